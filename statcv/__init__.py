@@ -1,0 +1,1 @@
+"""Cross-validation for R-style formulas."""

@@ -1,0 +1,1 @@
+"""Data on its way in: frames, files and the bundled sets."""

@@ -1,0 +1,42 @@
+"""What statcv raises and warns with, and the small pieces its messages share."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+
+class StatcvError(ValueError):
+    """A refusal. The message names the cause and the remedy."""
+
+
+class FitError(StatcvError):
+    """A model could not be fitted to one set of training rows."""
+
+
+class StatcvWarning(UserWarning):
+    """A doubt about the data or a fit. The same text stays in the result's ``notes``."""
+
+
+def listing(items: Iterable[object], most: int = 6) -> str:
+    """Join items as prose, cutting a long list short: ``a, b and 7 more``."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        return f"{', '.join(words[:most])} and {len(words) - most:,} more"
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} and {words[-1]}"
+
+
+def counted(number: int, noun: str) -> str:
+    """``1 row``, ``2 rows``."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def unknown(kind: str, name: object, choices: Iterable[object], where: str = "") -> StatcvError:
+    """The refusal for a name that is not among ``choices``, with the nearest one."""
+    names = [str(choice) for choice in choices]
+    by_folded = {choice.casefold().strip(): choice for choice in names}
+    close = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
+    hint = f"Did you mean {by_folded[close[0]]!r}?" if close else f"Choose from {listing(names, 20)}."
+    return StatcvError(f"Unknown {kind} {name!r}{where}. {hint}")
