@@ -1,0 +1,1 @@
+"""Presentation: plain tables and arrays in, text and plots out."""

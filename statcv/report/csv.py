@@ -1,0 +1,39 @@
+"""A result's table as CSV that is safe to open in a spreadsheet."""
+
+from __future__ import annotations
+
+import pandas as pd
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def as_csv(table: pd.DataFrame) -> str:
+    """The table at full precision, with its index if that is named.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers are left alone.
+    """
+    if any(name is not None for name in table.index.names):
+        table = table.reset_index(allow_duplicates=True)
+    columns = [_inert_column(column) for _, column in table.items()]
+    safe = pd.concat(columns, axis=1) if columns else table
+    text = (
+        safe.set_axis(table.columns, axis=1).rename(columns=_inert).to_csv(index=False, lineterminator="\r\n")
+    )
+    return _with_plain_newlines(text)
+
+
+def _inert(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+
+
+def _inert_column(column: pd.Series) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(column):
+        return column
+    return pd.Series([_inert(cell) for cell in column], index=column.index, dtype=object)
+
+
+def _with_plain_newlines(text: str) -> str:
+    """End rows with LF. They were written with CRLF because only then is a cell holding a CR quoted."""
+    parts = text.split('"')
+    parts[::2] = [outside.replace("\r\n", "\n") for outside in parts[::2]]
+    return '"'.join(parts)

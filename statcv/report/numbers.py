@@ -1,0 +1,71 @@
+"""Numbers as text. Digits follow the standard error."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+
+_ERROR_DIGITS = 2
+_PLAIN_DIGITS = 4  # where there is no standard error
+_MOST_DIGITS = 7
+_FIXED_RANGE = (1e-4, 1e8)  # scientific notation outside it
+_RUNAWAY = 1e3  # times the median
+
+
+def formatter(errors: Iterable[float], values: Iterable[float] = ()) -> Callable[[float], str]:
+    """One format for related numbers: two significant digits of the smallest standard error.
+
+    Without a standard error, the largest value gets four significant digits. No number gets more than
+    seven. A runaway value, such as the score of a model that blew up, does not cost the others their digits.
+
+    >>> show = formatter([0.034, 0.5], [19.2468, -0.0001])
+    >>> show(19.2468), show(-0.0001), show(float("nan"))
+    ('19.247', '0.000', '')
+    """
+    error = min((each for each in errors if 0 < each < math.inf), default=0.0)
+    scale = max(_largest_ordinary(values), error)
+
+    def show(value: float) -> str:
+        if not math.isfinite(value):
+            return "" if math.isnan(value) else str(float(value))
+        wanted = _decimals(error, _ERROR_DIGITS) if error else _decimals(scale or value, _PLAIN_DIGITS)
+        size = max(abs(value), scale)
+        decimals = min(wanted, _decimals(size, _MOST_DIGITS))
+        if size == 0 or _FIXED_RANGE[0] <= size < _FIXED_RANGE[1]:
+            return f"{value:z.{max(decimals, 0)}f}"
+        return _scientific(float(value), decimals)
+
+    return show
+
+
+def p_value(p: float) -> str:
+    """``0.034``, ``<0.001``, or nothing for NaN."""
+    if math.isnan(p):
+        return ""
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def percent(level: float) -> str:
+    """``95%``, ``97.5%``."""
+    return f"{100 * level:.10g}%"
+
+
+def _largest_ordinary(values: Iterable[float]) -> float:
+    sizes = sorted(abs(float(value)) for value in values if 0 < abs(value) < math.inf)
+    return max((size for size in sizes if size <= _RUNAWAY * sizes[(len(sizes) - 1) // 2]), default=0.0)
+
+
+def _exponent(value: float, digits: int) -> int:
+    """The power of ten of ``value`` once rounded: to two digits, 0.0996 is 0.10."""
+    return int(f"{value:.{digits - 1}e}".partition("e")[2])
+
+
+def _decimals(value: float, digits: int) -> int:
+    """The decimal place of the last of ``digits`` significant digits; negative left of the point."""
+    return digits - 1 - _exponent(value, digits)
+
+
+def _scientific(value: float, decimals: int) -> str:
+    if abs(value) < 0.5 * 10.0**-decimals or value == 0:
+        return "0"
+    return f"{value:.{max(_exponent(value, _MOST_DIGITS) + decimals, 1)}e}"
