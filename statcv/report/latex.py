@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     from statcv.report.summary import Summary, Table
 
 _LINE = 32.0  # the text width of the standard classes
-_SMALL_LINE = 39.0  # the same at \footnotesize
-_GAP = 0.9  # between columns
-_NARROWEST = 9.0  # a wrapped column
-_MOST_LINES = 32  # in one tabular
+_SMALL_LINE = 40.0  # the same at \footnotesize
+_GAP = 0.8  # between columns
+_NARROWEST = 8.0  # a wrapped column
+_MOST_LINES = 24  # in one tabular, so that two share a page
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from statcv.report.wrapping import one_line
+from statcv.report.wrapping import one_line, pieces
 
 if TYPE_CHECKING:
     from statcv.report.summary import Summary, Table
+
+_LONGEST_WORD = 60  # a longer one, such as a formula without spaces, is given places to break
 
 # CommonMark's inline marks, and those that GitHub, Jupyter and Pandoc add to them.
 _INLINE_MARK = re.compile(r"[\\`*_\[\]<>|~^$#&{}@]")
@@ -31,6 +33,11 @@ def _escape(text: str) -> str:
     return _INLINE_MARK.sub(r"\\\g<0>", one_line(text))
 
 
+def _cell(text: str) -> str:
+    words = one_line(text).split(" ")
+    return " ".join("<wbr>".join(map(_escape, pieces(word, _LONGEST_WORD))) for word in words)
+
+
 def _paragraph(text: str) -> str:
     return _BLOCK_MARK.sub(r"\1\\", _escape(text))
 
@@ -46,7 +53,7 @@ def _table(table: Table) -> list[str]:
 def _grid(table: Table) -> str:
     from tabulate import tabulate
 
-    header, *rows = ([_escape(cell) for cell in row] for row in (table.columns, *table.rows))
+    header, *rows = ([_cell(cell) for cell in row] for row in (table.columns, *table.rows))
     sides = ["left" if side == "l" else "right" for side in table.align]
     # tabulate cannot align a table that has no rows.
     return tabulate(rows, header, "pipe", colalign=sides if rows else None, disable_numparse=bool(rows))
