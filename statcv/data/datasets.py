@@ -70,7 +70,7 @@ def load(name: str) -> pd.DataFrame:
     """
     if name not in names():
         raise unknown("data set", name, names())
-    return pd.read_csv(_folder() / f"{name}.csv", float_precision="round_trip", **_SETS[name])
+    return pd.read_csv(_folder() / f"{name}.csv", **_SETS[name])
 
 
 def _folder() -> Path:
