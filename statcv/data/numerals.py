@@ -1,0 +1,78 @@
+"""How people write numbers: decimal commas, grouped thousands, currency and per cent."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any
+
+
+def _pattern(mark: str, grouping: str) -> re.Pattern[str]:
+    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:[{grouping} '’\xa0\u2009\u202f][0-9]{{3}})+"
+    lakhs = rf"[1-9][0-9]?(?:[{grouping}][0-9]{{2}})+[{grouping}][0-9]{{3}}" if mark == "." else whole
+    return re.compile(
+        r"(?P<sign>[-+−–]?)(?:(?P<before>[$€£¥₹])\s?(?P<inner_sign>[-−]?))?"
+        rf"(?=[{mark}]?[0-9])(?P<whole>{whole}|{lakhs})?(?P<fraction>[{mark}][0-9]*)?"
+        r"(?P<exponent>[eE][-+]?[0-9]{1,3})?(?:\s?(?P<after>[%$€£¥₹]))?"
+    )
+
+
+_NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_SPECIAL = re.compile(r"[-+]?(inf|infinity|nan)", re.IGNORECASE | re.ASCII)
+
+
+def _marks(text: str) -> list[str]:
+    """The decimal marks under which the text is a number."""
+    return [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text)]
+
+
+def is_number(text: str) -> bool:
+    return bool(_marks(text) or text in ("NaN", "Inf", "-Inf"))
+
+
+def is_ambiguous(value: Any) -> bool:
+    """Whether it is a different number under each decimal mark, as 1,234 is."""
+    return isinstance(value, str) and ("," in value or "." in value) and len(_marks(value)) == 2
+
+
+def marks_shown(texts: Iterable[str]) -> set[str]:
+    """The decimal marks that some cell proves, as 1,5 and 1.234.567 prove the comma."""
+    return {marks[0] for text in texts if ("," in text or "." in text) and len(marks := _marks(text)) == 1}
+
+
+def plain(values: list[Any], marks: str) -> list[str | None]:
+    """Each value as Python writes numbers, or None where it is not one under any of ``marks``.
+
+    A currency or per cent sign is taken off only if the whole column has the same one.
+    """
+    matches = [_match(value, marks) if isinstance(value, str) else None for value in values]
+    units = {match["before"] or match["after"] for match in matches if match}
+    one_unit = len(units) == 1 and all(isinstance(value, str) for value in values)
+    return [
+        _spell(match, one_unit) if match else _already_plain(value)
+        for value, match in zip(values, matches, strict=True)
+    ]
+
+
+def _match(text: str, marks: str) -> re.Match[str] | None:
+    for mark in marks:
+        if match := _NUMBER[mark].fullmatch(text):
+            return match
+    return None
+
+
+def _already_plain(value: Any) -> str | None:
+    return str(value) if not isinstance(value, str) or _SPECIAL.fullmatch(value) else None
+
+
+def _spell(match: re.Match[str], one_unit: bool) -> str | None:
+    if (match["before"] or match["after"]) and not one_unit:
+        return None
+    sign = "-" if match["sign"].strip("+") or match["inner_sign"] else ""
+    whole = match["whole"] or "0"
+    if not whole.isdigit():
+        whole = re.sub(r"\D", "", whole)
+    fraction = f".{match['fraction'][1:]}" if match["fraction"] else ""
+    text = f"{sign}{whole}{fraction}{match['exponent'] or ''}"
+    return str(Decimal(text).scaleb(-2)) if match["after"] == "%" else text
