@@ -1,0 +1,129 @@
+"""One column, brought from any pandas dtype to one of a few plain ones."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from statcv.arrays import Floats, Mask, Positions
+from statcv.errors import StatcvError
+
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A private copy of a column, indexed by position.
+
+    ``values`` is a Series of floats, integers, booleans, dates, durations or categories. Text is
+    held as categories and flagged ``text``. A matrix from outside the data is a 2-D array.
+    """
+
+    name: str
+    values: Any
+    text: bool = False
+
+    @cached_property
+    def missing(self) -> Mask:
+        absent = np.asarray(pd.isna(self.values))
+        return absent if absent.ndim == 1 else absent.any(axis=1)
+
+    @property
+    def is_time(self) -> bool:
+        return self.values.dtype.kind in "mM"
+
+    @property
+    def is_labels(self) -> bool:
+        return isinstance(self.values.dtype, pd.CategoricalDtype)
+
+    def take(self, rows: Positions) -> Column:
+        if isinstance(self.values, np.ndarray):
+            return replace(self, values=self.values[rows])
+        values = pd.Series(self.values.array.take(rows), name=self.values.name)
+        if values.dtype == "boolean" and not values.hasnans:
+            values = values.astype(bool)
+        return replace(self, values=values)
+
+    def numbers(self, role: str) -> Floats:
+        """The column as floats, for a use (``role``) that needs them."""
+        if self.is_labels or self.is_time or self.values.ndim > 1:
+            raise StatcvError(
+                f"{role} must be numbers, one a row, but {self.name!r} is not. Give a numeric column."
+            )
+        return self.values.to_numpy(dtype=float, na_value=np.nan)
+
+
+def days(values: Any) -> Any:
+    """Dates as days since 1970, as in R, and durations as days."""
+    values = pd.Series(values)
+    if values.dtype.kind == "M":
+        values = values - pd.Timestamp(0, unit="s", tz=values.dt.tz and "UTC")
+    return values / pd.Timedelta(days=1)
+
+
+def clean(name: str, raw: Any) -> Column:
+    """Copy a Series, array or list to a `Column`."""
+    if np.ndim(raw) == 2:
+        return Column(name, np.array(raw, dtype=float))
+    series = pd.Series(raw.array if isinstance(raw, pd.Series | pd.Index) else raw, name=name)
+    try:
+        values = _plain(series)
+        if values is not None:
+            return Column(name, values.rename(name))
+        return Column(name, _text(series).rename(name), text=True)
+    except (TypeError, NotImplementedError) as error:
+        raise StatcvError(
+            f"Column {name!r} holds values that are neither numbers, dates nor labels ({error}). "
+            "Convert it, or leave it out of the formula."
+        ) from error
+
+
+def _plain(series: pd.Series) -> pd.Series | None:
+    """The series in a plain dtype, or None if it is text."""
+    dtype = series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return series.copy()
+    if isinstance(dtype, pd.SparseDtype):
+        return _plain(series.sparse.to_dense())
+    if isinstance(dtype, pd.PeriodDtype):
+        return series.dt.to_timestamp()
+    if dtype.kind == "c":
+        raise TypeError("complex numbers")
+    if dtype.kind == "b":
+        return series.astype("boolean" if series.hasnans else bool).copy()
+    if dtype.kind in "iu" and not series.hasnans:
+        return pd.Series(series.to_numpy(dtype=np.uint64 if dtype == np.uint64 else np.int64, copy=True))
+    if dtype.kind in "iuf":
+        return pd.Series(series.to_numpy(dtype=float, na_value=np.nan, copy=True))
+    if isinstance(dtype, pd.ArrowDtype) and not types.is_string_dtype(dtype):
+        return _from_objects(series.astype(object))
+    if dtype.kind in "mM":
+        return series.copy()
+    return _from_objects(series) if types.is_object_dtype(dtype) else None
+
+
+def _from_objects(series: pd.Series) -> pd.Series | None:
+    found = types.infer_dtype(series, skipna=True)
+    if found.startswith("mixed"):
+        found = types.infer_dtype(series.dropna())
+    if found == "integer" and not series.hasnans:
+        return _plain(pd.to_numeric(series))
+    if found in _NUMBERS:
+        return series.where(series.notna(), np.nan).astype(float)
+    if found == "boolean":
+        return _plain(series.astype("boolean"))
+    if found in ("date", "datetime", "datetime64"):
+        return pd.to_datetime(series)
+    return pd.to_timedelta(series) if found.startswith("timedelta") else None
+
+
+def _text(series: pd.Series) -> pd.Series:
+    codes, values = pd.factorize(series)
+    levels, recode = np.unique(np.array([str(value) for value in values], dtype=object), return_inverse=True)
+    codes = np.append(recode, -1)[codes]
+    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(levels, dtype=object), validate=False))

@@ -1,0 +1,151 @@
+"""The caller's data, read once: each column is cleaned on first use and never changed."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv.arrays import Positions
+from statcv.data.column import Column, clean
+from statcv.errors import StatcvError, counted, listing, unknown
+
+
+class Frame:
+    """Columns by name, and rows by position."""
+
+    def __init__(self, data: Any) -> None:
+        self.data = _as_pandas(data)
+        self.n = len(self.data)
+        self.names = [str(name) for name in self.data.columns]
+        self.positions = {name: position for position, name in enumerate(self.names)}
+        self._repeated = {name for name, count in Counter(self.names).items() if count > 1}
+        self._columns: dict[str, Column] = {}
+
+    def column(self, name: str, where: str = "") -> Column:
+        if name not in self._columns:
+            if name not in self.positions:
+                raise self.unknown_column(name, where)
+            if name in self._repeated:
+                raise StatcvError(f"The data have more than one column named {name!r}. Rename or drop one.")
+            self._columns[name] = clean(name, self.data.iloc[:, self.positions[name]])
+        return self._columns[name]
+
+    def unknown_column(self, name: str, where: str) -> StatcvError:
+        if name in self.data.index.names:
+            return StatcvError(f"{name!r}{where} is in the index, not a column. Use data.reset_index().")
+        return unknown("column", name, self.names, where)
+
+    def vector(self, given: Any, role: str) -> Column:
+        """An option that takes a column name or one value a row."""
+        if isinstance(given, str):
+            return self.column(given, f" given as {role}")
+        if np.ndim(given) != 1 or len(given) != self.n:
+            found = counted(len(given), "value") if np.ndim(given) == 1 else f"a {type(given).__name__}"
+            raise StatcvError(
+                f"{role} must be a column name or one value for each of the data's "
+                f"{counted(self.n, 'row')}, but it is {found}."
+            )
+        return self.outside(given, role)
+
+    def outside(self, values: Any, name: str) -> Column:
+        """Values from outside the frame, one a row. A Series is matched to the rows by its index."""
+        index = self.data.index
+        if isinstance(values, pd.Series) and not values.index.equals(index):
+            if not (index.is_unique and values.index.is_unique and index.isin(values.index).all()):
+                raise StatcvError(
+                    f"The index of {name} does not match the data's, so its rows cannot be matched. "
+                    "Make it a column of the data, or use .to_numpy() if it is already in the data's order."
+                )
+            values = values.reindex(index)
+        return clean(name, values)
+
+    def name_rows(self, rows: Positions) -> str:
+        """Rows as the user would find them: by line of a file, else by index label."""
+        first_line = self.data.attrs.get("first_line")
+        plural = "s" if len(rows) > 1 else ""
+        more = [""] * (len(rows) - 5)
+        if first_line is not None and self.data.index.equals(pd.RangeIndex(self.n)):
+            return f"line{plural} {listing([*(rows[:5] + first_line), *more], 5)} of the file"
+        return f"row{plural} {listing([*map(repr, self.data.index[rows[:5]].tolist()), *more], 5)}"
+
+
+class Rows:
+    """The rows that a run keeps. Models share its columns and evaluated terms."""
+
+    def __init__(self, frame: Frame, kept: Positions) -> None:
+        self.frame = frame
+        self.kept = kept
+        self.n = len(kept)
+        self.shared: dict[Any, Any] = {}
+
+    def take(self, column: Column) -> Column:
+        if self.n == self.frame.n:
+            return column
+        if column not in self.shared:
+            self.shared[column] = column.take(self.kept)
+        return self.shared[column]
+
+    def name(self, rows: Positions) -> str:
+        return self.frame.name_rows(self.kept[rows])
+
+
+def complete_rows(frame: Frame, columns: list[Column]) -> tuple[Rows, dict[str, int]]:
+    """The rows complete in all ``columns``, and how many values each column lacks."""
+    incomplete = np.zeros(frame.n, dtype=bool)
+    lacking = {}
+    for column in columns:
+        if column.missing.any():
+            incomplete |= column.missing
+            lacking[column.name] = int(column.missing.sum())
+    if incomplete.all():
+        raise StatcvError(
+            f"No row is complete: values are missing in {name_counts(lacking)}. "
+            "Leave out the columns with most missing values, or fill them in."
+        )
+    return Rows(frame, np.flatnonzero(~incomplete)), lacking
+
+
+def name_counts(counts: dict[str, int]) -> str:
+    return listing(f"{name} ({count:,})" for name, count in sorted(counts.items(), key=lambda item: -item[1]))
+
+
+def _as_pandas(data: Any) -> pd.DataFrame:
+    if isinstance(data, Mapping):
+        try:
+            data = pd.DataFrame(dict(data))
+        except ValueError as error:
+            raise StatcvError(
+                f"The dict given as data is not a table ({error}). Give a DataFrame."
+            ) from error
+    elif not isinstance(data, pd.DataFrame):
+        data = _from_other_library(data)
+    if isinstance(data.columns, pd.MultiIndex):
+        raise StatcvError("The data's columns have several levels of names. Flatten them to one name each.")
+    if len(data) == 0:
+        raise StatcvError("The data have no rows. Check the file or the filter that produced them.")
+    return data
+
+
+def _from_other_library(data: Any) -> pd.DataFrame:
+    import narwhals
+
+    table = narwhals.from_native(data, eager_only=True, pass_through=True)
+    if not isinstance(table, narwhals.DataFrame):
+        raise StatcvError(
+            f"data must be a pandas or polars DataFrame, not {type(data).__name__}. "
+            "Read a file with statcv.read(path), and collect a lazy frame first."
+        )
+    # Column by column through NumPy, since converting the whole frame would need pyarrow.
+    columns = {}
+    for name, dtype in table.schema.items():
+        values = table[name].to_numpy()
+        if dtype == narwhals.Enum:
+            values = pd.Categorical(values, table[name].cat.get_categories().to_list())
+        elif dtype == narwhals.Categorical:
+            values = pd.Categorical(values)
+        columns[name] = values if values.ndim == 1 else list(values)
+    return pd.DataFrame(columns)

@@ -1,0 +1,155 @@
+"""Match a formula to a frame: its response, terms and offsets, and the columns they need."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from statcv.arrays import Floats
+from statcv.data.column import Column
+from statcv.data.frame import Frame
+from statcv.errors import StatcvError
+from statcv.formula import functions
+from statcv.formula.expression import Expression
+from statcv.formula.leaks import Checked, Inspector, check_response_use
+from statcv.formula.source import Formula
+from statcv.formula.spelling import Spelling
+from statcv.formula.syntax import Scope
+from statcv.formula.terms import expand
+from statcv.notes import Note
+
+Term = tuple[int, ...]
+"""The positions of a term's factors. The intercept has none."""
+
+
+@dataclass(frozen=True)
+class BoundFormula:
+    response: Expression
+    response_constants: tuple[float, ...]
+    """The numbers written on the left side, from which its transform is recognised."""
+    is_sum: bool
+    """Whether the left side is ``a + b``: successes and failures to statsmodels, a sum to R."""
+    factors: tuple[Expression, ...]
+    keeps_span: frozenset[int]
+    """The factors such as ``poly(x, 2)``, whose span beside a constant does not depend on the training rows."""
+    terms: tuple[Term, ...]
+    offsets: tuple[Expression, ...]
+    columns: dict[str, Column]
+    fixed_to_rows: tuple[str, ...]
+    """The terms that cannot be computed for new rows."""
+    variables: dict[str, Any]
+    notes: tuple[Note, ...]
+
+
+def bind(
+    formula: Formula,
+    frame: Frame,
+    reserved: Collection[str],
+    time: Floats | None,
+    carried: Collection[str] = (),
+) -> BoundFormula:
+    """``reserved`` columns are left out of ``.``; ``carried`` ones enter predictions as offsets."""
+    spelling = Spelling(formula, frame)
+    scope = Scope(spelling)
+    inspector = Inspector(scope, time)
+    left, is_sum = _left_side(scope)
+    inspector.response = scope.columns(left)
+    constants = _constants(scope, left)
+    response = inspector.check(left, _tidy(spelling, spelling.left))
+
+    taken = {*reserved, *(scope.column(key).name for key in inspector.response)}
+    terms, written = expand(
+        spelling.right,
+        spelling,
+        lambda: [spelling.column_key(name) for name in frame.names if name not in taken],
+    )
+    trees = {
+        code: _factor_tree(scope, code) for code in dict.fromkeys(code for term in terms for code in term)
+    }
+    for code in set(written) - set(trees):
+        scope.read(code)  # a misspelt name is an error even where it is only subtracted
+    checked = {code: inspector.check(tree, spelling.show(code)) for code, tree in trees.items()}
+    offsets = [code for code, tree in trees.items() if scope.called(tree) is functions.offset]
+    terms = _without_offsets(terms, {code: checked[code].expression for code in offsets})
+    position = {code: place for place, code in enumerate(code for code in trees if code not in offsets)}
+
+    options = [inspector.check(ast.Name(spelling.column_key(name)), name) for name in carried]
+    advice = check_response_use(scope, response, [*checked.values(), *options])
+    return BoundFormula(
+        response=response.expression,
+        response_constants=constants,
+        is_sum=is_sum,
+        factors=tuple(checked[code].expression for code in position),
+        keeps_span=frozenset(
+            place for code, place in position.items() if _keeps_span(scope, trees[code], checked[code])
+        ),
+        terms=tuple(tuple(position[code] for code in term) for term in terms),
+        offsets=tuple(checked[code].expression for code in offsets),
+        columns={
+            key: scope.column(key) for c in (response, *checked.values()) for key in c.expression.columns
+        },
+        fixed_to_rows=tuple(
+            c.expression.name
+            for c in checked.values()
+            if not c.row_wise or any(key in scope.extra for key in c.expression.columns)
+        ),
+        variables=spelling.variables,
+        notes=(*dict.fromkeys(inspector.notes), *advice),
+    )
+
+
+def _tidy(spelling: Spelling, code: str) -> str:
+    return spelling.show(ast.unparse(ast.parse(code.strip())))
+
+
+def _left_side(scope: Scope) -> tuple[ast.expr, bool]:
+    """The left side is arithmetic, as in R, except where patsy would read it as something else."""
+    spelling = scope.spelling
+    tree = scope.read(spelling.left)
+    if spelling.formula.plain:
+        codes = [":".join(term) for term in expand(f"0 + {spelling.left}", spelling, list)[0]]
+    elif isinstance(tree, ast.BinOp) and scope.columns(tree.left) and scope.columns(tree.right):
+        if isinstance(tree.op, ast.Sub):
+            written = _tidy(spelling, spelling.left)
+            raise StatcvError(f"patsy and R read the response {written} differently. Write I({written}).")
+        is_sum = isinstance(tree.op, ast.Add)
+        codes = [ast.unparse(tree.left), ast.unparse(tree.right)] if is_sum else [spelling.left]
+    else:
+        codes = [spelling.left]
+    if len(codes) == 1:
+        return scope.parse(codes[0]), False
+    scope.values["_statcv_cbind"] = functions.cbind
+    return scope.parse(f"_statcv_cbind({', '.join(codes)})"), True
+
+
+def _constants(scope: Scope, tree: ast.expr) -> tuple[float, ...]:
+    values = (scope.constant(node) for node in ast.walk(tree) if isinstance(node, ast.expr))
+    return tuple(dict.fromkeys(float(v) for v in values if isinstance(v, int | float | np.number)))
+
+
+def _factor_tree(scope: Scope, code: str) -> ast.expr:
+    name = scope.spelling.columns.get(code)
+    if name is not None and scope.spelling.formula.plain:
+        frame = scope.frame
+        if frame.data.dtypes.iloc[frame.positions[name]].kind in "OM":  # a factor to plain patsy
+            scope.values["_statcv_factor"] = functions.factor
+            return scope.parse(f"_statcv_factor({code})")
+    return scope.parse(code)
+
+
+def _without_offsets(terms: list[tuple[str, ...]], offsets: dict[str, Expression]) -> list[tuple[str, ...]]:
+    for code, offset in offsets.items():
+        if offset.stateful or any(code in term and len(term) > 1 for term in terms):
+            raise StatcvError(
+                f"{offset.name} must be a term of its own, with nothing learned from the data inside it. "
+                "Add it with +, as in 'y ~ x + offset(log(n))'."
+            )
+    return [term for term in terms if not (term and term[0] in offsets)]
+
+
+def _keeps_span(scope: Scope, tree: ast.expr, checked: Checked) -> bool:
+    return len(checked.expression.stateful) == 1 and functions.among(scope.called(tree), functions.KEEP_SPAN)

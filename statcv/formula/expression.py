@@ -1,0 +1,145 @@
+"""One piece of Python in a formula, evaluated on a table of columns."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv.arrays import Positions
+from statcv.data.column import Column, days
+from statcv.errors import StatcvError
+from statcv.portable import Portable
+
+Table = Mapping[str, Column]
+LABELS = "labels"
+"""Added to a column's identifier where its values are labels rather than quantities."""
+
+
+@dataclass
+class Memory:
+    """What the stateful transforms learned. They learn from ``train`` (None: all rows) on first use."""
+
+    train: Positions | None = None
+    learned: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Expression(Portable):
+    """``columns`` are keys into a table; ``stateful`` has a transform class for each call of one."""
+
+    name: str
+    code: str
+    values: dict[str, Any]
+    columns: tuple[str, ...]
+    stateful: dict[str, Any]
+
+    @property
+    def bare_column(self) -> str | None:
+        return self.code if self.code in self.columns else None
+
+    def evaluate(self, table: Table, memory: Memory | None = None) -> Any:
+        """Evaluate on every row of ``table``, learning only from the memory's training rows.
+
+        Whole numbers are floats, which cannot overflow, and dates are days. Code that needs the
+        real thing, such as ``date.dt.month`` or ``flags & 1``, fails on those and gets it instead.
+        """
+        if self.bare_column:
+            return table[self.code].values
+        memory = memory or Memory()
+        failures = []
+        for kinds in self._conversions(table):
+            trial = Memory(memory.train, dict(memory.learned))
+            try:
+                value = eval(_compiled(self.code), self._namespace(table, kinds, trial))
+            except Exception as error:
+                failures.append(error)
+            else:
+                memory.learned = trial.learned
+                return value
+        raise StatcvError(
+            f"The term {self.name} cannot be computed: {str(failures[0]).strip().rstrip('.')}. "
+            "Check its arguments and the types of its columns."
+        ) from failures[0]
+
+    def _conversions(self, table: Table) -> list[str]:
+        """The dtype kinds to turn into floats on each attempt."""
+        present = {table[key].values.dtype.kind for key in self.columns}
+        attempts = ("".join(sorted(present & set(kinds))) for kinds in ("iumM", "iu", "b", ""))
+        return list(dict.fromkeys(attempts))
+
+    def _namespace(self, table: Table, kinds: str, memory: Memory) -> dict[str, Any]:
+        namespace = dict(self.values)
+        used = _names(self.code)
+        for key in self.columns:
+            if key in used:
+                namespace[key] = _quantity(table[key], kinds)
+            if key + LABELS in used:
+                namespace[key + LABELS] = table[key].values.copy()
+        n = len(table[self.columns[0]].values) if self.columns else 0
+        for key, transform in self.stateful.items():
+            namespace[key] = functools.partial(_learn_and_apply, key, transform, memory, n)
+        return namespace
+
+
+def _quantity(column: Column, kinds: str) -> Any:
+    """Always a copy, since a user's function may change its argument in place."""
+    values = column.values
+    if column.text:
+        return values.astype(object)
+    if values.dtype.kind not in kinds:
+        return values.copy()
+    return days(values) if column.is_time else values.astype(float)
+
+
+def _learn_and_apply(key: str, kind: Any, memory: Memory, n: int, /, *args: Any, **kwargs: Any) -> Any:
+    def training(value: Any) -> Any:
+        by_row = isinstance(value, pd.Series | pd.DataFrame | np.ndarray) and value.shape[:1] == (n,)
+        return value.take(memory.train, axis=0) if by_row and memory.train is not None else value
+
+    if key not in memory.learned:
+        for value in args:
+            _refuse_undefined(value, n)
+        transform = kind()
+        transform.memorize_chunk(*map(training, args), **{name: training(v) for name, v in kwargs.items()})
+        transform.memorize_finish()
+        memory.learned[key] = transform
+    return memory.learned[key].transform(*args, **kwargs)
+
+
+class UndefinedError(ValueError):
+    """Part of a term is NaN or infinite in ``rows``, where the whole term would hide or spread that."""
+
+    def __init__(self, rows: Positions) -> None:
+        super().__init__("part of it is undefined or infinite")
+        self.rows = rows
+
+
+def _refuse_undefined(value: Any, n: int) -> None:
+    if np.shape(value)[:1] == (n,) and np.asarray(value).dtype.kind == "f":
+        bad = ~np.isfinite(np.asarray(value)).reshape(n, -1).all(axis=1)
+        if bad.any():
+            raise UndefinedError(np.flatnonzero(bad))
+
+
+def defined(value: Any) -> Any:
+    """Guard a computed side of a comparison, since ``NaN > 0`` is quietly false."""
+    if np.ndim(value) == 1 and np.asarray(pd.isna(value)).any():
+        raise UndefinedError(np.flatnonzero(pd.isna(value)))
+    return value
+
+
+@functools.lru_cache(maxsize=1024)
+def _compiled(code: str) -> CodeType:
+    return compile(code, "<formula>", "eval")
+
+
+@functools.lru_cache(maxsize=1024)
+def _names(code: str) -> frozenset[str]:
+    return frozenset(node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name))

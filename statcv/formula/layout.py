@@ -1,0 +1,153 @@
+"""Ask patsy which columns a design has, and how each factor is coded in them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import patsy
+from patsy.contrasts import code_contrast_matrix
+
+from statcv.arrays import Floats
+from statcv.errors import StatcvError
+from statcv.formula.binding import Term
+from statcv.formula.terms import MOST_COLUMNS
+from statcv.formula.values import Levels, Value
+
+MOST_LEVELS = 5_000
+MOST_CELLS = 500_000_000
+_OWN_LEVEL_SHARE = 0.75
+
+
+@dataclass(frozen=True)
+class Block:
+    """Columns that are products of ``factors``' columns. Each categorical one has a contrast matrix."""
+
+    term: Term
+    factors: tuple[int, ...]
+    contrasts: dict[int, Floats]
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: tuple[str, ...]
+    blocks: tuple[Block, ...]
+
+
+class _StandIn:
+    """A factor in patsy's protocol with a single row, which is all that choosing a coding needs."""
+
+    origin = None
+
+    def __init__(self, position: int, name: str, row: Any) -> None:
+        self.position, self._name, self._row = position, name, row
+
+    def name(self) -> str:
+        return self._name
+
+    def memorize_passes_needed(self, state: Any, environment: Any) -> int:
+        return 0
+
+    def eval(self, state: Any, data: Any) -> Any:
+        return self._row
+
+
+def lay_out(
+    terms: Sequence[Term],
+    names: Sequence[str],
+    values: dict[int, Value],
+    seen: dict[int, tuple[Any, ...]],
+    one_hot: bool,
+) -> Layout:
+    """``seen`` has each categorical factor's training levels. ``one_hot`` gives a column a level, and no intercept."""
+    stand_ins = {}
+    for position, value in values.items():
+        if isinstance(value, Levels):
+            contrast = None if one_hot else _contrast(names[position], value, seen[position])
+            row = patsy.builtins.C(list(seen[position][:1]), contrast, seen[position])
+        else:
+            row = np.zeros((1, len(value.columns)))
+        stand_ins[position] = _StandIn(position, names[position], row)
+    patsy_terms = [patsy.Term([stand_ins[position] for position in term]) for term in terms]
+    lists = [[term] for term in patsy_terms if term.factors] if one_hot else [patsy_terms]
+    designs = patsy.design_matrix_builders(lists, lambda: iter([{}]), patsy.EvalEnvironment([]))
+    blocks, start = [], 0
+    for term, subterms in (item for design in designs for item in design.term_codings.items()):
+        for subterm in subterms:
+            contrasts = {factor.position: coded.matrix for factor, coded in subterm.contrast_matrices.items()}
+            factors = tuple(factor.position for factor in subterm.factors)
+            whole = tuple(factor.position for factor in term.factors)
+            blocks.append(Block(whole, factors, contrasts, start, start + subterm.num_columns))
+            start += subterm.num_columns
+    return Layout(tuple(name for design in designs for name in design.column_names), tuple(blocks))
+
+
+def _contrast(name: str, value: Levels, seen: tuple[Any, ...]) -> Any:
+    """The user's contrast, or the nearest one that suits the levels in the training rows."""
+    if value.contrast is None:
+        return None
+    if len(seen) > 1 and _coded(value.contrast, seen) is not None:
+        return value.contrast
+    whole = _coded(value.contrast, value.declared)
+    if whole is None:
+        raise StatcvError(
+            f"The contrast in {name} does not suit its levels {list(value.declared[:10])}. "
+            "Check the reference level, or the number of rows in the contrast matrix."
+        )
+    if hasattr(value.contrast, "code_without_intercept"):
+        return None  # its reference level is absent; every full coding spans the same space
+    return patsy.ContrastMatrix(
+        whole.matrix[[value.declared.index(level) for level in seen]], whole.column_suffixes
+    )
+
+
+def _coded(contrast: Any, levels: tuple[Any, ...]) -> Any:
+    try:
+        coded = code_contrast_matrix(False, levels, contrast)
+    except (patsy.PatsyError, ValueError, TypeError):
+        return None
+    return coded if len(coded.matrix) == len(levels) else None
+
+
+def check_size(terms: Sequence[Term], names: Sequence[str], values: dict[int, Value], n: int) -> None:
+    """Refuse a design that is too large, before any of it is built."""
+    for position, value in values.items():
+        if isinstance(value, Levels):
+            _check_levels(names[position], len(value.levels), n)
+    present = {frozenset(term) for term in terms}
+
+    def width(term: Term, position: int) -> int:
+        value = values[position]
+        if not isinstance(value, Levels):
+            return len(value.columns)
+        return len(value.levels) - (frozenset(term) - {position} in present)
+
+    widths = [math.prod(width(term, position) for position in term) for term in terms]
+    total = sum(widths)
+    if total > MOST_COLUMNS or total * n > MOST_CELLS:
+        largest = max(widths)
+        name = ":".join(names[position] for position in terms[widths.index(largest)])
+        raise StatcvError(
+            f"The design would have {n:,} rows and {total:,} columns; the limits are {MOST_COLUMNS:,} columns and "
+            f"{MOST_CELLS:,} cells. Its largest term is {name}, with {largest:,}. Drop or coarsen terms, "
+            "or use fewer rows."
+        )
+
+
+def _check_levels(name: str, count: int, n: int) -> None:
+    if count > max(_OWN_LEVEL_SHARE * n, 2):
+        raise StatcvError(
+            f"{name} has {count:,} levels in {n:,} rows: nearly every row has its own, so it cannot predict "
+            f"other rows. If it is an identifier, leave it out ('y ~ . - {name}'); if it holds numbers or "
+            "dates as text, convert it."
+        )
+    if count > MOST_LEVELS:
+        raise StatcvError(
+            f"{name} has {count:,} levels, and the limit is {MOST_LEVELS:,}. Merge its rare levels, or leave "
+            "it out and give it as groups=."
+        )

@@ -1,0 +1,120 @@
+"""Find out by experiment whether a piece of a formula looks at other rows, or at later ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv.arrays import Floats, Mask, Positions
+from statcv.data.column import Column
+from statcv.errors import StatcvError
+from statcv.formula.expression import Expression, Memory, Table
+
+_PROBE_ROWS = 2_000
+_CUTS = 12
+
+
+class Probe:
+    """An expression evaluated on a table, to be set against its value on altered tables."""
+
+    def __init__(self, expression: Expression, table: Table) -> None:
+        self.expression = expression
+        self.table = {key: table[key] for key in expression.columns}
+        self.n = len(table[expression.columns[0]].values)
+        self.memory = Memory()
+        self.raw = expression.evaluate(table, self.memory)
+        self.value = _comparable(self.raw)
+        self.by_row = self.value.shape[:1] == (self.n,)
+
+    def is_row_wise(self) -> bool:
+        rng = np.random.default_rng(0)
+        shuffled = rng.permutation(self.n)
+        size = min(max(self.n // 3, 1), _PROBE_ROWS)
+        # A user's function may well reject a single row, so only a different answer counts there.
+        return (
+            all(self._agrees_on(rows) for rows in (shuffled[: 2 * size], *self._extremes(size)))
+            and self._agrees_on(shuffled[:1], if_it_fails=True)
+            and self._agrees_on(shuffled[-1:], if_it_fails=True)
+        )
+
+    def depends_on_order(self) -> bool:
+        return self.by_row and not self._agrees_on(np.random.default_rng(0).permutation(self.n))
+
+    def sees_later_rows(self, time: Floats) -> bool:
+        return not all(self._agrees_on(np.flatnonzero(time <= cut), if_it_fails=True) for cut in _cuts(time))
+
+    def sees_present(self, keys: list[str], time: Floats) -> bool:
+        """Whether a row's value depends on the columns ``keys`` at its own time or later."""
+        for cut in _cuts(time):
+            for sign in (1, -1):
+                changed = {key: _disturbed(self.table[key], time >= cut, sign) for key in keys}
+                if not self.unchanged_by(changed, time <= cut):
+                    return True
+        return False
+
+    def unchanged_by(self, changed: Table, rows: Mask) -> bool:
+        value = self._evaluate({**self.table, **changed})
+        return value is not None and self.by_row and _same(self.value[rows], value[rows])
+
+    def _extremes(self, size: int) -> Iterator[Positions]:
+        """The lowest and highest rows of each column: they reveal a minimum, a range or a quantile."""
+        for column in self.table.values():
+            if column.values.ndim == 1:
+                order = np.argsort(pd.factorize(column.values, sort=True)[0], kind="stable")
+                yield order[:size]
+                yield order[-size:]
+
+    def _agrees_on(self, rows: Positions, if_it_fails: bool = False) -> bool:
+        value = self._evaluate({key: column.take(rows) for key, column in self.table.items()})
+        if value is None:
+            return if_it_fails
+        return _same(self.value[rows] if self.by_row else self.value, value)
+
+    def _evaluate(self, table: Table) -> Any:
+        try:
+            return _comparable(self.expression.evaluate(table, self.memory))
+        except StatcvError:
+            return None
+
+
+def _cuts(time: Floats) -> Floats:
+    times = np.unique(time[~np.isnan(time)])[:-1]
+    return times[np.unique(np.linspace(0, len(times) - 1, min(_CUTS, len(times))).astype(int))]
+
+
+def _comparable(value: Any) -> Any:
+    if hasattr(value, "contrast"):
+        value = value.data
+    try:
+        return np.asarray(value)
+    except ValueError:
+        return np.asarray(repr(value))
+
+
+def _same(left: Any, right: Any) -> bool:
+    if left.shape != right.shape:
+        return False
+    if left.dtype.kind in "fiub" and right.dtype.kind in "fiub":
+        left, right = left.astype(float), right.astype(float)
+        size = np.abs(left[np.isfinite(left)]).max(initial=0.0)
+        return bool(np.allclose(left, right, rtol=1e-11, atol=1e-14 * size, equal_nan=True))
+    absent = np.asarray(pd.isna(left))
+    return bool(np.array_equal(absent, pd.isna(right)) and np.all(left[~absent] == right[~absent]))
+
+
+def _disturbed(column: Column, rows: Mask, sign: int) -> Column:
+    values = column.values
+    if column.is_labels:
+        codes = (values.cat.codes.to_numpy().astype(int) + sign) % len(values.cat.categories)
+        other = pd.Series(pd.Categorical.from_codes(codes, dtype=values.dtype))
+    elif values.dtype.kind == "b":
+        other = ~values
+    elif values.nunique() <= 2:
+        other = values.max() - (values - values.min())
+    else:
+        other = values + sign * (values.max() - values.min())
+    return replace(column, values=values.where(~rows, other))

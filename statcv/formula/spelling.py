@@ -1,0 +1,179 @@
+"""Rewrite R's spellings, token by token, into text that patsy can parse.
+
+Every column and variable becomes a made-up identifier, so no column name is ever run as code, and
+a column may be called ``class``, ``C`` or ``body mass``.
+"""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import keyword
+import re
+import unicodedata
+from typing import Any
+
+from statcv.data.frame import Frame
+from statcv.errors import StatcvError
+from statcv.formula import functions
+from statcv.formula.source import Formula
+from statcv.formula.tokens import Token, quote, tokenize
+
+DOT = "_statcv_dot_"
+_MADE_UP = re.compile(r"_statcv_[a-z]+\d*_")
+_BETWEEN_TERMS = {"^": "**", "%in%": ":"}
+_IN_CALLS = {"^": "**", "%in%": "in", "%%": "%", "%/%": "//", "!": "not", "&&": "and", "||": "or", "$": "."}
+_STANDARD_MODULES = ("math", "patsy", "numpy")
+
+
+class Spelling:
+    """One formula's two sides as patsy text, and what its made-up identifiers stand for."""
+
+    def __init__(self, formula: Formula, frame: Frame) -> None:
+        self.formula, self.frame = formula, frame
+        self.library = functions.PATSY if formula.plain else functions.R
+        self.columns: dict[str, str] = {}
+        self.values: dict[str, Any] = {}
+        self.unknown: dict[str, str] = {}
+        self.variables: dict[str, Any] = {}
+        self.shown = {DOT: "."}
+        self._keys: dict[tuple[str, str], str] = {}
+        left, right = self._sides(tokenize(formula.text))
+        self.left = self._rewrite(left, arithmetic=True)
+        self.right = self._rewrite(right, arithmetic=False)
+
+    def show(self, code: str) -> str:
+        """Code with the user's own names put back."""
+        return _MADE_UP.sub(lambda match: self.shown.get(match.group(), match.group()), code)
+
+    def column_key(self, name: str) -> str:
+        key = f"_statcv_c{self.frame.positions[name]}_"
+        self.columns[key], self.shown[key] = name, quote(name)
+        return key
+
+    def new_key(self, kind: str, shown: str) -> str:
+        key = self._keys.setdefault((kind, shown), f"_statcv_{kind}{len(self._keys)}_")
+        self.shown[key] = shown
+        return key
+
+    def _sides(self, tokens: list[Token]) -> tuple[list[Token], list[Token]]:
+        depth = 0
+        for position, token in enumerate(tokens):
+            if token.kind == "operator":
+                depth += (token.text in "([{") - (token.text in ")]}")
+                if token.text == "~" and depth == 0 and 0 < position < len(tokens) - 1:
+                    return tokens[:position], tokens[position + 1 :]
+        raise StatcvError(
+            f"The formula {self.formula.text!r} needs a response, a ~ and predictors. Write it as 'y ~ x', "
+            "or as 'y ~ 1' for no predictors."
+        )
+
+    def _rewrite(self, tokens: list[Token], arithmetic: bool) -> str:
+        tokens = self._without_q(tokens)
+        words: list[str] = []
+        in_call = [arithmetic]
+        after_operand = False
+        for position, token in enumerate(tokens):
+            following = tokens[position + 1].text if position + 1 < len(tokens) else ""
+            if token.kind == "operator":
+                words.append(self._operator(token.text, in_call, after_operand))
+            elif token.kind == "quoted":
+                words.append(
+                    f"__getitem__({token.unquoted!r})" if words[-1:] == ["."] else self._value(token.unquoted)
+                )
+            elif token.kind == "name" and words[-1:] != ["."]:
+                words.append(self._name(token.text, following, after_operand))
+            else:
+                words.append(token.text.removesuffix("L") if token.kind == "number" else token.text)
+            is_word = keyword.iskeyword(words[-1]) and words[-1] not in ("True", "False", "None")
+            after_operand = (token.ends_operand and not is_word) or words[-1] == DOT
+        return " ".join(words)
+
+    def _operator(self, text: str, in_call: list[bool], after_operand: bool) -> str:
+        if text in "([{":
+            in_call.append(in_call[-1] or after_operand or text != "(")
+        elif text in ")]}" and len(in_call) > 1:
+            in_call.pop()
+        if self.formula.plain:
+            return text
+        if text == "." and not after_operand:
+            return DOT
+        return (_IN_CALLS if in_call[-1] or text == "$" else _BETWEEN_TERMS).get(text, text)
+
+    def _without_q(self, tokens: list[Token]) -> list[Token]:
+        """patsy's ``Q("body mass")`` becomes a backticked name."""
+        result: list[Token] = []
+        for token in tokens:
+            result.append(token)
+            if token.text == ")" and [t.text for t in result[-4:-2]] == ["Q", "("]:
+                inner = result[-2]
+                name = (
+                    ast.literal_eval(inner.text)
+                    if inner.kind == "string"
+                    else self.formula.variables.get(inner.text)
+                )
+                if isinstance(name, str):
+                    if inner.kind != "string":
+                        self.variables[inner.text] = name
+                    result[-4:] = [
+                        Token("quoted", "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`")
+                    ]
+        return result
+
+    def _name(self, text: str, following: str, after_operand: bool) -> str:
+        if following == "=":
+            return text.replace(".", "_")
+        if keyword.iskeyword(text) and (
+            after_operand or text in ("True", "False", "None") or not self._column(text)
+        ):
+            return text
+        called = following == "("
+        parts = text.split(".")
+        # The longest dotted start that names something; the rest are its attributes.
+        for length in range(len(parts), 0, -1):
+            head, attributes = ".".join(parts[:length]), parts[length:]
+            key = self._function(head) if called and not attributes else self._known_value(head)
+            if key:
+                return ".".join([key, *attributes])
+        return self._unknown(text, "function" if called and len(parts) == 1 else "column")
+
+    def _column(self, name: str) -> str | None:
+        for spelling in (name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD", "NFKC"))):  # type: ignore[arg-type]
+            if spelling in self.frame.positions:
+                return self.column_key(spelling)
+        return None
+
+    def _value(self, name: str) -> str:
+        return self._known_value(name) or self._unknown(name, "column")
+
+    def _known_value(self, name: str) -> str | None:
+        return self._column(name) or self._look_up(name, "v", lambda value: True)
+
+    def _function(self, name: str) -> str | None:
+        """As in R, only a function can be called: a column or a number named ``C`` is passed over."""
+        return self._look_up(name, "f", callable)
+
+    def _look_up(self, name: str, kind: str, fits: Any) -> str | None:
+        plain_name = unicodedata.normalize("NFKC", name)
+        for scope in (self.formula.variables, self.library, vars(builtins)):
+            if plain_name not in scope or not fits(scope[plain_name]):
+                continue
+            value = scope[plain_name]
+            if scope is self.formula.variables:
+                if plain_name in self.library and _is_standard(value) and not self.formula.plain:
+                    continue
+                self.variables[plain_name] = value
+            key = self.new_key(kind, name)
+            self.values[key] = value
+            return key
+        return None
+
+    def _unknown(self, name: str, kind: str) -> str:
+        key = self.new_key("u", name)
+        self.unknown[key] = kind
+        return key
+
+
+def _is_standard(value: Any) -> bool:
+    """``from math import log`` or ``from patsy import bs`` should not displace the formula's own."""
+    return callable(value) and str(getattr(value, "__module__", "")).partition(".")[0] in _STANDARD_MODULES

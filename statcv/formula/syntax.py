@@ -1,0 +1,269 @@
+"""Turn a factor's code into a syntax tree that computes what an R user means."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv.data.column import Column
+from statcv.errors import StatcvError, unknown
+from statcv.formula import functions
+from statcv.formula.expression import LABELS, Expression, defined
+from statcv.formula.spelling import DOT, Spelling
+from statcv.formula.tokens import tokenize
+
+_VECTORS = (pd.Series, pd.Index, pd.Categorical, np.ndarray, list, tuple, range)
+_HELPERS = {"_statcv_defined": defined, "_statcv_in": np.isin, "_statcv_not": np.logical_not}
+
+
+class Scope:
+    """What the identifiers in one formula's trees stand for."""
+
+    def __init__(self, spelling: Spelling) -> None:
+        self.spelling, self.frame = spelling, spelling.frame
+        self.values = {**spelling.values, **_HELPERS}
+        self.extra: dict[str, Column] = {}
+        """Columns that are not the frame's own: outside vectors, and lags."""
+        self.stateful: dict[str, Any] = {}
+
+    def parse(self, code: str) -> ast.expr:
+        tree = self.read(code)
+        if isinstance(tree, ast.Name) and self.is_column(tree.id):
+            return tree
+        tree = _OutsideVectors(self).visit(tree)
+        if not self.columns(tree):
+            raise self._no_column(tree, code)
+        self._refuse_random_effect(tree, code)
+        return _Meaning(self).visit(tree)
+
+    def read(self, code: str) -> ast.expr:
+        """The tree of ``code`` as written. Refuses bad syntax and unknown names."""
+        name = self.spelling.show(code)
+        try:
+            tree = _with_r_precedence(code.strip())
+        except SyntaxError:
+            raise StatcvError(
+                f"The term {name} cannot be read. Join terms with +, and put a name with spaces or "
+                "symbols in `backticks`."
+            ) from None
+        nodes = list(ast.walk(tree))
+        bound = {n.arg for n in nodes if isinstance(n, ast.arg)} | {
+            n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
+        }
+        for key in (node.id for node in nodes if isinstance(node, ast.Name) and node.id not in bound):
+            if key == DOT:
+                raise StatcvError(
+                    f"A . stands only between the right side's terms, not in {name}. Name the columns."
+                )
+            if key in self.spelling.unknown:
+                raise self._unknown(key, name)
+        return tree
+
+    def is_column(self, key: str) -> bool:
+        return key in self.spelling.columns or key in self.extra
+
+    def column(self, key: str) -> Column:
+        return self.extra[key] if key in self.extra else self.frame.column(self.spelling.columns[key])
+
+    def columns(self, tree: ast.AST) -> tuple[str, ...]:
+        """The keys of the columns in a tree, in the order written."""
+        if isinstance(tree, ast.Name):
+            key = tree.id.removesuffix(LABELS)
+            return (key,) if self.is_column(key) else ()
+        return tuple(
+            dict.fromkeys(key for child in ast.iter_child_nodes(tree) for key in self.columns(child))
+        )
+
+    def constant(self, tree: ast.expr) -> Any:
+        """The value of a tree without columns, or None if it has none."""
+        if isinstance(tree, ast.Name):
+            return self.values.get(tree.id)
+        if self.columns(tree):
+            return None
+        try:
+            return eval(ast.unparse(tree), dict(self.values))
+        except Exception:
+            return None
+
+    def called(self, tree: ast.AST) -> Any:
+        """The function that a tree calls, if it is a call."""
+        return self.constant(tree.func) if isinstance(tree, ast.Call) else None
+
+    def show(self, tree: ast.AST) -> str:
+        return self.spelling.show(ast.unparse(tree).replace("_" + LABELS, "_"))
+
+    def add_column(self, column: Column) -> ast.Name:
+        key = self.spelling.new_key("x", column.name)
+        self.extra[key] = column
+        return ast.Name(key, ast.Load())
+
+    def expression(self, tree: ast.expr, name: str) -> Expression:
+        used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+        stateful = {key: self.stateful[key] for key in used if key in self.stateful}
+        values = {key: self.values[key] for key in used if key in self.values and key not in stateful}
+        return Expression(name, ast.unparse(tree), values, self.columns(tree), stateful)
+
+    def _unknown(self, key: str, term: str) -> StatcvError:
+        name = self.spelling.shown[key]
+        where = f" in the formula {self.spelling.formula.text!r}" if name == term else f" in the term {term}"
+        if self.spelling.unknown[key] == "function":
+            known = [name for name, value in self.spelling.library.items() if callable(value)]
+            return unknown("function", name, known, where)
+        return self.frame.unknown_column(name, where)
+
+    def _no_column(self, tree: ast.expr, code: str) -> StatcvError:
+        name = self.spelling.show(code)
+        for node in ast.walk(tree):
+            value = (
+                self.constant(node) if isinstance(node, ast.Name | ast.Attribute | ast.Subscript) else None
+            )
+            if isinstance(value, _VECTORS) and np.ndim(value):
+                return StatcvError(
+                    f"In the term {name}, {self.show(node)} has {len(value):,} values, but the data have "
+                    f"{self.frame.n:,} rows. Make it a column of the data."
+                )
+        names = [node.id for node in ast.walk(tree) if isinstance(node, ast.Name)]
+        if names:
+            return self.frame.unknown_column(self.spelling.show(names[-1]), f" in the term {name}")
+        return StatcvError(f"The term {name} uses no column. Remove it; 1 stands for the intercept.")
+
+    def _refuse_random_effect(self, tree: ast.expr, code: str) -> None:
+        if (
+            not (isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.BitOr))
+            or self.spelling.formula.plain
+        ):
+            return
+        right = tree.right
+        if (
+            isinstance(right, ast.Name)
+            and self.is_column(right.id)
+            and self.column(right.id).values.dtype.kind != "b"
+        ):
+            raise StatcvError(
+                f"({self.spelling.show(code)}) looks like a random effect, which statcv does not fit. "
+                f"Leave it out and keep each group's rows together with groups={self.show(right)!r}."
+            )
+
+
+def _with_r_precedence(code: str) -> ast.expr:
+    """Python reads ``a > 1 & b < 2`` as a chain of comparisons, which no column allows. Read it as R does."""
+    tree = ast.parse(code, mode="eval").body
+    if any(isinstance(node, ast.Compare) and len(node.ops) > 1 for node in ast.walk(tree)):
+        words = ({"&": "and", "|": "or"}.get(token.text, token.text) for token in tokenize(code))
+        return ast.parse(" ".join(words), mode="eval").body
+    return tree
+
+
+def _call(helper: str, *args: ast.expr) -> ast.Call:
+    return ast.Call(ast.Name(helper, ast.Load()), list(args), [])
+
+
+class _OutsideVectors(ast.NodeTransformer):
+    """Make columns of ``df.x`` and other vectors from outside the data, so that they follow the rows."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+
+    def visit(self, node: Any) -> Any:
+        if isinstance(node, ast.keyword) and node.arg in ("levels", "labels", "knots", "breaks", "bins"):
+            return node
+        if isinstance(node, ast.Attribute | ast.Subscript) and isinstance(
+            self.scope.constant(node.value), pd.DataFrame
+        ):
+            value = self.scope.constant(node)
+            return (
+                self._column(node, value) if isinstance(value, pd.Series) else self._refuse(node.value, node)
+            )
+        node = self.generic_visit(node)
+        if not isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call):
+            return node
+        value = self.scope.constant(node)
+        if isinstance(value, pd.DataFrame):
+            return self._refuse(node, node)
+        return self._column(node, value) if isinstance(value, _VECTORS) and np.ndim(value) else node
+
+    def _refuse(self, table: ast.expr, node: ast.expr) -> ast.expr:
+        if len(self.scope.constant(table)) != self.scope.frame.n:
+            return node
+        raise StatcvError(
+            f"The formula uses the whole table {self.scope.show(table)}, so it could see held-out rows. "
+            "Name the data's columns instead."
+        )
+
+    def _column(self, node: ast.expr, value: Any) -> ast.expr:
+        frame = self.scope.frame
+        if len(value) != frame.n:
+            return node
+        column = frame.outside(value, self.scope.show(node))
+        twin = self._twin(column, getattr(value, "name", None))
+        return (
+            ast.Name(self.scope.spelling.column_key(twin), ast.Load())
+            if twin
+            else self.scope.add_column(column)
+        )
+
+    def _twin(self, column: Column, name: Any) -> str | None:
+        """The data's own column with these values: a copy of the response is still the response."""
+        frame = self.scope.frame
+        if column.values.ndim > 1:
+            return None
+        first = column.values.iloc[:20].tolist()
+        for other in [str(name)] if str(name) in frame.positions else frame.names:
+            start = frame.data.iloc[:20, frame.positions[other]].tolist()
+            if str(start) == str(first) and frame.column(other).values.equals(column.values):
+                return other
+        return None
+
+
+class _Meaning(ast.NodeTransformer):
+    """Logic works row by row, labels stay labels, and each stateful call gets a memory of its own."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
+        self.generic_visit(node)
+        if not self.scope.columns(node):
+            return node
+        operator = ast.BitAnd() if isinstance(node.op, ast.And) else ast.BitOr()
+        return functools.reduce(lambda left, right: ast.BinOp(left, operator, right), node.values)
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        self.generic_visit(node)
+        return _call("_statcv_not", node.operand) if isinstance(node.op, ast.Not) else node
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(node.ops[0], ast.In) and self.scope.columns(node.left):
+            return _call("_statcv_in", node.left, node.comparators[0])
+        node.left, *node.comparators = (
+            _call("_statcv_defined", side) if isinstance(side, ast.Call | ast.BinOp) else side
+            for side in (node.left, *node.comparators)
+        )
+        return node
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if node.attr == "astype":
+            node.value = self._labels(node.value)
+        return self.generic_visit(node)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        function = self.scope.called(node)
+        if functions.among(function, (*functions.TAKE_LABELS, functions.R["as.character"])):
+            node.args = [self._labels(argument) for argument in node.args]
+        if functions.is_stateful(function):
+            key = f"_statcv_s{len(self.scope.stateful)}_"
+            self.scope.spelling.shown[key] = self.scope.show(node.func)
+            self.scope.stateful[key] = function.__patsy_stateful_transform__
+            self.scope.values[key] = function
+            node.func = ast.Name(key, ast.Load())
+        return self.generic_visit(node)
+
+    def _labels(self, node: ast.expr) -> ast.expr:
+        if isinstance(node, ast.Name) and self.scope.is_column(node.id):
+            return ast.Name(node.id + LABELS, ast.Load())
+        return node

@@ -1,0 +1,110 @@
+"""A factor's value on every row: numbers, or levels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv.arrays import Codes, Floats, Positions
+from statcv.data.column import clean, days
+from statcv.data.frame import Rows
+from statcv.errors import StatcvError
+from statcv.formula.expression import Expression, Memory, Table, UndefinedError
+from statcv.portable import Portable
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    columns: Floats
+    """One row of this array for each column of the factor."""
+
+
+@dataclass(frozen=True, eq=False)
+class Levels(Portable):
+    """Every level occurs in ``codes``. ``declared`` also has the unused ones, which a contrast may count on."""
+
+    codes: Codes
+    levels: tuple[Any, ...]
+    declared: tuple[Any, ...]
+    contrast: Any = None
+
+    @cached_property
+    def counts(self) -> Codes:
+        return np.bincount(self.codes, minlength=len(self.levels))
+
+
+Value = Numbers | Levels
+
+
+def evaluate(expression: Expression, table: Table, memory: Memory, rows: Rows | None = None) -> Value:
+    """Evaluate a factor and check it. ``rows`` names the rows at fault."""
+    n = len(table[expression.columns[0]].values)
+    try:
+        raw = expression.evaluate(table, memory)
+    except StatcvError as error:
+        if isinstance(error.__cause__, UndefinedError):
+            raise _undefined(expression, error.__cause__.rows, rows) from None
+        raise
+    contrast = levels = None
+    if hasattr(raw, "contrast"):  # the box that patsy's C() returns
+        raw, contrast, levels = raw.data, raw.contrast, raw.levels
+        is_factor = True
+    else:
+        is_factor = False
+    _check_shape(expression, raw, n)
+    values = raw if expression.bare_column or _is_floats(raw) else clean(expression.name, raw).values
+    if is_factor or values.dtype.kind in "bO":
+        return _levels(expression, pd.Series(values), levels, contrast, rows)
+    values = days(values) if values.dtype.kind in "mM" else values
+    columns = np.ascontiguousarray(np.asarray(values, dtype=float).reshape(n, -1).T)
+    if not np.isfinite(columns).all():
+        raise _undefined(expression, np.flatnonzero(~np.isfinite(columns).all(axis=0)), rows)
+    return Numbers(columns)
+
+
+def _is_floats(raw: Any) -> bool:
+    return isinstance(raw, np.ndarray | pd.Series) and raw.dtype == np.float64
+
+
+def _check_shape(expression: Expression, raw: Any, n: int) -> None:
+    shape = np.shape(raw)
+    if shape[:1] != (n,) or len(shape) > 2:
+        raise StatcvError(
+            f"The term {expression.name} gives {shape[0] if shape else 'one'} value{'s' * bool(shape)} for "
+            f"{n:,} rows. A term must give one value a row."
+        )
+    if isinstance(raw, pd.Series | pd.DataFrame) and not raw.index.equals(pd.RangeIndex(n)):
+        raise StatcvError(
+            f"The term {expression.name} returns its rows in another order or under other labels. "
+            "Keep the rows as they are; after groupby, use transform."
+        )
+
+
+def _levels(
+    expression: Expression, values: pd.Series, declared: Any, contrast: Any, rows: Rows | None
+) -> Levels:
+    categories = values.astype("category").array
+    if declared is not None:
+        categories = categories.set_categories(list(declared))
+    codes = categories.codes.astype(np.intp)
+    if codes.min() < 0:
+        raise _undefined(expression, np.flatnonzero(codes < 0), rows)
+    labels = categories.categories.tolist()
+    if all(isinstance(label, float) and label.is_integer() for label in labels):
+        labels = [int(label) for label in labels]
+    used = np.bincount(codes, minlength=len(labels)) > 0
+    if not used.all():
+        codes = (np.cumsum(used) - 1)[codes]
+    return Levels(codes, tuple(labels[place] for place in np.flatnonzero(used)), tuple(labels), contrast)
+
+
+def _undefined(expression: Expression, bad: Positions, rows: Rows | None) -> StatcvError:
+    place = rows.name(bad) if rows else f"{len(bad):,} of the rows"
+    return StatcvError(
+        f"The term {expression.name} is undefined or infinite in {place}. Correct or drop those rows, "
+        "or change the term so that it covers them."
+    )

@@ -1,0 +1,33 @@
+"""Pickling for objects that hold a user's lambdas, local functions or modules."""
+
+from __future__ import annotations
+
+import io
+import pickle
+from typing import Any
+
+import cloudpickle
+
+
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, obj: Any) -> Any:
+        # patsy's contrasts forbid pickling, though they hold nothing but plain values.
+        if type(obj).__module__ == "patsy.contrasts":
+            return object.__new__, (type(obj),), dict(vars(obj))
+        return super().reducer_override(obj)
+
+
+def dumps(value: object) -> bytes:
+    buffer = io.BytesIO()
+    _Pickler(buffer).dump(value)
+    return buffer.getvalue()
+
+
+class Portable:
+    """A base class whose instances pickle even where their attributes need cloudpickle."""
+
+    def __getstate__(self) -> bytes:
+        return dumps(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
