@@ -1,0 +1,116 @@
+"""Folds that the user has already chosen: a label a row, or a scikit-learn splitter."""
+
+from __future__ import annotations
+
+import copy
+import re
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from statcv.arrays import Floats, Positions
+from statcv.data.column import Column
+from statcv.data.frame import Frame
+from statcv.errors import StatcvError
+from statcv.folds.by_time import INNER_FOLDS, Forward
+from statcv.folds.plan import Plan, Structure
+from statcv.folds.splits import Splits
+from statcv.portable import Portable
+from statcv.quiet import quietly
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled(Plan):
+    labels: Any
+    declares_independence: ClassVar[bool] = False
+
+    def column(self, frame: Frame) -> Column:
+        return frame.vector(self.labels, "folds")
+
+    def _split(self, structure: Structure) -> Splits:
+        assert structure.own is not None
+        fold, labels = sorted_codes(structure.own)
+        if len(labels) < 2:
+            raise StatcvError(
+                "The fold labels are all the same, so nothing is left to train on. Give at least two."
+            )
+        source = f"column {self.labels}" if isinstance(self.labels, str) else "the given labels"
+        return Splits.from_partitions(f"{len(labels):,} from {source}{structure.manner()}", [fold], labels)
+
+
+def sorted_codes(column: Column) -> tuple[Positions, Any]:
+    """Each row's place among the column's distinct values, and those values in order."""
+    codes, labels = pd.factorize(column.values, sort=True)
+    labels = np.asarray(labels, dtype=object if column.is_time else None)
+    whole = labels.dtype.kind == "f" and (labels % 1 == 0).all()
+    return codes, labels.astype(np.int64) if whole else labels
+
+
+@dataclass(frozen=True, eq=False)
+class Splitter(Plan, Portable):
+    splitter: Any
+    declares_independence: ClassVar[bool] = False
+
+    @property
+    def _is_serial(self) -> bool:
+        return any(kind.__name__ == "TimeSeriesSplit" for kind in type(self.splitter).__mro__)
+
+    def column(self, frame: Frame) -> Column | None:
+        return Forward(None, 1).column(frame) if self._is_serial else None
+
+    def time(self, frame: Frame) -> Floats | None:
+        return np.arange(frame.n, dtype=float) if self._is_serial else None
+
+    def inner(self, k: int | None) -> Plan | None:
+        return Forward(None, k or INNER_FOLDS, self.splitter.gap) if self._is_serial else None
+
+    def _split(self, structure: Structure) -> Splits:
+        splitter = copy.deepcopy(self.splitter)
+        # Left at None, it would draw from the global generator and the run could not be repeated.
+        if getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True):
+            splitter.random_state = structure.seed
+        name = re.sub(r" at 0x\w+", "", " ".join(repr(splitter).split()))
+        tests, trains = _run(splitter, name, structure)
+        splits = Splits.from_lists(
+            f"{len(tests):,} from {name}{structure.manner()}", structure.n, tests, trains
+        )
+        if self._is_serial:
+            return replace(splits, unit="time")
+        return _as_repeats(splits) if trains is None else splits
+
+
+def _run(
+    splitter: Any, name: str, structure: Structure
+) -> tuple[list[Positions], tuple[Positions, ...] | None]:
+    n = structure.n
+    rows, tests, trains = np.arange(n), [], []
+    try:
+        with quietly():
+            for train, test in splitter.split(np.zeros((n, 1)), structure.response, structure.groups):
+                uses = np.bincount(np.concatenate([rows[train], rows[test]]), minlength=n)
+                if not len(rows[train]) or not len(rows[test]) or (uses[test] > 1).any():
+                    raise ValueError("a split has no training rows, no held-out rows, or a row among both")
+                tests.append(np.sort(rows[test]))
+                trains.append(None if (uses == 1).all() else rows[train])
+        if not tests:
+            raise ValueError("it gives no splits")
+    except (ValueError, IndexError, TypeError) as error:
+        raise StatcvError(
+            f"{name} cannot split the {n:,} complete rows: {str(error).rstrip('.')}. Change its settings; "
+            "a splitter by group also needs groups=."
+        ) from error
+    if all(train is None for train in trains):
+        return tests, None
+    return tests, tuple(
+        np.delete(rows, test) if t is None else t for t, test in zip(trains, tests, strict=True)
+    )
+
+
+def _as_repeats(splits: Splits) -> Splits:
+    """Where the folds partition the rows several times over, number those repeats."""
+    repeat = splits.bounds[:-1] // len(splits.rows)
+    labels = np.arange(len(splits)) - np.searchsorted(repeat, repeat) + 1
+    repeated = replace(splits, repeat=repeat + 1, labels=labels, units=None)
+    return repeated if repeated.is_partition else splits

@@ -1,0 +1,95 @@
+"""Shuffled k-fold and leave-one-out: plain, stratified or grouped, and repeated."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from statcv.arrays import Codes
+from statcv.errors import StatcvError
+from statcv.folds.plan import Plan, Structure, check_work
+from statcv.folds.splits import Splits
+
+
+@dataclass(frozen=True)
+class KFold(Plan):
+    k: int
+    repeats: int = 1
+    takes_strata: ClassVar[bool] = True
+
+    def _split(self, structure: Structure) -> Splits:
+        if self.k > structure.unit_count:
+            units = "complete rows" if structure.groups is None else f"{structure.groups_name} groups"
+            raise StatcvError(
+                f"k={self.k} folds need at least {self.k} {units}, but there are {structure.unit_count}. "
+                "Use a smaller k, or k='loo'."
+            )
+        check_work(structure.n, self.repeats)
+        # scikit-learn's generator and its order of draws, so that a seed means the same folds there.
+        random = np.random.RandomState(structure.seed)
+        deal = (
+            _grouped if structure.groups is not None else _plain if structure.strata is None else _stratified
+        )
+        repeated = f", repeated {self.repeats} times" if self.repeats > 1 else ""
+        return Splits.from_partitions(
+            f"{self.k}-fold{repeated}{structure.manner()}, seed {structure.seed}",
+            [deal(structure, self.k, random) for _ in range(self.repeats)],
+        )
+
+
+@dataclass(frozen=True)
+class LeaveOneOut(Plan):
+    """One row out, or with groups one group out."""
+
+    def _split(self, structure: Structure) -> Splits:
+        count = structure.unit_count
+        if count < 2:
+            units = "complete rows" if structure.groups is None else "groups"
+            raise StatcvError(f"Leaving one out needs at least 2 {units}, but there is 1. Use more data.")
+        if structure.groups is not None:
+            return Splits.from_partitions(
+                f"one {structure.groups_name} out, {count:,} folds", [structure.groups]
+            )
+        rows = np.arange(count)
+        return Splits(
+            f"leave-one-out, {count:,} folds", rows, rows, np.arange(count + 1), np.ones_like(rows), rows + 1
+        )
+
+
+def _plain(structure: Structure, k: int, random: np.random.RandomState) -> Codes:
+    n = structure.n
+    fold = np.empty(n, dtype=np.intp)
+    fold[random.permutation(n)] = np.repeat(np.arange(k), n // k + (np.arange(k) < n % k))
+    return fold
+
+
+def _stratified(structure: Structure, k: int, random: np.random.RandomState) -> Codes:
+    """Deal the rows, sorted by stratum, round the folds: each stratum and each fold is then even within one row."""
+    assert structure.strata is not None
+    fold, dealt = np.empty(structure.n, dtype=np.intp), 0
+    members = np.split(
+        np.argsort(structure.strata, kind="stable"), np.cumsum(np.bincount(structure.strata))[:-1]
+    )
+    for rows in sorted((rows for rows in members if len(rows)), key=lambda rows: rows[0]):
+        fold[rows] = random.permutation(np.sort(np.arange(dealt, dealt + len(rows)) % k))
+        dealt += len(rows)
+    return fold
+
+
+def _grouped(structure: Structure, k: int, random: np.random.RandomState) -> Codes:
+    """In random order, each group joins the fold that has least of its strata so far."""
+    assert structure.groups is not None
+    strata = np.zeros(structure.n, dtype=np.intp) if structure.strata is None else structure.strata
+    width = int(strata.max()) + 1
+    counts = np.bincount(structure.groups * width + strata, minlength=structure.unit_count * width).reshape(
+        -1, width
+    )
+    shares = counts / np.maximum(counts.sum(axis=0), 1)
+    pull = shares / shares.sum(axis=1, keepdims=True) + 1e-6  # a tie goes to the smaller fold
+    held, fold = np.zeros((k, width)), np.empty(len(counts), dtype=np.intp)
+    for group in random.permutation(len(counts)):
+        fold[group] = (held @ pull[group]).argmin()
+        held[fold[group]] += shares[group]
+    return fold[structure.groups]

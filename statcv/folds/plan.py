@@ -1,0 +1,109 @@
+"""What a fold plan is given, and what it must do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from statcv.arrays import Codes, Floats, Positions
+from statcv.data.column import Column
+from statcv.data.frame import Frame
+from statcv.errors import StatcvError
+from statcv.folds.splits import MOST_HELD_OUT, Splits
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """What is known of the rows to be split. ``own`` is the plan's own column: fold labels, or times."""
+
+    n: int
+    seed: int
+    response: Floats
+    strata: Codes | None = None
+    strata_name: str = ""
+    groups: Codes | None = None
+    groups_name: str = ""
+    own: Column | None = None
+
+    def take(self, rows: Positions) -> Structure:
+        def renumbered(codes: Codes | None) -> Any:
+            return None if codes is None else np.unique(codes[rows], return_inverse=True)[1]
+
+        return replace(
+            self,
+            n=len(rows),
+            response=self.response[rows],
+            strata=renumbered(self.strata),
+            groups=renumbered(self.groups),
+            own=self.own and self.own.take(rows),
+        )
+
+    @property
+    def unit_count(self) -> int:
+        return self.n if self.groups is None else int(self.groups.max()) + 1
+
+    def manner(self) -> str:
+        """How the split respects strata and groups, for its description."""
+        stratified = f", stratified by {self.strata_name}" if self.strata is not None else ""
+        grouped = f", keeping each of {self.unit_count:,} {self.groups_name} groups whole"
+        return stratified + (grouped if self.groups is not None else "")
+
+
+class Plan:
+    """A way to split rows. A new plan is a subclass that gives `_split`."""
+
+    declares_independence: ClassVar[bool] = True
+    """False where the folds come from the user, who may have meant them as groups."""
+    takes_strata: ClassVar[bool] = False
+
+    def column(self, frame: Frame) -> Column | None:
+        """The column that the plan reads, if any."""
+        return None
+
+    def time(self, frame: Frame) -> Floats | None:
+        """Each row's time, if the plan trains only on the past."""
+        return None
+
+    def inner(self, k: int | None) -> Plan | None:
+        """The plan for choosing a model inside a training set, or None for plain k-fold."""
+        return None
+
+    def _split(self, structure: Structure) -> Splits:
+        raise NotImplementedError
+
+    def split(self, structure: Structure) -> Splits:
+        splits = self._split(structure if self.takes_strata else replace(structure, strata=None))
+        if structure.groups is None:
+            return splits
+        _check_groups_whole(splits, structure.groups, structure.groups_name)
+        return (
+            splits
+            if splits.unit == "time"
+            else replace(splits, units=structure.groups[splits.held], unit="group")
+        )
+
+
+def check_work(rows: int, repeats: int) -> None:
+    if rows * repeats > MOST_HELD_OUT:
+        raise StatcvError(
+            f"{repeats:,} repeats of {rows:,} rows are more than the limit of {MOST_HELD_OUT:,} held-out "
+            "predictions. Use fewer repeats."
+        )
+
+
+def _check_groups_whole(splits: Splits, groups: Codes, name: str) -> None:
+    if splits.trains is None:
+        sizes = np.bincount(groups)
+        pairs, counts = np.unique(splits.fold_of_held * len(sizes) + groups[splits.held], return_counts=True)
+        broken = (pairs[counts < sizes[pairs % len(sizes)]] // len(sizes)).tolist()
+    else:
+        broken = [
+            f for f, train in enumerate(splits.trains) if np.isin(groups[splits.test(f)], groups[train]).any()
+        ]
+    if broken:
+        raise StatcvError(
+            f"The folds split a {name} group between training and held-out rows, first in {splits.name(broken[:1])}. "
+            "Use folds that keep groups whole, or leave out groups=."
+        )

@@ -1,0 +1,1 @@
+"""Standard errors, intervals and tests. Arrays in, numbers out; docs/methods.md has the formulas."""

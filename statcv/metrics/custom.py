@@ -1,0 +1,175 @@
+"""A user's own metric, and the reading of the ``metric`` option."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv import checks
+from statcv.arrays import Codes, Floats
+from statcv.errors import StatcvError
+from statcv.metrics.builtin import BUILTIN
+from statcv.metrics.cases import Cases
+from statcv.metrics.rule import Rule
+from statcv.portable import Portable
+
+SCORE_COLUMNS = ("repeat", "fold", "n_train", "n_test", "fit_time", "score_time")
+_MOST_TRIALS = 50_000_000
+
+
+@dataclass(frozen=True)
+class Metric(Portable):
+    """A metric of your own, with its direction.
+
+    Parameters
+    ----------
+    fn : callable
+        ``fn(observed, predicted)`` gets a pandas Series and a NumPy array. To be used with
+        ``score_weights`` it must be ``per_row``, or take a ``sample_weight`` argument.
+    greater_is_better : bool
+        The direction, by which models are ranked.
+    needs : {"prediction", "probability"}
+        ``predicted`` holds numbers or class labels; or the positive class's probability (with more
+        than two classes, a column a class).
+    per_row : bool
+        Whether ``fn`` returns one loss a row. That gives the calibrated standard errors of the
+        built-in losses.
+
+    Examples
+    --------
+    >>> import statcv
+    >>> ape = statcv.Metric(lambda y, p: abs(y - p) / y, greater_is_better=False, per_row=True)
+    >>> auto = statcv.datasets.load("auto")
+    >>> round(statcv.cv("mpg ~ weight", auto, metric={"mape": ape}).estimate, 2)
+    0.14
+    """
+
+    fn: Callable[..., Any]
+    _: KW_ONLY
+    greater_is_better: bool
+    needs: str = "prediction"
+    per_row: bool = False
+
+    def __post_init__(self) -> None:
+        if not callable(self.fn):
+            raise StatcvError(f"Metric takes a function f(observed, predicted), not {self.fn!r}.")
+        if not isinstance(self.greater_is_better, bool | np.bool_):
+            raise StatcvError(f"greater_is_better must be True or False, not {self.greater_is_better!r}.")
+        checks.one_of(self.needs, "value for needs", ("prediction", "probability"))
+
+
+def read_metrics(given: Any) -> list[Rule]:
+    """The rules for a name, a function, a `Metric`, or a list or dict of these."""
+    if isinstance(given, Mapping):
+        rules = [_rule(metric, str(name)) for name, metric in given.items()]
+    else:
+        rules = [_rule(metric, None) for metric in (given if isinstance(given, list | tuple) else [given])]
+    if not rules:
+        raise StatcvError("The list of metrics is empty. Name at least one, or leave out metric=.")
+    taken = set(SCORE_COLUMNS)
+    for position, rule in enumerate(rules):
+        if rule.name in taken and rule.name == "metric":
+            rules[position] = rule = replace(
+                rule, name=f"metric_{position + 1}", label=f"metric_{position + 1}"
+            )
+        if rule.name in taken:
+            raise StatcvError(
+                f"The name {rule.name!r} is already taken. Give the metrics in a dict, by other names."
+            )
+        taken.add(rule.name)
+    return rules
+
+
+def _rule(metric: Any, name: str | None) -> Rule:
+    if not callable(metric) and not isinstance(metric, Metric):
+        rule = BUILTIN[checks.one_of(metric, "metric", BUILTIN)]
+        return rule if name in (None, rule.name) else replace(rule, name=str(name), label=str(name))
+    wrapped = metric if isinstance(metric, Metric) else Metric(metric, greater_is_better=False)
+    name = name or getattr(wrapped.fn, "__name__", "metric").replace("<lambda>", "metric")
+    caller = _Caller(wrapped, name)
+    return Rule(
+        name,
+        name,
+        bool(wrapped.greater_is_better) if wrapped is metric else None,
+        loss=caller.losses if wrapped.per_row else None,
+        value=None if wrapped.per_row else caller.value,
+        needs=wrapped.needs,
+        responses=("binary", "multiclass") if wrapped.needs == "probability" else Rule.responses,
+        bounds=(-math.inf, math.inf),
+        builtin=False,
+    )
+
+
+@dataclass(frozen=True)
+class _Caller:
+    """Calls a user's function with the data's own labels. A row of counts is one row a trial."""
+
+    metric: Metric
+    name: str
+
+    def losses(self, cases: Cases) -> Floats:
+        shape = (len(cases.rows),)
+        if cases.truth.response.trials is None:
+            return self._call(cases, cases.y, shape)
+        return sum(cases.share(code) * self._call(cases, np.full(shape, code), shape) for code in (0, 1))  # type: ignore[return-value]
+
+    def value(self, cases: Cases) -> float:
+        cases, y = self._one_row_a_trial(cases)
+        weights = cases.truth.score_weights
+        if weights is None:
+            return float(self._call(cases, y, ()))
+        if "sample_weight" not in inspect.signature(self.metric.fn).parameters:
+            raise StatcvError(
+                f"The metric {self.name} cannot use score_weights. Give it a sample_weight argument, or "
+                "return one loss a row and wrap it in statcv.Metric(..., per_row=True)."
+            )
+        return float(self._call(cases, y, (), sample_weight=weights[cases.rows]))
+
+    def _one_row_a_trial(self, cases: Cases) -> tuple[Cases, Floats]:
+        trials = cases.truth.response.trials
+        if trials is None:
+            return cases, cases.y
+        counts = np.concatenate([trials[cases.rows] * cases.share(code) for code in (0, 1)])
+        if not np.allclose(counts, counts.round()) or counts.sum() > _MOST_TRIALS:
+            raise StatcvError(
+                f"The metric {self.name} needs whole numbers of successes, and at most {_MOST_TRIALS:,} trials. "
+                "Return one loss a row and wrap it in statcv.Metric(..., per_row=True)."
+            )
+        codes, entries = np.divmod(
+            np.repeat(np.arange(len(counts)), counts.round().astype(int)), len(cases.rows)
+        )
+        return cases.take(entries), codes
+
+    def _call(self, cases: Cases, y: Codes, shape: tuple[int, ...], **extra: Any) -> Floats:
+        truth = cases.truth
+        if not cases.class_count:
+            observed, predicted = y, cases.predicted
+        else:
+            labels = truth.class_labels if truth.response.has_labels else np.arange(2)
+            observed, predicted = labels[y], labels[cases.predicted_class]
+        if self.metric.needs == "probability":
+            predicted = cases.probability[:, truth.positive] if cases.class_count == 2 else cases.probability
+        series = pd.Series(observed, truth.index[cases.rows], name=truth.response.name, copy=True)
+        try:
+            result = np.asarray(self.metric.fn(series, np.array(predicted), **extra), dtype=float)
+        except Exception as error:
+            raise MetricFailure(
+                f"The metric {self.name} raised {type(error).__name__}: {str(error).rstrip('.')}. "
+                "It is called as f(observed, predicted), with a pandas Series and a NumPy array."
+            ) from error
+        if result.shape != shape:
+            remedy = "Use per_row=False." if shape else "Wrap it in statcv.Metric(..., per_row=True)."
+            raise StatcvError(
+                f"The metric {self.name} returned {result.size:,} values for {len(y):,} rows. {remedy}"
+            )
+        return result
+
+
+class MetricFailure(StatcvError):
+    """A user's function raised. On part of the rows, that only means the metric is undefined there."""

@@ -1,0 +1,35 @@
+"""What the scoring needs to know about a metric."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from statcv.arrays import Floats
+from statcv.metrics.cases import Cases
+from statcv.portable import Portable
+
+
+@dataclass(frozen=True)
+class Rule(Portable):
+    """A metric has either a ``loss`` a row, whose mean it is a function of, or only a ``value`` for many rows.
+
+    ``form`` is that function: the ``"mean"``, its ``"root"``, the ``"sum"``, one less the mean
+    (``"complement"``), or the share of the response's variance ``"explained"``.
+    ``needs`` is what the model must give, and ``responses`` the kinds of response it suits.
+    """
+
+    name: str
+    label: str
+    greater_is_better: bool | None
+    loss: Callable[[Cases], Floats] | None = None
+    value: Callable[[Cases], float] | None = None
+    form: str = "mean"
+    needs: str = "prediction"
+    responses: tuple[str, ...] = ("numeric", "binary", "multiclass")
+    bounds: tuple[float, float] = (0.0, math.inf)
+    """The range of the loss, or of the value."""
+    is_rate: bool = False
+    """Whether the loss is 0 or 1 for each trial."""
+    builtin: bool = True
