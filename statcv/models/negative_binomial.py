@@ -1,0 +1,100 @@
+"""Negative binomial regression, with its dispersion estimated from each training set."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv.arrays import Floats, Positions
+from statcv.models import findings
+from statcv.models.formula_model import Sample, at
+from statcv.models.likelihood import Estimate, estimate
+from statcv.models.protocol import Fit, Job
+from statcv.models.regression import Regression, RegressionFit, Training
+from statcv.solvers import newton
+from statcv.solvers.families import POISSON, Family
+
+_ALPHA_RANGE = (1e-6, 1e4)
+
+
+def _family(alpha: float) -> Family:
+    return Family("negative_binomial", "log", alpha) if alpha else POISSON
+
+
+class NegativeBinomial(Regression):
+    """statsmodels' own search often stops early or fails, so it is started from R's: ``glm.nb`` alternates."""
+
+    def __init__(self, sample: Sample) -> None:
+        super().__init__(sample, Family("negative_binomial", "log"), "GLM")
+        self.description = f"{sample.text} (negative binomial)"
+
+    def fit(self, train: Positions, job: Job) -> Fit:
+        training = Training.of(self.sample, train)
+        found, alpha = self._alternate(training)
+        if not alpha:
+            found = replace(found, findings=(*found.findings, findings.NOT_OVERDISPERSED))
+        elif not found.findings and not job.direct:
+            results = self.fit_from(training.z, training.rows, np.append(found.gamma, alpha), 100)
+            if results.mle_retvals["converged"] and results.params[-1] > 0:
+                found, alpha = Estimate(results.params[:-1]), float(results.params[-1])
+        return NegativeBinomialFit(self, training, replace(found, is_direct=job.direct), job, alpha)
+
+    def _alternate(self, training: Training) -> tuple[Estimate, float]:
+        alpha = 0.0
+        for _ in range(newton.MOST_STEPS):
+            likelihood = self.likelihood(training, _family(alpha))
+            found = estimate(likelihood, lambda: None, direct=True, can_separate=True)
+            before, alpha = alpha, _best_alpha(likelihood.y, np.exp(likelihood.eta(found.gamma)))
+            if abs(alpha - before) <= 1e-9 * (1 + alpha):
+                return found, alpha
+        return replace(found, findings=(findings.NOT_CONVERGED,)), alpha
+
+    def fit_from(self, x: Any, rows: Positions, start: Floats, steps: int) -> Any:
+        from statsmodels.discrete import discrete_model
+
+        kind = discrete_model.NegativeBinomial if len(start) > x.shape[1] else discrete_model.Poisson
+        y = self.response.y[rows]
+        y = pd.Series(y, name=self.response.name) if isinstance(x, pd.DataFrame) else y
+        model = kind(y, x, offset=at(self.sample.offset, rows), check_rank=False)
+        return model.fit(start, method="newton", maxiter=steps, disp=False)
+
+
+def _best_alpha(y: Floats, mu: Floats) -> float:
+    """The maximum-likelihood dispersion given the means; 0 where the counts are no more variable than Poisson."""
+    from scipy.optimize import brentq
+    from scipy.special import digamma
+
+    def score(log_alpha: float) -> float:
+        size = math.exp(-log_alpha)
+        return -np.sum(digamma(y + size) - digamma(size) - np.log1p(mu / size) + (mu - y) / (mu + size))
+
+    low, high = np.log(_ALPHA_RANGE)
+    if np.sum((y - mu) ** 2 - y) <= 0 or not y.any() or score(low) <= 0:
+        return 0.0
+    return math.exp(high if score(high) >= 0 else brentq(score, low, high, xtol=1e-12))
+
+
+class NegativeBinomialFit(RegressionFit):
+    learner: NegativeBinomial
+
+    def __init__(
+        self, learner: NegativeBinomial, training: Training, found: Estimate, job: Job, alpha: float
+    ) -> None:
+        super().__init__(learner, training, found, job)
+        self.alpha, self.family = alpha, _family(alpha)
+
+    def parameter_count(self) -> int:
+        return self.gamma.size + 1
+
+    def coefficients(self) -> pd.Series:
+        name = "alpha" if "alpha" not in self.coding.names else "alpha (dispersion)"
+        return pd.concat([super().coefficients(), pd.Series({name: self.alpha})])
+
+    def results(self) -> Any:
+        start = self.basis.coefficients(self.gamma)[self.basis.kept]
+        start = np.append(start, self.alpha) if self.alpha else start
+        return self.learner.fit_from(self.named_design(), self.train, start, 100 if self.is_regular else 0)

@@ -1,0 +1,151 @@
+"""Put models of ``y``, ``log(y)`` and the like on one scale."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv.arrays import Floats, Positions
+from statcv.data.frame import Frame
+from statcv.errors import FitError, StatcvError
+from statcv.forecast import Forecast
+from statcv.formula.response import Response
+from statcv.formula.scales import Transform, recognise
+from statcv.models.protocol import Fit, Job, Learner
+from statcv.notes import Note
+from statcv.quiet import quietly
+
+
+class Rescaled(Learner):
+    """A model of a transformed response, predicting on the original scale."""
+
+    def __init__(self, inner: Learner, response: Response, transform: Transform) -> None:
+        self.inner, self.response, self.transform = inner, response, transform
+        self.description, self.origin, self.family = inner.description, inner.origin, inner.family
+        self.provides = inner.provides - {"deviance"}
+        smearing = "" if transform.is_linear else ", with smearing from each fold's training residuals"
+        self.notes = [
+            *inner.notes,
+            Note(f"{inner.response.name} is scored on the scale of {response.name}{smearing}."),
+        ]
+
+    def fit(self, train: Positions, job: Job) -> Fit:
+        return RescaledFit(self, self.inner.fit(train, job), train, job)
+
+
+class RescaledFit(Fit):
+    def __init__(self, learner: Rescaled, inner: Fit, train: Positions, job: Job) -> None:
+        self.inner, self.transform, self.y, self.wants = (
+            inner,
+            learner.transform,
+            learner.response.y,
+            job.wants,
+        )
+        self.findings, self.choice, self.is_direct = inner.findings, inner.choice, inner.is_direct
+        self.residuals = learner.inner.response.y[train] - inner.predict(train).mean
+
+    def predict(self, rows: Positions) -> Forecast:
+        forecast = self._restored(self.inner.predict(rows))
+        if forecast.log_score is None:
+            return forecast
+        return replace(forecast, log_score=forecast.log_score - self.transform.log_jacobian(self.y[rows]))
+
+    def predict_new(self, frame: Frame) -> tuple[Positions, Forecast]:
+        rows, forecast = self.inner.predict_new(frame)
+        return rows, self._restored(forecast)
+
+    def _restored(self, forecast: Forecast) -> Forecast:
+        transform, predicted = self.transform, np.asarray(forecast.mean)
+        if transform.is_linear:
+            return replace(forecast, mean=transform.inverse(predicted), median=None)
+        mean = np.array([transform.smeared(*pair) for pair in zip(predicted, self.residuals, strict=True)])
+        if not np.isfinite(mean).all():
+            raise FitError("its predictions overflow on the original scale")
+        median = None
+        if "median" in self.wants:
+            median = transform.inverse(predicted + np.median(self.residuals, axis=1, keepdims=True))
+        return replace(forecast, mean=mean, median=median)
+
+    def sizes(self) -> Floats:
+        return self.inner.sizes()
+
+    def coefficients(self) -> pd.Series | None:
+        return self.inner.coefficients()
+
+    def results(self) -> Any:
+        return self.inner.results()
+
+
+def same_response(a: Response, b: Response) -> bool:
+    """Whether two responses have the same values. A 0/1 response may be numbers to one model and classes to another."""
+    if len(a.classes) != len(b.classes) and {a.kind, b.kind} != {"numeric", "binary"}:
+        return False
+    trials = [np.ones(len(a.y)) if response.trials is None else response.trials for response in (a, b)]
+    return all(x is y or np.allclose(x, y, rtol=1e-12, atol=0) for x, y in ((a.y, b.y), trials))
+
+
+def on_one_scale(learners: Mapping[Any, Learner], scale: str | None) -> dict[Any, Learner]:
+    """The learners, rescaled where needed so that all predict the same response."""
+    first, *others = learners.values()
+    odd = next((other for other in others if not same_response(first.response, other.response)), None)
+    if odd is None and (scale != "original" or first.response.classes):
+        return dict(learners)
+    if odd is not None and scale == "model":
+        raise StatcvError(
+            f"The responses {first.response.name} and {odd.response.name} are on different scales, so their "
+            "errors cannot be ranked. Use scale='original', or leave out scale=."
+        )
+    original = _original(first)
+    for learner in learners.values():
+        own = _original(learner)
+        if (
+            original is None
+            or own is None
+            or not same_response(original, own)
+            or not _transform(learner, original)
+        ):
+            raise _incomparable(first.response, odd if learner is first else learner)
+    assert original is not None
+    return {name: _rescaled(learner, original) for name, learner in learners.items()}
+
+
+def _original(learner: Learner) -> Response | None:
+    origin = learner.origin
+    if origin is None or learner.response.classes or origin.column.values.dtype.kind not in "iuf":
+        return None
+    return Response(origin.column.name, origin.column.numbers("The response"))
+
+
+def _transform(learner: Learner, original: Response) -> Transform | None:
+    assert learner.origin is not None
+    with quietly():
+        return recognise(learner.response.y, original.y, learner.origin.constants)
+
+
+def _rescaled(learner: Learner, original: Response) -> Learner:
+    if same_response(learner.response, original):
+        return learner
+    transform = _transform(learner, original)
+    assert transform is not None
+    return Rescaled(learner, original, transform)
+
+
+def _incomparable(first: Response, other: Learner | None) -> StatcvError:
+    kinds = "a log, root, power, reciprocal or linear transform of one column"
+    if other is None or same_response(first, other.response):
+        return StatcvError(
+            f"The response {first.name} is not {kinds}, so it has no original scale. Use scale='model'."
+        )
+    if bool(first.classes) != bool(other.response.classes):
+        return StatcvError(
+            f"The responses {first.name} and {other.response.name} cannot be put on one scale: one model "
+            "predicts classes and the other numbers. Compare models of one kind."
+        )
+    return StatcvError(
+        f"The responses {first.name} and {other.response.name} cannot be put on one scale. Write each as {kinds}, "
+        "or compare models of the same response."
+    )
