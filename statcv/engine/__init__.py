@@ -1,0 +1,1 @@
+"""The one fold loop, and the exact shortcuts behind the same seam."""

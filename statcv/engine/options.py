@@ -1,0 +1,131 @@
+"""The options that `cv`, `compare` and `tune` share: read, checked, and turned into a fold plan."""
+
+from __future__ import annotations
+
+import copy
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, TypedDict
+
+import numpy as np
+
+from statcv import checks
+from statcv.errors import StatcvError, listing, unknown
+from statcv.folds.given import Labelled, Splitter
+from statcv.folds.k_fold import KFold, LeaveOneOut
+from statcv.folds.plan import Plan
+from statcv.portable import Portable
+
+DEFAULT_FOLDS = 10
+
+
+class Keywords(TypedDict, total=False):
+    """The keyword-only options of the three verbs; `statcv.cv` describes them."""
+
+    k: int | str | None
+    repeats: int
+    seed: int | None
+    stratify: Any
+    groups: Any
+    folds: Any
+    metric: Any
+    scale: str | None
+    score_weights: Any
+    threshold: float
+    positive: Any
+    level: float
+    unseen: str
+    engine: str
+    n_jobs: int
+    progress: bool | None
+
+
+@dataclass(frozen=True, eq=False)
+class Options(Portable):
+    k: Any = None
+    repeats: int = 1
+    seed: int = 0
+    stratify: Any = None
+    groups: Any = None
+    folds: Any = None
+    metric: Any = None
+    scale: str | None = None
+    score_weights: Any = None
+    threshold: float = 0.5
+    positive: Any = None
+    level: float = 0.95
+    unseen: str = "average"
+    engine: str = "auto"
+    n_jobs: int = 1
+    progress: bool | None = None
+
+    @classmethod
+    def read(cls, given: Mapping[str, Any]) -> Options:
+        defaults = {field.name: field.default for field in fields(cls)}
+        for name in given.keys() - defaults.keys():
+            raise _unknown_option(name, defaults)
+        values: dict[str, Any] = {**defaults, **given}
+        for name in ("stratify", "groups", "folds", "score_weights"):
+            values[name] = copy.copy(values[name])
+        seed = secrets.randbelow(2**32) if values["seed"] is None else values["seed"]
+        values.update(
+            seed=checks.whole(seed, "seed", 0, 2**32 - 1),
+            repeats=checks.whole(values["repeats"], "repeats", 1, 10_000),
+            threshold=checks.real(values["threshold"], "threshold", 0, 1),
+            level=checks.real(values["level"], "level", 0, 1, ends=False),
+            unseen=checks.one_of(values["unseen"], "value for unseen", ("average", "error")),
+            engine=checks.one_of(values["engine"], "engine", ("auto", "refit")),
+            n_jobs=checks.whole(1 if values["n_jobs"] is None else values["n_jobs"], "n_jobs", -1024),
+        )
+        if values["n_jobs"] == 0:
+            raise StatcvError("n_jobs must not be 0. Use 1 for one process, or -1 for one a core.")
+        if values["scale"] is not None:
+            values["scale"] = checks.one_of(values["scale"], "scale", ("model", "original"))
+        if isinstance(values["stratify"], np.bool_):
+            values["stratify"] = bool(values["stratify"])
+        return cls(**values)
+
+    def plan(self) -> Plan:
+        if self.folds is not None:
+            clashes = {
+                "k": self.k is not None,
+                "repeats": self.repeats != 1,
+                "stratify": self.stratify is not None,
+            }
+            if any(clashes.values()):
+                names = listing(f"{name}=" for name, clash in clashes.items() if clash)
+                raise StatcvError(
+                    f"folds= already fixes the folds, so {names} cannot apply. Give one or the other."
+                )
+            return _given_plan(self.folds)
+        if not (isinstance(self.k, str) and self.k.lower() == "loo"):
+            k = checks.whole(DEFAULT_FOLDS if self.k is None else self.k, "k, unless it is 'loo',", 2)
+            return KFold(k, self.repeats)
+        if self.repeats != 1 or not (self.stratify is None or self.stratify is False):
+            raise StatcvError(
+                "k='loo' has only one set of folds, so it cannot be repeated or stratified. Use a number."
+            )
+        return LeaveOneOut()
+
+
+def _given_plan(folds: Any) -> Plan:
+    if isinstance(folds, Plan):
+        return folds
+    if hasattr(folds, "split") and not isinstance(folds, str | type):
+        return Splitter(folds)
+    if isinstance(folds, int) or callable(folds):
+        raise StatcvError(
+            f"folds= takes a column, a label a row, or a plan such as statcv.folds.holdout(), not {folds!r}. "
+            "For a number of folds, use k=."
+        )
+    return Labelled(folds)
+
+
+def _unknown_option(name: str, known: Mapping[str, Any]) -> StatcvError:
+    if name in ("family", "link", "weights", "offset", "exposure", "alpha"):
+        return StatcvError(
+            f"{name}= belongs to the model, as in statcv.glm(formula, {name}=...) or statcv.ridge."
+        )
+    ours = {"cv": "k or folds", "scoring": "metric", "random_state": "seed", "n_splits": "k"}.get(name)
+    return StatcvError(f"Unknown option {name!r}. Use {ours}.") if ours else unknown("option", name, known)

@@ -1,0 +1,128 @@
+"""GLMs: start every fold at the full fit, and iterate them together to full convergence.
+
+Each fold steps by the full fit's Hessian less the fold's share. Its gradient is exact, so the fixed
+point is the fold's own maximum; the borrowed Hessian only sets how fast it is reached.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from statcv.arrays import Floats, Mask
+from statcv.engine.shortcuts.batch import Batch, Order
+from statcv.engine.shortcuts.removal import Removal, removals
+from statcv.models.means import add_losses, as_forecast
+from statcv.solvers import newton
+from statcv.solvers.basis import blocks
+from statcv.solvers.newton import GlmLikelihood
+
+_MOST_STEPS = 60
+_SLOWEST_RATE = 0.7
+"""Steps shrink ever more slowly as a fold heads for separation. Such a fold is refitted."""
+_TOLERANCE = 1e-8
+"""On the error left in any row's linear predictor."""
+_FOLDS_AT_ONCE = 128
+_CACHE_CELLS = 32_768
+
+
+def all_folds(order: Order) -> Batch | None:
+    learner, splits = order.learner, order.local
+    family = learner.family
+    if family is None or family.is_linear or not family.has_one_maximum:
+        return None
+    needs_dispersion = "log_score" in order.job.wants and not family.is_discrete
+    training = None if needs_dispersion else order.whole_fit()
+    if training is None:
+        return None
+    likelihood = learner.likelihood(training)
+    optimum = newton.maximise(likelihood)
+    if not (optimum.converged and optimum.curvature > newton.CLEARLY_FINITE):
+        return None
+    start = _Start.at(likelihood, optimum.gamma)
+
+    sure, eta, gammas = order.with_all_levels(), start.eta[splits.held], []
+    n, p = likelihood.z.shape
+    most_folds = min(_FOLDS_AT_ONCE, max(2_000_000 // n, 2 * p, 10))
+    for removal in removals(
+        likelihood.z, start.information, splits, most_folds, max(n * p * 6 // 5, 1_000_000)
+    ):
+        changes, converged = _iterate(start, removal)
+        eta[removal.entries] += removal.held_out(changes)
+        sure[removal.folds] &= converged & (removal.least * optimum.curvature > newton.CLEARLY_FINITE)
+        order.tick(int(sure[removal.folds].sum()))
+        if order.keep_coefficients:
+            gammas.append(optimum.gamma + changes @ start.rotation.T)
+    mu = family.mean(eta)
+    sure[splits.fold_of_held[~family.in_range(mu)]] = False
+
+    sample, wants, fitted = order.sample, order.job.wants, family.mean(start.eta)[None]
+    batch = Batch(
+        "batched Newton",
+        add_losses(as_forecast(family, mu[None]), family, sample, order.splits.held, wants, lambda: 1.0),
+        sure,
+        add_losses(as_forecast(family, fitted), family, sample, training.rows, wants, lambda: 1.0),
+        np.array([p]),
+    )
+    return order.finished(batch, training, gammas)
+
+
+@dataclass(frozen=True)
+class _Start:
+    """The full fit, with the likelihood's columns rotated so that its Hessian is the identity."""
+
+    likelihood: GlmLikelihood
+    eta: Floats
+    score: Floats
+    information: Floats
+    rotation: Floats
+    reach: float
+    """The most that a unit step can move a row's linear predictor, in the likelihood's units."""
+
+    @classmethod
+    def at(cls, likelihood: GlmLikelihood, gamma: Floats) -> _Start:
+        z, eta = likelihood.z, likelihood.eta(gamma)
+        score, information = likelihood.family.derivatives(likelihood.y, eta)
+        rotation = np.linalg.inv(np.linalg.cholesky(likelihood.derivatives(gamma)[1])).T
+        for rows in blocks(*z.shape):
+            z[rows] = z[rows] @ rotation
+        reach = float(np.sqrt(np.einsum("ij,ij->i", z, z).max())) / likelihood.unit
+        return cls(likelihood, eta, likelihood.share * score, likelihood.share * information, rotation, reach)
+
+    def gradients(self, changes: Floats, trains: Mask) -> Floats:
+        """The score of each fold's training rows at its own coefficients, a block of rows at a time."""
+        likelihood = self.likelihood
+        z, share = likelihood.z, likelihood.share
+        total, step = np.zeros_like(changes), max(_CACHE_CELLS // len(changes), 64)
+        is_even = share.min() == share.max()
+        for first in range(0, len(z), step):
+            rows = slice(first, first + step)
+            eta = changes @ z[rows].T
+            eta += self.eta[rows]
+            residual = likelihood.family.residual(likelihood.y[rows], eta)
+            residual *= trains[:, rows]
+            total += (residual if is_even else residual * share[rows]) @ z[rows]
+        return total * share[0] if is_even else total
+
+
+def _iterate(start: _Start, removal: Removal) -> tuple[Floats, Mask]:
+    """Each fold's change in the coefficients, and whether it converged."""
+    excluded = removal.excluded()
+    trains = np.ones((len(excluded), len(start.eta)), dtype=bool)
+    for fold, rows in enumerate(excluded):
+        trains[fold, rows] = False
+    changes = removal.solve(-removal.removed(start.score))  # the full fit's own gradient is zero
+    last = np.linalg.norm(changes, axis=1) * start.reach
+    converged, active = np.zeros(len(changes), dtype=bool), np.flatnonzero(removal.sure)
+    for count in range(_MOST_STEPS):
+        if not len(active):
+            break
+        steps = removal.solve(start.gradients(changes[active], trains[active]), active)
+        changes[active] += steps
+        size = np.linalg.norm(steps, axis=1) * start.reach
+        rate = size / last[active]
+        done = (size < _TOLERANCE / 100) | ((rate < _SLOWEST_RATE) & (size * rate / (1 - rate) < _TOLERANCE))
+        converged[active[done]], last[active] = True, size
+        active = active[~done & (rate < (_SLOWEST_RATE if count > 1 else 2.0))]
+    return np.where(converged[:, None], changes, 0.0), converged

@@ -1,0 +1,90 @@
+"""Gaussian ridge, lasso and elastic net: each fold's path from cross products, less the fold's share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from statcv.arrays import Floats
+from statcv.engine.shortcuts.batch import Batch, Order
+from statcv.forecast import Forecast
+from statcv.models.means import add_losses
+from statcv.models.penalised import ElasticNet
+from statcv.solvers import elastic
+from statcv.solvers.basis import cross_product
+
+_WORST_CONDITION = 1e6
+"""Cross products square the condition number. Past this, the fold is refitted from its rows."""
+_LEAST_VARIANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class _Solution:
+    """``coefficients`` has a row an alpha: the intercept, then the slopes."""
+
+    coefficients: Floats
+    root: Floats
+
+
+def all_folds(order: Order) -> Batch | None:
+    learner, splits, rows = order.learner, order.local, order.splits.rows
+    applies = isinstance(learner, ElasticNet) and learner.family.is_linear and not order.keep_coefficients
+    if not applies or "log_score" in order.job.wants or not order.has_one_design(span_is_enough=False):
+        return None
+    sample = order.sample
+    coding = sample.design.learn(rows)
+    if not coding.has_intercept or not 1 < len(coding.names) < splits.train_sizes.min():
+        return None
+    weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
+    offset = np.zeros(len(rows)) if sample.offset is None else sample.offset[rows]
+    table = np.empty((len(rows), len(coding.names) + 1))
+    table[:, :-1], table[:, -1] = coding.matrix(rows), sample.response.y[rows] - offset
+    centre = weights @ table / weights.sum()
+    centre[0] = 0.0
+    table -= centre
+    total = cross_product(table, weights)
+    floor = np.maximum(_LEAST_VARIANCE * np.diag(total) / total[0, 0], (1e-9 * centre) ** 2)[1:]
+    whole = _solve(learner, total, floor)
+    if whole is None:
+        return None
+
+    sure, mean = order.with_all_levels(), np.zeros((len(learner.alphas), len(splits.held)))
+    for fold in np.flatnonzero(sure):
+        excluded = splits.excluded(fold)
+        solution = _solve(learner, total - cross_product(table[excluded], weights[excluded]), floor)
+        sure[fold] = solution is not None
+        if solution is not None:
+            mean[:, splits.entries(slice(fold, fold + 1))] = (
+                solution.coefficients @ table[splits.test(fold), :-1].T
+            )
+            order.tick(1)
+    base = offset + centre[-1]
+    mean += base[splits.held]
+    fitted = whole.coefficients @ table[:, :-1].T
+    fitted += base
+    family, wants = learner.family, order.job.wants
+    return Batch(
+        "cross-product update",
+        add_losses(Forecast(mean), family, sample, order.splits.held, wants, lambda: 1.0),
+        sure,
+        add_losses(Forecast(fitted), family, sample, rows, wants, lambda: 1.0),
+        1 + elastic.hat_trace(whole.root, whole.coefficients[:, 1:], learner.alphas * (1 - learner.l1_ratio)),
+    )
+
+
+def _solve(learner: ElasticNet, products: Floats, floor: Floats) -> _Solution | None:
+    """The path for rows with these cross products of (1, x, y), or None if they are too nearly singular."""
+    means = products[0, 1:] / products[0, 0]
+    covariance = products[1:, 1:] / products[0, 0] - np.outer(means, means)
+    if (np.diag(covariance) <= floor).any():
+        return None
+    spread = np.sqrt(np.diag(covariance)[:-1])
+    values, vectors = np.linalg.eigh(covariance[:-1, :-1] / np.outer(spread, spread))
+    if values[0] * _WORST_CONDITION < values[-1]:
+        return None
+    # A square root of the correlation matrix poses the same problem as the rows themselves.
+    root, target = (vectors * np.sqrt(values)).T, (covariance[-1, :-1] / spread) @ vectors / np.sqrt(values)
+    slopes, converged = elastic.least_squares_path(root, target, learner.alphas, learner.l1_ratio)
+    slopes = slopes / spread
+    return _Solution(np.column_stack([means[-1] - slopes @ means[:-1], slopes]), root) if converged else None

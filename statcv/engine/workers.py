@@ -1,0 +1,94 @@
+"""Run tasks in this process, in joblib's workers or on a Dask cluster, with one progress bar."""
+
+from __future__ import annotations
+
+import pickle
+import sys
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from statcv.portable import dumps
+from statcv.quiet import quietly
+
+_PATIENCE = 2.0
+"""Seconds before a progress bar appears by itself."""
+_unpacked: dict[str, Any] = {}
+
+
+def worker_count(n_jobs: int) -> int:
+    """A Dask backend has its own number of workers, whatever ``n_jobs`` is."""
+    if n_jobs == 1 and "joblib" not in sys.modules:
+        return 1
+    import joblib
+
+    if n_jobs == 1 and _dask_client() is None:
+        return 1
+    return int(joblib.effective_n_jobs(n_jobs))
+
+
+def _dask_client() -> Any:
+    from joblib.parallel import get_active_backend
+
+    return getattr(get_active_backend()[0], "client", None)
+
+
+def spread(
+    work: Callable[..., Any], shared: Any, tasks: Sequence[tuple[Any, ...]], n_jobs: int
+) -> Iterator[Any]:
+    """``work(shared, *task)`` for each task, in order. ``shared`` reaches each worker once."""
+    import joblib
+
+    # joblib maps an array into its workers' memory rather than sending it with every task.
+    parcel: Any = np.frombuffer(dumps(shared), dtype=np.uint8)
+    client = _dask_client()
+    if client is not None:
+        # The result of a task outlives a lost worker, since the scheduler can run it again. Scattered data does not.
+        with quietly():
+            parcel = client.submit(np.asarray, parcel, pure=False)
+    token = uuid.uuid4().hex
+    streams = joblib.parallel.get_active_backend()[0].supports_return_generator
+    pool = joblib.Parallel(n_jobs=n_jobs, return_as="generator" if streams else "list", batch_size=1)
+    results = pool(
+        joblib.delayed(_in_worker)(work, token, parcel, task, client is not None) for task in tasks
+    )
+    try:
+        yield from results
+    finally:
+        _unpacked.pop(token, None)
+        if streams:
+            with quietly():  # closing early, as after Ctrl-C, cancels the remaining tasks and warns of it
+                results.close()
+
+
+def _in_worker(
+    work: Callable[..., Any], token: str, parcel: Any, task: tuple[Any, ...], on_dask: bool
+) -> Any:
+    shared = _unpacked.get(token)
+    if shared is None:
+        shared = pickle.loads(parcel)
+        _unpacked.clear()
+        _unpacked[token] = shared
+    if not on_dask:
+        return work(shared, *task)
+    import threadpoolctl
+
+    # joblib limits the BLAS threads of its own workers, but not of Dask's.
+    with threadpoolctl.threadpool_limits(1, user_api="blas"):
+        return work(shared, *task)
+
+
+@contextmanager
+def progress_bar(total: int, wanted: bool | None) -> Iterator[Callable[[int], object]]:
+    """Yield a function that counts finished folds."""
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    if wanted is False or (wanted is None and not watched):
+        yield lambda count: None
+        return
+    with quietly():
+        from tqdm.auto import tqdm
+    with tqdm(total=total, unit="fold", delay=0 if wanted else _PATIENCE, leave=bool(wanted)) as bar:
+        yield bar.update

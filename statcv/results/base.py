@@ -1,0 +1,126 @@
+"""What the three kinds of result share."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv.arrays import Floats, Positions
+from statcv.engine.study import Study
+from statcv.errors import StatcvError
+from statcv.metrics.scoring import Scorer
+from statcv.report import plots
+from statcv.report.summary import Summary
+
+_FOLDS_DRAWN = 50
+_ROWS_DRAWN = 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """The rows, folds and response of a run. ``kept`` has the positions of its rows among the ``n_given``.
+
+    A live result has its ``study``, from which models can be refitted. A loaded one has instead the
+    ``document`` that it was read from.
+    """
+
+    scorer: Scorer
+    seed: int
+    n_given: int
+    kept: Positions
+    study: Study | None = None
+    document: dict[str, Any] | None = None
+
+    @classmethod
+    def of(cls, study: Study) -> Setting:
+        return cls(study.scorer, study.job.seed, study.n_given, study.kept, study)
+
+    def live(self, what: str) -> Study:
+        if self.study is None:
+            raise StatcvError(f"A saved run does not hold the data, which {what} needs. Run it again.")
+        return self.study
+
+    def facts(self) -> list[tuple[str, str]]:
+        truth, dropped = self.scorer.truth, self.n_given - len(self.kept)
+        response = truth.response
+        rows = f"{len(self.kept):,} used, {f'{dropped:,}' if dropped else 'none'} dropped"
+        if response.trials is not None:
+            rows += f"; {response.trials.sum():,.0f} trials, each scored as a row"
+        if truth.score_weights is not None:
+            rows += "; errors are weighted"
+        facts = [("Rows", rows), ("Folds", self.scorer.splits.description)]
+        if response.kind == "binary":
+            positive = f"{response.classes[truth.positive]} is positive, predicted above probability {truth.threshold:g}"
+            facts.insert(0, ("Classes", f"{' and '.join(map(str, response.classes))}; {positive}"))
+        return facts
+
+    def fold_columns(self, folds: Positions | slice = slice(None)) -> dict[str, Any]:
+        splits = self.scorer.splits
+        return {"repeat": splits.repeat[folds], "fold": splits.labels[folds]}
+
+    def fold_names(self) -> list[str]:
+        splits = self.scorer.splits
+        if len(splits.repeats) == 1:
+            return [str(label) for label in splits.labels]
+        return [f"{repeat}.{label}" for repeat, label in zip(splits.repeat, splits.labels, strict=True)]
+
+    def plot_plan(self, ax: Any) -> Any:
+        splits = self.scorer.splits
+        folds, n = _thinned(len(splits), _FOLDS_DRAWN), len(splits.rows)
+        shown = np.union1d(_thinned(n, _ROWS_DRAWN), [splits.test(fold)[0] for fold in folds])
+        roles = np.zeros((len(folds), n), dtype=np.int8)
+        for place, fold in enumerate(folds):
+            roles[place, splits.train(fold)], roles[place, splits.test(fold)] = 1, 2
+        names = self.fold_names()
+        return plots.fold_plan(
+            roles[:, shown], [names[fold] for fold in folds], rows=self.kept[shown] + 1, xlabel="Row", ax=ax
+        )
+
+
+def _thinned(count: int, most: int) -> Floats:
+    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    _setting: Setting
+
+    @property
+    def n(self) -> int:
+        """The number of rows used."""
+        return len(self._setting.kept)
+
+    @property
+    def seed(self) -> int:
+        """The seed that was given, or the one drawn for ``seed=None``."""
+        return self._setting.seed
+
+    @property
+    def notes(self) -> list[str]:
+        """What to doubt, and advice on reading the result."""
+        raise NotImplementedError
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The main numbers."""
+        raise NotImplementedError
+
+    def summary(self) -> Summary:
+        """The result in words and tables."""
+        raise NotImplementedError
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the run as JSON, for `statcv.load` and ``statcv replay``."""
+        from statcv.runs import save
+
+        save(self, path)
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()

@@ -1,0 +1,223 @@
+"""The result of comparing models on the same rows and folds."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any
+
+import pandas as pd
+
+from statcv import checks
+from statcv.engine.in_sample import Contrast, WholeFit, contrast
+from statcv.errors import StatcvError, unknown
+from statcv.metrics.scoring import Score
+from statcv.notes import Note
+from statcv.report import plots
+from statcv.report.summary import Summary
+from statcv.results import comparison_summary
+from statcv.results.base import Result
+from statcv.results.predictions import curves
+from statcv.results.ranking import Standing
+from statcv.results.validation import CVResult
+
+PLOTS = ("differences", "scores", "roc", "calibration", "folds")
+
+
+@dataclass(frozen=True)
+class PairedTest:
+    """The cross-validated difference between two models, ``a`` less ``b``, not adjusted for multiplicity."""
+
+    a: str
+    b: str
+    diff: float
+    se: float
+    ci: tuple[float, float]
+    p_value: float
+    nested: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Result):
+    """Several models, ranked by the first metric."""
+
+    _results: dict[str, CVResult]
+    _standings: tuple[Standing, ...]
+    _failures: dict[str, str]
+    _notes: tuple[Note, ...]
+    _contrasts: dict[tuple[str, str], Contrast] = field(default_factory=dict)
+    """The classical tests worked out so far."""
+    _saved_criteria: dict[str, tuple[float, float]] | None = None
+
+    @property
+    def best(self) -> str:
+        """The name of the model with the best estimate. See ``in_best_set`` for those as good."""
+        return self._standings[0].name
+
+    @property
+    def results(self) -> Mapping[str, CVResult]:
+        """Each model's own result, by name."""
+        return MappingProxyType(self._results)
+
+    @property
+    def failed(self) -> Mapping[str, str]:
+        """The error of each model that could not be cross-validated, by name."""
+        return MappingProxyType(self._failures)
+
+    @property
+    def engine(self) -> str:
+        """What ran."""
+        return ", ".join(dict.fromkeys(result.engine for result in self._results.values()))
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            *(note.text for note in self._notes),
+            *comparison_summary.advice(self._standings, self._leaders),
+        ]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Best first. ``diff`` is each model less the best; failed models come last, with NaN.
+
+        ``p_value`` is Holm-adjusted over all pairs, and decides ``in_best_set``. The intervals are not adjusted.
+        """
+        rows = {
+            s.name: (
+                self._results[s.name].estimate,
+                self._results[s.name].se,
+                s.diff,
+                s.se,
+                *s.ci,
+                s.p_value,
+                s.in_best_set,
+            )
+            for s in self._standings
+        } | dict.fromkeys(self._failures, (*[math.nan] * 7, False))
+        columns = ["estimate", "se", "diff", "diff_se", "diff_lower", "diff_upper", "p_value", "in_best_set"]
+        table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="model"), columns)
+        for place, score in enumerate(self._scores(self.best)[1:], start=1):
+            others = {name: self._scores(name)[place].estimate for name in self._results}
+            table[score.name if score.name not in columns else f"{score.name} (metric)"] = pd.Series(others)
+        return table
+
+    def test(self, a: str, b: str) -> PairedTest:
+        """The paired difference of two models in the first metric, ``a`` less ``b``."""
+        a, b = self._known(a), self._known(b)
+        found = self._setting.scorer.difference(self._scores(a)[0], self._scores(b)[0])
+        return PairedTest(a, b, found.diff, found.se, found.ci, found.p_value, self._contrast(a, b).nested)
+
+    def classical(self, a: str, b: str) -> pd.DataFrame:
+        """The tests of two models fitted to all rows, with ``statistic`` and ``p_value``.
+
+        A nested pair gets ``F`` or ``LR``. Others get ``Vuong`` and, for least squares, ``J`` and ``Cox``
+        with the null model's letter. Where none applies the frame is empty, and ``.attrs["reason"]`` says why.
+        """
+        found = self._contrast(self._known(a), self._known(b))
+        index = pd.Index(list(found.tests), name="test", dtype=object)
+        table = pd.DataFrame(list(found.tests.values()), index, ["statistic", "p_value"], dtype=float)
+        table.attrs["reason"] = found.reason
+        return table
+
+    def summary(self) -> Summary:
+        """The ranking, the classical tests of the two leading models, and a verdict."""
+        scores = {standing.name: self._scores(standing.name) for standing in self._standings}
+        return comparison_summary.build(
+            self._setting,
+            self._standings,
+            scores,
+            list(self._failures),
+            self._criteria,
+            self._leaders,
+            self.notes,
+        )
+
+    def plot(self, ax: Any = None, *, kind: str = "differences") -> Any:
+        """Draw on ``ax``, or a new figure, and return the matplotlib axes.
+
+        ``kind`` is ``"differences"`` (from the best, with intervals), ``"scores"`` (by fold), ``"roc"``,
+        ``"calibration"`` or ``"folds"`` (the plan).
+        """
+        kind, setting = checks.one_of(kind, "kind of plot", PLOTS), self._setting
+        first = {standing.name: self._scores(standing.name)[0] for standing in self._standings}
+        metric = first[self.best].label
+        if kind == "differences":
+            table = self.table
+            ends = [
+                table[end].where(table.index != self.best).to_numpy() for end in ("diff_lower", "diff_upper")
+            ]
+            diff, best_set = table["diff"].to_numpy(), table["in_best_set"].to_numpy()
+            return plots.differences(
+                list(table.index),
+                diff,
+                ends[0],
+                ends[1],
+                best_set,
+                metric=metric,
+                level=setting.scorer.level,
+                ax=ax,
+            )
+        if kind == "scores":
+            scores, estimates = (
+                {n: s.by_fold for n, s in first.items()},
+                {n: s.estimate for n, s in first.items()},
+            )
+            return plots.fold_scores(scores, setting.fold_names(), metric=metric, estimates=estimates, ax=ax)
+        if kind == "folds":
+            return setting.plot_plan(ax)
+        if setting.scorer.truth.response.kind == "multiclass":
+            raise StatcvError(
+                f"With more than two classes, draw one model at a time: .results[name].plot(kind={kind!r})."
+            )
+        found = {name: next(iter(curves(self._results[name]._first_repeat, kind).values())) for name in first}
+        return getattr(plots, kind)(found, ax=ax)
+
+    def _scores(self, name: str) -> tuple[Score, ...]:
+        return self._results[name]._scores
+
+    def _known(self, name: str) -> str:
+        if name in self._failures:
+            raise StatcvError(f"The model {name!r} failed, so it cannot be tested. {self._failures[name]}")
+        if name not in self._results:
+            raise unknown("model", name, self._results)
+        return name
+
+    @cached_property
+    def _whole_fits(self) -> dict[str, WholeFit | None]:
+        return {}
+
+    def _whole_fit(self, name: str) -> WholeFit | None:
+        study = self._setting.live("a classical test of this pair")
+        if name not in self._whole_fits:
+            self._whole_fits[name] = WholeFit.of(study.learners[name], study.scorer.splits, study.job)
+        return self._whole_fits[name]
+
+    def _contrast(self, a: str, b: str) -> Contrast:
+        if (a, b) not in self._contrasts:
+            self._contrasts[a, b] = contrast(
+                self._whole_fit(a), self._whole_fit(b), self._setting.scorer.splits
+            )
+        return self._contrasts[a, b]
+
+    @property
+    def _leaders(self) -> Contrast | None:
+        """The contrast of the best model and the next."""
+        return self._contrast(self.best, self._standings[1].name) if len(self._standings) > 1 else None
+
+    @cached_property
+    def _criteria(self) -> dict[str, tuple[float, float]]:
+        """AIC and BIC by name, if they are comparable across all the models; else nothing."""
+        if self._saved_criteria is not None:
+            return self._saved_criteria
+        if self._setting.scorer.splits.unit != "row":
+            return {}
+        fits: dict[str, WholeFit] = {}
+        for name in self._results:
+            fit = self._whole_fit(name)
+            if fit is None or not fit.is_comparable(next(iter(fits.values()), fit)):
+                return {}
+            fits[name] = fit
+        return {name: fit.criteria() for name, fit in fits.items()}

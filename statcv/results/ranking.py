@@ -1,0 +1,36 @@
+"""Rank models, and find those not shown to be worse than the best."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from statcv.inference.intervals import holm
+from statcv.metrics.scoring import Score, Scorer
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A model against the best one."""
+
+    name: str
+    diff: float
+    se: float
+    ci: tuple[float, float]
+    p_value: float
+    in_best_set: bool
+
+
+def rank(scorer: Scorer, scores: dict[str, Score]) -> tuple[Standing, ...]:
+    """The best was picked from the same data, so p-values are adjusted over all pairs, not only its own."""
+    names = sorted(scores, key=lambda name: scores[name].badness)
+    pairs = [scorer.difference(scores[b], scores[a]) for a, b in itertools.combinations(names, 2)]
+    adjusted = holm(np.array([pair.p_value for pair in pairs]))
+    standings = [Standing(names[0], 0.0, 0.0, (0.0, 0.0), math.nan, True)]
+    for name, pair, p_value in zip(names[1:], pairs, adjusted, strict=False):
+        in_set = math.isfinite(scores[name].estimate) and not p_value < 1 - scorer.level
+        standings.append(Standing(name, pair.diff, pair.se, pair.ci, float(p_value), in_set))
+    return tuple(standings)

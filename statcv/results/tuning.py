@@ -1,0 +1,197 @@
+"""The result of a search over a grid."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv import checks
+from statcv.data.frame import Frame
+from statcv.engine import loop
+from statcv.errors import StatcvError
+from statcv.models.protocol import Fit, Learner, Model
+from statcv.notes import Note, gather, warn
+from statcv.quiet import quietly
+from statcv.report import numbers, plots
+from statcv.report.summary import Summary, Table
+from statcv.results import wording
+from statcv.results.base import Result
+from statcv.results.predictions import predicted_columns
+from statcv.selection.search import describe, no_order
+
+PLOTS = ("curve", "tree", "folds")
+_ROWS_SHOWN = 15
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A candidate's row. ``columns`` holds what a path adds, such as a tree's leaves."""
+
+    settings: dict[str, Any]
+    columns: dict[str, float]
+    estimate: float
+    se: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TuneResult(Result):
+    """A grid of candidates, cross-validated on the same folds."""
+
+    _description: str
+    _metric: str
+    _entries: tuple[Entry, ...]
+    _rule: str
+    _best_min: int
+    _best_1se: int | None
+    _notes: tuple[Note, ...]
+    engine: str
+    """What ran."""
+    _model: Model | None = None
+    _learner: Learner | None = None
+
+    @property
+    def best(self) -> dict[str, Any]:
+        """The parameters that the rule chose."""
+        return self.best_min if self._rule == "min" else self.best_1se
+
+    @property
+    def best_min(self) -> dict[str, Any]:
+        """The parameters with the best estimate."""
+        return dict(self._entries[self._best_min].settings)
+
+    @property
+    def best_1se(self) -> dict[str, Any]:
+        """The simplest parameters within one standard error of the best."""
+        if self._best_1se is None:
+            raise no_order(dict.fromkeys(self._varied, ()))
+        return dict(self._entries[self._best_1se].settings)
+
+    @property
+    def model(self) -> Model:
+        """The model with the chosen parameters, to give to `cv` or `compare`."""
+        self._setting.live("the chosen model")
+        assert self._model is not None
+        return self._model
+
+    @property
+    def notes(self) -> list[str]:
+        return [note.text for note in self._notes]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row a candidate: its parameters, ``estimate`` and ``se``. A failed candidate has NaN."""
+        rows = [{**e.settings, **e.columns, "estimate": e.estimate, "se": e.se} for e in self._entries]
+        return pd.DataFrame(rows, columns=list(max(rows, key=len)))
+
+    def fit(self) -> Any:
+        """The chosen model refitted to all rows: statsmodels results, a tree, a penalised fit or an estimator."""
+        with quietly():
+            return self._refit.results()
+
+    def predict(self, new_data: Any, *, probabilities: bool = False) -> pd.Series | pd.DataFrame:
+        """Predict from the chosen model, refitted to all rows.
+
+        Gives numbers on the scale that was scored, or class labels; with ``probabilities=True``, a
+        column a class. A row with a missing predictor gets a missing value.
+        """
+        frame, truth = Frame(new_data), self._setting.scorer.truth
+        with quietly():
+            rows, forecast = self._refit.predict_new(frame)
+        found = gather(((0, finding) for finding in forecast.findings), lambda _: "the new data")
+        warn(replace(note, text=note.text.replace("held-out row", "row")) for note in found)
+        columns = pd.DataFrame(predicted_columns(truth, forecast.candidate(0)), rows)
+        columns = columns.reindex(range(frame.n)).set_axis(frame.data.index)
+        if not probabilities:
+            return columns["predicted"]
+        if columns.shape[1] == 1:
+            raise StatcvError("This model gives no probabilities. Leave out probabilities=True.")
+        return columns.drop(columns="predicted")
+
+    def summary(self) -> Summary:
+        """The candidates, both choices, and a verdict."""
+        chosen = self._entries[
+            self._best_min if self._rule == "min" or self._best_1se is None else self._best_1se
+        ]
+        show = numbers.formatter(
+            [self._entries[self._best_min].se], [entry.estimate for entry in self._entries]
+        )
+        how = "The one-SE rule" if self._rule == "1se" else f"The best {self._metric}"
+        verdict = f"{how} chooses {describe(chosen.settings)}, with a cross-validated {self._metric} of {show(chosen.estimate)}."
+        facts = (("Model", self._description), *self._setting.facts())
+        return Summary(
+            "Tuning by cross-validation", facts, (self._candidates(show),), tuple(self.notes), verdict
+        )
+
+    def plot(self, ax: Any = None, *, kind: str = "curve") -> Any:
+        """Draw on ``ax``, or a new figure, and return the matplotlib axes.
+
+        ``kind`` is ``"curve"`` (with error bars and both choices), ``"tree"`` (the final tree) or ``"folds"``.
+        """
+        kind = checks.one_of(kind, "kind of plot", PLOTS)
+        if kind == "folds":
+            return self._setting.plot_plan(ax)
+        if kind == "tree":
+            if "leaves" not in self._entries[self._best_min].columns:
+                raise StatcvError("Only a tuned statcv.tree has a tree to draw. Use kind='curve'.")
+            return self.fit().plot(ax)
+        varied = self._varied or list(self.best_min)
+        along = max(varied, key=lambda name: len({repr(entry.settings.get(name)) for entry in self._entries}))
+        others = [
+            describe({n: e.settings[n] for n in varied if n != along and n in e.settings})
+            for e in self._entries
+        ]
+        return plots.tuning_curve(
+            [entry.settings.get(along, math.nan) for entry in self._entries],
+            np.array([entry.estimate for entry in self._entries]),
+            np.array([entry.se for entry in self._entries]),
+            parameter=along,
+            metric=self._metric,
+            best_min=self._best_min,
+            best_1se=self._best_1se,
+            series=others if len(varied) > 1 else None,
+            ax=ax,
+        )
+
+    @property
+    def _varied(self) -> list[str]:
+        return [
+            name for name in self.best_min if len({repr(e.settings.get(name)) for e in self._entries}) > 1
+        ]
+
+    @cached_property
+    def _refit(self) -> Fit:
+        study = self._setting.live("the final fit")
+        assert self._learner is not None
+        return loop.refit(self._learner, study.scorer.splits.rows, study.job)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The final fit may hold patsy objects, which cannot be pickled. It is made again when needed."""
+        return {name: value for name, value in vars(self).items() if name != "_refit"}
+
+    def _candidates(self, show: Any) -> Table:
+        count, marks = len(self._entries), {self._best_min: "min"}
+        if self._best_1se is not None:
+            marks[self._best_1se] = "min, 1se" if self._best_1se == self._best_min else "1se"
+        spread = np.linspace(0, count - 1, _ROWS_SHOWN).round().astype(int).tolist()
+        shown = range(count) if count <= 2 * _ROWS_SHOWN else sorted({*spread, *marks})
+        entries = [self._entries[place] for place in shown]
+        cells = [{**entry.settings, **entry.columns} for entry in entries]
+        columns = {name: [_cell(row.get(name, "")) for row in cells] for name in max(cells, key=len)}
+        columns[f"CV {self._metric}"] = [show(entry.estimate) or "failed" for entry in entries]
+        columns["SE"] = [show(entry.se) for entry in entries]
+        columns["chosen by"] = [marks.get(place, "") for place in shown]
+        footer = (
+            f"{len(entries)} of {count:,} candidates are shown; .table has all."
+            if len(entries) < count
+            else ""
+        )
+        return wording.table(columns, left=0, footer=footer)
+
+
+def _cell(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,224 @@
+"""The result of cross-validating one model."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv import checks
+from statcv.arrays import Floats
+from statcv.engine import loop
+from statcv.errors import StatcvError
+from statcv.forecast import Forecast
+from statcv.metrics.cases import Cases
+from statcv.metrics.scoring import Score
+from statcv.notes import Note
+from statcv.quiet import quietly
+from statcv.report import numbers, plots
+from statcv.report.summary import Summary
+from statcv.results import wording
+from statcv.results.base import Result
+from statcv.results.predictions import curves, predicted_columns
+
+PLOTS = ("scores", "predictions", "confusion", "roc", "calibration", "folds")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CVResult(Result):
+    """One model, cross-validated. ``estimate``, ``pooled``, ``se`` and ``ci`` are those of the first metric."""
+
+    _name: str
+    _description: str
+    _forecast: Forecast
+    _scores: tuple[Score, ...]
+    _times: Floats
+    _choices: tuple[dict[str, Any], ...]
+    _notes: tuple[Note, ...]
+    engine: str
+    """What ran: ``"refit"``, or the shortcuts and the number of folds that each gave."""
+
+    @property
+    def estimate(self) -> float:
+        """The mean over folds of the metric on each fold's held-out rows."""
+        return self._scores[0].estimate
+
+    @property
+    def pooled(self) -> float:
+        """The metric over all held-out rows at once, as R's ``boot`` and ``cv`` report it."""
+        return self._scores[0].pooled
+
+    @property
+    def se(self) -> float:
+        """The standard error of the estimate."""
+        return self._scores[0].se
+
+    @property
+    def ci(self) -> tuple[float, float]:
+        """The interval for the expected error at this sample size."""
+        return self._scores[0].ci
+
+    @property
+    def notes(self) -> list[str]:
+        return [note.text for note in self._notes]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row a metric, with ``estimate se lower upper pooled training``."""
+        rows = [(s.estimate, s.se, *s.ci, s.pooled, s.training) for s in self._scores]
+        index = pd.Index([score.name for score in self._scores], name="metric")
+        return pd.DataFrame(rows, index, ["estimate", "se", "lower", "upper", "pooled", "training"])
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """A row a fold: its sizes, each metric, and the seconds spent fitting and predicting."""
+        splits = self._setting.scorer.splits
+        return pd.DataFrame(
+            {
+                **self._setting.fold_columns(),
+                "n_train": splits.train_sizes,
+                "n_test": splits.sizes,
+                **{score.name: score.by_fold for score in self._scores},
+                "fit_time": self._times[:, 0],
+                "score_time": self._times[:, 1],
+            }
+        )
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """The held-out predictions, with the data's index and in its order, one repeat after another."""
+        splits, truth = self._setting.scorer.splits, self._setting.scorer.truth
+        order = np.lexsort((splits.held, splits.repeat[splits.fold_of_held]))
+        cases, response = self._cases.take(order), truth.response
+        columns = {
+            **self._setting.fold_columns(splits.fold_of_held[order]),
+            "observed": truth.class_labels[cases.y] if response.has_labels else cases.y,
+            **predicted_columns(truth, cases.forecast),
+            **({} if response.trials is None else {"trials": response.trials[cases.rows]}),
+        }
+        return pd.DataFrame(columns, truth.index[cases.rows])
+
+    @property
+    def choices(self) -> pd.DataFrame:
+        """What each fold chose, for a model that selects or tunes; otherwise it has no columns."""
+        return pd.DataFrame(list(self._choices) or None, self._fold_index())
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """A row a fold. NaN marks a column that was aliased or absent there. Computed on first use."""
+        return self._coefficients.copy()
+
+    @cached_property
+    def _coefficients(self) -> pd.DataFrame:
+        study = self._setting.live("the table of coefficients")
+        work = loop.Work([study.learners[self._name]], study.scorer.splits, study.job, keep_coefficients=True)
+        outcome = loop.run(work)[0]
+        if isinstance(outcome, StatcvError):
+            raise outcome
+        if outcome.coefficients is None:
+            raise StatcvError(f"{self._name} has no coefficients. Look at one fold's fit with .fit(1).")
+        return outcome.coefficients.reindex(range(len(work.splits))).set_axis(self._fold_index())
+
+    def fit(self, fold: Any, repeat: int = 1) -> Any:
+        """Refit one fold and return its statsmodels results, or its tree, penalised fit or estimator.
+
+        Folds and repeats count from 1; folds from a column carry its labels.
+        """
+        study = self._setting.live("a fold's fit")
+        train = study.scorer.splits.train(study.scorer.splits.find(fold, repeat))
+        with quietly():
+            return study.learners[self._name].fit(train, replace(study.job, direct=False)).results()
+
+    @cached_property
+    def adjusted(self) -> float:
+        """The bias-adjusted estimate of Davison and Hinkley: the second ``delta`` of R's ``boot::cv.glm``.
+
+        It scores every fold's fit on all rows, and is computed on first use.
+        """
+        study = self._setting.live("the adjusted estimate")
+        scorer, rule, splits = study.scorer, study.judge.rules[0], study.scorer.splits
+        if not splits.is_partition:
+            raise StatcvError(
+                "The adjusted estimate needs folds that hold out every row once. Use k-fold or 'loo'."
+            )
+        fits = (
+            loop.refit(study.learners[self._name], splits.train(fold), study.job)
+            for fold in range(len(splits))
+        )
+        with quietly():
+            on_all_rows = [scorer.overall(rule, fit.predict(splits.rows).candidate(0)) for fit in fits]
+        weights = np.add.reduceat(scorer.weights, splits.bounds[:-1])
+        return self.pooled + self._scores[0].training - float(np.average(on_all_rows, weights=weights))
+
+    def confusion_matrix(self) -> pd.DataFrame:
+        """Held-out counts of observed classes (rows) by predicted classes (columns), averaged over repeats."""
+        scorer = self._setting.scorer
+        response = scorer.truth.response
+        if not response.classes:
+            raise StatcvError(
+                f"{response.name} is modelled as a number, so it has no confusion matrix. See .predictions."
+            )
+        counts = self._cases.confusion() / len(scorer.splits.repeats)
+        counts = counts.round().astype(int) if np.allclose(counts, counts.round(), 0, 1e-6) else counts
+        return pd.DataFrame(
+            counts, *(pd.Index(response.classes, name=name) for name in ("observed", "predicted"))
+        )
+
+    def summary(self) -> Summary:
+        """The model, rows and folds, then each metric with its uncertainty beside the training error."""
+        level = numbers.percent(self._setting.scorer.level)
+        shown = [(s, numbers.formatter([s.se], [s.estimate, s.training])) for s in self._scores]
+        columns = {
+            "metric": [s.label for s, _ in shown],
+            "CV": [show(s.estimate) for s, show in shown],
+            "SE": [show(s.se) for s, show in shown],
+            f"{level} interval": [wording.interval(show, s.ci) for s, show in shown],
+            "training": [show(s.training) for s, show in shown],
+        }
+        tables = [wording.table(columns)]
+        if self._choices:
+            tables.append(wording.choices_table(self._choices, self._setting.fold_names()))
+        first, show = shown[0]
+        likely = "" if math.isnan(first.ci[0]) else f" ({level} interval {wording.interval(show, first.ci)})"
+        verdict = f"The cross-validated {first.label} is {show(first.estimate) or 'undefined'}{likely}."
+        facts = (("Model", self._description), *self._setting.facts())
+        return Summary("Cross-validation", facts, tuple(tables), tuple(self.notes), verdict)
+
+    def plot(self, ax: Any = None, *, kind: str = "scores") -> Any:
+        """Draw on ``ax``, or a new figure, and return the matplotlib axes.
+
+        ``kind`` is ``"scores"`` (by fold), ``"predictions"`` (observed against held-out predicted),
+        ``"confusion"``, ``"roc"``, ``"calibration"`` or ``"folds"`` (the plan).
+        """
+        kind, setting, first = checks.one_of(kind, "kind of plot", PLOTS), self._setting, self._scores[0]
+        response = setting.scorer.truth.response
+        if kind == "scores":
+            scores, estimates = {self._name: first.by_fold}, {self._name: first.estimate}
+            names = setting.fold_names()
+            return plots.fold_scores(
+                scores, names, metric=first.label, estimates=estimates, interval=first.ci, ax=ax
+            )
+        if kind == "folds":
+            return setting.plot_plan(ax)
+        if kind == "confusion" or (kind == "predictions" and response.has_labels):
+            return plots.confusion(self.confusion_matrix(), ax=ax)
+        cases = self._first_repeat
+        if kind == "predictions":
+            return plots.observed_predicted(cases.y, cases.predicted, response=response.name, ax=ax)
+        return getattr(plots, kind)(curves(cases, kind), ax=ax)
+
+    @property
+    def _cases(self) -> Cases:
+        return self._setting.scorer.cases(self._forecast)
+
+    @property
+    def _first_repeat(self) -> Cases:
+        splits = self._setting.scorer.splits
+        return self._cases.take(splits.entries(splits.repeats[0]))
+
+    def _fold_index(self) -> pd.MultiIndex:
+        return pd.MultiIndex.from_frame(pd.DataFrame(self._setting.fold_columns()))

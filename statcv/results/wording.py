@@ -1,0 +1,37 @@
+"""Pieces that the summaries share."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from statcv.errors import counted
+from statcv.report.summary import Table
+from statcv.selection.search import describe
+
+_CHOICES_LISTED = 20
+
+
+def interval(show: Callable[[float], str], ends: tuple[float, float]) -> str:
+    return "" if math.isnan(ends[0]) else f"{show(ends[0])} to {show(ends[1])}"
+
+
+def table(columns: dict[str, Sequence[str]], left: int = 1, caption: str = "", footer: str = "") -> Table:
+    """From columns of cells; the first ``left`` are aligned left."""
+    rows = tuple(zip(*columns.values(), strict=True))
+    return Table(tuple(columns), rows, "l" * left + "r" * (len(columns) - left), caption, footer)
+
+
+def choices_table(choices: Sequence[dict[str, Any]], folds: Sequence[str]) -> Table:
+    """What each training set chose."""
+    chosen = [describe(choice) for choice in choices]
+    if len(chosen) <= _CHOICES_LISTED:
+        return table({"fold": folds, "chose": chosen}, left=2)
+    counts = Counter(chosen).most_common(_CHOICES_LISTED)
+    others = len(chosen) - sum(count for _, count in counts)
+    footer = f"Other choices were made in {counted(others, 'fold')}." if others else ""
+    return table(
+        {"choice": [name for name, _ in counts], "folds": [str(count) for _, count in counts]}, footer=footer
+    )

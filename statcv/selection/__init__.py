@@ -1,0 +1,1 @@
+"""Selection procedures as models: cross-validating one repeats the selection in every training set."""

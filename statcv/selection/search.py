@@ -1,0 +1,291 @@
+"""Score candidates on shared folds and choose one. `tune`, `tuned` and `best_of` all do this."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv.arrays import Floats, Positions
+from statcv.data.frame import Frame
+from statcv.engine import loop
+from statcv.engine.judge import check_provided, check_rankable, check_suited, default_rule
+from statcv.engine.loop import Outcome, Work
+from statcv.engine.study import shared_response
+from statcv.errors import FitError, StatcvError
+from statcv.forecast import Forecast
+from statcv.metrics.cases import Truth
+from statcv.metrics.rule import Rule
+from statcv.metrics.scoring import Score, Scorer
+from statcv.models.protocol import Fit, Job, Learner, PathLearner
+from statcv.notes import Finding, Note, merge
+
+_FAILED = "In choosing within {folds}, these candidates failed and were passed over: {items}."
+_TIE = 1e-9
+_Wrap = Callable[[Learner], Learner]
+
+
+@dataclass(frozen=True)
+class Branch:
+    """One learner of a search. Along a path it stands for a candidate at each alpha.
+
+    ``alphas`` is None if there is no path, and empty if they are to come from the training rows.
+    """
+
+    settings: dict[str, Any]
+    learner: Learner | StatcvError
+    alphas: tuple[float, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    settings: dict[str, Any]
+    learner: Learner | None
+    error: StatcvError | None = None
+    notes: tuple[Note, ...] = ()
+    columns: dict[str, Any] = field(default_factory=dict)
+    forecast: Forecast | None = None
+    size: float = 0.0
+    score: Score | None = None
+
+    @property
+    def badness(self) -> float:
+        return math.inf if self.score is None else self.score.badness
+
+    @property
+    def name(self) -> str:
+        return describe(self.settings)
+
+
+def describe(settings: Mapping[str, Any]) -> str:
+    return ", ".join(
+        f"{name} = {f'{value:.4g}' if isinstance(value, float) else value}"
+        for name, value in settings.items()
+    )
+
+
+def _along(learner: Any, alphas: Floats) -> PathLearner:
+    learner = copy.copy(learner)
+    learner.alphas = np.asarray(alphas, dtype=float)
+    return learner
+
+
+def evaluate(
+    branches: list[Branch],
+    scorer: Scorer,
+    rule: Rule,
+    job: Job,
+    on_scale: _Wrap = lambda learner: learner,
+    **how: Any,
+) -> tuple[list[Candidate], str]:
+    """Every candidate with its score or its error, and the engines that ran.
+
+    ``on_scale`` puts a learner on the scorer's scale, and ``how`` goes to the fold loop.
+    """
+    rows = scorer.splits.rows
+    branches = [_with_alphas(branch, rows, job) for branch in branches]
+    ready = [on_scale(branch.learner) for branch in branches if isinstance(branch.learner, Learner)]
+    results = loop.run(Work(ready, scorer.splits, job), **how)
+    outcomes = iter(results)
+    candidates = [
+        candidate
+        for branch in branches
+        for candidate in _candidates(
+            branch, next(outcomes) if isinstance(branch.learner, Learner) else branch.learner, rows, on_scale
+        )
+    ]
+    fitted = [place for place, candidate in enumerate(candidates) if candidate.forecast is not None]
+    if not fitted:
+        raise candidates[0].error or FitError("no candidate could be fitted")
+    forecasts: list[Any] = [candidates[place].forecast for place in fitted]
+    scores = scorer.score(rule, forecasts, [candidates[place].size for place in fitted])
+    for place, score in zip(fitted, scores, strict=True):
+        candidates[place] = replace(candidates[place], score=score)
+    return candidates, ", ".join(dict.fromkeys(r.engine for r in results if isinstance(r, Outcome)))
+
+
+def _with_alphas(branch: Branch, rows: Positions, job: Job) -> Branch:
+    if branch.alphas is None or not isinstance(branch.learner, PathLearner):
+        return branch
+    alphas = branch.alphas or tuple(branch.learner.automatic_alphas(rows, job).tolist())
+    return Branch(branch.settings, _along(branch.learner, np.array(alphas)), alphas)
+
+
+def _candidates(
+    branch: Branch, outcome: Outcome | StatcvError, rows: Positions, on_scale: _Wrap
+) -> list[Candidate]:
+    settings = [{**branch.settings, "alpha": alpha} for alpha in branch.alphas or ()] or [branch.settings]
+    learner = branch.learner
+    if isinstance(outcome, StatcvError) or isinstance(learner, StatcvError):
+        return [
+            Candidate(each, None, outcome if isinstance(outcome, StatcvError) else None) for each in settings
+        ]
+    on_path = isinstance(learner, PathLearner) and bool(branch.alphas)
+    columns = learner.path_columns(outcome.sizes, rows) if isinstance(learner, PathLearner) else {}
+    return [
+        Candidate(
+            each,
+            on_scale(_along(learner, np.array([each["alpha"]])) if on_path else learner),
+            notes=(*on_scale(learner).notes, *outcome.notes),
+            columns={name: values[place] for name, values in columns.items()},
+            forecast=outcome.forecast.candidate(place),
+            size=float(outcome.sizes[place]),
+        )
+        for place, each in enumerate(settings)
+    ]
+
+
+@dataclass(frozen=True)
+class Chooser:
+    """``simplest`` says, for each parameter in order of priority, whether ``"low"`` or ``"high"`` is simpler."""
+
+    rule: str = "min"
+    simplest: tuple[tuple[str, str], ...] = ()
+    grid: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+
+    def complexity(self, candidates: list[Candidate]) -> list[tuple[float, ...]] | None:
+        """A key by which the simplest candidate sorts first, or None where that is not defined."""
+        varied = [name for name, values in self.grid.items() if len(values) != 1]
+        ordered = dict(self.simplest)
+        if ordered.keys() >= set(varied) and self.grid:
+            return [
+                tuple(self._rank(c.settings[name], name, end) for name, end in self.simplest)
+                for c in candidates
+            ]
+        # Otherwise only a count of coefficients or leaves that tells all the candidates apart will do.
+        sizes = [c.size for c in candidates if c.score is not None]
+        is_clear = len(varied) == 1 and all(sizes) and len(set(sizes)) == len(sizes)
+        return [(c.size,) for c in candidates] if is_clear else None
+
+    def _rank(self, value: Any, name: str, end: str) -> float:
+        if end in ("first", "last"):
+            value = next(
+                place for place, known in enumerate(self.grid[name]) if known is value or known == value
+            )
+        return float(value) if end in ("low", "first") else -float(value)
+
+    def choices(self, candidates: list[Candidate]) -> tuple[int, int | None]:
+        """The positions of the best candidate, and of the simplest within one standard error of it."""
+        badness = np.array([candidate.badness for candidate in candidates])
+        if not np.isfinite(badness.min()):
+            raise FitError("no candidate has a finite score. Use another metric")
+        keys = self.complexity(candidates)
+        tied = np.flatnonzero(badness <= badness.min() + _TIE * abs(badness.min()))
+        if keys is None:
+            return int(tied[0]), None
+        best = int(min(tied, key=keys.__getitem__))
+        score = candidates[best].score
+        assert score is not None
+        near = np.flatnonzero(badness <= badness[best] + np.nan_to_num(score.se))
+        return best, int(min(near, key=lambda place: (keys[place], badness[place])))
+
+    def choose(self, candidates: list[Candidate]) -> int:
+        best, simplest = self.choices(candidates)
+        if self.rule == "min":
+            return best
+        if simplest is None:
+            raise no_order(self.grid)
+        return simplest
+
+
+def no_order(grid: Mapping[str, Any]) -> StatcvError:
+    example = ", ".join(f"{name!r}: 'low'" for name, values in grid.items() if len(values) != 1)
+    return StatcvError(
+        "The one-SE rule takes the simplest candidate, but which is simplest here is not defined. Say so with "
+        f"simplest={{{example}}}, using 'low', 'high', 'first' or 'last' for each; or use rule='min'."
+    )
+
+
+class Search(Learner):
+    """Chooses among its branches by cross-validation within each training set, then fits the choice."""
+
+    def __init__(
+        self, branches: list[Branch], chooser: Chooser, description: str, k: int | None, rule: Rule | None
+    ):
+        self.branches, self.chooser, self.description, self.k, self.rule = (
+            branches,
+            chooser,
+            description,
+            k,
+            rule,
+        )
+        self.learners = [branch.learner for branch in branches if isinstance(branch.learner, Learner)]
+        self.response, self.origin = shared_response(self.learners), self.learners[0].origin
+        self.provides = frozenset.intersection(*(learner.provides for learner in self.learners))
+        families = {learner.family and learner.family.key for learner in self.learners}
+        self.family = self.learners[0].family if len(families) == 1 else None
+        if self.family is None and not self.response.classes:
+            self.provides -= {"deviance"}
+        notes = {describe(b.settings): b.learner.notes for b in branches if isinstance(b.learner, Learner)}
+        self.notes = merge(notes, "candidate")
+
+    def fit(self, train: Positions, job: Job) -> Fit:
+        judge = job.judge
+        first = judge.rules[0]
+        rule = self.rule or (default_rule(self.response) if first.greater_is_better is None else first)
+        scorer = judge.scorer(self.response, judge.inner_splits(train, self.k))
+        check_suited([rule], self.response, scorer.splits)
+        check_provided([rule], self)
+        check_rankable(rule, self.learners)
+        candidates, _ = evaluate(
+            self.branches, scorer, rule, replace(job, wants=frozenset({rule.needs})), inner=True
+        )
+        chosen = candidates[self.chooser.choose(candidates)]
+        assert chosen.learner is not None
+        failed = tuple(candidate.name for candidate in candidates if candidate.error)
+        found = (Finding(_FAILED, items=failed),) if failed else ()
+        return Chosen(chosen.learner.fit(train, job), chosen.settings, found, self, scorer.truth, job)
+
+
+class Chosen(Fit):
+    """The fit of a chosen candidate. It predicts in one form, whichever candidate that is."""
+
+    def __init__(
+        self,
+        inner: Fit,
+        choice: Mapping[str, Any],
+        found: tuple[Finding, ...],
+        search: Learner,
+        truth: Truth,
+        job: Job,
+    ) -> None:
+        self.inner, self.provides, self.truth, self.wants = inner, search.provides, truth, job.wants
+        self.findings, self.is_direct = (*found, *inner.findings), inner.is_direct
+        self.choice = {**choice, **{(f"inner {n}" if n in choice else n): v for n, v in inner.choice.items()}}
+
+    def predict(self, rows: Positions) -> Forecast:
+        return self._uniform(self.inner.predict(rows))
+
+    def predict_new(self, frame: Frame) -> tuple[Positions, Forecast]:
+        rows, forecast = self.inner.predict_new(frame)
+        return rows, self._uniform(forecast)
+
+    def _uniform(self, forecast: Forecast) -> Forecast:
+        probability = forecast.probability
+        if not self.truth.response.classes:
+            mean = forecast.mean if probability is None else probability[..., 1]
+            median = mean if forecast.median is None else forecast.median
+            return replace(
+                forecast, mean=mean, probability=None, median=median if "median" in self.wants else None
+            )
+        if "probability" in self.provides:
+            return forecast
+        score = forecast.score if probability is None else probability[..., 1] - 0.5
+        label = self.truth.classify(forecast)
+        return Forecast(
+            label=label, score=score if "score" in self.provides else None, findings=forecast.findings
+        )
+
+    def sizes(self) -> Floats:
+        return self.inner.sizes()
+
+    def coefficients(self) -> pd.Series | None:
+        return self.inner.coefficients()
+
+    def results(self) -> Any:
+        return self.inner.results()

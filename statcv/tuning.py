@@ -1,0 +1,171 @@
+"""`tune`: choose parameters by cross-validation."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from typing import Any, Unpack
+
+from statcv import notes
+from statcv.engine.judge import check_rankable
+from statcv.engine.options import Keywords, Options
+from statcv.engine.study import Study, prepare
+from statcv.models.protocol import Learner
+from statcv.models.rescaled import Rescaled
+from statcv.notes import Note, doubt
+from statcv.quiet import quietly
+from statcv.results import advice
+from statcv.results.base import Setting
+from statcv.results.tuning import Entry, TuneResult
+from statcv.selection.given import Intake
+from statcv.selection.grid import Grid
+from statcv.selection.procedures import Tuned, tuned
+from statcv.selection.search import Candidate, Search, evaluate
+
+_OPTIMISM = Note(
+    "The winning score of a search is optimistic, since it was picked on these folds. For the honest error, "
+    "cross-validate statcv.tuned(model, ...)."
+)
+
+
+def tune(
+    model: Any,
+    data: Any = None,
+    grid: Any = None,
+    rule: str = "min",
+    *,
+    simplest: Any = None,
+    **options: Unpack[Keywords],
+) -> TuneResult:
+    """Cross-validate every candidate of a grid on the same folds, and choose one.
+
+    Parameters
+    ----------
+    model : str or Model
+        A formula with a variable, a penalised model, a tree or an estimator.
+    data : DataFrame
+    grid : dict, optional
+        The values of each parameter: ``alpha``, a variable in the formula, or an estimator's
+        parameter. Ridge, lasso, elastic net and trees have an automatic grid for ``alpha``.
+    rule : {"min", "1se"}
+        Choose the best estimate, or the simplest candidate within one standard error of it.
+    simplest : dict, optional
+        Which end of each parameter is simpler, in order of priority: ``"low"``, ``"high"``, or the
+        ``"first"`` or ``"last"`` in the grid. Not needed for ``alpha``, nor for one variable that
+        changes the number of coefficients.
+    **options
+        As in `cv`.
+
+    Returns
+    -------
+    TuneResult
+
+    Examples
+    --------
+    >>> import statcv
+    >>> auto = statcv.datasets.load("auto")
+    >>> statcv.tune("mpg ~ poly(horsepower, d)", auto, {"d": range(1, 6)}, rule="1se").best
+    {'d': 2}
+    """
+    intake = Intake()
+    procedure = tuned(intake.model(model), grid, rule, simplest=simplest)
+    assert isinstance(procedure, Tuned)
+    study = prepare({procedure.model.name(): procedure}, intake.data(data), Options.read(options))
+    candidates, engine = _search(study)
+    chooser = procedure.grid.chooser
+    chosen = candidates[chooser.choose(candidates)]
+    best, within_one_se = chooser.choices(candidates)
+    said = _notes(study, candidates, chosen, _on_edge(procedure.grid, candidates, best))
+    notes.warn(said)
+    return TuneResult(
+        Setting.of(study),
+        procedure.model.name(detailed=False),
+        study.judge.rules[0].label,
+        tuple(_entry(candidate) for candidate in candidates),
+        chooser.rule,
+        best,
+        within_one_se,
+        said,
+        engine,
+        procedure.model.with_parameters(chosen.settings),
+        chosen.learner,
+    )
+
+
+def _search(study: Study) -> tuple[list[Candidate], str]:
+    (outer,) = study.learners.values()
+    search = outer.inner if isinstance(outer, Rescaled) else outer
+    assert isinstance(search, Search)
+    rule, options = study.judge.rules[0], study.judge.options
+    check_rankable(rule, search.learners)
+
+    def on_scale(learner: Learner) -> Learner:
+        return Rescaled(learner, outer.response, outer.transform) if isinstance(outer, Rescaled) else learner
+
+    with quietly():
+        return evaluate(
+            search.branches,
+            study.scorer,
+            rule,
+            study.job,
+            on_scale,
+            n_jobs=options.n_jobs,
+            progress=options.progress,
+        )
+
+
+def _entry(candidate: Candidate) -> Entry:
+    score = candidate.score
+    columns = {
+        name: value.item() for name, value in candidate.columns.items() if name not in candidate.settings
+    }
+    return Entry(
+        candidate.settings, columns, score.estimate if score else math.nan, score.se if score else math.nan
+    )
+
+
+def _notes(
+    study: Study, candidates: list[Candidate], chosen: Candidate, edge: list[Note]
+) -> tuple[Note, ...]:
+    assert chosen.score is not None
+    assert chosen.forecast is not None
+    by_candidate = {
+        candidate.name: [doubt(f"Failed, and not ranked. {candidate.error}")]
+        if candidate.error
+        else candidate.notes
+        for candidate in candidates
+    }
+    only_first = [Note("Only the first metric is used in tuning.")] if len(study.judge.rules) > 1 else []
+    return (
+        *notes.merge(by_candidate, "candidate"),
+        *advice.on_plan(study),
+        *advice.on_scores(study.scorer, study.judge.rules[:1], [chosen.score], chosen.forecast),
+        *only_first,
+        *edge,
+        _OPTIMISM,
+    )
+
+
+def _on_edge(grid: Grid, candidates: list[Candidate], best: int) -> list[Note]:
+    """A note for each numeric parameter whose best value might lie beyond the grid."""
+    found, winner = [], candidates[best]
+    for name, value in winner.settings.items():
+        alike = candidates
+        if name == "alpha" and grid.alphas == ():  # each setting of the others has its own automatic grid
+            alike = [c for c in candidates if {**c.settings, name: value} == winner.settings]
+        values = [candidate.settings.get(name, value) for candidate in alike]
+        if not all(isinstance(each, numbers.Real) and not isinstance(each, bool) for each in values):
+            continue
+        has_no_beyond = (name, value) in (("alpha", 0), ("l1_ratio", 0), ("l1_ratio", 1)) or (
+            name == "alpha"
+            and value == max(values)
+            and 1 in (winner.columns.get("leaves"), winner.columns.get("df"))
+        )
+        if min(values) < max(values) and value in (min(values), max(values)) and not has_no_beyond:
+            end = "smallest" if value == min(values) else "largest"
+            found.append(
+                Note(
+                    f"The best {name} is on the edge of the grid, at its {end} value. A better one may lie beyond."
+                )
+            )
+    return found
