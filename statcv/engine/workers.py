@@ -25,9 +25,7 @@ def worker_count(n_jobs: int) -> int:
         return 1
     import joblib
 
-    if n_jobs == 1 and _dask_client() is None:
-        return 1
-    return int(joblib.effective_n_jobs(n_jobs))
+    return int(joblib.effective_n_jobs(n_jobs if _dask_client() is None else -1))
 
 
 def _dask_client() -> Any:
@@ -46,12 +44,14 @@ def spread(
     parcel: Any = np.frombuffer(dumps(shared), dtype=np.uint8)
     client = _dask_client()
     if client is not None:
-        # The result of a task outlives a lost worker, since the scheduler can run it again. Scattered data does not.
+        # Unlike scattered data, a task's result outlives a lost worker: the scheduler runs it again.
         with quietly():
             parcel = client.submit(np.asarray, parcel, pure=False)
     token = uuid.uuid4().hex
     streams = joblib.parallel.get_active_backend()[0].supports_return_generator
-    pool = joblib.Parallel(n_jobs=n_jobs, return_as="generator" if streams else "list", batch_size=1)
+    pool = joblib.Parallel(
+        n_jobs if client is None else -1, return_as="generator" if streams else "list", batch_size=1
+    )
     results = pool(
         joblib.delayed(_in_worker)(work, token, parcel, task, client is not None) for task in tasks
     )

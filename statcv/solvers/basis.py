@@ -11,10 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from statcv.arrays import Floats, Mask, Positions
+from statcv.errors import FitError
 
 _ALIASED = 1e-10
-"""A column is aliased if less than this share of it, once centred, is new. R's 1e-7 drops real high powers."""
+"""A centred column is aliased if less than this share of it is new. R's 1e-7 drops real high powers."""
 _ROUNDING = 1e-13
+_SMALLEST = 1e-150
 _CHOLESKY_CONDITION = 300.0
 
 
@@ -71,6 +73,10 @@ def orthonormalise(x: Floats, weights: Floats | None, has_intercept: bool) -> tu
         x -= centre
     gram = cross_product(x, share) if n >= p else None
     sizes = np.sqrt(np.diag(gram) if gram is not None else np.average(x * x, axis=0, weights=share))
+    if not np.isfinite(sizes).all() or x[:, sizes < _SMALLEST].any():
+        raise FitError(
+            "a column's values are so large or small that their squares cannot be held. Rescale it"
+        )
     floor = np.maximum(_ALIASED * sizes, _ROUNDING * np.abs(centre))
     if gram is not None and (sizes > 1e3 * floor).all():
         values, vectors = np.linalg.eigh(gram / np.outer(sizes, sizes))
@@ -89,10 +95,10 @@ def _by_qr(
     from scipy.linalg import solve_triangular
 
     unit = np.where(sizes > 0, sizes, 1.0)
-    r = _triangle(x, share) / unit
+    r = _blockwise_triangle(x, share) / unit
     kept = _independent(r, floor / unit)
     aliased = np.delete(np.arange(x.shape[1]), kept)
-    r = np.linalg.qr(r[:, np.concatenate([kept, aliased])], mode="r")[: len(kept)]
+    r = triangle(r[:, np.concatenate([kept, aliased])])[: len(kept)]
     square = r[:, : len(kept)]
     first = (solve_triangular(square, np.eye(len(kept))) if len(kept) else square) / unit[kept, None]
     z = (x[:, kept] if len(aliased) else x) @ first
@@ -105,12 +111,17 @@ def _by_qr(
     return Basis(centre, kept, aliased, (first, second), relation, sizes, condition), z
 
 
-def _triangle(x: Floats, share: Floats | None) -> Floats:
-    """R of the QR decomposition, a block of rows at a time so that ``x`` is never copied whole."""
+def triangle(x: Floats) -> Floats:
+    """R of the QR decomposition."""
+    return np.asarray(np.linalg.qr(x, mode="r"))
+
+
+def _blockwise_triangle(x: Floats, share: Floats | None) -> Floats:
+    """The weighted triangle, a block of rows at a time so that ``x`` is never copied whole."""
     root = np.full(len(x), len(x) ** -0.5) if share is None else np.sqrt(share)
     r = np.empty((0, x.shape[1]))
     for rows in blocks(*x.shape):
-        r = np.linalg.qr(np.vstack([r, x[rows] * root[rows, None]]), mode="r")
+        r = triangle(np.vstack([r, x[rows] * root[rows, None]]))
     return r
 
 

@@ -1,4 +1,4 @@
-"""Elastic-net paths on standardised columns: ridge in closed form, the rest by scikit-learn's coordinate descent."""
+"""Elastic-net paths: ridge in closed form, the rest by scikit-learn's coordinate descent."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from statcv.arrays import Floats
+from statcv.solvers.basis import triangle
 from statcv.solvers.families import Family
 
 _MOST_SWEEPS = 100_000
@@ -27,8 +28,8 @@ def least_squares_path(
 ) -> tuple[Floats, bool]:
     """Minimise ``|b - a beta|^2 / 2`` plus the penalty, for each alpha."""
     if len(a) > a.shape[1] + 1:  # the triangle of a QR decomposition poses the same problem in p rows
-        triangle = np.linalg.qr(np.column_stack([a, b]), mode="r")
-        a, b = triangle[:, :-1], triangle[:, -1]
+        both = triangle(np.column_stack([a, b]))
+        a, b = both[:, :-1], both[:, -1]
     slopes, converged = np.zeros((len(alphas), a.shape[1])), True
     smooth = alphas * l1_ratio == 0
     if not a.size or not b.any():
@@ -57,7 +58,8 @@ def _descend(
         np.ascontiguousarray(b),
         l1_ratio=l1_ratio,
         alphas=alphas / len(a),  # scikit-learn divides the squared error by the number of rows
-        precompute=False,
+        precompute=a.T @ a if narrow else False,
+        Xy=b @ a if narrow else None,
         coef_init=None if start is None else start.copy(),
         check_input=False,
         tol=1e-12 if narrow else 1e-8,
@@ -136,7 +138,7 @@ def degrees_of_freedom(problem: Problem, weights: Floats, slopes: Floats, ridges
     """For each row of ``slopes``, the trace of the hat matrix on the columns in use."""
     a = problem.x - (weights @ problem.x / weights.sum() if problem.has_intercept else 0.0)
     a *= np.sqrt(weights)[:, None]
-    a = np.linalg.qr(a, mode="r") if len(a) > a.shape[1] > 0 else a
+    a = triangle(a) if len(a) > a.shape[1] > 0 else a
     return hat_trace(a, slopes, ridges) + problem.has_intercept
 
 

@@ -54,6 +54,14 @@ _ONE_MAXIMUM = {
     "negative_binomial": ("log",),
 }
 _SPELLINGS = {"normal": "gaussian", "inverse.gaussian": "inverse_gaussian", "1/mu^2": "inverse_squared"}
+_ELSEWHERE = {
+    **dict.fromkeys(
+        ("negative_binomial", "negative.binomial", "negbin", "nb"), "Use statcv.negbin(formula)."
+    ),
+    "multinomial": "Use statcv.mnlogit(formula).",
+    "quasipoisson": "Use 'poisson', whose predictions are the same.",
+    "quasibinomial": "Use 'binomial', whose predictions are the same.",
+}
 _TWEEDIE_POWER = 1.5
 
 
@@ -70,6 +78,8 @@ class Family(Portable):
     def read(cls, family: Any, link: Any = None) -> Family:
         if not isinstance(family, str):
             return cls._from_statsmodels(family, link)
+        if family.lower() in _ELSEWHERE:
+            raise StatcvError(f"There is no family {family!r}. {_ELSEWHERE[family.lower()]}")
         name = checks.one_of(_SPELLINGS.get(family.lower(), family), "family", _CLASSES)
         named = cls(name, LINKS[name][0], _TWEEDIE_POWER if name == "tweedie" else None)
         if link is not None and not isinstance(link, str):

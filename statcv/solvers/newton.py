@@ -18,8 +18,9 @@ from statcv.solvers.families import Family
 TOLERANCE = 1e-10
 MOST_STEPS = 200
 SEPARATED = 1e-7
-"""Where some direction holds less than this share of the null model's information, the maximum is at infinity."""
+"""A direction with less than this share of the null model's information has its maximum at infinity."""
 CLEARLY_FINITE = 1e-5
+_SAMPLE_ROWS_PER_COLUMN = 200
 
 
 class Likelihood(Protocol):
@@ -27,6 +28,7 @@ class Likelihood(Protocol):
 
     unit: float
     information: float
+    has_boundary: bool
 
     def start(self) -> Floats: ...
     def value(self, gamma: Floats) -> float: ...
@@ -39,6 +41,7 @@ class Optimum:
     converged: bool
     curvature: float
     """The least information in any direction, as a share of the null model's."""
+    hessian: Floats
 
 
 class GlmLikelihood:
@@ -46,6 +49,7 @@ class GlmLikelihood:
         self, family: Family, z: Floats, y: Floats, weights: Floats | None, offset: Floats | None
     ) -> None:
         self.family, self.z, self.y = family, z, y
+        self._last = np.empty(0), np.empty(0)
         self.share = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
         self.offset = 0.0 if offset is None else offset
         level = np.atleast_1d(self.share @ y)
@@ -53,15 +57,26 @@ class GlmLikelihood:
             level = np.atleast_1d(self.share @ np.abs(y) or 1.0)
         self.null = family.linear(level)
         self.information = float(family.derivatives(level, self.null)[1][0])
+        self.has_boundary = family.link not in ("logit", "probit")
         is_unitless = family.link == "log" or family.name == "binomial"
         self.unit = 1.0 if is_unitless else float(abs(self.null[0]) or np.std(y) or 1.0)
 
     def start(self) -> Floats:
-        """The null model, as nearly as the columns can express it."""
+        """With many rows, the fit to a sample of them. Else as nearly the null model as can be."""
+        stride = len(self.y) // (_SAMPLE_ROWS_PER_COLUMN * max(self.z.shape[1], 20))
+        if stride > 3 and self.family.link in ("logit", "probit", "log"):
+            rows = slice(None, None, stride | 1)
+            offset = None if np.ndim(self.offset) == 0 else np.asarray(self.offset)[rows]
+            sample = GlmLikelihood(self.family, self.z[rows].copy(), self.y[rows], self.share[rows], offset)
+            rough = maximise(sample)
+            if rough.converged and rough.curvature > 0.01 and np.isfinite(self.value(rough.gamma)):
+                return rough.gamma
         return self.z.T @ (self.share * (self.null - np.sum(self.share * self.offset)))
 
     def eta(self, gamma: Floats) -> Floats:
-        return self.z @ gamma + self.offset
+        if gamma is not self._last[0]:  # the value and the derivatives are wanted at the same point
+            self._last = gamma, self.z @ gamma + self.offset
+        return self._last[1]
 
     def value(self, gamma: Floats) -> float:
         return float(self.share @ self.family.misfit(self.y, self.eta(gamma)))
@@ -74,7 +89,7 @@ class GlmLikelihood:
 class MultinomialLikelihood:
     """``gamma`` has one run of coefficients for each class but the first."""
 
-    unit, information = 1.0, 0.25
+    unit, information, has_boundary = 1.0, 0.25, False
 
     def __init__(self, z: Floats, y: Floats, classes: int) -> None:
         self.z, self.y, self.others = z, y, classes - 1
@@ -127,7 +142,8 @@ def maximise(likelihood: Likelihood, start: Floats | None = None, ridge: float =
         # Along a separating direction, rounding in the gradient is magnified by the flatness.
         noise = 1e-15 / max(flattest, ridge)
         if np.abs(step).max(initial=0.0) <= max(TOLERANCE, noise) * likelihood.unit:
-            return Optimum(gamma - step, True, flattest)
+            on_boundary = likelihood.has_boundary and not np.isfinite(likelihood.value(gamma - step))
+            return Optimum(gamma if on_boundary else gamma - step, True, flattest, hessian)
         for _ in range(50):
             trial = gamma - step
             reached = likelihood.value(trial) + penalty * (trial @ trial) / 2
@@ -137,4 +153,4 @@ def maximise(likelihood: Likelihood, start: Floats | None = None, ridge: float =
         else:
             break
         gamma, value = trial, reached
-    return Optimum(gamma, False, flattest)
+    return Optimum(gamma, False, flattest, hessian)

@@ -40,7 +40,7 @@ def all_folds(order: Order) -> Batch | None:
     optimum = newton.maximise(likelihood)
     if not (optimum.converged and optimum.curvature > newton.CLEARLY_FINITE):
         return None
-    start = _Start.at(likelihood, optimum.gamma)
+    start = _Start.at(likelihood, optimum)
 
     sure, eta, gammas = order.with_all_levels(), start.eta[splits.held], []
     n, p = likelihood.z.shape
@@ -81,10 +81,10 @@ class _Start:
     """The most that a unit step can move a row's linear predictor, in the likelihood's units."""
 
     @classmethod
-    def at(cls, likelihood: GlmLikelihood, gamma: Floats) -> _Start:
-        z, eta = likelihood.z, likelihood.eta(gamma)
+    def at(cls, likelihood: GlmLikelihood, optimum: newton.Optimum) -> _Start:
+        z, eta = likelihood.z, likelihood.eta(optimum.gamma)
         score, information = likelihood.family.derivatives(likelihood.y, eta)
-        rotation = np.linalg.inv(np.linalg.cholesky(likelihood.derivatives(gamma)[1])).T
+        rotation = np.linalg.inv(np.linalg.cholesky(optimum.hessian)).T
         for rows in blocks(*z.shape):
             z[rows] = z[rows] @ rotation
         reach = float(np.sqrt(np.einsum("ij,ij->i", z, z).max())) / likelihood.unit
@@ -108,10 +108,7 @@ class _Start:
 
 def _iterate(start: _Start, removal: Removal) -> tuple[Floats, Mask]:
     """Each fold's change in the coefficients, and whether it converged."""
-    excluded = removal.excluded()
-    trains = np.ones((len(excluded), len(start.eta)), dtype=bool)
-    for fold, rows in enumerate(excluded):
-        trains[fold, rows] = False
+    trains = removal.trains()
     changes = removal.solve(-removal.removed(start.score))  # the full fit's own gradient is zero
     last = np.linalg.norm(changes, axis=1) * start.reach
     converged, active = np.zeros(len(changes), dtype=bool), np.flatnonzero(removal.sure)

@@ -38,7 +38,7 @@ def all_folds(order: Order) -> Batch | None:
         return None
     weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
     offset = np.zeros(len(rows)) if sample.offset is None else sample.offset[rows]
-    table = np.empty((len(rows), len(coding.names) + 1))
+    table: Floats = np.empty((len(rows), len(coding.names) + 1))
     table[:, :-1], table[:, -1] = coding.matrix(rows), sample.response.y[rows] - offset
     centre = weights @ table / weights.sum()
     centre[0] = 0.0
@@ -50,7 +50,7 @@ def all_folds(order: Order) -> Batch | None:
         return None
 
     sure, mean = order.with_all_levels(), np.zeros((len(learner.alphas), len(splits.held)))
-    for fold in np.flatnonzero(sure):
+    for fold in np.flatnonzero(sure).tolist():
         excluded = splits.excluded(fold)
         solution = _solve(learner, total - cross_product(table[excluded], weights[excluded]), floor)
         sure[fold] = solution is not None

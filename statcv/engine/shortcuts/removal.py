@@ -14,9 +14,9 @@ LEAST_REMAINING = 1e-4
 
 
 class Removal:
-    """For some ``folds``, the information left without each, where all rows' ``z' diag(weights) z`` is the identity.
+    """The information left without each of some ``folds``. Arrays have a row for each of them.
 
-    Arrays have a row for each of those folds.
+    Over all rows, ``z' diag(weights) z`` must be the identity.
     """
 
     def __init__(self, z: Floats, weights: Floats, splits: Splits, folds: slice) -> None:
@@ -34,7 +34,7 @@ class Removal:
 
     def total(self, values: Floats) -> Floats:
         """The sum of ``values`` over each fold's excluded rows."""
-        return np.array([values[rows].sum() for rows in self.excluded()])
+        raise NotImplementedError
 
     def solve(self, gradients: Floats, which: Positions | slice = slice(None)) -> Floats:
         raise NotImplementedError
@@ -43,8 +43,9 @@ class Removal:
         """Each fold's held-out rows times its coefficients, end to end."""
         raise NotImplementedError
 
-    def excluded(self) -> list[Positions]:
-        return [self.splits.excluded(fold) for fold in range(self.folds.start, self.folds.stop)]
+    def trains(self) -> Mask:
+        """Whether each fold trains on each row."""
+        raise NotImplementedError
 
 
 class OneRow(Removal):
@@ -62,6 +63,9 @@ class OneRow(Removal):
     def total(self, values: Floats) -> Floats:
         return values[self.rows]
 
+    def trains(self) -> Mask:
+        return self.rows[:, None] != np.arange(len(self.z))
+
     def solve(self, gradients: Floats, which: Positions | slice = slice(None)) -> Floats:
         part = self.part[which]
         gain = self.weights[self.rows[which]] / np.maximum(self.least[which], LEAST_REMAINING)
@@ -74,14 +78,20 @@ class OneRow(Removal):
 class ManyRows(Removal):
     def __init__(self, z: Floats, weights: Floats, splits: Splits, folds: slice) -> None:
         super().__init__(z, weights, splits, folds)
-        self._excluded = super().excluded()
+        self._excluded = [splits.excluded(fold) for fold in range(folds.start, folds.stop)]
         self.parts = [z.take(rows, axis=0) for rows in self._excluded]
         shares = [_gram(part, weights[rows]) for part, rows in zip(self.parts, self._excluded, strict=True)]
         values, self.vectors = np.linalg.eigh(np.eye(z.shape[1]) - np.array(shares))
         self.least, self.values = values[:, 0], np.maximum(values, LEAST_REMAINING)
 
-    def excluded(self) -> list[Positions]:
-        return self._excluded
+    def total(self, values: Floats) -> Floats:
+        return np.array([values[rows].sum() for rows in self._excluded])
+
+    def trains(self) -> Mask:
+        trains = np.ones((len(self._excluded), len(self.z)), dtype=bool)
+        for fold, rows in enumerate(self._excluded):
+            trains[fold, rows] = False
+        return trains
 
     def removed(self, values: Floats) -> Floats:
         return np.array([values[rows] @ part for rows, part in zip(self._excluded, self.parts, strict=True)])

@@ -1,0 +1,39 @@
+"""The benchmarks' data and stopwatch."""
+
+import functools
+import time
+
+import numpy as np
+import pandas as pd
+
+PLAIN = " + ".join(f"x{j}" for j in range(10))
+FULL = f"{PLAIN} + g"
+
+
+@functools.cache
+def frame(n):
+    """Ten numeric columns, a string factor of 20 levels, a numeric response and a 0/1 response."""
+    rng = np.random.default_rng(0)
+    x, level = rng.normal(size=(n, 10)), rng.integers(20, size=n)
+    signal = x @ np.linspace(-0.6, 0.6, 10) + np.linspace(-0.5, 0.5, 20)[level]
+    data = pd.DataFrame(x, columns=[f"x{j}" for j in range(10)])
+    return data.assign(
+        g=np.array([f"level {j:02}" for j in range(20)])[level],
+        y=signal + rng.normal(size=n),
+        z=(signal + rng.logistic(size=n) > 0).astype(int),
+    )
+
+
+def matrix(data, plain=False):
+    predictors = data.drop(columns=["y", "z", *(["g"] if plain else [])])
+    return np.ascontiguousarray(pd.get_dummies(predictors, drop_first=True), dtype=float)
+
+
+def best_time(call, budget=3.0):
+    """The best of as many calls as fit in ``budget`` seconds, and the last answer. A slow call runs once."""
+    times = []
+    while sum(times) < budget and len(times) < 50:
+        start = time.perf_counter()
+        answer = call()
+        times.append(time.perf_counter() - start)
+    return min(times), answer
