@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Sequence
 from typing import Any, Unpack
 
 from statcv import notes
 from statcv.engine.judge import check_rankable
 from statcv.engine.options import Keywords, Options
 from statcv.engine.study import Study, prepare
+from statcv.errors import StatcvError
 from statcv.models.protocol import Learner
 from statcv.models.rescaled import Rescaled
-from statcv.notes import Note, doubt
+from statcv.notes import Note
 from statcv.quiet import quietly
 from statcv.results import advice
 from statcv.results.base import Setting
@@ -20,8 +22,9 @@ from statcv.results.tuning import Entry, TuneResult
 from statcv.selection.given import Intake
 from statcv.selection.grid import Grid
 from statcv.selection.procedures import Tuned, tuned
-from statcv.selection.search import Candidate, Search, evaluate
+from statcv.selection.search import Candidate, Search, evaluate, failure_note
 
+_LIMITS = (("alpha", 0), ("l1_ratio", 0), ("l1_ratio", 1), ("min_leaf", 1), ("min_split", 2))
 _OPTIMISM = Note(
     "The winning score of a search is optimistic, since it was picked on these folds. For the honest error, "
     "cross-validate statcv.tuned(model, ...)."
@@ -71,7 +74,7 @@ def tune(
     procedure = tuned(intake.model(model), grid, rule, simplest=simplest)
     assert isinstance(procedure, Tuned)
     study = prepare({procedure.model.name(): procedure}, intake.data(data), Options.read(options))
-    candidates, engine = _search(study)
+    search, candidates, engine = _search(study)
     chooser = procedure.grid.chooser
     chosen = candidates[chooser.choose(candidates)]
     best, within_one_se = chooser.choices(candidates)
@@ -79,7 +82,7 @@ def tune(
     notes.warn(said)
     return TuneResult(
         Setting.of(study),
-        procedure.model.name(detailed=False),
+        procedure.outline(search.branches),
         study.judge.rules[0].label,
         tuple(_entry(candidate) for candidate in candidates),
         chooser.rule,
@@ -92,18 +95,22 @@ def tune(
     )
 
 
-def _search(study: Study) -> tuple[list[Candidate], str]:
+def _search(study: Study) -> tuple[Search, list[Candidate], str]:
     (outer,) = study.learners.values()
     search = outer.inner if isinstance(outer, Rescaled) else outer
     assert isinstance(search, Search)
     rule, options = study.judge.rules[0], study.judge.options
     check_rankable(rule, search.learners)
+    if options.scale == "model" and any(isinstance(learner, Rescaled) for learner in search.learners):
+        raise StatcvError(
+            "The grid changes the response, so the candidates' own scales cannot be ranked. Leave out scale=."
+        )
 
     def on_scale(learner: Learner) -> Learner:
         return Rescaled(learner, outer.response, outer.transform) if isinstance(outer, Rescaled) else learner
 
     with quietly():
-        return evaluate(
+        return search, *evaluate(
             search.branches,
             study.scorer,
             rule,
@@ -129,12 +136,10 @@ def _notes(
 ) -> tuple[Note, ...]:
     assert chosen.score is not None
     assert chosen.forecast is not None
-    by_candidate = {
-        candidate.name: [doubt(f"Failed, and not ranked. {candidate.error}")]
-        if candidate.error
-        else candidate.notes
-        for candidate in candidates
-    }
+    by_candidate: dict[str, Sequence[Note]] = {}
+    for candidate in candidates:  # two candidates may share a name, as lambdas do
+        own = [failure_note(candidate.error)] if candidate.error else candidate.notes
+        by_candidate[candidate.name] = [*by_candidate.get(candidate.name, ()), *own]
     only_first = [Note("Only the first metric is used in tuning.")] if len(study.judge.rules) > 1 else []
     return (
         *notes.merge(by_candidate, "candidate"),
@@ -142,7 +147,7 @@ def _notes(
         *advice.on_scores(study.scorer, study.judge.rules[:1], [chosen.score], chosen.forecast),
         *only_first,
         *edge,
-        _OPTIMISM,
+        *([_OPTIMISM] if len(candidates) > 1 else []),
     )
 
 
@@ -150,22 +155,21 @@ def _on_edge(grid: Grid, candidates: list[Candidate], best: int) -> list[Note]:
     """A note for each numeric parameter whose best value might lie beyond the grid."""
     found, winner = [], candidates[best]
     for name, value in winner.settings.items():
-        alike = candidates
-        if name == "alpha" and grid.alphas == ():  # each setting of the others has its own automatic grid
-            alike = [c for c in candidates if {**c.settings, name: value} == winner.settings]
+        is_automatic = name == "alpha" and grid.alphas == ()
+        # Each setting of the other parameters has its own automatic grid.
+        alike = [c for c in candidates if not is_automatic or _same_but_for(name, c, winner)]
         values = [candidate.settings.get(name, value) for candidate in alike]
         if not all(isinstance(each, numbers.Real) and not isinstance(each, bool) for each in values):
             continue
-        has_no_beyond = (name, value) in (("alpha", 0), ("l1_ratio", 0), ("l1_ratio", 1)) or (
-            name == "alpha"
-            and value == max(values)
-            and 1 in (winner.columns.get("leaves"), winner.columns.get("df"))
-        )
-        if min(values) < max(values) and value in (min(values), max(values)) and not has_no_beyond:
-            end = "smallest" if value == min(values) else "largest"
-            found.append(
-                Note(
-                    f"The best {name} is on the edge of the grid, at its {end} value. A better one may lie beyond."
-                )
-            )
+        end = {min(values): "smallest", max(values): "largest"}.get(value)
+        is_null = is_automatic or 1 in (winner.columns.get("leaves"), winner.columns.get("df"))
+        has_no_beyond = (name, value) in _LIMITS or (name == "alpha" and end == "largest" and is_null)
+        if end and min(values) < max(values) and not has_no_beyond:
+            edge = f"The best {name} is on the edge of the grid, at its {end} value."
+            beyond = "The data may need no penalty." if is_automatic else "A better one may lie beyond."
+            found.append(Note(f"{edge} {beyond}"))
     return found
+
+
+def _same_but_for(name: str, a: Candidate, b: Candidate) -> bool:
+    return all(value is b.settings[other] for other, value in a.settings.items() if other != name)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from statcv.arrays import Floats, Positions
-from statcv.errors import FitError, StatcvError
+from statcv.errors import FitError, StatcvError, listing
 from statcv.forecast import Forecast
 from statcv.formula.design import Coding
 from statcv.formula.response import Response
@@ -24,6 +24,10 @@ from statcv.notes import Finding
 from statcv.quiet import quietly
 
 _WARNED = "The estimator warned in {folds}: {subject}"
+_UNSEEDED = Finding(
+    "The estimator drew from numpy's global generator in {folds}, so another run may give other numbers. "
+    "Give every random part of it a random_state."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +49,10 @@ class Estimator(FormulaModel):
     def settings(self) -> dict[str, Any]:
         return {"estimator": self.spelled_out}
 
+    def formula_variables(self) -> list[str]:
+        own = self.estimator.get_params()
+        return [name for name in super().formula_variables() if name not in own]
+
     def parameters(self) -> dict[str, Any]:
         return {**super().parameters(), **self.estimator.get_params()}
 
@@ -53,12 +61,23 @@ class Estimator(FormulaModel):
 
         own = {name: value for name, value in values.items() if name in self.estimator.get_params()}
         model = super().with_parameters({name: value for name, value in values.items() if name not in own})
-        return replace(model, estimator=_checked(clone(self.estimator).set_params(**clone(own, safe=False))))  # type: ignore[call-arg]
+        try:
+            changed = clone(self.estimator).set_params(**{n: clone(v, safe=False) for n, v in own.items()})
+        except (ValueError, AttributeError) as error:  # a step was swapped for one without that parameter
+            raise StatcvError(f"The estimator cannot take {own}: {error}") from None
+        return replace(model, estimator=_checked(changed))  # type: ignore[call-arg]
 
     def interpret(self, response: Response, weights: Floats | None) -> Response:
         from sklearn.base import is_classifier
 
-        return response.as_classes() if is_classifier(self.estimator) else response.as_numbers(self.title)
+        if is_classifier(self.estimator):
+            return response.as_classes()
+        if response.classes and response.classes != (False, True):
+            raise StatcvError(
+                f"{self.title} needs a numeric response, but {response.name} has classes "
+                f"({listing(response.classes, 4)}). Use a classifier."
+            )
+        return response.as_numbers(self.title)
 
     def learner(self, sample: Sample) -> Learner:
         refuse_extras(sample, "A scikit-learn estimator")
@@ -80,6 +99,31 @@ def _checked(estimator: Any) -> Any:
     return estimator
 
 
+def _seed(part: Any, seed: int) -> None:
+    """Seed, in place, every estimator and splitter within ``part`` whose ``random_state`` is None.
+
+    ``get_params`` alone does not reach a search's splitter, or the estimators in its grid.
+    """
+    if isinstance(part, dict | list | tuple):
+        for each in part.values() if isinstance(part, dict) else part:
+            _seed(each, seed)
+    elif isinstance(part, type):
+        return
+    elif hasattr(part, "get_params"):
+        parameters = part.get_params(deep=False)
+        if parameters.get("random_state", 0) is None:
+            part.set_params(random_state=seed)
+        _seed(parameters, seed)
+    elif hasattr(part, "split") and getattr(part, "random_state", 0) is None:
+        part.random_state = seed
+
+
+def _global_position() -> tuple[Any, ...]:
+    """Where numpy's global generator stands. Reading it does not move it."""
+    state: Any = np.random.get_state(legacy=False)  # noqa: NPY002
+    return (*(np.asarray(value).tobytes() for value in state["state"].values()), state["has_gauss"])
+
+
 class Wrapped(SampleLearner):
     def __init__(self, sample: Sample, model: Estimator) -> None:
         self.estimator = model.estimator
@@ -93,10 +137,16 @@ class Wrapped(SampleLearner):
         super().__init__(sample, model.spelled_out, provides)
 
     def fit(self, train: Positions, job: Job) -> Fit:
+        if (
+            self.response.classes
+            and "probability" not in self.provides
+            and job.judge.options.threshold != 0.5
+        ):
+            raise StatcvError("threshold= needs probabilities, which this estimator lacks. Leave it out.")
         coding = self.sample.design.learn(train)
-        present, lacking = (
-            findings.present_classes(self.response, train) if self.response.classes else ([], [])
-        )
+        if not self.response.classes:
+            return EstimatorFit(self, coding, train, job.seed, [])
+        present, lacking = findings.present_classes(self.response, train)
         if len(present) == 1:
             return _OneClass(self.sample, coding, present[0], lacking, self.provides)
         return EstimatorFit(self, coding, train, job.seed, lacking)
@@ -128,10 +178,7 @@ class EstimatorFit(MatrixFit):
         super().__init__(learner.sample, coding)
         self.provides, self.estimator = learner.provides, clone(learner.estimator)
         parameters = self.estimator.get_params()
-        unseeded = [
-            name for name, v in parameters.items() if name.split("__")[-1] == "random_state" and v is None
-        ]
-        self.estimator.set_params(**dict.fromkeys(unseeded, seed))
+        _seed(self.estimator, seed)
         # Some libraries reject brackets in column names, so only a pipeline that selects by name gets them.
         self.named = any(isinstance(part, ColumnTransformer) for part in parameters.values())
         self.labels = pd.Index(learner.response.classes)
@@ -140,6 +187,7 @@ class EstimatorFit(MatrixFit):
             y = self.labels.to_numpy()[y]  # settings such as class_weight name the user's labels
         else:
             self.labels = pd.RangeIndex(len(self.labels))
+        position = _global_position()
         with quietly() as heard:
             self._call("fit", coding.matrix(train), y)
         doubts = (w for w in heard if not isinstance(w, DeprecationWarning | FutureWarning | ResourceWarning))
@@ -147,6 +195,7 @@ class EstimatorFit(MatrixFit):
         # The figures in a message differ from fold to fold, and would make a note of each.
         self.findings = (
             *lacking,
+            *([] if position == _global_position() else [_UNSEEDED]),
             *(Finding(_WARNED, re.sub(r"\d\.\d+e[-+]\d+", "...", text)) for text in said),
         )
 
@@ -194,7 +243,14 @@ def estimator(formula: str, estimator: Any) -> Model:
     """Any scikit-learn regressor, classifier or pipeline.
 
     It gets the formula's columns without the intercept, and is cloned in each fold. Every
-    ``random_state`` left at None is set to the run's seed.
+    ``random_state`` left at None, in a step, a search's grid or a splitter, is set to the run's seed.
+
+    Parameters
+    ----------
+    formula : str
+        An R-style formula. Factors are coded by its contrasts.
+    estimator : scikit-learn estimator
+        It is copied now, and never fitted itself.
 
     Examples
     --------
@@ -205,11 +261,13 @@ def estimator(formula: str, estimator: Any) -> Model:
     True
     """
     from sklearn.base import clone
+    from sklearn.utils import get_tags
 
-    if isinstance(estimator, type) or not all(
-        hasattr(estimator, name) for name in ("fit", "predict", "get_params")
-    ):
+    needed = ("fit", "predict", "get_params", "__sklearn_tags__")
+    is_estimator = not isinstance(estimator, type) and all(hasattr(estimator, name) for name in needed)
+    # A clusterer or an outlier detector also predicts, but not the response.
+    if not is_estimator or get_tags(estimator).estimator_type not in ("classifier", "regressor", None):
         raise StatcvError(
-            f"estimator takes a scikit-learn estimator with fit and predict, such as SVC(), not {estimator!r}."
+            f"estimator takes a scikit-learn regressor or classifier, such as SVC(), not {estimator!r}."
         )
     return Estimator("estimator", Formula.capture(formula), _checked(clone(estimator)))

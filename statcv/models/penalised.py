@@ -10,7 +10,7 @@ import pandas as pd
 
 from statcv import checks
 from statcv.arrays import Floats, Positions
-from statcv.errors import StatcvError
+from statcv.errors import FitError, StatcvError
 from statcv.forecast import Forecast
 from statcv.formula.design import Coding
 from statcv.formula.source import Formula
@@ -23,6 +23,9 @@ from statcv.solvers import elastic
 from statcv.solvers.families import GAUSSIAN, LOGIT, POISSON, Family
 
 _GRID_SIZE = 50
+_FAMILY_NAMES = {"gaussian": "Gaussian", "binomial": "logistic", "poisson": "Poisson"}
+_ROWS_PROBED = 500
+_COLUMNS_PROBED = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +41,10 @@ class Penalised(FormulaModel):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if np.iterable(self.alpha) and not isinstance(self.alpha, str):
+            raise StatcvError(
+                f"{self.kind} takes one alpha. For several, use statcv.tune(model, data, grid={{'alpha': [...]}})."
+            )
         if self.alpha is not None:
             checks.real(self.alpha, "The penalty alpha", 0)
         checks.real(self.l1_ratio, "l1_ratio", 0, 1)
@@ -62,10 +69,12 @@ class ElasticNet(SampleLearner, PathLearner):
     def __init__(self, sample: Sample, model: Penalised) -> None:
         family = model.family or (LOGIT if sample.response.classes else GAUSSIAN)
         settings = "".join(
-            f", {n} = {getattr(model, n):g}" for n in model.tunable if getattr(model, n) is not None
+            f", {n} = {float(getattr(model, n)):g}" for n in model.tunable if getattr(model, n) is not None
         )
         provides = PROBABILITIES if sample.response.classes else DISTRIBUTION
-        super().__init__(sample, f"{family.name} {model.kind.replace('_', ' ')}{settings}", provides, family)
+        super().__init__(
+            sample, f"{_FAMILY_NAMES[family.name]} {model.kind.replace('_', ' ')}{settings}", provides, family
+        )
         self.alphas, self.l1_ratio = np.array([model.alpha or 0.0], dtype=float), model.l1_ratio
 
     def fit(self, train: Positions, job: Job) -> Fit:
@@ -75,8 +84,13 @@ class ElasticNet(SampleLearner, PathLearner):
             present, lacking = findings.present_classes(self.response, train)
             if lacking:
                 return OneClassFit(self.sample, coding, present[0], lacking, len(self.alphas))
+        self._check_counts(train)
         problem, centre, spread = self.problem(coding, train)
         return ElasticNetFit(self, coding, train, problem.solve(self.alphas), centre, spread, job)
+
+    def _check_counts(self, train: Positions) -> None:
+        if self.family.name == "poisson" and not self.response.y[train].any():
+            raise FitError("every training count is zero, so the intercept is not finite. Use more rows")
 
     def problem(self, coding: Coding, train: Positions) -> tuple[elastic.Problem, Floats, Floats]:
         """The training rows, standardised; and the centres and deviations used."""
@@ -100,12 +114,16 @@ class ElasticNet(SampleLearner, PathLearner):
         """From a penalty that leaves next to nothing of the slopes, down to one that hardly matters."""
         train = self.sample.training(train)
         problem, _, _ = self.problem(self.sample.design.learn(train), train)
+        if self.response.classes and findings.present_classes(self.response, train)[1]:
+            return np.ones(1)  # rows of one class give the same fit at every penalty
+        self._check_counts(train)
         score, information = self.family.derivatives(problem.y, problem.null_intercept() + problem.offset)
         is_wide = len(train) <= problem.x.shape[1]
         ridge = 1e3 * (problem.share @ information) * max(1.0, problem.x.shape[1] / len(train))
         pull = np.abs((problem.share * score) @ problem.x).max(initial=0.0)
         if not self.l1_ratio or not pull > 0:
-            return np.geomspace(ridge, ridge * (1e-5 if is_wide else 1e-7), _GRID_SIZE)
+            span = 1e-5 if is_wide else min(1e-7, 1e-5 * _weakest_direction(problem.x))
+            return np.geomspace(ridge, ridge * span, _GRID_SIZE)
         largest = pull / self.l1_ratio * (1 + 1e-9)
         smallest = largest * (1e-2 if is_wide else 1e-4)
         if self.l1_ratio < 1 and not is_wide:  # the ridge part does not scale with the response
@@ -114,6 +132,13 @@ class ElasticNet(SampleLearner, PathLearner):
 
     def path_columns(self, sizes: Floats, rows: Positions) -> dict[str, Floats]:
         return {"df": sizes}
+
+
+def _weakest_direction(x: Floats) -> float:
+    """Roughly the least variance in any direction of ``x``. A ridge penalty matters down to about that."""
+    probed = x[:: 1 + len(x) // _ROWS_PROBED, :: 1 + x.shape[1] // _COLUMNS_PROBED]
+    variances = np.linalg.eigvalsh(probed.T @ probed / len(probed))
+    return float(variances[variances > 1e-10].min(initial=1.0))
 
 
 @dataclass(frozen=True)

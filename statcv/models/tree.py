@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from statcv import checks
-from statcv.arrays import Floats, Positions
+from statcv.arrays import Codes, Floats, Positions
 from statcv.errors import StatcvError
 from statcv.forecast import Forecast
+from statcv.formula.layout import Block
 from statcv.formula.source import Formula
 from statcv.models import findings
 from statcv.models.formula_model import FormulaModel, MatrixFit, Sample, SampleLearner, refuse_extras
@@ -20,6 +22,7 @@ from statcv.solvers.pruning import Nodes
 
 _GRID_SIZE = 50
 _SMALLEST_TREES = 25
+_ROWS_PROBED = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,14 +81,17 @@ class Cart(SampleLearner, PathLearner):
         return {"cp": self.alphas / (root_risk or np.nan), "leaves": sizes.astype(int)}
 
 
-def _exact_rescaling(values: Floats) -> tuple[Floats, Floats]:
-    """A shift and a power of two that bring each column within what 32-bit floats tell apart.
+def _exact_rescaling(values: Floats, power: int) -> tuple[Floats, Floats]:
+    """A shift and a power of two that bring each column's range to about ``2 ** power``.
 
-    scikit-learn's trees round to those, and take values within 1e-7 of each other as equal.
+    scikit-learn's trees round to 32-bit floats, and take values within 1e-7 of each other as equal.
+    The shift goes by the bulk of a column, so that an outlier cannot blur the other values.
     """
-    low, width = values.min(axis=0), np.ptp(values, axis=0)
-    shift = np.where(np.abs(low) > 100 * width, low, 0.0)
-    return shift, np.ldexp(1.0, 10 - np.frexp(width)[1])
+    probed = np.sort(values[:: 1 + len(values) // _ROWS_PROBED], axis=0)
+    low, middle, high = (probed[len(probed) * quarter // 4] for quarter in (1, 2, 3))
+    width = np.ptp(values, axis=0)
+    shift = np.where(np.abs(middle) > 100 * np.where(high > low, high - low, width), middle, 0.0)
+    return shift, np.ldexp(1.0, np.minimum(power - np.frexp(width)[1], 1000))
 
 
 class CartFit(MatrixFit):
@@ -95,9 +101,9 @@ class CartFit(MatrixFit):
         super().__init__(learner.sample, learner.sample.design.learn(train, one_hot=True))
         self.alphas, response = learner.alphas, learner.response
         x, y = self.coding.matrix(train), response.y[train]
-        self.shift, self.stretch = _exact_rescaling(x)
+        self.shift, self.stretch = _exact_rescaling(x, 50)
         kind = DecisionTreeClassifier if response.classes else DecisionTreeRegressor
-        level, stretch = (0, 1) if response.classes else _exact_rescaling(y)
+        level, stretch = (0, 1) if response.classes else _exact_rescaling(y, 10)
         grown = kind(random_state=seed, **learner.node_sizes).fit(self._rounded(x), (y - level) * stretch)
         self.tree = tree = grown.tree_
         share = tree.n_node_samples / len(train)
@@ -116,9 +122,26 @@ class CartFit(MatrixFit):
         return np.clip((x - self.shift) * self.stretch, -limit, limit).astype(np.float32)
 
     def from_matrix(self, x: Floats, offset: Floats | None, rows: Positions) -> Forecast:
-        leaves = self.tree.apply(np.ascontiguousarray(self._rounded(x)))
-        values = self.values[self.nodes.ends(self.alphas)[:, leaves]]
+        factors = [block for block in self.coding.layout.blocks if _is_factor(block)]
+        values = self._averaged(x, factors, self.nodes.ends(self.alphas))
         return Forecast(probability=values) if self.sample.response.classes else Forecast(mean=values)
+
+    def _averaged(self, x: Floats, factors: list[Block], ends: Codes) -> Floats:
+        """A row of an unseen level holds the levels' shares. It gets their predictions, averaged."""
+        values = self.values[ends[:, self.tree.apply(np.ascontiguousarray(self._rounded(x)))]]
+        for place, block in enumerate(factors):
+            unseen = np.flatnonzero(x[:, block.start] % 1)
+            if not unseen.size:
+                continue
+            rows, shares = x[unseen], x[unseen[0], block.start : block.stop]
+            # The levels that no split names all go the same way.
+            named = np.isin(np.arange(block.start, block.stop), self.tree.feature)
+            cases = [(np.arange(len(shares)) == level, shares[level]) for level in np.flatnonzero(named)]
+            values[:, unseen] = 0.0
+            for indicators, share in [*cases, (np.zeros(len(shares)), shares[~named].sum())]:
+                rows[:, block.start : block.stop] = indicators
+                values[:, unseen] += share * self._averaged(rows, factors[place + 1 :], ends)
+        return values
 
     def sizes(self) -> Floats:
         return self.nodes.is_split(self.alphas).sum(axis=1) + 1.0
@@ -127,10 +150,11 @@ class CartFit(MatrixFit):
         is_split, classes = self.nodes.is_split(self.alphas[:1])[0], self.sample.response.classes
         branches: list[Branch] = []
         waiting = [(0, -1, "all rows")]
+        digits = _digits(self.values)
         while waiting:
             node, parent, condition = waiting.pop()
             value = self.values[node]
-            prediction = f"{classes[value.argmax()]} ({value.max():.0%})" if classes else f"{value:.4g}"
+            prediction = f"{classes[value.argmax()]}, {value.max():.0%}" if classes else f"{value:.{digits}g}"
             branches.append(Branch(parent, condition, int(self.tree.n_node_samples[node]), prediction))
             if is_split[node]:
                 left, right = self._conditions(node)
@@ -141,13 +165,32 @@ class CartFit(MatrixFit):
     def _conditions(self, node: int) -> tuple[str, str]:
         column = self.tree.feature[node]
         block = next(block for block in self.coding.layout.blocks if block.start <= column < block.stop)
-        if len(block.factors) == 1 and block.contrasts:
-            name = self.sample.design.factors[block.factors[0]].name
-            level = list(self.coding.shares[block.factors[0]])[column - block.start]
-            return f"{name} is not {level}", f"{name} is {level}"
+        factor = self.sample.design.factors[block.factors[0]]
+        if _is_factor(block):
+            levels = list(self.coding.shares[block.factors[0]])
+            level = levels.pop(column - block.start)
+            others = levels[0] if len(levels) == 1 else f"not {level}"
+            return f"{factor.name} is {others}", f"{factor.name} is {level}"
         cut = self.tree.threshold[node] / self.stretch[column]
-        cut = f"{float(f'{cut:.6g}') + self.shift[column]:.12g}"
-        return f"{self.coding.names[column]} <= {cut}", f"{self.coding.names[column]} > {cut}"
+        cut = float(f"{cut:.6g}") + self.shift[column]
+        is_plain = len(block.factors) == 1 and factor.bare_column
+        is_date = is_plain and self.sample.design.table[factor.code].values.dtype.kind == "M"
+        text = _date(cut) if is_date else f"{cut:.12g}"
+        return f"{self.coding.names[column]} <= {text}", f"{self.coding.names[column]} > {text}"
+
+
+def _is_factor(block: Block) -> bool:
+    return len(block.factors) == 1 and bool(block.contrasts)
+
+
+def _digits(means: Floats) -> int:
+    """Enough significant digits to tell the nodes' means apart, and to write large ones in full."""
+    size = np.abs(means).max() or 1.0
+    return int(min(max(4, 3 + np.log10(size / (np.ptp(means) or size)), 1 + np.log10(size)), 12))
+
+
+def _date(days: float) -> str:
+    return f"{pd.Timestamp(round(days * 86_400), unit='s')}".removesuffix(" 00:00:00")
 
 
 def tree(formula: str, alpha: float | None = None, *, min_split: int = 20, min_leaf: int = 7) -> Model:

@@ -16,6 +16,10 @@ class Branch:
     rows: int
     prediction: str
 
+    @property
+    def label(self) -> str:
+        return f"{self.prediction} (n = {self.rows:,})"
+
 
 @dataclass(frozen=True, repr=False)
 class PrunedTree:
@@ -30,6 +34,10 @@ class PrunedTree:
         """The number of leaves."""
         return (len(self.branches) + 1) // 2
 
+    @property
+    def _title(self) -> str:
+        return f"Tree for {self.response}, alpha = {self.alpha:.4g}"
+
     def _depths(self) -> list[int]:
         depths: list[int] = []
         for branch in self.branches:
@@ -38,10 +46,10 @@ class PrunedTree:
 
     def __repr__(self) -> str:
         parents = {branch.parent for branch in self.branches}
-        lines = [f"Tree for {self.response}, alpha = {self.alpha:.4g}; * marks a leaf"]
+        lines = [f"{self._title}; * marks a leaf"]
         for place, (branch, depth) in enumerate(zip(self.branches, self._depths(), strict=True)):
             mark = "" if place in parents else " *"
-            lines.append(f"{'  ' * depth}{branch.condition}: {branch.prediction}, {branch.rows:,} rows{mark}")
+            lines.append(f"{'  ' * depth}{branch.condition}: {branch.label}{mark}")
         return "\n".join(lines)
 
     def plot(self, ax: Any = None) -> Any:
@@ -61,9 +69,9 @@ class PrunedTree:
                 ax.annotate(label, (x - 1, y), (3, 2), textcoords="offset points", va="bottom", **style)
             if place not in parents:
                 box = {"boxstyle": "round", "facecolor": "0.93", "edgecolor": "0.4"}
-                ax.text(x, y, f"{branch.prediction}, {branch.rows:,} rows", va="center", bbox=box, **style)
+                ax.text(x, y, branch.label, va="center", bbox=box, **style)
         ax.set(xlim=(-0.1, max(depths) + 1), ylim=(self.leaves - 0.5, -0.8))
-        ax.set_title(f"Tree for {self.response}", parse_math=False)
+        ax.set_title(self._title, parse_math=False)
         ax.set_axis_off()
         return ax
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,16 @@ from statcv.engine import loop
 from statcv.errors import StatcvError
 from statcv.models.protocol import Fit, Learner, Model
 from statcv.notes import Note, gather, warn
+from statcv.portable import Portable, dumps
 from statcv.quiet import quietly
 from statcv.report import numbers, plots
 from statcv.report.summary import Summary, Table
 from statcv.results import wording
 from statcv.results.base import Result
 from statcv.results.predictions import predicted_columns
-from statcv.selection.search import describe, no_order
+from statcv.selection import labels
+from statcv.selection.labels import describe
+from statcv.selection.search import no_order
 
 PLOTS = ("curve", "tree", "folds")
 _ROWS_SHOWN = 15
@@ -39,7 +43,7 @@ class Entry:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TuneResult(Result):
+class TuneResult(Result, Portable):
     """A grid of candidates, cross-validated on the same folds."""
 
     _description: str
@@ -68,7 +72,8 @@ class TuneResult(Result):
     def best_1se(self) -> dict[str, Any]:
         """The simplest parameters within one standard error of the best."""
         if self._best_1se is None:
-            raise no_order(dict.fromkeys(self._varied, ()))
+            on_path = bool(self._entries[self._best_min].columns)
+            raise no_order([name for name in self._varied if name != "alpha" or not on_path])
         return dict(self._entries[self._best_1se].settings)
 
     @property
@@ -86,7 +91,11 @@ class TuneResult(Result):
     def table(self) -> pd.DataFrame:
         """A row a candidate: its parameters, ``estimate`` and ``se``. A failed candidate has NaN."""
         rows = [{**e.settings, **e.columns, "estimate": e.estimate, "se": e.se} for e in self._entries]
-        return pd.DataFrame(rows, columns=list(max(rows, key=len)))
+        table = pd.DataFrame(rows, columns=[*self._columns, "estimate", "se"])
+        for name in self.best_min:
+            if any(row.get(name, 0) is None for row in rows):  # as in max_depth=None, which is not missing
+                table[name] = pd.Series([row.get(name) for row in rows], dtype=object)
+        return table
 
     def fit(self) -> Any:
         """The chosen model refitted to all rows: statsmodels results, a tree, a penalised fit or an estimator."""
@@ -114,14 +123,10 @@ class TuneResult(Result):
 
     def summary(self) -> Summary:
         """The candidates, both choices, and a verdict."""
-        chosen = self._entries[
-            self._best_min if self._rule == "min" or self._best_1se is None else self._best_1se
-        ]
         show = numbers.formatter(
             [self._entries[self._best_min].se], [entry.estimate for entry in self._entries]
         )
-        how = "The one-SE rule" if self._rule == "1se" else f"The best {self._metric}"
-        verdict = f"{how} chooses {describe(chosen.settings)}, with a cross-validated {self._metric} of {show(chosen.estimate)}."
+        verdict = self._verdict(show)
         facts = (("Model", self._description), *self._setting.facts())
         return Summary(
             "Tuning by cross-validation", facts, (self._candidates(show),), tuple(self.notes), verdict
@@ -145,8 +150,9 @@ class TuneResult(Result):
             describe({n: e.settings[n] for n in varied if n != along and n in e.settings})
             for e in self._entries
         ]
+        values = [entry.settings.get(along, self.best_min[along]) for entry in self._entries]
         return plots.tuning_curve(
-            [entry.settings.get(along, math.nan) for entry in self._entries],
+            [value if isinstance(value, Real) else labels.show(value) for value in values],
             np.array([entry.estimate for entry in self._entries]),
             np.array([entry.se for entry in self._entries]),
             parameter=along,
@@ -156,6 +162,32 @@ class TuneResult(Result):
             series=others if len(varied) > 1 else None,
             ax=ax,
         )
+
+    def _verdict(self, show: Callable[[float], str]) -> str:
+        best = self._entries[self._best_min]
+        score = f"a cross-validated {self._metric} of"
+        if len(self._entries) == 1:
+            return f"The only candidate, {_name(best)}, has {score} {show(best.estimate)}."
+        if self._best_1se in (None, self._best_min):
+            agree = "" if self._best_1se is None else "; the one-SE rule agrees"
+            return f"The best candidate is {_name(best)}, with {score} {show(best.estimate)}{agree}."
+        assert self._best_1se is not None
+        simple = self._entries[self._best_1se]
+        if self._rule == "1se":
+            return (
+                f"The one-SE rule chooses {_name(simple)}, with {score} {show(simple.estimate)}; "
+                f"the best candidate, {_name(best)}, has {show(best.estimate)}."
+            )
+        return (
+            f"The best candidate is {_name(best)}, with {score} {show(best.estimate)}; "
+            f"the simplest within one standard error of it is {_name(simple)}."
+        )
+
+    @property
+    def _columns(self) -> list[str]:
+        """A failed candidate may lack some of them, but the best has all."""
+        best = self._entries[self._best_min]
+        return [*best.settings, *best.columns]
 
     @property
     def _varied(self) -> list[str]:
@@ -169,11 +201,11 @@ class TuneResult(Result):
         assert self._learner is not None
         return loop.refit(self._learner, study.scorer.splits.rows, study.job)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> bytes:
         """The final fit may hold patsy objects, which cannot be pickled. It is made again when needed."""
-        return {name: value for name, value in vars(self).items() if name != "_refit"}
+        return dumps({name: value for name, value in vars(self).items() if name != "_refit"})
 
-    def _candidates(self, show: Any) -> Table:
+    def _candidates(self, show: Callable[[float], str]) -> Table:
         count, marks = len(self._entries), {self._best_min: "min"}
         if self._best_1se is not None:
             marks[self._best_1se] = "min, 1se" if self._best_1se == self._best_min else "1se"
@@ -181,7 +213,7 @@ class TuneResult(Result):
         shown = range(count) if count <= 2 * _ROWS_SHOWN else sorted({*spread, *marks})
         entries = [self._entries[place] for place in shown]
         cells = [{**entry.settings, **entry.columns} for entry in entries]
-        columns = {name: [_cell(row.get(name, "")) for row in cells] for name in max(cells, key=len)}
+        columns = {name: [labels.show(row.get(name, "")) for row in cells] for name in self._columns}
         columns[f"CV {self._metric}"] = [show(entry.estimate) or "failed" for entry in entries]
         columns["SE"] = [show(entry.se) for entry in entries]
         columns["chosen by"] = [marks.get(place, "") for place in shown]
@@ -190,8 +222,12 @@ class TuneResult(Result):
             if len(entries) < count
             else ""
         )
-        return wording.table(columns, left=0, footer=footer)
+        if "leaves" in columns:
+            footer += " Leaves are counted on all rows; a fold's tree may have more or fewer."
+        return wording.table(columns, left=0, footer=footer.strip())
 
 
-def _cell(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+def _name(entry: Entry) -> str:
+    leaves = entry.columns.get("leaves")
+    size = "" if leaves is None else f" ({leaves:,.0f} {'leaf' if leaves == 1 else 'leaves'})"
+    return describe(entry.settings) + size

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from statcv.errors import counted
 from statcv.report.summary import Table
-from statcv.selection.search import describe
+from statcv.selection.labels import describe
 
 _CHOICES_LISTED = 20
 
@@ -18,15 +18,22 @@ def interval(show: Callable[[float], str], ends: tuple[float, float]) -> str:
     return "" if math.isnan(ends[0]) else f"{show(ends[0])} to {show(ends[1])}"
 
 
-def table(columns: dict[str, Sequence[str]], left: int = 1, caption: str = "", footer: str = "") -> Table:
+def table(columns: Mapping[str, Sequence[str]], left: int = 1, caption: str = "", footer: str = "") -> Table:
     """From columns of cells; the first ``left`` are aligned left."""
     rows = tuple(zip(*columns.values(), strict=True))
     return Table(tuple(columns), rows, "l" * left + "r" * (len(columns) - left), caption, footer)
 
 
+def _choice(choice: Mapping[str, Any]) -> str:
+    """A model's name or terms stand for themselves: ``model = y ~ x`` would read as a formula."""
+    names = [value for name, value in choice.items() if name in ("model", "terms") and isinstance(value, str)]
+    rest = {name: value for name, value in choice.items() if not any(value is each for each in names)}
+    return ", ".join([*names, *([describe(rest)] if rest else [])])
+
+
 def choices_table(choices: Sequence[dict[str, Any]], folds: Sequence[str]) -> Table:
     """What each training set chose."""
-    chosen = [describe(choice) for choice in choices]
+    chosen = [_choice(choice) for choice in choices]
     if len(chosen) <= _CHOICES_LISTED:
         return table({"fold": folds, "chose": chosen}, left=2)
     counts = Counter(chosen).most_common(_CHOICES_LISTED)

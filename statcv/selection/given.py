@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 
@@ -14,6 +15,8 @@ from statcv.models.protocol import Model
 from statcv.models.unpenalised import bare
 
 MOST_MODELS = 1_000
+_FRAMES: WeakKeyDictionary[Model, list[pd.DataFrame]] = WeakKeyDictionary()
+"""The data of the statsmodels models inside a procedure. A recipe itself holds none."""
 
 
 class Intake:
@@ -24,6 +27,7 @@ class Intake:
 
     def model(self, given: Any) -> Model:
         if isinstance(given, Model):
+            self.frames += _FRAMES.get(given, [])
             return given
         if isinstance(given, str):
             return bare(given)
@@ -59,6 +63,11 @@ class Intake:
                 strict=True,
             )
         )
+
+    def wrapped(self, procedure: Model) -> Model:
+        """Let a procedure, like the statsmodels models it was made from, go without ``data``."""
+        _FRAMES[procedure] = self.frames
+        return procedure
 
     def data(self, given: Any) -> Any:
         if given is not None:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import difflib
 import itertools
 import math
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,10 +14,12 @@ import numpy as np
 
 from statcv import checks
 from statcv.data.frame import Frame
-from statcv.errors import StatcvError, unknown
+from statcv.errors import StatcvError, listing, unknown
+from statcv.formula.source import is_constant
 from statcv.models.estimator import Estimator
+from statcv.models.formula_model import FormulaModel
 from statcv.models.protocol import Model
-from statcv.selection.search import Chooser, no_order
+from statcv.selection.search import Chooser, is_same, no_order
 
 MOST_CANDIDATES = 10_000
 _TABLE_COLUMNS = ("estimate", "se")
@@ -35,6 +38,11 @@ class Grid:
 
     @classmethod
     def read(cls, model: Model, grid: Any, rule: str, simplest: Any) -> Grid:
+        if not isinstance(model, FormulaModel):
+            raise StatcvError(
+                f"{model.name()} makes its own choice, and has nothing to tune. Give it to statcv.cv, or tune "
+                "the model inside it."
+            )
         values = _values(model, grid)
         alphas = None
         if model.has_path and ("alpha" in values or model.parameters()["alpha"] is None or not values):
@@ -51,12 +59,9 @@ class Grid:
         chooser = Chooser(
             checks.one_of(rule, "rule", ("min", "1se")), _order(values, alphas, simplest), values
         )
-        unordered = [
-            name for name, each in values.items() if len(each) != 1 and name not in dict(chooser.simplest)
-        ]
-        several = sum(len(each) != 1 for each in values.values()) > 1
-        if chooser.rule == "1se" and unordered and (several or isinstance(model, Estimator)):
-            raise no_order(values)
+        is_unclear = len(chooser.varied) > 1 or isinstance(model, Estimator)
+        if chooser.rule == "1se" and chooser.unordered and is_unclear:
+            raise no_order(chooser.unordered)
         return cls([(each, model.with_parameters(each)) for each in settings], alphas, chooser)
 
 
@@ -71,7 +76,7 @@ def _values(model: Model, grid: Any) -> dict[str, tuple[Any, ...]]:
     known = model.parameters()
     for name in values:
         if name not in known:
-            raise unknown("parameter", name, known, f" for {model.name()}")
+            raise _unknown_parameter(model, name)
         if name in _TABLE_COLUMNS:
             raise StatcvError(
                 f"The table of results has its own column {name!r}. Give the parameter another name."
@@ -86,13 +91,34 @@ def _values(model: Model, grid: Any) -> dict[str, tuple[Any, ...]]:
     return values
 
 
-def _listed(name: str, values: Any) -> tuple[Any, ...]:
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        raise StatcvError(f"The grid needs a list of values for {name!r}, such as [{values!r}].")
-    listed = itertools.islice(
-        sorted(values, key=repr) if isinstance(values, set) else values, MOST_CANDIDATES + 1
+def _unknown_parameter(model: Model, name: Any) -> StatcvError:
+    own = [known for known in model.parameters() if known not in model.formula_variables()]
+    in_a_step = [known for known in own if known.endswith(f"__{name}")]
+    close = in_a_step or difflib.get_close_matches(str(name), model.parameters(), 1, 0.75)
+    if close:
+        return StatcvError(f"Unknown parameter {name!r} for {model.name()}. Did you mean {close[0]!r}?")
+    return StatcvError(
+        f"Unknown parameter {name!r} for {model.name()}. A grid can vary a variable in the formula, such as "
+        f"d in poly(x, d){f', or {listing(own, 20)}' if own else ''}."
     )
-    return tuple(value.item() if isinstance(value, np.generic) else value for value in listed)
+
+
+def _listed(name: str, values: Any) -> tuple[Any, ...]:
+    """The distinct values, in the order given. A repeat would add nothing but a tie."""
+    if isinstance(values, str | Mapping) or not np.iterable(values):
+        raise StatcvError(f"The grid needs a list of values for {name!r}, such as [{values!r}].")
+    if isinstance(values, Set):
+        are_numbers = all(isinstance(value, numbers.Real) for value in values)
+        values = sorted(values) if are_numbers else sorted(values, key=repr)
+    distinct: list[Any] = []
+    by_text: dict[str, list[Any]] = {}
+    for given in itertools.islice(values, MOST_CANDIDATES + 1):
+        value = given.item() if isinstance(given, np.generic) else given
+        alike = by_text.setdefault(repr(value), [])
+        if not any(is_same(value, other) for other in alike):
+            alike.append(value)
+            distinct.append(value)
+    return tuple(distinct)
 
 
 def _order(values: Mapping[str, tuple[Any, ...]], alphas: Any, simplest: Any) -> tuple[tuple[str, str], ...]:
@@ -107,6 +133,8 @@ def _order(values: Mapping[str, tuple[Any, ...]], alphas: Any, simplest: Any) ->
     for name, end in order.items():
         if name not in values:
             raise unknown("parameter", name, values, " in simplest")
+        if not values[name] and end != "high":
+            raise StatcvError("A larger alpha is always simpler. Use 'high', or leave it out of simplest.")
         if end in ("low", "high") and not all(isinstance(value, numbers.Real) for value in values[name]):
             raise StatcvError(
                 f"The values of {name!r} are not all numbers. List them in order, and use 'first' or 'last'."
@@ -116,10 +144,17 @@ def _order(values: Mapping[str, tuple[Any, ...]], alphas: Any, simplest: Any) ->
     return tuple(order.items())
 
 
-def check_not_columns(model: Model, grid: Grid, frame: Frame) -> None:
-    """A column would hide a formula's variable of the same name, and every candidate would be the same."""
+def check_names(model: Model, grid: Grid, frame: Frame) -> None:
+    """Refuse a name that means two things: the grid would vary one, and the formula read the other."""
+    assert isinstance(model, FormulaModel)
+    variables = model.formula.variables
     for name in grid.chooser.grid:
-        if name in frame.positions and name in model.formula_variables():
+        if name in model.formula_variables():
+            if name in frame.positions:
+                raise StatcvError(
+                    f"{name!r} is a column of the data, so the grid cannot vary it. Use another name."
+                )
+        elif name in variables and is_constant(variables[name]) and name not in frame.positions:
             raise StatcvError(
-                f"{name!r} is a column of the data, so the grid cannot vary it. Use another name."
+                f"{name!r} is both a parameter of the model and a variable in its formula. Rename the variable."
             )

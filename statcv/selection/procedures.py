@@ -14,7 +14,8 @@ from statcv.metrics.custom import read_metrics
 from statcv.models.protocol import Binding, Learner, Model, Request
 from statcv.models.rescaled import on_one_scale
 from statcv.selection.given import Intake
-from statcv.selection.grid import Grid, check_not_columns
+from statcv.selection.grid import Grid, check_names
+from statcv.selection.labels import outline
 from statcv.selection.search import Branch, Chooser, Search
 
 
@@ -63,15 +64,19 @@ class Tuned(Procedure):
         return f"tuned({self.model.name(detailed)}{details})"
 
     def bind(self, request: Request) -> Binding:
-        check_not_columns(self.model, self.grid, request.frame)
+        check_names(self.model, self.grid, request.frame)
         return self._bind(self.grid.variants, request, self._search)
 
     def _search(self, found: list[tuple[dict[str, Any], Any]], rule: Any) -> Learner:
         chooser = self.grid.chooser
         branches = [Branch(settings, learner, self.grid.alphas) for settings, learner in found]
         how = " by the one-SE rule" if chooser.rule == "1se" else ""
-        subject = f"{self.model.name(detailed=self.implicit)}, with {listing(chooser.grid)}"
+        subject = f"{self.outline(branches)}, with {listing(chooser.grid)}"
         return Search(branches, chooser, f"{subject} tuned{how} inside each training set", self.k, rule)
+
+    def outline(self, branches: list[Branch]) -> str:
+        learner = next(branch.learner for branch in branches if isinstance(branch.learner, Learner))
+        return outline(self.model, learner, self.grid.chooser.grid)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,6 +91,9 @@ class BestOf(Procedure):
         return self._bind(variants, request, self._search)
 
     def _search(self, found: list[tuple[dict[str, Any], Any]], rule: Any) -> Learner:
+        for settings, learner in found:
+            if isinstance(learner, StatcvError):
+                raise StatcvError(f"best_of cannot use {settings['model']!r}. {learner}") from learner
         description = f"the best of {listing(map(repr, self.models), 4)}, chosen inside each training set"
         return Search([Branch(*pair) for pair in found], Chooser(), description, self.k, rule)
 
@@ -127,16 +135,12 @@ def tuned(
     >>> statcv.cv(model, statcv.datasets.load("auto"), k=3).choices["d"].tolist()
     [2, 2, 2]
     """
-    model = Intake().model(model)
+    intake = Intake()
+    model = intake.model(model)
     read = Grid.read(model, grid, rule, simplest)
     given = {name: list(values) for name, values in read.chooser.grid.items() if values} or None
-    return Tuned(
-        model,
-        read,
-        {"grid": given, "rule": rule, "simplest": simplest and dict(simplest)},
-        k=k,
-        metric=metric,
-    )
+    arguments = {"grid": given, "rule": rule, "simplest": simplest and dict(simplest)}
+    return intake.wrapped(Tuned(model, read, arguments, k=k, metric=metric))
 
 
 def best_of(models: Any, *, k: int | None = None, metric: Any = None) -> Model:
@@ -156,4 +160,5 @@ def best_of(models: Any, *, k: int | None = None, metric: Any = None) -> Model:
     >>> set(statcv.cv(model, statcv.datasets.load("auto")).choices["model"])
     {'mpg ~ weight'}
     """
-    return BestOf(Intake().models(models), k=k, metric=metric)
+    intake = Intake()
+    return intake.wrapped(BestOf(intake.models(models), k=k, metric=metric))

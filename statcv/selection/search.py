@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -23,9 +23,13 @@ from statcv.metrics.cases import Truth
 from statcv.metrics.rule import Rule
 from statcv.metrics.scoring import Score, Scorer
 from statcv.models.protocol import Fit, Job, Learner, PathLearner
-from statcv.notes import Finding, Note, merge
+from statcv.notes import Finding, Note, doubt, merge
+from statcv.selection.labels import describe
 
-_FAILED = "In choosing within {folds}, these candidates failed and were passed over: {items}."
+_FAILED = (
+    "In choosing within {folds}, these candidates failed and were passed over: {items}. "
+    "statcv.tune or statcv.compare shows why."
+)
 _TIE = 1e-9
 _Wrap = Callable[[Learner], Learner]
 
@@ -60,13 +64,6 @@ class Candidate:
     @property
     def name(self) -> str:
         return describe(self.settings)
-
-
-def describe(settings: Mapping[str, Any]) -> str:
-    return ", ".join(
-        f"{name} = {f'{value:.4g}' if isinstance(value, float) else value}"
-        for name, value in settings.items()
-    )
 
 
 def _along(learner: Any, alphas: Floats) -> PathLearner:
@@ -112,7 +109,10 @@ def evaluate(
 def _with_alphas(branch: Branch, rows: Positions, job: Job) -> Branch:
     if branch.alphas is None or not isinstance(branch.learner, PathLearner):
         return branch
-    alphas = branch.alphas or tuple(branch.learner.automatic_alphas(rows, job).tolist())
+    try:
+        alphas = branch.alphas or tuple(branch.learner.automatic_alphas(rows, job).tolist())
+    except StatcvError as error:
+        return replace(branch, learner=error)
     return Branch(branch.settings, _along(branch.learner, np.array(alphas)), alphas)
 
 
@@ -148,25 +148,32 @@ class Chooser:
     simplest: tuple[tuple[str, str], ...] = ()
     grid: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
 
+    @property
+    def varied(self) -> list[str]:
+        return [name for name, values in self.grid.items() if len(values) != 1]
+
+    @property
+    def unordered(self) -> list[str]:
+        """The parameters that vary, and whose simple end is not known."""
+        return [name for name in self.varied if name not in dict(self.simplest)]
+
     def complexity(self, candidates: list[Candidate]) -> list[tuple[float, ...]] | None:
         """A key by which the simplest candidate sorts first, or None where that is not defined."""
-        varied = [name for name, values in self.grid.items() if len(values) != 1]
-        ordered = dict(self.simplest)
-        if ordered.keys() >= set(varied) and self.grid:
+        if self.grid and not self.unordered:
             return [
                 tuple(self._rank(c.settings[name], name, end) for name, end in self.simplest)
+                if c.score
+                else ()
                 for c in candidates
             ]
         # Otherwise only a count of coefficients or leaves that tells all the candidates apart will do.
         sizes = [c.size for c in candidates if c.score is not None]
-        is_clear = len(varied) == 1 and all(sizes) and len(set(sizes)) == len(sizes)
+        is_clear = len(self.varied) == 1 and all(sizes) and len(set(sizes)) == len(sizes)
         return [(c.size,) for c in candidates] if is_clear else None
 
     def _rank(self, value: Any, name: str, end: str) -> float:
         if end in ("first", "last"):
-            value = next(
-                place for place, known in enumerate(self.grid[name]) if known is value or known == value
-            )
+            value = next(place for place, known in enumerate(self.grid[name]) if is_same(known, value))
         return float(value) if end in ("low", "first") else -float(value)
 
     def choices(self, candidates: list[Candidate]) -> tuple[int, int | None]:
@@ -189,16 +196,29 @@ class Chooser:
         if self.rule == "min":
             return best
         if simplest is None:
-            raise no_order(self.grid)
+            raise no_order(self.unordered)
         return simplest
 
 
-def no_order(grid: Mapping[str, Any]) -> StatcvError:
-    example = ", ".join(f"{name!r}: 'low'" for name, values in grid.items() if len(values) != 1)
+def is_same(a: Any, b: Any) -> bool:
+    """Whether two values of a parameter are one. To an estimator, 1 and 1.0 may differ."""
+    if a is b or type(a) is not type(b):
+        return a is b
+    if isinstance(a, list | tuple):
+        return len(a) == len(b) and all(map(is_same, a, b))
+    return np.array_equal(a, b) if isinstance(a, np.ndarray | pd.Series) else (a == b) is True
+
+
+def no_order(names: Sequence[str]) -> StatcvError:
+    example = ", ".join(f"{name!r}: 'low'" for name in names)
     return StatcvError(
         "The one-SE rule takes the simplest candidate, but which is simplest here is not defined. Say so with "
         f"simplest={{{example}}}, using 'low', 'high', 'first' or 'last' for each; or use rule='min'."
     )
+
+
+def failure_note(error: StatcvError) -> Note:
+    return doubt(f"Failed, and not ranked. {error}")
 
 
 class Search(Learner):
@@ -221,7 +241,12 @@ class Search(Learner):
         self.family = self.learners[0].family if len(families) == 1 else None
         if self.family is None and not self.response.classes:
             self.provides -= {"deviance"}
-        notes = {describe(b.settings): b.learner.notes for b in branches if isinstance(b.learner, Learner)}
+        notes: dict[str, Sequence[Note]] = {
+            describe(branch.settings): branch.learner.notes
+            if isinstance(branch.learner, Learner)
+            else [failure_note(branch.learner)]
+            for branch in branches
+        }
         self.notes = merge(notes, "candidate")
 
     def fit(self, train: Positions, job: Job) -> Fit:
@@ -232,8 +257,9 @@ class Search(Learner):
         check_suited([rule], self.response, scorer.splits)
         check_provided([rule], self)
         check_rankable(rule, self.learners)
+        branches = [branch for branch in self.branches if isinstance(branch.learner, Learner)]
         candidates, _ = evaluate(
-            self.branches, scorer, rule, replace(job, wants=frozenset({rule.needs})), inner=True
+            branches, scorer, rule, replace(job, wants=frozenset({rule.needs})), inner=True
         )
         chosen = candidates[self.chooser.choose(candidates)]
         assert chosen.learner is not None

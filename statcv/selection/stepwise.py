@@ -45,7 +45,9 @@ class Stepwise(Unpenalised):
 class Stepper(SampleLearner):
     def __init__(self, sample: Sample, model: Stepwise) -> None:
         full = model.submodel(sample, list(sample.design.terms))
-        title = f"stepwise by {model.criterion.upper()}, {model.direction}, inside each training set"
+        kind = full.description.removeprefix(f"{sample.text} (").removesuffix(")")
+        way = "in both directions" if model.direction == "both" else model.direction
+        title = f"{kind}, stepwise by {model.criterion.upper()} {way} inside each training set"
         super().__init__(sample, title, full.provides, full.family)
         self.model = model
 
@@ -64,6 +66,10 @@ class Stepper(SampleLearner):
             return known[chosen]
 
         current = frozenset(term for term in terms if not term or self.model.direction != "forward")
+        if criterion(current) == math.inf:
+            raise StatcvError(
+                "stepwise needs more rows than the model has coefficients. Use direction='forward', or statcv.lasso."
+            )
         while True:
             best = min(self._moves(current), key=criterion, default=current)
             # An aliased term costs nothing and adds nothing; R drops it too.
@@ -72,9 +78,8 @@ class Stepper(SampleLearner):
                 break
             current = best
         fit = fitted(current, job)
-        fit.choice = {
-            "terms": " + ".join(self.sample.design.term_name(t) for t in terms if t and t in current) or "1"
-        }
+        names = [self.sample.design.term_name(term) for term in terms if term and term in current]
+        fit.choice = {"terms": " + ".join(names if () in terms else ["0", *names]) or "1"}
         return fit
 
     def _moves(self, current: frozenset[Term]) -> Iterator[frozenset[Term]]:
@@ -93,8 +98,8 @@ class Stepper(SampleLearner):
         if not hasattr(fit, "row_log_likelihoods"):  # the training rows are all of one class
             return 0.0
         count = self.sample.count(fit.train)
-        if fit.gamma.size >= count and not self.response.classes:
-            raise StatcvError("stepwise needs more rows than the model has coefficients. Use statcv.lasso.")
+        if fit.gamma.size >= count and self.family is not None and not self.family.is_discrete:
+            return math.inf  # no residual is left to estimate the dispersion from
         frequencies = 1.0 if self.sample.frequencies is None else self.sample.frequencies[fit.train]
         penalty = 2.0 if self.model.criterion == "aic" else math.log(count)
         return float(-2 * np.sum(frequencies * fit.row_log_likelihoods()) + penalty * fit.parameter_count())

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 _OUTLINE: dict[str, Any] = {"linestyle": "none", "color": "black", "fillstyle": "none", "zorder": 4}
-_DENSE = 30  # candidates in a series; with more, bars are fainter and only some points get a marker
+_DENSE = 30  # candidates in a series; with more, bars are fainter and markers smaller
 
 
 def tuning_curve(
@@ -106,7 +106,7 @@ def _draw_series(
     if not joined:
         look["linestyle"] = "none"
     elif x.size > _DENSE:
-        look["markevery"] = x.size // 10
+        look["markersize"] = 3
     y = np.where(np.isfinite(y), y, np.nan)
     if position < canvas.MOST_SERIES:
         ax.vlines(x, y - se, y + se, color=look["color"], linewidth=1, alpha=0.3 if x.size > _DENSE else 0.6)
