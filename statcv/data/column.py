@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import numbers
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +16,8 @@ from statcv.arrays import Floats, Mask, Positions
 from statcv.errors import StatcvError
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_UNSURE = {"mixed", "mixed-integer", "unknown-array"}
+_REAL = (numbers.Real, Decimal)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +35,7 @@ class Column:
     @cached_property
     def missing(self) -> Mask:
         absent = np.asarray(pd.isna(self.values))
-        return absent if absent.ndim == 1 else absent.any(axis=1)
+        return absent if absent.ndim == 1 else np.asarray(absent.any(axis=1))
 
     @property
     def is_time(self) -> bool:
@@ -68,15 +72,15 @@ def days(values: Any) -> Any:
 
 def clean(name: str, raw: Any) -> Column:
     """Copy a Series, array or list to a `Column`."""
-    if np.ndim(raw) == 2:
-        return Column(name, np.array(raw, dtype=float))
-    series = pd.Series(raw.array if isinstance(raw, pd.Series | pd.Index) else raw, name=name)
     try:
+        if np.ndim(raw) == 2:
+            return Column(name, np.array(raw, dtype=float))
+        series = pd.Series(raw.array if isinstance(raw, pd.Series | pd.Index) else raw, name=name)
         values = _plain(series)
         if values is not None:
             return Column(name, values.rename(name))
         return Column(name, _text(series).rename(name), text=True)
-    except (TypeError, NotImplementedError) as error:
+    except (TypeError, ValueError, OverflowError, NotImplementedError) as error:
         raise StatcvError(
             f"Column {name!r} holds values that are neither numbers, dates nor labels ({error}). "
             "Convert it, or leave it out of the formula."
@@ -111,14 +115,15 @@ def _from_objects(series: pd.Series) -> pd.Series | None:
     found = types.infer_dtype(series, skipna=True)
     if found.startswith("mixed"):
         found = types.infer_dtype(series.dropna())
-    if found == "integer" and not series.hasnans:
-        return _plain(pd.to_numeric(series))
-    if found in _NUMBERS:
+    if found == "integer" and not series.hasnans and -(2**63) <= series.min() <= series.max() < 2**63:
+        return series.astype(np.int64)
+    if found in _NUMBERS or (found in _UNSURE and all(isinstance(v, _REAL) for v in series.dropna())):
         return series.where(series.notna(), np.nan).astype(float)
     if found == "boolean":
         return _plain(series.astype("boolean"))
     if found in ("date", "datetime", "datetime64"):
-        return pd.to_datetime(series)
+        zones = {getattr(value, "tzinfo", None) for value in series.dropna()}
+        return pd.to_datetime(series, utc=len(zones) > 1)
     return pd.to_timedelta(series) if found.startswith("timedelta") else None
 
 

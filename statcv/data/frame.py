@@ -142,10 +142,12 @@ def _from_other_library(data: Any) -> pd.DataFrame:
     # Column by column through NumPy, since converting the whole frame would need pyarrow.
     columns = {}
     for name, dtype in table.schema.items():
-        values = table[name].to_numpy()
+        values: Any = table[name].to_numpy()
         if dtype == narwhals.Enum:
             values = pd.Categorical(values, table[name].cat.get_categories().to_list())
         elif dtype == narwhals.Categorical:
             values = pd.Categorical(values)
+        elif isinstance(dtype, narwhals.Datetime) and dtype.time_zone:
+            values = pd.to_datetime(values, utc=True).tz_convert(dtype.time_zone).array
         columns[name] = values if values.ndim == 1 else list(values)
     return pd.DataFrame(columns)

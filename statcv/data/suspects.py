@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 
 import numpy as np
 import pandas as pd
 
+from statcv.arrays import Mask
 from statcv.data.column import Column
 from statcv.data.frame import Rows
 from statcv.errors import StatcvError, listing
@@ -15,46 +17,117 @@ from statcv.notes import Note, doubt
 _FEW_CODES = 10
 """Up to this many distinct numbers in a text column look like codes ("1", "2", "3+"), not measurements."""
 _RARE_WORDS = 0.1
+_BLANKS = ("", "nan", "NaN", "<NA>", "NaT")
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DAY, _YEAR = r"\d\d?(?:st|nd|rd|th)?", r"(?:\d{4}|\d\d)"
+_CLOCK = r"\d\d?:\d\d[\d:.,]* ?(?:[ap]m)? ?(?:z|[a-z]{3,4}|[-+][\d:]+)?"
+_DATE = re.compile(
+    rf"""(?:[a-z]{{3,9}},?\ )?
+    (?: \d{{4}}[-/.]\d\d?[-/.]\d\d? | \d\d?[-/]\d\d?[-/]{_YEAR} | \d\d?\.\d\d?\.\d{{4}} | \d\d\.\d\d\.\d\d
+      | (?:{_DAY}\.?[-/\ ]?)?{_MONTH},?[-/\ ]?(?:{_DAY},?[-\ ])?{_YEAR}
+      | \d{{4}}[-/](?:0[1-9]|1[0-2]) )
+    (?:(?:T|,?\ +)(?-x:{_CLOCK}))? | (?-x:{_CLOCK})""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_QUANTITY = re.compile(
+    r"[-+−(]?(?P<before>[A-Z]{0,2}[$€£¥₹]|USD|EUR|GBP|CHF|JPY|INR)?\s?[-−]?[.,]?\d+(?:[.,'’\s]\d+)*"
+    r"\s?(?P<after>[%‰$€£¥₹\"']|°?[^\W\d_][^\s]{0,11}|°)?\)?"
+)
 
 
 def check_text(column: Column, rows: Rows) -> list[Note]:
     """Refuse a numeric column with stray words; doubt one whose levels look mistaken."""
-    levels = column.values.cat.categories
+    levels = column.values.cat.categories.tolist()
+    if any(map(re.compile(r"\d").search, levels)):
+        notes = _plain_numbers(column, rows) or _written_values(column, rows, levels)
+        if notes:
+            return notes
+    return _near_twins(column.name, levels) + _blanks(column.name, levels)
+
+
+def _others(column: Column, rows: Rows, fits: Mask) -> tuple[int, str]:
+    """How many rows have a level that does not fit, and those levels and rows in words."""
     codes = column.values.cat.codes.to_numpy()
-    is_number = pd.to_numeric(levels.to_numpy(), errors="coerce")
-    is_number = np.isfinite(is_number)
+    odd = np.flatnonzero(~fits[codes])
+    found = column.values.cat.categories[np.unique(codes[odd])]
+    return len(odd), f"{listing(map(repr, found), 3)} in {rows.name(odd)}"
+
+
+def _plain_numbers(column: Column, rows: Rows) -> list[Note]:
+    levels = column.values.cat.categories
+    is_number = np.isfinite(pd.to_numeric(levels.to_numpy(), errors="coerce").astype(float))
     if not is_number.any():
-        return _near_twins(column)
-    words = np.flatnonzero(~is_number[codes])
-    mostly_numbers = 2 * len(words) < len(codes)
+        return []
+    words, where = _others(column, rows, is_number)
     many = is_number.sum() > _FEW_CODES
-    if len(words) and mostly_numbers and (many or len(words) <= max(1, _RARE_WORDS * len(codes))):
-        found = listing(map(repr, levels[np.unique(codes[words])]), 3)
+    if 2 * words >= rows.n or not (many or words):
+        return []
+    if words and (many or words <= max(1, _RARE_WORDS * rows.n)):
         raise StatcvError(
-            f"Column {column.name!r} holds numbers, but also {found} in {rows.name(words)}. Correct or "
-            f"empty those cells, or write factor({column.name}) if the column is meant as a factor."
+            f"Column {column.name!r} holds numbers, but also {where}. Correct or empty those cells, or "
+            "put the column inside factor() if it is meant as a factor."
         )
-    if mostly_numbers and (many or len(words)):
-        return [
-            doubt(
-                f"Column {column.name!r} holds numbers as text, so it was taken as a factor with {len(levels)} "
-                f"levels. Convert it with pd.to_numeric, or write factor({column.name}) if that is meant."
-            )
-        ]
-    return _near_twins(column)
+    return [_taken_as_factor(column, "numbers as text", "pd.to_numeric")]
 
 
-def _near_twins(column: Column) -> list[Note]:
+def _written_values(column: Column, rows: Rows, levels: list[str]) -> list[Note]:
+    """Dates, and numbers with a unit or thousands marks. Two values fit alike as numbers or levels."""
+    texts = [level.strip() for level in levels]
+    kinds = (
+        (np.array([bool(_DATE.fullmatch(text)) for text in texts]), "dates or times", "pd.to_datetime"),
+        (_quantities(texts), "numbers with units or marks", "pd.to_numeric, after removing the marks"),
+    )
+    for fits, kind, converter in kinds:
+        if fits.sum() > 2:
+            strays, where = _others(column, rows, fits)
+            if 2 * strays < rows.n:
+                example = levels[int(fits.argmax())]
+                holds = f"{kind} as text, such as {example!r}" + (f", but also {where}" if strays else "")
+                return [_taken_as_factor(column, holds, converter)]
+    return []
+
+
+def _quantities(texts: list[str]) -> Mask:
+    """A few numbers that differ in their letters, as 1st, 2nd and 3rd do, are labels; so are bare codes."""
+    matches = [_QUANTITY.fullmatch(text) for text in texts]
+    found = [match for match in matches if match]
+    units = {(match["before"], (match["after"] or "").casefold().removesuffix("s")) for match in found}
+    is_marked = not all(re.fullmatch(r"-?\d*\.?\d*", match.group()) for match in found)
+    likely = is_marked and (len(units) == 1 or len(found) > _FEW_CODES * max(1, len(units) // 2))
+    return np.array([likely and bool(match) for match in matches])
+
+
+def _taken_as_factor(column: Column, holds: str, converter: str) -> Note:
+    return doubt(
+        f"Column {column.name!r} holds {holds}, so it was taken as a factor with "
+        f"{len(column.values.cat.categories):,} levels. Convert it with {converter}, or put it inside "
+        "factor() if that is meant."
+    )
+
+
+def _near_twins(name: str, levels: list[str]) -> list[Note]:
     spellings = defaultdict(list)
-    for level in column.values.cat.categories:
+    for level in levels:
         # One letter in two cases is a usual way to name two things, such as alleles.
-        spellings[level.strip().casefold() if len(level) > 1 else level].append(level)
+        spellings[level.strip().casefold() if len(level.strip()) > 1 else level.strip()].append(level)
     twins = [" / ".join(map(repr, group)) for group in spellings.values() if len(group) > 1]
     if not twins:
         return []
     return [
         doubt(
-            f"Column {column.name!r} has levels that differ only in case or spaces ({listing(twins, 3)}), "
+            f"Column {name!r} has levels that differ only in case or spaces ({listing(twins, 3)}), "
             "and they were kept apart. Spell them alike if they are one level."
         )
+    ]
+
+
+def _blanks(name: str, levels: list[str]) -> list[Note]:
+    return [
+        doubt(
+            f"Column {name!r} has the text {level!r}, which was taken as a level. Replace it with None if "
+            "it stands for a missing value."
+        )
+        for level in levels
+        if level.strip() in _BLANKS
     ]

@@ -35,7 +35,7 @@ class BoundFormula:
     """Whether the left side is ``a + b``: successes and failures to statsmodels, a sum to R."""
     factors: tuple[Expression, ...]
     keeps_span: frozenset[int]
-    """The factors such as ``poly(x, 2)``, whose span beside a constant does not depend on the training rows."""
+    """Factors such as ``poly(x, 2)``, whose span beside a constant does not depend on the training rows."""
     terms: tuple[Term, ...]
     offsets: tuple[Expression, ...]
     columns: dict[str, Column]
@@ -53,8 +53,18 @@ def bind(
     carried: Collection[str] = (),
 ) -> BoundFormula:
     """``reserved`` columns are left out of ``.``; ``carried`` ones enter predictions as offsets."""
-    spelling = Spelling(formula, frame)
-    scope = Scope(spelling)
+    try:
+        return _bind(Scope(Spelling(formula, frame)), reserved, time, carried)
+    except RecursionError:
+        raise StatcvError(
+            "A term of the formula is too long or too deeply nested to be read. Compute it as a column."
+        ) from None
+
+
+def _bind(
+    scope: Scope, reserved: Collection[str], time: Floats | None, carried: Collection[str]
+) -> BoundFormula:
+    spelling, frame = scope.spelling, scope.frame
     inspector = Inspector(scope, time)
     left, is_sum = _left_side(scope)
     inspector.response = scope.columns(left)
@@ -70,7 +80,7 @@ def bind(
     trees = {
         code: _factor_tree(scope, code) for code in dict.fromkeys(code for term in terms for code in term)
     }
-    for code in set(written) - set(trees):
+    for code in sorted(set(written) - set(trees)):
         scope.read(code)  # a misspelt name is an error even where it is only subtracted
     checked = {code: inspector.check(tree, spelling.show(code)) for code, tree in trees.items()}
     offsets = [code for code, tree in trees.items() if scope.called(tree) is functions.offset]
@@ -98,7 +108,7 @@ def bind(
             if not c.row_wise or any(key in scope.extra for key in c.expression.columns)
         ),
         variables=spelling.variables,
-        notes=(*dict.fromkeys(inspector.notes), *advice),
+        notes=(*dict.fromkeys((*scope.notes, *inspector.notes)), *advice),
     )
 
 

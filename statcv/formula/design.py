@@ -16,13 +16,14 @@ from statcv.formula.binding import BoundFormula, Term
 from statcv.formula.expression import Expression, Memory, Table
 from statcv.formula.layout import Block, Layout, check_size, lay_out
 from statcv.formula.values import Levels, Numbers, Value, evaluate
-from statcv.notes import Finding, Note
+from statcv.notes import Finding, Note, doubt
 
 _UNSEEN = (
     "{rows} in {folds} had a level of {subject} that the training rows lack ({items}). "
     "Such a row gets the average over the training levels, weighted by their frequency."
 )
 _LAYOUTS_KEPT = 4
+_MANY_ROWS, _FEW_ROWS = 20_000, 1_000
 
 
 class Design:
@@ -39,9 +40,33 @@ class Design:
         for factor in self.factors:
             if factor.bare_column and self.table[factor.code].text:
                 self.notes += check_text(self.table[factor.code], rows)
+        self._check_bases(rows)
         self.values = {place: self._shared_value(factor, rows) for place, factor in enumerate(self.factors)}
         check_size(self.terms, self.names, self.values, self.n)
+        self.notes += [
+            doubt(f"The term {factor.name} is {value.levels[0]} in every row. Check the values it compares.")
+            for factor, value in zip(self.factors, self.values.values(), strict=True)
+            if isinstance(value, Levels) and value.levels in ((True,), (False,)) and not factor.bare_column
+            if isinstance(value.levels[0], bool)
+        ]
         self.offset = _sum_of(self.offsets, self.table, rows)
+
+    def _check_bases(self, rows: Rows) -> None:
+        """On many rows, count the columns of splines and the like on a few, before building them on all."""
+        if self.n < _MANY_ROWS or not any(factor.stateful for factor in self.factors):
+            return
+        few, values = np.linspace(0, self.n - 1, _FEW_ROWS).astype(int), {}
+        for place, factor in enumerate(self.factors):
+            if not factor.stateful:
+                values[place] = self._shared_value(factor, rows)
+                continue
+            try:
+                values[place] = evaluate(
+                    factor, {k: self.table[k].take(few) for k in factor.columns}, Memory()
+                )
+            except StatcvError:  # these rows may have too few distinct values; all the rows will decide
+                return
+        check_size(self.terms, self.names, values, self.n)
 
     def _shared_value(self, factor: Expression, rows: Rows) -> Value:
         """Models in one run evaluate a common term once."""
@@ -118,8 +143,8 @@ class Design:
         """The columns that predicting for ``frame`` needs."""
         if self.fixed_to_rows:
             raise StatcvError(
-                f"{listing(self.fixed_to_rows)} cannot be computed for new rows, since it depends on other rows "
-                "or on values from outside the data. Make it a column of both data sets."
+                f"{listing(self.fixed_to_rows)} cannot be computed for new rows, since it depends on other "
+                "rows or on values from outside the data. Make it a column of both data sets."
             )
         expressions = (*(self.factors[position] for position in self.values), *self.offsets)
         keys = {key for expression in expressions for key in expression.columns}
@@ -174,6 +199,16 @@ class Coding:
 
     def matrix(self, rows: Positions) -> Floats:
         """The design matrix of ``rows``, column-major: patsy's numbers, filled a block at a time."""
+        try:
+            return self._filled(rows)
+        except MemoryError:
+            widest = max(self.layout.blocks, key=lambda block: block.stop - block.start)
+            raise StatcvError(
+                f"The design, with {len(rows):,} rows and {len(self.names):,} columns, does not fit in "
+                f"memory. Its largest term is {self.design.term_name(widest.term)}. Drop or coarsen terms."
+            ) from None
+
+    def _filled(self, rows: Positions) -> Floats:
         columns = np.empty((len(self.names), len(rows)))
         for block in self.layout.blocks:
             target = columns[block.start : block.stop]

@@ -15,6 +15,7 @@ import pandas as pd
 from statcv.arrays import Positions
 from statcv.data.column import Column, days
 from statcv.errors import StatcvError
+from statcv.formula.transforms import count
 from statcv.portable import Portable
 
 Table = Mapping[str, Column]
@@ -63,10 +64,22 @@ class Expression(Portable):
             else:
                 memory.learned = trial.learned
                 return value
-        raise StatcvError(
-            f"The term {self.name} cannot be computed: {str(failures[0]).strip().rstrip('.')}. "
-            "Check its arguments and the types of its columns."
-        ) from failures[0]
+        raise self.failure(failures[-1] if isinstance(failures[-1], UndefinedError) else failures[0], table)
+
+    def failure(self, cause: Exception, table: Table) -> StatcvError:
+        reason = str(cause).strip().rstrip(".")
+        labels = [table[key].name for key in self.columns if table[key].text and key in _names(self.code)]
+        remedy = "Check its arguments and the types of its columns."
+        if isinstance(cause, MemoryError):
+            reason, remedy = "it does not fit in memory", "Give it fewer columns, or use fewer rows."
+        elif "truth value of a" in reason:
+            reason = "it needs one value where it has a whole column"
+            remedy = "Row by row, use ifelse(), pmin(), pmax(), & and |."
+        elif labels:
+            remedy = f"Check its arguments, and note that {labels[0]!r} holds text."
+        error = StatcvError(f"The term {self.name} cannot be computed: {reason}. {remedy}")
+        error.__cause__ = cause
+        return error
 
     def _conversions(self, table: Table) -> list[str]:
         """The dtype kinds to turn into floats on each attempt."""
@@ -106,6 +119,8 @@ def _learn_and_apply(key: str, kind: Any, memory: Memory, n: int, /, *args: Any,
     if key not in memory.learned:
         for value in args:
             _refuse_undefined(value, n)
+        if kind.__module__.startswith("patsy.mgcv"):
+            count(kwargs.get("df", args[1] if len(args) > 1 and np.isscalar(args[1]) else None) or 1, "df", 1)
         transform = kind()
         transform.memorize_chunk(*map(training, args), **{name: training(v) for name, v in kwargs.items()})
         transform.memorize_finish()

@@ -12,13 +12,15 @@ import patsy
 from patsy.contrasts import code_contrast_matrix
 
 from statcv.arrays import Floats
-from statcv.errors import StatcvError
+from statcv.errors import StatcvError, counted
 from statcv.formula.binding import Term
 from statcv.formula.terms import MOST_COLUMNS
 from statcv.formula.values import Levels, Value
 
 MOST_LEVELS = 5_000
-MOST_CELLS = 500_000_000
+MOST_CELLS = 250_000_000
+MOST_CROSSED = 8
+"""Factors in one interaction. The time patsy takes to choose a coding grows exponentially with it."""
 _OWN_LEVEL_SHARE = 0.75
 
 
@@ -64,7 +66,10 @@ def lay_out(
     seen: dict[int, tuple[Any, ...]],
     one_hot: bool,
 ) -> Layout:
-    """``seen`` has each categorical factor's training levels. ``one_hot`` gives a column a level, and no intercept."""
+    """``seen`` has each categorical factor's training levels.
+
+    ``one_hot`` gives a column a level, and no intercept.
+    """
     stand_ins = {}
     for position, value in values.items():
         if isinstance(value, Levels):
@@ -97,7 +102,7 @@ def _contrast(name: str, value: Levels, seen: tuple[Any, ...]) -> Any:
     if whole is None:
         raise StatcvError(
             f"The contrast in {name} does not suit its levels {list(value.declared[:10])}. "
-            "Check the reference level, or the number of rows in the contrast matrix."
+            "Give Treatment(level), Sum, Helmert, Poly, Diff, or a matrix with a row for each level."
         )
     if hasattr(value.contrast, "code_without_intercept"):
         return None  # its reference level is absent; every full coding spans the same space
@@ -109,7 +114,7 @@ def _contrast(name: str, value: Levels, seen: tuple[Any, ...]) -> Any:
 def _coded(contrast: Any, levels: tuple[Any, ...]) -> Any:
     try:
         coded = code_contrast_matrix(False, levels, contrast)
-    except (patsy.PatsyError, ValueError, TypeError):
+    except (patsy.PatsyError, ValueError, TypeError, LookupError, AttributeError):
         return None
     return coded if len(coded.matrix) == len(levels) else None
 
@@ -119,6 +124,9 @@ def check_size(terms: Sequence[Term], names: Sequence[str], values: dict[int, Va
     for position, value in values.items():
         if isinstance(value, Levels):
             _check_levels(names[position], len(value.levels), n)
+    for term in terms:
+        if len(term) > MOST_CROSSED:
+            _check_crossed([names[position] for position in term if isinstance(values[position], Levels)])
     present = {frozenset(term) for term in terms}
 
     def width(term: Term, position: int) -> int:
@@ -133,9 +141,17 @@ def check_size(terms: Sequence[Term], names: Sequence[str], values: dict[int, Va
         largest = max(widths)
         name = ":".join(names[position] for position in terms[widths.index(largest)])
         raise StatcvError(
-            f"The design would have {n:,} rows and {total:,} columns; the limits are {MOST_COLUMNS:,} columns and "
-            f"{MOST_CELLS:,} cells. Its largest term is {name}, with {largest:,}. Drop or coarsen terms, "
-            "or use fewer rows."
+            f"The design would have {n:,} rows and {total:,} columns; the limits are {MOST_COLUMNS:,} "
+            f"columns and {MOST_CELLS:,} cells. Its largest term is {name}, with "
+            f"{counted(largest, 'column')}. Drop or coarsen terms, or use fewer rows."
+        )
+
+
+def _check_crossed(factors: list[str]) -> None:
+    if len(factors) > MOST_CROSSED:
+        raise StatcvError(
+            f"The term {':'.join(factors)} crosses {len(factors)} factors, and the limit is {MOST_CROSSED}. "
+            "Cross fewer, or make one factor of them with interaction()."
         )
 
 
@@ -143,8 +159,8 @@ def _check_levels(name: str, count: int, n: int) -> None:
     if count > max(_OWN_LEVEL_SHARE * n, 2):
         raise StatcvError(
             f"{name} has {count:,} levels in {n:,} rows: nearly every row has its own, so it cannot predict "
-            f"other rows. If it is an identifier, leave it out ('y ~ . - {name}'); if it holds numbers or "
-            "dates as text, convert it."
+            f"other rows. If it is an identifier, leave it out (as in 'y ~ . - {name}'); if it holds numbers "
+            "or dates, use them as such."
         )
     if count > MOST_LEVELS:
         raise StatcvError(

@@ -14,9 +14,10 @@ from statcv.data.column import Column, clean
 from statcv.data.frame import complete_rows
 from statcv.errors import StatcvError, listing
 from statcv.formula import functions
-from statcv.formula.expression import Expression, Table, defined
+from statcv.formula.expression import Expression, Table
 from statcv.formula.probing import Probe
 from statcv.formula.syntax import Scope
+from statcv.formula.values import check_shape
 from statcv.notes import Note, doubt
 
 _FOLD_SAFE = (
@@ -27,6 +28,7 @@ _FOLD_SAFE = (
     ("std", "scale(x)"),
     ("sd", "scale(x)"),
     ("mean", "center(x)"),
+    ("get_dummies", "C(x)"),
     ("quantile", "fixed numbers, or df= in a spline"),
 )
 
@@ -68,7 +70,7 @@ class Inspector:
             node.operand = self._walk(node.operand)
         elif isinstance(node, ast.Compare):
             node.left, *node.comparators = map(self._walk, (node.left, *node.comparators))
-        elif self._is_transparent(self.scope.called(node)):
+        elif self._is_transparent(node):
             node.args = [self._walk(argument) for argument in node.args]
             for keyword in node.keywords:
                 keyword.value = self._walk(keyword.value)
@@ -76,9 +78,11 @@ class Inspector:
             return self._probe(node)
         return node
 
-    @staticmethod
-    def _is_transparent(function: Any) -> bool:
-        return function is defined or functions.is_row_wise(function) or functions.is_stateful(function)
+    def _is_transparent(self, node: Any) -> bool:
+        function = self.scope.called(node)
+        if function is functions.is_in:
+            return not self.scope.columns(node.args[1])
+        return functions.is_row_wise(function) or functions.is_stateful(function)
 
     def _probe(self, node: ast.expr) -> ast.expr:
         part = self.scope.expression(node, self._name)
@@ -92,6 +96,8 @@ class Inspector:
         lagged = not part.stateful and probe.depends_on_order()
         if lagged and rows.n < self.scope.frame.n:
             probe = Probe(part, whole)  # a lag must not step over an incomplete row
+        if lagged:
+            check_shape(part, probe.raw, probe.n)
         if self.time is None:
             self._others.extend(part.columns)
             self.notes.append(_computed_once(self._name, self.scope.show(node), lagged))
@@ -112,8 +118,8 @@ class Inspector:
         self._others.extend(key for key in columns if not (is_lag and key in responses))
         self.notes.append(
             Note(
-                f"The term {self._name} uses other rows, none of them later, and was computed once on all rows. "
-                "Each prediction therefore knows the observed values before it, also within its own fold."
+                f"The term {self._name} uses other rows, none of them later, and was computed once on all "
+                "rows. Each prediction therefore knows the observed values before it, also within its fold."
             )
         )
 
@@ -140,16 +146,16 @@ def check_response_use(scope: Scope, response: Checked, predictors: list[Checked
         if not guilty and sources[0] in used:
             return [
                 Note(
-                    f"{scope.column(sources[0]).name} is on both sides of the formula. That is sound only if it "
-                    "is known before the response is."
+                    f"{scope.column(sources[0]).name} is on both sides of the formula. That is sound only "
+                    "if it is known before the response is."
                 )
             ]
     if guilty:
         names = listing(p.expression.name for p in guilty)
         raise StatcvError(
             f"The response {response.expression.name} also enters the right side, in {names}, so held-out "
-            "responses would help to predict themselves. Remove it; a lag of the response is allowed with "
-            "folds=statcv.folds.forward(time=...)."
+            "responses would help to predict themselves. Remove it from there. Only its earlier values may "
+            "be used, as in y.shift(1), and only with folds=statcv.folds.forward(time=...)."
         )
     return []
 

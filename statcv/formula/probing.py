@@ -45,7 +45,12 @@ class Probe:
         return self.by_row and not self._agrees_on(np.random.default_rng(0).permutation(self.n))
 
     def sees_later_rows(self, time: Floats) -> bool:
-        return not all(self._agrees_on(np.flatnonzero(time <= cut), if_it_fails=True) for cut in _cuts(time))
+        """Rows of unknown time stay in place, so that a lag does not step over them, but are not judged."""
+        for cut in _cuts(time):
+            rows = np.flatnonzero(~(time > cut))
+            if not self._agrees_on(rows, if_it_fails=True, judged=time[rows] <= cut):
+                return True
+        return False
 
     def sees_present(self, keys: list[str], time: Floats) -> bool:
         """Whether a row's value depends on the columns ``keys`` at its own time or later."""
@@ -68,11 +73,13 @@ class Probe:
                 yield order[:size]
                 yield order[-size:]
 
-    def _agrees_on(self, rows: Positions, if_it_fails: bool = False) -> bool:
+    def _agrees_on(self, rows: Positions, if_it_fails: bool = False, judged: Any = slice(None)) -> bool:
         value = self._evaluate({key: column.take(rows) for key, column in self.table.items()})
         if value is None:
             return if_it_fails
-        return _same(self.value[rows] if self.by_row else self.value, value)
+        if not self.by_row:
+            return _same(self.value, value)
+        return value.shape[:1] == rows.shape and _same(self.value[rows][judged], value[judged])
 
     def _evaluate(self, table: Table) -> Any:
         try:

@@ -12,7 +12,7 @@ from statcv.data.frame import Rows
 from statcv.data.suspects import check_text
 from statcv.errors import StatcvError, listing
 from statcv.formula.binding import BoundFormula
-from statcv.formula.expression import Memory
+from statcv.formula.expression import Expression, Memory, Table
 from statcv.formula.values import Levels, evaluate
 from statcv.notes import Note
 
@@ -101,7 +101,7 @@ def read_response(formula: BoundFormula, rows: Rows, sum_means_counts: bool) -> 
     value = evaluate(expression, table, Memory(), rows)
     if isinstance(value, Levels):
         codes, classes = value.codes, value.levels
-        if is_text:  # R sorts "no" before "Yes"
+        if _has_no_order(expression, table, classes):  # R sorts "no" before "Yes"
             order = sorted(
                 range(len(classes)), key=lambda code: (classes[code].casefold(), classes[code].swapcase())
             )
@@ -112,6 +112,12 @@ def read_response(formula: BoundFormula, rows: Rows, sum_means_counts: bool) -> 
     return _counts(name, value.columns, rows), notes
 
 
+def _has_no_order(expression: Expression, table: Table, classes: tuple[Any, ...]) -> bool:
+    """Whether the classes are text, bare or as in ``factor(y)``, with no argument that could order them."""
+    is_text = all(column.text for column in table.values()) and all(isinstance(c, str) for c in classes)
+    return is_text and "," not in expression.code
+
+
 def _classified(name: str, codes: Floats, classes: tuple[Any, ...]) -> Response:
     if len(classes) < 2:
         raise StatcvError(
@@ -120,8 +126,9 @@ def _classified(name: str, codes: Floats, classes: tuple[Any, ...]) -> Response:
         )
     if len(classes) > min(MOST_CLASSES, max(0.75 * len(codes), 2)):
         raise StatcvError(
-            f"The response {name} has {len(classes):,} classes in {len(codes):,} rows; the limit is {MOST_CLASSES}, "
-            "with several rows each. If it holds numbers as text, convert it; else merge classes."
+            f"The response {name} has {len(classes):,} classes in {len(codes):,} rows; the limit is "
+            f"{MOST_CLASSES}, with several rows each. If it holds numbers as text, convert it; else merge "
+            "classes."
         )
     return Response(name, codes, classes)
 

@@ -40,7 +40,7 @@ class Transform:
         return constant + (np.zeros_like(y) if self.is_linear else (self.power - 1) * np.log(y + self.shift))
 
     def smeared(self, predicted: Floats, residuals: Floats) -> Floats:
-        """Duan's estimate of the mean: the inverse of prediction plus residual, averaged over the residuals."""
+        """Duan's estimate of the mean: the inverse of prediction plus residual, averaged over residuals."""
         centre, noise = (predicted - self.constant) / self.slope, residuals / self.slope
         if self.power == 0:
             return np.exp(centre) * np.exp(noise).mean() - self.shift

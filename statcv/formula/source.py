@@ -57,14 +57,14 @@ class Formula(Portable):
         return dumps({**vars(self), "variables": portable})
 
 
-def mentioned_names(text: str) -> list[str]:
+def mentioned_names(text: str, strings: bool = True) -> list[str]:
     """Every name in a formula that could stand for a variable, in order."""
     tokens = tokenize(text)
     names = []
     for token, following in zip(tokens, [*tokens[1:], None], strict=False):
         if token.kind == "name" and not (following and following.text == "="):
             names.append(unicodedata.normalize("NFKC", token.text.partition(".")[0]))
-        elif token.kind in ("string", "quoted"):
+        elif token.kind == "quoted" or (strings and token.kind == "string"):
             names.append(token.text[1:-1])
     return list(dict.fromkeys(names))
 

@@ -6,24 +6,25 @@ a column may be called ``class``, ``C`` or ``body mass``.
 
 from __future__ import annotations
 
-import ast
 import builtins
 import keyword
 import re
 import unicodedata
-from typing import Any
+from typing import Any, Literal
 
 from statcv.data.frame import Frame
 from statcv.errors import StatcvError
 from statcv.formula import functions
-from statcv.formula.source import Formula
-from statcv.formula.tokens import Token, quote, tokenize
+from statcv.formula.operators import RANGE, with_r_operators
+from statcv.formula.source import Formula, mentioned_names
+from statcv.formula.tokens import Token, backticked, quote, tokenize
 
 DOT = "_statcv_dot_"
 _MADE_UP = re.compile(r"_statcv_[a-z]+\d*_")
-_BETWEEN_TERMS = {"^": "**", "%in%": ":"}
+_BETWEEN_TERMS = {"^": "**", "%in%": ":", "!": "not"}
 _IN_CALLS = {"^": "**", "%in%": "in", "%%": "%", "%/%": "//", "!": "not", "&&": "and", "||": "or", "$": "."}
 _STANDARD_MODULES = ("math", "patsy", "numpy")
+_FORMS: tuple[Literal["NFC", "NFD", "NFKC"], ...] = ("NFC", "NFD", "NFKC")
 
 
 class Spelling:
@@ -59,10 +60,9 @@ class Spelling:
     def _sides(self, tokens: list[Token]) -> tuple[list[Token], list[Token]]:
         depth = 0
         for position, token in enumerate(tokens):
-            if token.kind == "operator":
-                depth += (token.text in "([{") - (token.text in ")]}")
-                if token.text == "~" and depth == 0 and 0 < position < len(tokens) - 1:
-                    return tokens[:position], tokens[position + 1 :]
+            depth += token.nesting
+            if token.text == "~" and depth == 0 and 0 < position < len(tokens) - 1:
+                return tokens[:position], tokens[position + 1 :]
         raise StatcvError(
             f"The formula {self.formula.text!r} needs a response, a ~ and predictors. Write it as 'y ~ x', "
             "or as 'y ~ 1' for no predictors."
@@ -70,13 +70,17 @@ class Spelling:
 
     def _rewrite(self, tokens: list[Token], arithmetic: bool) -> str:
         tokens = self._without_q(tokens)
+        tokens = tokens if self.formula.plain else with_r_operators(tokens)
         words: list[str] = []
         in_call = [arithmetic]
         after_operand = False
         for position, token in enumerate(tokens):
-            following = tokens[position + 1].text if position + 1 < len(tokens) else ""
+            following = tokens[position + 1] if position + 1 < len(tokens) else Token("operator", "")
             if token.kind == "operator":
                 words.append(self._operator(token.text, in_call, after_operand))
+            elif token is RANGE:
+                words.append(self.new_key("f", "seq"))
+                self.values[words[-1]] = functions.seq
             elif token.kind == "quoted":
                 words.append(
                     f"__getitem__({token.unquoted!r})" if words[-1:] == ["."] else self._value(token.unquoted)
@@ -102,32 +106,34 @@ class Spelling:
 
     def _without_q(self, tokens: list[Token]) -> list[Token]:
         """patsy's ``Q("body mass")`` becomes a backticked name."""
-        result: list[Token] = []
-        for token in tokens:
-            result.append(token)
-            if token.text == ")" and [t.text for t in result[-4:-2]] == ["Q", "("]:
-                inner = result[-2]
-                name = (
-                    ast.literal_eval(inner.text)
-                    if inner.kind == "string"
-                    else self.formula.variables.get(inner.text)
-                )
-                if isinstance(name, str):
-                    if inner.kind != "string":
-                        self.variables[inner.text] = name
-                    result[-4:] = [
-                        Token("quoted", "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`")
-                    ]
-        return result
+        tokens = list(tokens)
+        for start in reversed(range(len(tokens) - 1)):
+            if [token.text for token in tokens[start : start + 2]] == ["Q", "("]:
+                stop = _closing(tokens, start + 1)
+                name = self._text_of(" ".join(token.text for token in tokens[start + 2 : stop]))
+                tokens[start : stop + 1] = [Token("quoted", backticked(name))]
+        return tokens
 
-    def _name(self, text: str, following: str, after_operand: bool) -> str:
-        if following == "=":
+    def _text_of(self, code: str) -> str:
+        variables = self.formula.variables
+        used = {name: variables[name] for name in mentioned_names(code, strings=False) if name in variables}
+        self.variables.update(used)
+        try:
+            return str.__str__(eval(code, used))
+        except Exception:
+            raise StatcvError(
+                f"Q({code}) does not give a column's name. Put the name in quotes, or in `backticks`."
+            ) from None
+
+    def _name(self, text: str, following: Token, after_operand: bool) -> str:
+        if following.text == "=":
             return text.replace(".", "_")
+        called = following.text == "("
+        before_operand = following.nesting > 0 or following.kind != "operator"
         if keyword.iskeyword(text) and (
-            after_operand or text in ("True", "False", "None") or not self._column(text)
+            after_operand or before_operand or text in ("True", "False", "None") or not self._column(text)
         ):
             return text
-        called = following == "("
         parts = text.split(".")
         # The longest dotted start that names something; the rest are its attributes.
         for length in range(len(parts), 0, -1):
@@ -135,10 +141,10 @@ class Spelling:
             key = self._function(head) if called and not attributes else self._known_value(head)
             if key:
                 return ".".join([key, *attributes])
-        return self._unknown(text, "function" if called and len(parts) == 1 else "column")
+        return self._unknown(text, "function" if called and parts[0] in (text, "as", "is") else "column")
 
     def _column(self, name: str) -> str | None:
-        for spelling in (name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD", "NFKC"))):  # type: ignore[arg-type]
+        for spelling in (name, *(unicodedata.normalize(form, name) for form in _FORMS)):
             if spelling in self.frame.positions:
                 return self.column_key(spelling)
         return None
@@ -172,6 +178,15 @@ class Spelling:
         key = self.new_key("u", name)
         self.unknown[key] = kind
         return key
+
+
+def _closing(tokens: list[Token], opening: int) -> int:
+    depth = 0
+    for place in range(opening, len(tokens)):
+        depth += tokens[place].nesting
+        if not depth:
+            return place
+    raise StatcvError("The formula opens Q( and never closes it. Add the closing bracket.")
 
 
 def _is_standard(value: Any) -> bool:

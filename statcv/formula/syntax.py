@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-import functools
+import copy
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,20 @@ import pandas as pd
 from statcv.data.column import Column
 from statcv.errors import StatcvError, unknown
 from statcv.formula import functions
-from statcv.formula.expression import LABELS, Expression, defined
+from statcv.formula.expression import LABELS, Expression
+from statcv.formula.meaning import Meaning, needs_r_precedence
 from statcv.formula.spelling import DOT, Spelling
 from statcv.formula.tokens import tokenize
+from statcv.notes import Note
 
 _VECTORS = (pd.Series, pd.Index, pd.Categorical, np.ndarray, list, tuple, range)
-_HELPERS = {"_statcv_defined": defined, "_statcv_in": np.isin, "_statcv_not": np.logical_not}
+_R_FUNCTIONS = {
+    "s": "For a smooth, use ns(x, df), bs(x, df) or cr(x, df).",
+    "lag": "Use x.shift(1), with folds=statcv.folds.forward(time=...).",
+    "diff": "Use x.diff(), with folds=statcv.folds.forward(time=...).",
+    "is.na": "Incomplete rows are dropped first, so make the indicator a column and fill in the gaps.",
+}
+_WORDS = {"&": "and", "|": "or"}
 
 
 class Scope:
@@ -25,10 +33,11 @@ class Scope:
 
     def __init__(self, spelling: Spelling) -> None:
         self.spelling, self.frame = spelling, spelling.frame
-        self.values = {**spelling.values, **_HELPERS}
+        self.values = {**spelling.values, **functions.HELPERS}
         self.extra: dict[str, Column] = {}
         """Columns that are not the frame's own: outside vectors, and lags."""
         self.stateful: dict[str, Any] = {}
+        self.notes: list[Note] = []
 
     def parse(self, code: str) -> ast.expr:
         tree = self.read(code)
@@ -38,13 +47,16 @@ class Scope:
         if not self.columns(tree):
             raise self._no_column(tree, code)
         self._refuse_random_effect(tree, code)
-        return _Meaning(self).visit(tree)
+        return Meaning(self).visit(tree)
 
     def read(self, code: str) -> ast.expr:
         """The tree of ``code`` as written. Refuses bad syntax and unknown names."""
         name = self.spelling.show(code)
         try:
-            tree = _with_r_precedence(code.strip())
+            tree = ast.parse(code.strip(), mode="eval").body
+            if not self.spelling.formula.plain and needs_r_precedence(self, tree):
+                words = (_WORDS.get(token.text, token.text) for token in tokenize(code))
+                tree = ast.parse(" ".join(words), mode="eval").body
         except SyntaxError:
             raise StatcvError(
                 f"The term {name} cannot be read. Join terms with +, and put a name with spaces or "
@@ -57,7 +69,8 @@ class Scope:
         for key in (node.id for node in nodes if isinstance(node, ast.Name) and node.id not in bound):
             if key == DOT:
                 raise StatcvError(
-                    f"A . stands only between the right side's terms, not in {name}. Name the columns."
+                    f"A . means all other columns only as a term of the right side, not in {name!r}. "
+                    "Name the columns."
                 )
             if key in self.spelling.unknown:
                 raise self._unknown(key, name)
@@ -68,6 +81,11 @@ class Scope:
 
     def column(self, key: str) -> Column:
         return self.extra[key] if key in self.extra else self.frame.column(self.spelling.columns[key])
+
+    def kind(self, tree: ast.AST) -> str:
+        """The dtype kind of a tree that is one bare column, else nothing."""
+        is_column = isinstance(tree, ast.Name) and self.is_column(tree.id)
+        return self.column(self.columns(tree)[0]).values.dtype.kind if is_column else ""
 
     def columns(self, tree: ast.AST) -> tuple[str, ...]:
         """The keys of the columns in a tree, in the order written."""
@@ -94,7 +112,8 @@ class Scope:
         return self.constant(tree.func) if isinstance(tree, ast.Call) else None
 
     def show(self, tree: ast.AST) -> str:
-        return self.spelling.show(ast.unparse(tree).replace("_" + LABELS, "_"))
+        written = _AsWritten().visit(copy.deepcopy(tree))
+        return self.spelling.show(ast.unparse(written).replace("_" + LABELS, "_"))
 
     def add_column(self, column: Column) -> ast.Name:
         key = self.spelling.new_key("x", column.name)
@@ -112,7 +131,7 @@ class Scope:
         where = f" in the formula {self.spelling.formula.text!r}" if name == term else f" in the term {term}"
         if self.spelling.unknown[key] == "function":
             known = [name for name, value in self.spelling.library.items() if callable(value)]
-            return unknown("function", name, known, where)
+            return _unknown_function(name, known, where)
         return self.frame.unknown_column(name, where)
 
     def _no_column(self, tree: ast.expr, code: str) -> StatcvError:
@@ -126,40 +145,46 @@ class Scope:
                     f"In the term {name}, {self.show(node)} has {len(value):,} values, but the data have "
                     f"{self.frame.n:,} rows. Make it a column of the data."
                 )
-        names = [node.id for node in ast.walk(tree) if isinstance(node, ast.Name)]
+        called = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call)]
+        names = [node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and node not in called]
         if names:
             return self.frame.unknown_column(self.spelling.show(names[-1]), f" in the term {name}")
         return StatcvError(f"The term {name} uses no column. Remove it; 1 stands for the intercept.")
 
     def _refuse_random_effect(self, tree: ast.expr, code: str) -> None:
-        if (
-            not (isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.BitOr))
-            or self.spelling.formula.plain
-        ):
-            return
-        right = tree.right
-        if (
-            isinstance(right, ast.Name)
-            and self.is_column(right.id)
-            and self.column(right.id).values.dtype.kind != "b"
-        ):
+        is_bar = isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.BitOr)
+        group = getattr(tree, "right", tree)
+        if is_bar and self.kind(group) not in ("", "b") and not self.spelling.formula.plain:
             raise StatcvError(
                 f"({self.spelling.show(code)}) looks like a random effect, which statcv does not fit. "
-                f"Leave it out and keep each group's rows together with groups={self.show(right)!r}."
+                f"Leave it out and keep each group's rows together with groups={self.show(group)!r}."
             )
 
 
-def _with_r_precedence(code: str) -> ast.expr:
-    """Python reads ``a > 1 & b < 2`` as a chain of comparisons, which no column allows. Read it as R does."""
-    tree = ast.parse(code, mode="eval").body
-    if any(isinstance(node, ast.Compare) and len(node.ops) > 1 for node in ast.walk(tree)):
-        words = ({"&": "and", "|": "or"}.get(token.text, token.text) for token in tokenize(code))
-        return ast.parse(" ".join(words), mode="eval").body
-    return tree
+def _unknown_function(name: str, known: list[str], where: str) -> StatcvError:
+    remedy = _R_FUNCTIONS.get(name)
+    return (
+        StatcvError(f"There is no {name}(){where}. {remedy}")
+        if remedy
+        else unknown("function", name, known, where)
+    )
 
 
-def _call(helper: str, *args: ast.expr) -> ast.Call:
-    return ast.Call(ast.Name(helper, ast.Load()), list(args), [])
+class _AsWritten(ast.NodeTransformer):
+    """Undo the helper calls that `Meaning` put in, for messages."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        match getattr(node.func, "id", None):
+            case "_statcv_defined" | "_statcv_float":
+                return node.args[0]
+            case "_statcv_not":
+                return ast.UnaryOp(ast.Not(), node.args[0])
+            case "_statcv_and" | "_statcv_or" as helper:
+                return ast.BoolOp(ast.And() if helper == "_statcv_and" else ast.Or(), node.args)
+            case "_statcv_in":
+                return ast.Compare(node.args[0], [ast.In()], node.args[1:])
+        return node
 
 
 class _OutsideVectors(ast.NodeTransformer):
@@ -175,6 +200,7 @@ class _OutsideVectors(ast.NodeTransformer):
             self.scope.constant(node.value), pd.DataFrame
         ):
             value = self.scope.constant(node)
+            self._check_name(node, value)
             return (
                 self._column(node, value) if isinstance(value, pd.Series) else self._refuse(node.value, node)
             )
@@ -185,6 +211,12 @@ class _OutsideVectors(ast.NodeTransformer):
         if isinstance(value, pd.DataFrame):
             return self._refuse(node, node)
         return self._column(node, value) if isinstance(value, _VECTORS) and np.ndim(value) else node
+
+    def _check_name(self, node: ast.Attribute | ast.Subscript, value: Any) -> None:
+        name = node.attr if isinstance(node, ast.Attribute) else self.scope.constant(node.slice)
+        if value is None and isinstance(name, str):
+            table = self.scope.constant(node.value)
+            raise unknown("column", name, table.columns, f" in {self.scope.show(node)}")
 
     def _refuse(self, table: ast.expr, node: ast.expr) -> ast.expr:
         if len(self.scope.constant(table)) != self.scope.frame.n:
@@ -217,53 +249,3 @@ class _OutsideVectors(ast.NodeTransformer):
             if str(start) == str(first) and frame.column(other).values.equals(column.values):
                 return other
         return None
-
-
-class _Meaning(ast.NodeTransformer):
-    """Logic works row by row, labels stay labels, and each stateful call gets a memory of its own."""
-
-    def __init__(self, scope: Scope) -> None:
-        self.scope = scope
-
-    def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
-        self.generic_visit(node)
-        if not self.scope.columns(node):
-            return node
-        operator = ast.BitAnd() if isinstance(node.op, ast.And) else ast.BitOr()
-        return functools.reduce(lambda left, right: ast.BinOp(left, operator, right), node.values)
-
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
-        self.generic_visit(node)
-        return _call("_statcv_not", node.operand) if isinstance(node.op, ast.Not) else node
-
-    def visit_Compare(self, node: ast.Compare) -> ast.AST:
-        self.generic_visit(node)
-        if isinstance(node.ops[0], ast.In) and self.scope.columns(node.left):
-            return _call("_statcv_in", node.left, node.comparators[0])
-        node.left, *node.comparators = (
-            _call("_statcv_defined", side) if isinstance(side, ast.Call | ast.BinOp) else side
-            for side in (node.left, *node.comparators)
-        )
-        return node
-
-    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        if node.attr == "astype":
-            node.value = self._labels(node.value)
-        return self.generic_visit(node)
-
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        function = self.scope.called(node)
-        if functions.among(function, (*functions.TAKE_LABELS, functions.R["as.character"])):
-            node.args = [self._labels(argument) for argument in node.args]
-        if functions.is_stateful(function):
-            key = f"_statcv_s{len(self.scope.stateful)}_"
-            self.scope.spelling.shown[key] = self.scope.show(node.func)
-            self.scope.stateful[key] = function.__patsy_stateful_transform__
-            self.scope.values[key] = function
-            node.func = ast.Name(key, ast.Load())
-        return self.generic_visit(node)
-
-    def _labels(self, node: ast.expr) -> ast.expr:
-        if isinstance(node, ast.Name) and self.scope.is_column(node.id):
-            return ast.Name(node.id + LABELS, ast.Load())
-        return node

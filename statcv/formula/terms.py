@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -25,17 +26,25 @@ def expand(
     try:
         terms = evaluator.eval(parse_formula(f"~ {text}"), require_evalexpr=False).rhs_termlist
     except PatsyError as error:
-        place = f" at {spelling.show(error.origin.relevant_code())!r}" if error.origin else ""
-        raise StatcvError(
-            f"The formula {spelling.formula.text!r} cannot be read{place}: {spelling.show(error.message)}. "
-            "Put arithmetic inside I(), and a name with spaces or symbols in `backticks`."
-        ) from None
-    except RecursionError:
-        raise StatcvError("The formula nests too deeply to be read. Write it as a sum of terms.") from None
+        raise _unreadable(error, spelling) from None
     return [tuple(factor.code for factor in term.factors) for term in terms], evaluator.written
 
 
-class _Expander(Evaluator):  # type: ignore[misc]
+def _unreadable(error: PatsyError, spelling: Spelling) -> StatcvError:
+    place = spelling.show(error.origin.relevant_code()).strip() if error.origin else ""
+    reason = spelling.show(error.message).replace("a noun", "a term").replace("instead the expression", "it")
+    remedy = "Put arithmetic inside I(), and a name with spaces or symbols in `backticks`."
+    if place in ("(", ")", "[", "]") or "tokenizing" in reason:
+        reason, remedy = "its brackets or quotes do not match", "Close each one that is opened."
+    elif "a term" in reason:
+        remedy = "Put a term on each side of every operator."
+    return StatcvError(
+        f"The formula {_short(spelling.formula.text)!r} cannot be read{f' at {place!r}' if place else ''}: "
+        f"{reason}. {remedy}"
+    )
+
+
+class _Expander(Evaluator):
     """patsy's evaluator, with ``.``, long sums, and a count of terms before they are made."""
 
     def __init__(self, spelling: Spelling, dot: Callable[[], list[str]]) -> None:
@@ -48,8 +57,8 @@ class _Expander(Evaluator):  # type: ignore[misc]
         if tree.type == "PYTHON_EXPR":
             return self._factor(tree)
         if len(tree.args) == 2 and tree.type in ("+", "-"):
-            tree = self._shortened(tree)
-        elif len(tree.args) == 2 and tree.type in ("*", ":", "/", "**"):
+            return self._long_sum(tree)
+        if len(tree.args) == 2 and tree.type in ("*", ":", "/", "**"):
             tree = self._checked(tree)
         return super().eval(tree, require_evalexpr)
 
@@ -60,33 +69,35 @@ class _Expander(Evaluator):  # type: ignore[misc]
         self.written.append(expanded.terms[0].factors[0].code)
         return expanded
 
-    def _shortened(self, tree: Any) -> Any:
-        """``a + b + c`` as one step: patsy recurses once a term, and runs out of stack near 600."""
-        sign, operands = tree.type, []
-        while len(tree.args) == 2 and tree.type == sign and tree.args[1].type in _ONE_OR_MORE_TERMS:
-            operands.append(tree.args[1])
-            tree, origin = tree.args[0], tree.origin
-        if not operands:
-            return tree
-        left = _node(self.eval(tree), origin)
-        right = _sum([term for operand in reversed(operands) for term in self.eval(operand).terms])
-        if sign == "-":  # patsy searches a tuple for each term; a set is enough
-            right.terms = frozenset(right.terms)
-        return ParseNode(sign, None, [left, _node(right, origin)], origin)
+    def _long_sum(self, tree: Any) -> Any:
+        """``a + b - c`` in a loop: patsy recurses once a term, and runs out of stack near 600."""
+        steps, origin = [], tree.origin
+        while len(tree.args) == 2 and tree.type in ("+", "-"):
+            steps.append((tree.type, tree.args[1]))
+            tree = tree.args[0]
+        total = self.eval(tree)
+        runs = itertools.groupby(reversed(steps), lambda step: (step[0], step[1].type in _ONE_OR_MORE_TERMS))
+        for (sign, are_terms), run in runs:
+            operands = [operand for _, operand in run]
+            if are_terms:
+                merged = _sum([term for operand in operands for term in self.eval(operand).terms])
+                if sign == "-":  # patsy searches a tuple for each term; a set is enough
+                    merged.terms = frozenset(merged.terms)
+                operands = [_node(merged, origin)]
+            for operand in operands:
+                total = super().eval(ParseNode(sign, None, [_node(total, origin), operand], origin))
+        return total
 
     def _checked(self, tree: Any) -> Any:
         written = self.spelling.show(tree.origin.relevant_code()).replace(" ", "")
         left, right = _node(self.eval(tree.args[0]), tree.origin), tree.args[1]
         size = len(left.token.terms)
         if tree.type == "**":
-            if (
-                size == 1
-                and right.type != "ONE"
-                and not self.spelling.formula.plain
-                and "." not in written[:1]
-            ):
+            is_dot = written.lstrip("(").startswith(".")
+            if size == 1 and right.type != "ONE" and not (is_dot or self.spelling.formula.plain):
                 raise StatcvError(
-                    f"Between terms, ^ and ** mean crossing, so {written} would not be a power. Write I({written})."
+                    f"Between terms, ^ and ** mean crossing, so {written} would not be a power. "
+                    f"Write I({written})."
                 )
             power = int(right.token.extra) if right.type == "NUMBER" and right.token.extra.isdigit() else 1
             count = sum(math.comb(size, order) for order in range(1, min(size, power, 50) + 1))
@@ -95,9 +106,14 @@ class _Expander(Evaluator):  # type: ignore[misc]
             count = len(right.token.terms) * (1 if tree.type == "/" else size)
         if count > MOST_COLUMNS:
             raise StatcvError(
-                f"{written[:80]} expands to {count:,} terms, and the limit is {MOST_COLUMNS:,}. Cross fewer terms."
+                f"{_short(written.replace('**', '^'))} expands to {count:,} terms, and the limit is "
+                f"{MOST_COLUMNS:,}. Cross fewer terms."
             )
         return ParseNode(tree.type, tree.token, [left, right], tree.origin)
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= 80 else f"{text[:50]} ... {text[-25:]}"
 
 
 def _sum(terms: list[Any]) -> Any:

@@ -31,8 +31,13 @@ class Token(NamedTuple):
         return re.sub(r"\\([`\\])", r"\1", self.text[1:-1])
 
     @property
+    def nesting(self) -> int:
+        """1 for an opening bracket, -1 for a closing one, else 0."""
+        return (self.text in ("(", "[", "{")) - (self.text in (")", "]", "}"))
+
+    @property
     def ends_operand(self) -> bool:
-        return self.kind != "operator" or self.text in ")]}"
+        return self.kind != "operator" or self.nesting < 0
 
 
 def tokenize(formula: str) -> list[Token]:
@@ -42,7 +47,7 @@ def tokenize(formula: str) -> list[Token]:
         match = _TOKEN.match(formula, position)
         if match is None:
             raise StatcvError(
-                f"The formula {formula!r} opens a {formula[position]} and never closes it. Close it."
+                f"The formula {formula!r} has an unmatched {formula[position]}. Add the closing one."
             )
         if match.lastgroup != "space":
             tokens.append(Token(str(match.lastgroup), match.group()))
@@ -55,4 +60,8 @@ def quote(name: str) -> str:
     match = _TOKEN.fullmatch(name)
     if match and match.lastgroup == "name" and name != "Intercept":
         return name
+    return backticked(name)
+
+
+def backticked(name: str) -> str:
     return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"

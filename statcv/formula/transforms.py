@@ -39,7 +39,12 @@ def _vector(x: Any) -> Floats:
     return values
 
 
-def _count(value: Any, name: str, least: int) -> int:
+def _columns(args: tuple[Any, ...]) -> tuple[Floats, ...]:
+    matrices = (np.asarray(arg, dtype=float).reshape(len(arg), -1) for arg in args if np.ndim(arg))
+    return tuple(column for matrix in matrices for column in matrix.T)
+
+
+def count(value: Any, name: str, least: int) -> int:
     if (
         np.ndim(value)
         or isinstance(value, str)
@@ -79,16 +84,18 @@ class _OrthogonalPowers:
 
 
 class Poly(_Transform):
-    def learn(self, *args: Any, degree: Any = 1, raw: bool = False) -> None:
-        if len(args) > 1 and np.ndim(args[-1]) == 0:
-            args, degree = args[:-1], args[-1]
-        self.degree = _count(degree, "the degree", 1)
+    def learn(self, *args: Any, degree: Any = 1, raw: bool = False, simple: bool = False) -> None:
+        numbers = [arg for arg in args if not np.ndim(arg)]
+        if len(numbers) > 1:
+            raise ValueError("arguments after the degree need their names, as in raw=TRUE")
+        degree, args = numbers[0] if numbers else degree, _columns(args)
+        self.degree = count(degree, "the degree", 1)
         self.width = len(args)
-        _count(math.comb(self.degree + self.width, self.width) - 1, "the number of columns", 1)
-        self.bases = None if raw else [_OrthogonalPowers(_vector(x), self.degree) for x in args]
+        count(math.comb(self.degree + self.width, self.width) - 1, "the number of columns", 1)
+        self.bases = None if raw else [_OrthogonalPowers(x, self.degree) for x in args]
 
     def transform(self, *args: Any, **_: Any) -> Floats:
-        xs = [_vector(x) for x in args[: self.width]]
+        xs = _columns(args)
         if self.bases is None:
             powers = [[x**power for power in range(1, self.degree + 1)] for x in xs]
         else:
@@ -106,11 +113,11 @@ class Poly(_Transform):
         return sorted(exponents, key=lambda powers: powers[::-1])[1:]
 
 
-def _knot_sequence(x: Floats, count: int, inner: Any, bounds: Floats, degree: int) -> Floats:
+def _knot_sequence(x: Floats, size: int, inner: Any, bounds: Floats, degree: int) -> Floats:
     if not bounds[0] < bounds[1]:
         raise ValueError("a spline needs at least two distinct values")
     if inner is None:
-        inner = np.quantile(x, np.linspace(0, 1, count + 2)[1:-1])
+        inner = np.quantile(x, np.linspace(0, 1, size + 2)[1:-1])
     inner = np.sort(np.atleast_1d(np.asarray(inner, dtype=float)))
     # A knot on or beyond the boundary adds nothing to the fit, and would leave no piece to extrapolate.
     inner = inner[(inner > bounds[0]) & (inner < bounds[1])]
@@ -147,14 +154,14 @@ class BSplines(_Transform):
         intercept: bool = False,
         Boundary_knots: Any = None,
     ) -> None:
-        degree = _count(degree, "the degree", 0)
+        degree = count(degree, "the degree", 0)
         self.skipped = 0 if intercept or include_intercept else 1
         bounds, inside = _within(_vector(x), Boundary_knots)
         bounds[0] = bounds[0] if lower_bound is None else lower_bound
         bounds[1] = bounds[1] if upper_bound is None else upper_bound
         least = degree + 1 - self.skipped
-        count = 0 if df is None else _count(df, "df", least) - least
-        self.basis = _b_splines(_knot_sequence(inside, count, knots, bounds, degree), degree)
+        size = 0 if df is None else count(df, "df", least) - least
+        self.basis = _b_splines(_knot_sequence(inside, size, knots, bounds, degree), degree)
 
     def transform(self, x: Any, *_: Any, **__: Any) -> Floats:
         return self.basis(_vector(x))[:, self.skipped :]
@@ -169,8 +176,8 @@ class NaturalSplines(_Transform):
         self.skipped = 0 if intercept else 1
         self.bounds, inside = _within(_vector(x), Boundary_knots)
         least = 2 - self.skipped
-        count = 0 if df is None else _count(df, "df", least) - least
-        self.basis = _b_splines(_knot_sequence(inside, count, knots, self.bounds, 3), 3)
+        size = 0 if df is None else count(df, "df", least) - least
+        self.basis = _b_splines(_knot_sequence(inside, size, knots, self.bounds, 3), 3)
         curvature = self.basis(self.bounds, nu=2)[:, self.skipped :]
         self.free = np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]
 

@@ -25,7 +25,7 @@ class Numbers:
 
 @dataclass(frozen=True, eq=False)
 class Levels(Portable):
-    """Every level occurs in ``codes``. ``declared`` also has the unused ones, which a contrast may count on."""
+    """Every level occurs in ``codes``. ``declared`` also has the unused ones, for contrasts."""
 
     codes: Codes
     levels: tuple[Any, ...]
@@ -42,27 +42,34 @@ Value = Numbers | Levels
 
 def evaluate(expression: Expression, table: Table, memory: Memory, rows: Rows | None = None) -> Value:
     """Evaluate a factor and check it. ``rows`` names the rows at fault."""
-    n = len(table[expression.columns[0]].values)
     try:
-        raw = expression.evaluate(table, memory)
+        return _checked(expression, expression.evaluate(table, memory), table)
+    except UndefinedError as error:
+        raise _undefined(expression, table, error.rows, rows) from None
     except StatcvError as error:
         if isinstance(error.__cause__, UndefinedError):
-            raise _undefined(expression, error.__cause__.rows, rows) from None
+            raise _undefined(expression, table, error.__cause__.rows, rows) from None
         raise
+    except (ValueError, TypeError, MemoryError) as error:
+        raise expression.failure(error, table) from error
+
+
+def _checked(expression: Expression, raw: Any, table: Table) -> Value:
+    n = len(table[expression.columns[0]].values)
     contrast = levels = None
     if hasattr(raw, "contrast"):  # the box that patsy's C() returns
         raw, contrast, levels = raw.data, raw.contrast, raw.levels
         is_factor = True
     else:
         is_factor = False
-    _check_shape(expression, raw, n)
+    check_shape(expression, raw, n)
     values = raw if expression.bare_column or _is_floats(raw) else clean(expression.name, raw).values
     if is_factor or values.dtype.kind in "bO":
-        return _levels(expression, pd.Series(values), levels, contrast, rows)
+        return _levels(pd.Series(values), levels, contrast)
     values = days(values) if values.dtype.kind in "mM" else values
     columns = np.ascontiguousarray(np.asarray(values, dtype=float).reshape(n, -1).T)
     if not np.isfinite(columns).all():
-        raise _undefined(expression, np.flatnonzero(~np.isfinite(columns).all(axis=0)), rows)
+        raise UndefinedError(np.flatnonzero(~np.isfinite(columns).all(axis=0)))
     return Numbers(columns)
 
 
@@ -70,7 +77,7 @@ def _is_floats(raw: Any) -> bool:
     return isinstance(raw, np.ndarray | pd.Series) and raw.dtype == np.float64
 
 
-def _check_shape(expression: Expression, raw: Any, n: int) -> None:
+def check_shape(expression: Expression, raw: Any, n: int) -> None:
     shape = np.shape(raw)
     if shape[:1] != (n,) or len(shape) > 2:
         raise StatcvError(
@@ -80,19 +87,17 @@ def _check_shape(expression: Expression, raw: Any, n: int) -> None:
     if isinstance(raw, pd.Series | pd.DataFrame) and not raw.index.equals(pd.RangeIndex(n)):
         raise StatcvError(
             f"The term {expression.name} returns its rows in another order or under other labels. "
-            "Keep the rows as they are; after groupby, use transform."
+            "Keep the rows as they are; after groupby, use transform, or end with .sort_index()."
         )
 
 
-def _levels(
-    expression: Expression, values: pd.Series, declared: Any, contrast: Any, rows: Rows | None
-) -> Levels:
+def _levels(values: pd.Series, declared: Any, contrast: Any) -> Levels:
     categories = values.astype("category").array
     if declared is not None:
         categories = categories.set_categories(list(declared))
     codes = categories.codes.astype(np.intp)
     if codes.min() < 0:
-        raise _undefined(expression, np.flatnonzero(codes < 0), rows)
+        raise UndefinedError(np.flatnonzero(codes < 0))
     labels = categories.categories.tolist()
     if all(isinstance(label, float) and label.is_integer() for label in labels):
         labels = [int(label) for label in labels]
@@ -102,9 +107,12 @@ def _levels(
     return Levels(codes, tuple(labels[place] for place in np.flatnonzero(used)), tuple(labels), contrast)
 
 
-def _undefined(expression: Expression, bad: Positions, rows: Rows | None) -> StatcvError:
+def _undefined(expression: Expression, table: Table, bad: Positions, rows: Rows | None) -> StatcvError:
+    for values in (table[key].values for key in expression.columns):
+        if values.dtype.kind == "f" and values.ndim == 1 and np.isinf(values.iloc[bad]).any():
+            bad = bad[np.isinf(values.iloc[bad])]  # one infinite value spoils every row of x - x.mean()
     place = rows.name(bad) if rows else f"{len(bad):,} of the rows"
     return StatcvError(
-        f"The term {expression.name} is undefined or infinite in {place}. Correct or drop those rows, "
-        "or change the term so that it covers them."
+        f"The term {expression.name} is undefined or infinite in {place}. Correct or drop "
+        f"{'those rows' if len(bad) > 1 else 'that row'}, or change the term."
     )
