@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -65,7 +65,7 @@ def _positive(response: Response, label: object) -> int:
     if label is None:
         return 1
     for code, known in enumerate(response.classes):
-        if known == label or str(known) == str(label):
+        if str(known) == str(label) or (isinstance(label, Hashable) and known == label):
             return code
     raise StatcvError(
         f"positive={label!r} is not a class of {response.name}. Its classes are {listing(map(repr, response.classes))}."

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
+import numbers
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, TypedDict
 
@@ -66,7 +67,10 @@ class Options(Portable):
         for name in given.keys() - defaults.keys():
             raise _unknown_option(name, defaults)
         values: dict[str, Any] = {**defaults, **given}
+        _refuse_index_pairs(values["folds"])
         for name in ("stratify", "groups", "folds", "score_weights"):
+            if isinstance(values[name], Iterator):
+                values[name] = list(values[name])
             values[name] = copy.copy(values[name])
         seed = secrets.randbelow(2**32) if values["seed"] is None else values["seed"]
         values.update(
@@ -82,6 +86,8 @@ class Options(Portable):
             raise StatcvError("n_jobs must not be 0. Use 1 for one process, or -1 for one a core.")
         if values["scale"] is not None:
             values["scale"] = checks.one_of(values["scale"], "scale", ("model", "original"))
+        if not isinstance(values["progress"], bool | np.bool_ | None):
+            raise StatcvError(f"progress must be True, False or None, not {values['progress']!r}.")
         if isinstance(values["stratify"], np.bool_):
             values["stratify"] = bool(values["stratify"])
         return cls(**values)
@@ -99,6 +105,8 @@ class Options(Portable):
                     f"folds= already fixes the folds, so {names} cannot apply. Give one or the other."
                 )
             return _given_plan(self.folds)
+        if _is_splitter(self.k) or isinstance(self.k, Plan):
+            raise StatcvError("k= takes a number or 'loo'. Give a splitter or a plan as folds=.")
         if not (isinstance(self.k, str) and self.k.lower() == "loo"):
             k = checks.whole(DEFAULT_FOLDS if self.k is None else self.k, "k, unless it is 'loo',", 2)
             return KFold(k, self.repeats)
@@ -109,12 +117,27 @@ class Options(Portable):
         return LeaveOneOut()
 
 
+def _is_splitter(given: Any) -> bool:
+    # A Series has an attribute for each label in its index, and text has a method of this name.
+    return callable(getattr(given, "split", None)) and not isinstance(given, str | bytes | type)
+
+
+def _refuse_index_pairs(folds: Any) -> None:
+    """Positions would point at the wrong rows once incomplete ones are dropped."""
+    is_nested = isinstance(folds, list | tuple) and folds and isinstance(folds[0], list | tuple | np.ndarray)
+    if is_nested or isinstance(folds, Iterator):
+        raise StatcvError(
+            "folds= does not take an iterator, or pairs of training and held-out positions. Give the splitter "
+            "itself, or a list with one fold label a row."
+        )
+
+
 def _given_plan(folds: Any) -> Plan:
     if isinstance(folds, Plan):
         return folds
-    if hasattr(folds, "split") and not isinstance(folds, str | type):
+    if _is_splitter(folds):
         return Splitter(folds)
-    if isinstance(folds, int) or callable(folds):
+    if isinstance(folds, numbers.Number) or callable(folds):
         raise StatcvError(
             f"folds= takes a column, a label a row, or a plan such as statcv.folds.holdout(), not {folds!r}. "
             "For a number of folds, use k=."

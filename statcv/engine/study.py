@@ -21,7 +21,7 @@ from statcv.folds.plan import Plan, Structure
 from statcv.formula.response import Response
 from statcv.metrics.custom import read_metrics
 from statcv.metrics.scoring import Scorer
-from statcv.models.formula_model import read_vector
+from statcv.models.formula_model import read_vector, rows_index
 from statcv.models.protocol import Job, Learner, Model, Request
 from statcv.models.rescaled import on_one_scale
 from statcv.notes import Note
@@ -72,9 +72,8 @@ def prepare(models: Mapping[str, Model], data: Any, options: Options) -> Study:
     weights = (
         read_vector("score_weights", extras["score_weights"], rows) if "score_weights" in extras else None
     )
-    index = frame.data.index if rows.n == frame.n else frame.data.index[rows.kept]
     judge = Judge(
-        options, plan, structure, index.copy(), weights, tuple(rules or [judging.default_rule(response)])
+        options, plan, structure, rows_index(rows), weights, tuple(rules or [judging.default_rule(response)])
     )
     splits = plan.split(structure)
     judging.check_suited(judge.rules, response, splits)
@@ -139,15 +138,17 @@ def _structure(
     elif options.stratify is True:
         strata = _strata(pd.Series(response.y))
     groups = taken.get("groups")
+    codes, labels = (None, None) if groups is None else sorted_codes(groups)
     return Structure(
         rows.n,
         options.seed,
         response.y,
         strata,
         name,
-        groups and sorted_codes(groups)[0],
+        codes,
         groups.name if groups else "",
         taken.get("plan"),
+        labels,
     )
 
 

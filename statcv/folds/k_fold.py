@@ -50,7 +50,9 @@ class LeaveOneOut(Plan):
             raise StatcvError(f"Leaving one out needs at least 2 {units}, but there is 1. Use more data.")
         if structure.groups is not None:
             return Splits.from_partitions(
-                f"one {structure.groups_name} out, {count:,} folds", [structure.groups]
+                f"one {structure.groups_name} out, {count:,} folds",
+                [structure.groups],
+                structure.group_labels,
             )
         rows = np.arange(count)
         return Splits(

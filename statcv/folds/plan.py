@@ -26,6 +26,7 @@ class Structure:
     groups: Codes | None = None
     groups_name: str = ""
     own: Column | None = None
+    group_labels: Any = None
 
     def take(self, rows: Positions) -> Structure:
         def renumbered(codes: Codes | None) -> Any:
@@ -38,6 +39,7 @@ class Structure:
             strata=renumbered(self.strata),
             groups=renumbered(self.groups),
             own=self.own and self.own.take(rows),
+            group_labels=None,
         )
 
     @property

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,7 @@ class Splits:
     def repeats(self) -> list[slice]:
         """The folds of each repeat."""
         edges = [0, *(np.flatnonzero(np.diff(self.repeat)) + 1), len(self)]
-        return [slice(int(start), int(stop)) for start, stop in zip(edges, edges[1:], strict=False)]  # noqa: RUF007
+        return [slice(int(start), int(stop)) for start, stop in pairwise(edges)]
 
     @property
     def one_row_each(self) -> bool:
@@ -137,9 +138,10 @@ class Splits:
         return lacking
 
     def find(self, label: Any, repeat: int) -> int:
-        labels = self.labels.tolist()
+        """The fold with a label. Where the labels are not numbers, a fold's number from 1 serves too."""
+        labels, by_number = self.labels.tolist(), self.labels.dtype.kind not in "biuf"
         for fold in np.flatnonzero(self.repeat == repeat):
-            if labels[fold] == label:
+            if labels[fold] == label or (by_number and fold + 1 == label):
                 return int(fold)
         raise StatcvError(
             f"There is no fold {label!r} in repeat {repeat!r}. The folds are {listing(labels[self.repeats[0]])}, "

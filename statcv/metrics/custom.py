@@ -6,6 +6,7 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import pandas as pd
 
 from statcv import checks
 from statcv.arrays import Codes, Floats
-from statcv.errors import StatcvError
+from statcv.errors import StatcvError, counted
 from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.cases import Cases
 from statcv.metrics.rule import Rule
@@ -21,6 +22,17 @@ from statcv.portable import Portable
 
 SCORE_COLUMNS = ("repeat", "fold", "n_train", "n_test", "fit_time", "score_time")
 _MOST_TRIALS = 50_000_000
+_SCIKIT_LEARN = {
+    "mean_squared_error": "mse",
+    "root_mean_squared_error": "rmse",
+    "mean_absolute_error": "mae",
+    "median_absolute_error": "median_ae",
+    "mean_poisson_deviance": "deviance",
+    "mean_gamma_deviance": "deviance",
+    "brier_score": "brier",
+    "roc_auc": "auc",
+    "roc_auc_ovr": "auc",
+}
 
 
 @dataclass(frozen=True)
@@ -59,9 +71,15 @@ class Metric(Portable):
     def __post_init__(self) -> None:
         if not callable(self.fn):
             raise StatcvError(f"Metric takes a function f(observed, predicted), not {self.fn!r}.")
+        if type(self.fn).__module__ == "sklearn.metrics._scorer":
+            raise StatcvError(
+                "A scikit-learn scorer takes an estimator, but a metric takes (observed, predicted). Give the "
+                "function inside it, as in statcv.Metric(r2_score, greater_is_better=True)."
+            )
         if not isinstance(self.greater_is_better, bool | np.bool_):
             raise StatcvError(f"greater_is_better must be True or False, not {self.greater_is_better!r}.")
-        checks.one_of(self.needs, "value for needs", ("prediction", "probability"))
+        needs = checks.one_of(self.needs, "value for needs", ("prediction", "probability"))
+        object.__setattr__(self, "needs", needs)
 
 
 def read_metrics(given: Any) -> list[Rule]:
@@ -74,10 +92,9 @@ def read_metrics(given: Any) -> list[Rule]:
         raise StatcvError("The list of metrics is empty. Name at least one, or leave out metric=.")
     taken = set(SCORE_COLUMNS)
     for position, rule in enumerate(rules):
-        if rule.name in taken and rule.name == "metric":
-            rules[position] = rule = replace(
-                rule, name=f"metric_{position + 1}", label=f"metric_{position + 1}"
-            )
+        if rule.name in taken and not rule.builtin and not isinstance(given, Mapping):
+            numbered = f"{rule.name}_{position + 1}"
+            rules[position] = rule = replace(rule, name=numbered, label=numbered)
         if rule.name in taken:
             raise StatcvError(
                 f"The name {rule.name!r} is already taken. Give the metrics in a dict, by other names."
@@ -88,10 +105,14 @@ def read_metrics(given: Any) -> list[Rule]:
 
 def _rule(metric: Any, name: str | None) -> Rule:
     if not callable(metric) and not isinstance(metric, Metric):
+        if isinstance(metric, str) and metric.removeprefix("neg_") in _SCIKIT_LEARN:
+            ours = _SCIKIT_LEARN[metric.removeprefix("neg_")]
+            raise StatcvError(f"Unknown metric {metric!r}. Use {ours!r}; no score is negated.")
         rule = BUILTIN[checks.one_of(metric, "metric", BUILTIN)]
         return rule if name in (None, rule.name) else replace(rule, name=str(name), label=str(name))
     wrapped = metric if isinstance(metric, Metric) else Metric(metric, greater_is_better=False)
-    name = name or getattr(wrapped.fn, "__name__", "metric").replace("<lambda>", "metric")
+    inner = wrapped.fn.func if isinstance(wrapped.fn, partial) else wrapped.fn
+    name = name or getattr(inner, "__name__", "metric").replace("<lambda>", "metric")
     caller = _Caller(wrapped, name)
     return Rule(
         name,
@@ -157,16 +178,21 @@ class _Caller:
             predicted = cases.probability[:, truth.positive] if cases.class_count == 2 else cases.probability
         series = pd.Series(observed, truth.index[cases.rows], name=truth.response.name, copy=True)
         try:
-            result = np.asarray(self.metric.fn(series, np.array(predicted), **extra), dtype=float)
+            returned = self.metric.fn(series, np.array(predicted), **extra)
+            result = np.asarray(returned, dtype=float)
         except Exception as error:
             raise MetricFailure(
                 f"The metric {self.name} raised {type(error).__name__}: {str(error).rstrip('.')}. "
                 "It is called as f(observed, predicted), with a pandas Series and a NumPy array."
             ) from error
+        if returned is None:
+            raise StatcvError(f"The metric {self.name} returned None. Return a number.")
+        if result.size == 1 == math.prod(shape):
+            return result.reshape(shape)
         if result.shape != shape:
             remedy = "Use per_row=False." if shape else "Wrap it in statcv.Metric(..., per_row=True)."
             raise StatcvError(
-                f"The metric {self.name} returned {result.size:,} values for {len(y):,} rows. {remedy}"
+                f"The metric {self.name} returned {counted(result.size, 'value')} for {counted(len(y), 'row')}. {remedy}"
             )
         return result
 

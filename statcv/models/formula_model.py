@@ -8,6 +8,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from statcv.arrays import Floats, Mask, Positions
 from statcv.data.column import Column
@@ -38,6 +39,7 @@ class Sample:
     offset: Floats | None
     offset_sources: dict[str, Any]
     notes: list[Note]
+    index: pd.Index
 
     def training(self, train: Positions) -> Positions:
         """As in R, rows of weight zero take no part in a fit."""
@@ -165,7 +167,14 @@ class FormulaModel(Model):
             offset=_combined(np.add, design.offset, values.get("offset"), values.get("exposure")),
             offset_sources={role: getattr(self, role) for role in ("offset", "exposure") if role in values},
             notes=[*formula.notes, *notes, *design.notes],
+            index=rows_index(rows),
         )
+
+
+def rows_index(rows: Rows) -> pd.Index:
+    """The data's labels for the complete rows."""
+    index = rows.frame.data.index
+    return index.copy() if rows.n == rows.frame.n else index[rows.kept]
 
 
 def _short(value: Any) -> str:

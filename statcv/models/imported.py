@@ -27,7 +27,7 @@ _KINDS = {
     "Poisson": ("glm", POISSON),
     "NegativeBinomial": ("negbin", NEGATIVE_BINOMIAL),
 }
-_SYMMETRIC_LINKS = ("logit", "probit", "cauchit", "identity")
+_SYMMETRIC_LINKS = ("logit", "probit", "cauchit")
 
 
 def is_statsmodels(given: Any) -> bool:
@@ -41,26 +41,43 @@ def from_statsmodels(given: Any) -> tuple[Model, pd.DataFrame]:
     data = pd.DataFrame(model.data.frame)
     design = getattr(model.data, "model_spec", getattr(model.data, "design_info", None))
     formula = Formula.capture(model.formula, plain=True, known=variables_at_fit(model.formula, design))
-    used, response = _reproduce(model, formula, data)
     kind, family = _KINDS[type(model).__name__]
+    vectors = _vectors(model, kind)
+    used, has_more_rows = _reproduce(model, formula, data, bool(vectors))
     if type(model).__name__ == "GLM":
         family = Family.read(model.family)
-        first_level = response.shape[1] == 2 and "[" in str(model.endog_names)
-        if first_level and family.link not in _SYMMETRIC_LINKS:
-            raise StatcvError(
-                f"statsmodels modelled the first level of the response, and statcv models the second; with the "
-                f"{family.link} link those differ. Refit with a response of 0 and 1."
-            )
+        _check_level(model, family, vectors)
+    by_row = {
+        role: (None if has_more_rows else _column_of(values, data, used)) or _spread(values, data, used)
+        for role, values in vectors.items()
+    }
+    return Unpenalised(kind, formula, family=family, **by_row), data
+
+
+def _vectors(model: Any, kind: str) -> dict[str, Floats]:
+    """The weights, offset and exposure that make a difference, on the rows that the model used."""
     exposure = getattr(model, "exposure", None)
-    vectors = {
+    found = {
         # GLM keeps its last IRLS weights under the name that WLS uses for prior weights.
         "weights": model.weights if kind == "ols" else getattr(model, "var_weights", None),
         "freq_weights": getattr(model, "freq_weights", None),
         "offset": getattr(model, "offset", None),
         "exposure": None if exposure is None else np.exp(exposure),
     }
-    given_vectors = {role: _by_row(values, role, data, used) for role, values in vectors.items()}
-    return Unpenalised(kind, formula, family=family, **given_vectors), data
+    vectors = {role: np.asarray(values, dtype=float) for role, values in found.items() if values is not None}
+    return {role: values for role, values in vectors.items() if (values != (role != "offset")).any()}
+
+
+def _check_level(model: Any, family: Family, vectors: dict[str, Floats]) -> None:
+    """Modelling the other class is the same model only under a symmetric link, with no offset."""
+    names = model.data.ynames
+    is_first_level = isinstance(names, list) and all(name.endswith("]") for name in names)
+    if is_first_level and (family.link not in _SYMMETRIC_LINKS or "offset" in vectors):
+        cause = "an offset" if "offset" in vectors else f"the {family.link} link"
+        raise StatcvError(
+            f"statsmodels modelled the first level of the response, and statcv models the second; with {cause} "
+            "those differ. Refit with a response of 0 and 1."
+        )
 
 
 def _check_supported(given: Any, model: Any) -> None:
@@ -85,25 +102,35 @@ def _check_supported(given: Any, model: Any) -> None:
         )
 
 
-def _reproduce(model: Any, formula: Formula, data: pd.DataFrame) -> tuple[Mask, Floats]:
-    """Check that the formula and frame still give the model's matrices. Returns the rows it used."""
+def _reproduce(model: Any, formula: Formula, data: pd.DataFrame, has_vectors: bool) -> tuple[Mask, bool]:
+    """Check that the formula and frame still give the model's matrices.
+
+    Returns the rows it used, and whether the formula alone would use more: a missing weight drops a row too.
+    """
     used = np.ones(len(data), dtype=bool)
     try:
         used[list(getattr(model.data, "missing_row_idx", []))] = False
         with quietly():
             response, design = plain_matrices(formula, data)
-            same = used.sum() == len(design) == len(model.exog) and _same_span(design, model.exog)
-            same = same and np.allclose(
-                response, np.reshape(model.data.orig_endog, (len(design), -1)), 1e-12, 0
-            )
-    except Exception:
-        same = False
-    if not same:
-        raise StatcvError(
-            f"The fit of {formula.text!r} cannot be reproduced: its data or variables have changed since, or "
-            "it dropped columns. Fit it again, or give statcv the formula and the data."
-        )
-    return used, response
+            has_more_rows = has_vectors and len(design) > used.sum()
+            if has_more_rows:
+                response, design = plain_matrices(formula, data[used])
+            theirs = np.reshape(model.data.orig_endog, (len(design), -1))
+            # formulaic makes one column of True and False, and patsy two.
+            same_response = np.allclose(response[:, -theirs.shape[1] :], theirs, 1e-12, 0)
+            if used.sum() == len(design) and same_response and _same_span(design, model.exog):
+                return used, has_more_rows
+    except Exception as error:
+        raise _not_reproduced(formula) from error
+    raise _not_reproduced(formula)
+
+
+def _not_reproduced(formula: Formula) -> StatcvError:
+    return StatcvError(
+        f"The fit of {formula.text!r} cannot be reproduced: its data or variables have changed or gone since, it "
+        "dropped columns, or patsy reads its formula differently. Fit it again, or give statcv the formula and "
+        "the data."
+    )
 
 
 def _same_span(ours: Floats, theirs: Floats) -> bool:
@@ -119,16 +146,17 @@ def _same_span(ours: Floats, theirs: Floats) -> bool:
     return len(set(ranks)) == 1
 
 
-def _by_row(values: Any, role: str, data: pd.DataFrame, used: Mask) -> Any:
-    """The column that a model's vector came from; else the vector, with NaN for the rows it dropped."""
-    if values is None or (role.endswith("weights") and np.all(np.asarray(values) == 1)):
-        return None
-    values = np.broadcast_to(np.asarray(values, dtype=float), used.sum())
-    for name, column in data.items():
-        if column.dtype.kind in "iuf" and np.allclose(
-            column.to_numpy(float, na_value=np.nan)[used], values, 1e-13, 0
-        ):
+def _column_of(values: Floats, data: pd.DataFrame, used: Mask) -> str | None:
+    """The column that a model's vector came from, if there is one."""
+    for name, column in data.loc[:, ~data.columns.duplicated(keep=False)].items():
+        is_numeric = column.dtype.kind in "iuf"
+        if is_numeric and np.allclose(column.to_numpy(float, na_value=np.nan)[used], values, 1e-13, 0):
             return str(name)
+    return None
+
+
+def _spread(values: Floats, data: pd.DataFrame, used: Mask) -> pd.Series:
+    """A model's vector on all rows, with NaN for those it dropped."""
     whole = np.full(len(data), np.nan)
     whole[used] = values
     return pd.Series(whole, data.index)

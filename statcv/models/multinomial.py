@@ -11,7 +11,7 @@ import pandas as pd
 from statcv.arrays import Floats, Positions
 from statcv.errors import StatcvError
 from statcv.forecast import Forecast
-from statcv.models import findings
+from statcv.models import findings, restated
 from statcv.models.formula_model import Sample, SampleLearner, refuse_extras
 from statcv.models.likelihood import Estimate, estimate
 from statcv.models.means import OneClassFit
@@ -24,12 +24,10 @@ from statcv.solvers.families import LOGIT, Family
 MOST_COEFFICIENTS = 10_000
 
 
-def _statsmodels(y: Any, x: Any, start: Floats | None, steps: int = 100) -> Any:
+def _statsmodels(y: Any, x: Any) -> Any:
     from statsmodels.discrete.discrete_model import MNLogit
 
-    return MNLogit(y, x, check_rank=False).fit(
-        start, method="newton", maxiter=steps, tol=newton.TOLERANCE, disp=False
-    )
+    return MNLogit(y, x, check_rank=False)
 
 
 class Multinomial(SampleLearner):
@@ -37,6 +35,11 @@ class Multinomial(SampleLearner):
 
     def __init__(self, sample: Sample) -> None:
         refuse_extras(sample, "mnlogit")
+        if sample.weights is not None:
+            raise StatcvError(
+                f"{sample.response.name} has more than two classes, and mnlogit takes no weights. Leave them "
+                "out, or model two classes."
+            )
         family = LOGIT if sample.response.kind == "binary" else Family("multinomial", "logit")
         super().__init__(sample, "multinomial logit", PROBABILITIES, family)
 
@@ -54,7 +57,9 @@ class Multinomial(SampleLearner):
         y = np.searchsorted(present, self.response.y[train])
 
         def by_statsmodels() -> Floats | None:
-            results = _statsmodels(y, training.z, None)
+            results = _statsmodels(y, training.z).fit(
+                method="newton", maxiter=100, tol=newton.TOLERANCE, disp=False
+            )
             return results.params.T.ravel() if results.mle_retvals["converged"] else None
 
         likelihood = newton.MultinomialLikelihood(training.z, y, len(present))
@@ -92,8 +97,12 @@ class MultinomialFit(BasisFit):
         return pd.Series(self.basis.coefficients(self.gamma).T.ravel(), names)
 
     def results(self) -> Any:
-        start = self.basis.coefficients(self.gamma)[self.basis.kept].T.ravel()
-        response = self.sample.response
+        (x, z, change), response = self.designs(), self.sample.response
         labels = pd.Categorical.from_codes(self._codes(), [response.classes[code] for code in self.present])
-        y = pd.Series(labels, name=response.name)
-        return _statsmodels(y, self.named_design(), start, 100 if self.is_regular else 0)
+        return restated.discrete(
+            _statsmodels(pd.Series(labels, x.index, name=response.name), x),
+            _statsmodels(self._codes(), z),
+            np.kron(np.eye(len(self.present) - 1), change),
+            self.gamma.T.ravel(),
+            self.is_regular,
+        )

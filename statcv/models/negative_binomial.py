@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from statcv.arrays import Floats, Positions
-from statcv.models import findings
+from statcv.models import findings, restated
 from statcv.models.formula_model import Sample, at
 from statcv.models.likelihood import Estimate, estimate
 from statcv.models.protocol import Fit, Job
@@ -38,7 +38,8 @@ class NegativeBinomial(Regression):
         if not alpha:
             found = replace(found, findings=(*found.findings, findings.NOT_OVERDISPERSED))
         elif not found.findings and not job.direct:
-            results = self.fit_from(training.z, training.rows, np.append(found.gamma, alpha), 100)
+            model = self.count_model(training.z, training.rows, alpha)
+            results = model.fit(np.append(found.gamma, alpha), method="newton", maxiter=100, disp=False)
             if results.mle_retvals["converged"] and results.params[-1] > 0:
                 found, alpha = Estimate(results.params[:-1]), float(results.params[-1])
         return NegativeBinomialFit(self, training, replace(found, is_direct=job.direct), job, alpha)
@@ -53,14 +54,14 @@ class NegativeBinomial(Regression):
                 return found, alpha
         return replace(found, findings=(findings.NOT_CONVERGED,)), alpha
 
-    def fit_from(self, x: Any, rows: Positions, start: Floats, steps: int) -> Any:
+    def count_model(self, x: Any, rows: Positions, alpha: float) -> Any:
+        """The unfitted statsmodels model of the design ``x``: Poisson, where ``alpha`` is zero."""
         from statsmodels.discrete import discrete_model
 
-        kind = discrete_model.NegativeBinomial if len(start) > x.shape[1] else discrete_model.Poisson
-        y = self.response.y[rows]
-        y = pd.Series(y, name=self.response.name) if isinstance(x, pd.DataFrame) else y
-        model = kind(y, x, offset=at(self.sample.offset, rows), check_rank=False)
-        return model.fit(start, method="newton", maxiter=steps, disp=False)
+        kind = discrete_model.NegativeBinomial if alpha else discrete_model.Poisson
+        y: Any = self.response.y[rows]
+        y = pd.Series(y, x.index, name=self.response.name) if isinstance(x, pd.DataFrame) else y
+        return kind(y, x, offset=at(self.sample.offset, rows), check_rank=False)
 
 
 def _best_alpha(y: Floats, mu: Floats) -> float:
@@ -95,6 +96,12 @@ class NegativeBinomialFit(RegressionFit):
         return pd.concat([super().coefficients(), pd.Series({name: self.alpha})])
 
     def results(self) -> Any:
-        start = self.basis.coefficients(self.gamma)[self.basis.kept]
-        start = np.append(start, self.alpha) if self.alpha else start
-        return self.learner.fit_from(self.named_design(), self.train, start, 100 if self.is_regular else 0)
+        from scipy.linalg import block_diag
+
+        x, z, change = self.designs()
+        model, rotated = (self.learner.count_model(design, self.train, self.alpha) for design in (x, z))
+        gamma = self.gamma
+        if self.alpha:
+            change, gamma = block_diag(change, 1.0), np.append(gamma, self.alpha)
+            model._transparams = rotated._transparams = False  # alpha itself, not its log
+        return restated.discrete(model, rotated, change, gamma, self.is_regular)

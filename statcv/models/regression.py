@@ -11,7 +11,7 @@ import pandas as pd
 from statcv.arrays import Floats, Positions
 from statcv.forecast import Forecast
 from statcv.formula.design import Coding
-from statcv.models import findings
+from statcv.models import findings, restated
 from statcv.models.formula_model import MatrixFit, Sample, SampleLearner, at
 from statcv.models.likelihood import Estimate, estimate
 from statcv.models.means import OneClassFit, add_losses, checked_forecast, pearson_dispersion
@@ -59,12 +59,14 @@ class BasisFit(MatrixFit):
     def sizes(self) -> Floats:
         return np.array([self.gamma.size])
 
-    def named_design(self) -> pd.DataFrame:
-        """The training design without its aliased columns."""
-        kept = self.basis.kept
-        return pd.DataFrame(
-            self.coding.matrix(self.train)[:, kept], columns=[self.coding.names[j] for j in kept]
-        )
+    def designs(self) -> tuple[pd.DataFrame, Floats, Floats]:
+        """The training design without its aliased columns, and in orthonormal ones.
+
+        The third matrix turns coefficients of the second into those of the first.
+        """
+        kept, x = self.basis.kept, self.coding.matrix(self.train)
+        named = pd.DataFrame(x[:, kept], self.sample.index[self.train], [self.coding.names[j] for j in kept])
+        return named, self.basis.rotate(x), self.basis.coefficients(np.eye(len(kept)))[kept]
 
 
 class Regression(SampleLearner):
@@ -74,7 +76,7 @@ class Regression(SampleLearner):
     has_likelihood = True
 
     def __init__(self, sample: Sample, family: Family, solver: str) -> None:
-        if solver in ("Logit", "Probit") and sample.response.trials is not None:
+        if solver in ("Logit", "Probit") and sample.weights is not None:
             solver = "GLM"
         self.solver = "WLS" if solver == "OLS" and sample.weights is not None else solver
         title = f"GLM: {family}" if solver == "GLM" else self.solver if solver == "OLS" else solver.lower()
@@ -107,7 +109,7 @@ class Regression(SampleLearner):
         likelihood = self.likelihood(training)
 
         def by_statsmodels() -> Floats | None:
-            results = self.fit_model(self.statsmodels(z, rows), None, likelihood.unit)
+            results = self._fit_tightly(self.statsmodels(z, rows), likelihood.unit)
             converged = results.converged if self.solver == "GLM" else results.mle_retvals["converged"]
             return np.asarray(results.params) if converged else None
 
@@ -130,7 +132,7 @@ class Regression(SampleLearner):
             self.linear_target(rows) if self.solver in ("OLS", "WLS") else self.response.y[rows].astype(float)
         )
         if isinstance(x, pd.DataFrame):
-            y = pd.Series(y, name=self.response.name)
+            y = pd.Series(y, x.index, name=self.response.name)
         if self.solver in ("OLS", "WLS"):
             return OLS(y, x) if sample.weights is None else WLS(y, x, weights=sample.weights[rows])
         offset = at(sample.offset, rows)
@@ -141,15 +143,11 @@ class Regression(SampleLearner):
             y, x, self.family.fresh(), offset, freq_weights=at(sample.frequencies, rows), var_weights=prior
         )
 
-    def fit_model(self, model: Any, start: Floats | None, unit: float, steps: int = 100) -> Any:
-        """Fit far more tightly than statsmodels' defaults, so that every route reaches the same numbers."""
-        if self.solver in ("OLS", "WLS"):
-            return model.fit(method="qr")
+    def _fit_tightly(self, model: Any, unit: float) -> Any:
+        """Far beyond statsmodels' default tolerance, so that every route reaches the same numbers."""
         if self.solver != "GLM":
-            return model.fit(start, method="newton", maxiter=steps, tol=newton.TOLERANCE, disp=False)
-        tolerance = {"atol": newton.TOLERANCE * unit, "rtol": newton.TOLERANCE}
-        method = "lstsq" if start is None else "qr"
-        return model.fit(start, maxiter=max(steps, 1), tol_criterion="params", wls_method=method, **tolerance)
+            return model.fit(method="newton", maxiter=100, tol=newton.TOLERANCE, disp=False)
+        return model.fit(tol_criterion="params", atol=newton.TOLERANCE * unit, rtol=newton.TOLERANCE)
 
 
 class RegressionFit(BasisFit):
@@ -194,6 +192,9 @@ class RegressionFit(BasisFit):
         return pd.Series(self.basis.coefficients(self.gamma), self.coding.names)
 
     def results(self) -> Any:
-        start = self.basis.coefficients(self.gamma)[self.basis.kept]
-        model = self.learner.statsmodels(self.named_design(), self.train)
-        return self.learner.fit_model(model, start, 1.0, 100 if self.is_regular else 0)
+        x, z, change = self.designs()
+        model, rotated = (self.learner.statsmodels(design, self.train) for design in (x, z))
+        if self.learner.solver in ("OLS", "WLS"):
+            return restated.least_squares(model, rotated, change)
+        restate = restated.glm if self.learner.solver == "GLM" else restated.discrete
+        return restate(model, rotated, change, self.gamma, self.is_regular)

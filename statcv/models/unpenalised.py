@@ -44,13 +44,8 @@ class Unpenalised(FormulaModel):
             return NegativeBinomial(sample)
         if self.kind == "mnlogit" or sample.response.kind == "multiclass":
             return Multinomial(sample)
-        if self.family is not None:
-            return Regression(sample, self.family, _SOLVERS.get(self.kind, "GLM"))
-        return (
-            Regression(sample, LOGIT, "Logit")
-            if sample.response.classes
-            else Regression(sample, GAUSSIAN, "OLS")
-        )
+        family, solver = (LOGIT, "Logit") if sample.response.classes else (GAUSSIAN, "OLS")
+        return Regression(sample, self.family or family, _SOLVERS.get(self.kind, solver))
 
 
 def check_exposure(exposure: Any, family: Family | None) -> None:

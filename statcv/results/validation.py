@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -126,7 +127,8 @@ class CVResult(Result):
     def fit(self, fold: Any, repeat: int = 1) -> Any:
         """Refit one fold and return its statsmodels results, or its tree, penalised fit or estimator.
 
-        Folds and repeats count from 1; folds from a column carry its labels.
+        Folds and repeats count from 1; folds from a column, or of one group each, carry its labels.
+        The results hold the design matrix, not the formula, and leave out aliased columns.
         """
         study = self._setting.live("a fold's fit")
         train = study.scorer.splits.train(study.scorer.splits.find(fold, repeat))
@@ -172,7 +174,7 @@ class CVResult(Result):
         """The model, rows and folds, then each metric with its uncertainty beside the training error."""
         level = numbers.percent(self._setting.scorer.level)
         shown = [(s, numbers.formatter([s.se], [s.estimate, s.training])) for s in self._scores]
-        columns = {
+        columns: dict[str, Sequence[str]] = {
             "metric": [s.label for s, _ in shown],
             "CV": [show(s.estimate) for s, show in shown],
             "SE": [show(s.se) for s, show in shown],

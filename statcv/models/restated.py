@@ -1,0 +1,44 @@
+"""statsmodels results in the formula's own columns, for a fit made in orthonormal ones.
+
+Fitting again in those columns would lose what the orthonormal ones won: on a badly scaled design
+statsmodels misjudges the rank, and under separation every further step moves the coefficients.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from statcv.arrays import Floats
+
+
+def least_squares(model: Any, rotated: Any, change: Floats) -> Any:
+    """``rotated`` is ``model`` in orthonormal columns, and ``change`` turns its coefficients into ``model``'s."""
+    rank, whitened = len(change), rotated.wexog
+    model.df_model, model.df_resid = float(rank - model.k_constant), model.nobs - rank
+    results = model.fit(method="qr")
+    inverse = np.linalg.inv(whitened.T @ whitened)
+    model.rank, model.pinv_wexog = rank, change @ inverse @ whitened.T
+    model.normalized_cov_params = results._results.normalized_cov_params = change @ inverse @ change.T
+    return results
+
+
+def glm(model: Any, rotated: Any, change: Floats, gamma: Floats, converged: bool) -> Any:
+    """``gamma`` holds the fitted coefficients of ``rotated``."""
+    model.df_model, model.df_resid = len(gamma) - 1, model.wnobs - len(gamma)
+    results = model.fit(change @ gamma, maxiter=0)
+    results._results.converged = converged
+    return _with_covariance(results, change, rotated.hessian(gamma, scale=1.0, observed=False))
+
+
+def discrete(model: Any, rotated: Any, change: Floats, gamma: Floats, converged: bool) -> Any:
+    """As `glm`, for the classes of ``statsmodels.discrete``."""
+    results = model.fit(change @ gamma, method="newton", maxiter=0, disp=False)
+    results.mle_retvals.update(converged=converged, warnflag=int(not converged))
+    return _with_covariance(results, change, rotated.hessian(gamma))
+
+
+def _with_covariance(results: Any, change: Floats, hessian: Floats) -> Any:
+    results._results.normalized_cov_params = change @ np.linalg.inv(-hessian) @ change.T
+    return results
