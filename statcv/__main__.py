@@ -1,0 +1,6 @@
+"""``python -m statcv``."""
+
+from statcv.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="statcv")

@@ -1,0 +1,140 @@
+"""The commands and their help."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from statcv import __version__
+from statcv.cli import flags
+from statcv.cli.frame import Group
+
+
+@click.group(
+    "statcv", cls=Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, prog_name="statcv", message="%(prog)s %(version)s")
+def main() -> None:
+    """Cross-validation for R-style formulas.
+
+    DATA is a CSV, TSV, Excel, Parquet, Stata or SPSS file, - for standard input, or a bundled set:
+    auto, election, grunfeld, macro, penguins or visits. Put formulas in quotes.
+
+    \b
+    Examples:
+      statcv cv auto "mpg ~ poly(horsepower, 2)"
+      statcv compare auto "mpg ~ horsepower" "log(mpg) ~ weight + year" -o report.html
+      statcv tune auto "mpg ~ ." --model lasso
+    """
+
+
+@main.command(short_help="Estimate how well one model predicts.")
+@click.argument("data")
+@click.argument("formula")
+@flags.shared
+def cv(data: str, formula: str, **given: Any) -> None:
+    """Estimate how well FORMULA predicts rows of DATA that it has not seen.
+
+    DATA is a file, - for standard input, or a bundled set's name.
+
+    \b
+    Examples:
+      statcv cv auto "mpg ~ poly(horsepower, 2)" --k loo
+      statcv cv election "vote ~ party + age" --metric auc --metric mer
+      statcv cv visits "visits ~ diseases" --family poisson --metric deviance
+    """
+    _run("cv", data, [formula], given)
+
+
+@main.command(short_help="Rank several models, nested or not.")
+@click.argument("data")
+@click.argument("formulas", nargs=-1, required=True, metavar="FORMULA...")
+@flags.shared
+def compare(data: str, formulas: tuple[str, ...], **given: Any) -> None:
+    """Rank two or more formulas on the same rows and folds of DATA, with paired tests.
+
+    DATA is a file, - for standard input, or a bundled set's name.
+
+    \b
+    Examples:
+      statcv compare auto "mpg ~ horsepower" "log(mpg) ~ weight + year"
+      statcv compare auto "mpg ~ ." "mpg ~ ." --model ols --model tree
+      statcv compare grunfeld "invest ~ value" "invest ~ capital" --groups firm -o report.html
+    """
+    _run("compare", data, list(formulas), given)
+
+
+@main.command(short_help="Choose a penalty or another parameter.")
+@click.argument("data")
+@click.argument("formula")
+@flags.search
+@flags.shared
+def tune(data: str, formula: str, **given: Any) -> None:
+    """Choose the parameters of FORMULA by cross-validation on DATA.
+
+    DATA is a file, - for standard input, or a bundled set's name.
+
+    \b
+    Examples:
+      statcv tune auto "mpg ~ poly(horsepower, d)" --grid d=1:5 --rule 1se
+      statcv tune auto "mpg ~ ." --model ridge --grid alpha=0.01,0.1,1 --plot curve.png
+    """
+    _run("tune", data, [formula], given)
+
+
+def _run(verb: str, data: str, formulas: list[str], given: dict[str, Any]) -> None:
+    from statcv.cli import verbs
+
+    verbs.run(verb, data, formulas, _set(given))
+
+
+def _set(given: dict[str, Any]) -> dict[str, Any]:
+    """Only the flags that were given, so that the defaults are the library's."""
+    return {name: value for name, value in given.items() if value is not None and value != ()}
+
+
+@main.command(short_help="Write an HTML report from a TOML file.")
+@click.argument("analysis", type=flags.FILE, metavar="ANALYSIS.toml")
+@flags.page
+def report(analysis: Path, output: Path | None) -> None:
+    """Run the analysis in a TOML file, and write one self-contained HTML page.
+
+    Its keys have the names of the other commands' flags, and its paths are relative to it.
+
+    \b
+    An analysis:
+      data = "auto"
+      models = ["mpg ~ horsepower", "log(mpg) ~ weight + year"]
+      metric = ["rmse", "mae"]
+      k = 5
+    """
+    from statcv.analysis.page import run_analysis
+    from statcv.cli.output import show, without_windows
+
+    without_windows()
+    result, page = run_analysis(analysis, output)
+    show(f"{result.summary().verdict}\n")
+    click.echo(f"Wrote {page}", err=True)
+
+
+@main.command(short_help="Run a saved run again, and check its numbers.")
+@click.argument("run", type=flags.FILE, metavar="RUN.json")
+@click.argument("data")
+@flags.reading
+@flags.running
+@flags.dry_run
+def replay(run: Path, data: str, dry_run: bool, **given: Any) -> None:
+    """Run a saved run again on DATA. Exit with 0 only if the numbers match.
+
+    Formulas are Python code, and replaying runs them. Read a stranger's with --dry-run first.
+
+    \b
+    Examples:
+      statcv cv auto "mpg ~ weight" --save run.json
+      statcv replay run.json auto
+    """
+    from statcv.cli import verbs
+
+    verbs.replay(run, data, dry_run, _set(given))

@@ -1,0 +1,160 @@
+"""The flags, by section. Each has the name of the option that it sets, and the library checks its value."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from statcv.cli.frame import Flag
+
+FORMATS = {
+    "text": ".txt",
+    "markdown": ".md",
+    "html": ".html",
+    "latex": ".tex",
+    "csv": ".csv",
+    "json": ".json",
+}
+FILE = click.Path(path_type=Path, readable=False)
+
+
+def plain_value(text: str) -> Any:
+    """A number or a truth value if the text spells one, else the text."""
+    if text.lower() in ("true", "false"):
+        return json.loads(text.lower())
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            continue
+    return text
+
+
+def _section(title: str, *flags: tuple[str, Any, str, str] | dict[str, Any]) -> Callable[[Any], Any]:
+    """A decorator for flags, each given as its name, type, placeholder and help, or as click's arguments."""
+
+    def decorate(command: Any) -> Any:
+        for flag in reversed(flags):
+            given = dict(flag if isinstance(flag, dict) else _flag(*flag))
+            command = click.option(*given.pop("names"), cls=Flag, section=title, **given)(command)
+        return command
+
+    return decorate
+
+
+def _flag(name: str, kind: Any, placeholder: str, text: str, **more: Any) -> dict[str, Any]:
+    return {"names": name.split(), "type": kind, "metavar": placeholder, "help": text, **more}
+
+
+_repeatable = partial(_flag, multiple=True)
+
+models = _section(
+    "Model",
+    _repeatable(
+        "--model",
+        str,
+        "KIND",
+        "ols, glm, logit, probit, mnlogit, negbin, ridge, lasso, elastic_net, tree or stepwise. By default "
+        "the response decides. Give it once, or once for each formula.",
+    ),
+    ("--family", str, "NAME", "gaussian, binomial, poisson, gamma, inverse_gaussian or tweedie."),
+    ("--link", str, "NAME", "The family's link, if not R's default."),
+    ("--weights", str, "COLUMN", "Prior weights for the fit."),
+    ("--freq-weights", str, "COLUMN", "Frequency weights for the fit."),
+    ("--offset", str, "COLUMN", "Added to the linear predictor."),
+    ("--exposure", str, "COLUMN", "Its log is added to the linear predictor."),
+    ("--alpha", float, "X", "The penalty. By default it is tuned inside each training set."),
+    ("--l1-ratio", float, "X", "The elastic net's mix, from 0 (ridge) to 1 (lasso)."),
+    ("--min-split", int, "N", "The fewest rows in a node that a tree splits [20]."),
+    ("--min-leaf", int, "N", "The fewest rows in a leaf [7]."),
+    ("--criterion", str, "NAME", "For stepwise: aic (default) or bic."),
+    ("--direction", str, "NAME", "For stepwise: both (default), backward or forward."),
+)
+search = _section(
+    "Search",
+    _repeatable(
+        "--grid",
+        str,
+        "NAME=V1,V2",
+        "A parameter's values; 1:5 is 1,2,3,4,5. Repeatable. Penalties and trees have an automatic grid.",
+    ),
+    ("--rule", str, "RULE", "min (default), or 1se: the simplest within one standard error."),
+    _repeatable("--simplest", str, "NAME=END", "A parameter's simple end: low, high, first or last."),
+)
+folds = _section(
+    "Folds",
+    ("--k -k", plain_value, "N|loo", "The number of folds [10], or loo to leave one out."),
+    ("--repeats", int, "N", "How many times to reshuffle [1]."),
+    ("--seed", int, "N", "The same seed gives the same folds [0]."),
+    ("--stratify", str, "COLUMN|true|false", "By default, class responses are stratified."),
+    ("--groups", str, "COLUMN", "Rows of a group stay together."),
+    ("--folds", str, "COLUMN", "Take the folds from a column."),
+    ("--plan", str, "NAME", "holdout, monte_carlo or forward, in place of k-fold."),
+    ("--test-size", plain_value, "X", "The share or number held out by holdout and monte_carlo [0.25]."),
+    ("--splits", int, "N", "The number of monte_carlo splits [20]."),
+    ("--time", str, "COLUMN", "Forward folds in this column's order; --k of them [5]."),
+    ("--gap", int, "N", "Distinct times left out before each forward fold [0]."),
+    ("--window", int, "N", "Train on only the latest N distinct times."),
+)
+scoring = _section(
+    "Scoring",
+    _repeatable(
+        "--metric",
+        str,
+        "NAME",
+        "mse, rmse, sse, mae, median_ae, r2, deviance, log_score, mer, accuracy, precision, recall, "
+        "specificity, f1, auc, log_loss or brier. Repeatable; the first ranks [mse or mer].",
+    ),
+    ("--scale", str, "NAME", "Score log(y) ~ x on the model or the original scale."),
+    ("--score-weights", str, "COLUMN", "Weights for the loss."),
+    ("--threshold", float, "P", "Predict the positive class above this probability [0.5]."),
+    ("--positive", str, "LABEL", "The positive class [the second]."),
+    ("--level", float, "P", "The confidence level [0.95]."),
+    ("--unseen", str, "NAME", "For a level that the training rows lack: average (default) or error."),
+    ("--engine", str, "NAME", "auto (default) takes exact shortcuts; refit never does."),
+)
+reading = _section(
+    "Reading DATA",
+    ("--sheet", str, "NAME|N", "The sheet of a workbook."),
+    ("--sep", str, "CHAR", "The character between cells, or tab."),
+    ("--decimal", str, "CHAR", "The decimal mark."),
+    ("--encoding", str, "NAME", "The text's encoding, such as cp1250."),
+    ("--skip", int, "N", "The number of lines above the header."),
+    ("--date-order", str, "ORDER", "dmy, mdy or ymd."),
+)
+running = _section(
+    "Running",
+    ("--n-jobs", int, "N", "Processes to use; -1 is one a core [1]."),
+    {
+        "names": ["--progress/--no-progress"],
+        "default": None,
+        "help": "By default, shown on long runs in a terminal.",
+    },
+)
+output = _section(
+    "Output",
+    (
+        "--format",
+        click.Choice(list(FORMATS)),
+        "NAME",
+        "text, markdown, html (a whole report), latex, csv or json. By default --output's name decides.",
+    ),
+    ("--output -o", FILE, "FILE", "Write the result here, not to standard output."),
+    ("--plot", FILE, "FILE", "Draw the main plot as .png, .svg or .pdf."),
+    ("--plot-kind", str, "KIND", "Another plot, such as scores, roc or folds."),
+    ("--save", FILE, "FILE", "Save the run as JSON, for statcv replay."),
+)
+page = _section("Output", ("--output -o", FILE, "FILE", "The page. By default, the file's name with .html."))
+dry_run = _section(
+    "Running", {"names": ["--dry-run"], "is_flag": True, "help": "Only show what would be run."}
+)
+
+
+def shared(command: Any) -> Any:
+    """The flags of all three verbs."""
+    return models(folds(scoring(reading(running(output(command))))))

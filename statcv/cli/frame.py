@@ -1,0 +1,53 @@
+"""How every command behaves: help in sections, warnings said once, and mistakes without a traceback."""
+
+from __future__ import annotations
+
+import itertools
+import warnings
+from typing import Any
+
+import click
+
+from statcv.errors import StatcvError, StatcvWarning
+
+_INTERRUPTED = 130
+
+
+class Flag(click.Option):
+    def __init__(self, *args: Any, section: str, **settings: Any) -> None:
+        super().__init__(*args, **settings)
+        self.section = section
+
+
+class Command(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        flags = [flag for flag in self.get_params(ctx) if isinstance(flag, click.Option)]
+        for section, members in itertools.groupby(flags, lambda flag: getattr(flag, "section", "Help")):
+            with formatter.section(section):
+                formatter.write_dl([row for flag in members if (row := flag.get_help_record(ctx))])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", StatcvWarning)
+            warnings.showwarning = _show_warning
+            try:
+                return super().invoke(ctx)
+            except StatcvError as error:
+                raise click.ClickException(str(error)) from error
+            except MemoryError as error:
+                raise click.ClickException("Out of memory. Use fewer rows, columns or repeats.") from error
+            except KeyboardInterrupt:
+                click.echo("Interrupted.", err=True)
+                ctx.exit(_INTERRUPTED)
+
+
+def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
+    for line in str(message).splitlines():
+        click.echo(f"Warning: {line}", err=True)
+
+
+class Group(click.Group):
+    command_class = Command
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)

@@ -1,0 +1,98 @@
+"""What each verb found, as JSON and back."""
+
+from __future__ import annotations
+
+import itertools
+from functools import partial
+
+from statcv.engine.in_sample import Contrast
+from statcv.results.base import Result, Setting
+from statcv.results.comparison import Comparison
+from statcv.results.tuning import TuneResult
+from statcv.results.validation import CVResult
+from statcv.runs import records
+from statcv.runs.records import NOTES, NUMBERS, PAIR, TEXT, WHOLE, Codec, record
+from statcv.runs.values import Json
+
+_ALL_TESTS = 8
+"""Up to this many models, the classical tests of every pair are saved."""
+_ALL_NESTING = 100
+"""Up to this many, whether each pair is nested is saved, which is all that `Comparison.test` lacks."""
+_NOT_SAVED = "With so many models, a saved run keeps only the classical tests of the two leaders."
+
+
+def verb_of(result: Result) -> str:
+    return "compare" if isinstance(result, Comparison) else "tune" if isinstance(result, TuneResult) else "cv"
+
+
+def codec(verb: str, setting: Setting) -> Codec:
+    return {"cv": _validation, "compare": _comparison, "tune": _tuning}[verb](setting)
+
+
+def _validation(setting: Setting) -> Codec:
+    return record(
+        partial(CVResult, _setting=setting),
+        _name=TEXT,
+        _description=TEXT,
+        engine=TEXT,
+        _notes=NOTES,
+        _scores=records.SCORE.each(),
+        _choices=records.PARAMETERS.each(),
+        _forecast=records.FORECAST,
+        _times=NUMBERS,
+    )
+
+
+def _tuning(setting: Setting) -> Codec:
+    return record(
+        partial(TuneResult, _setting=setting),
+        _description=TEXT,
+        engine=TEXT,
+        _notes=NOTES,
+        _metric=TEXT,
+        _rule=TEXT,
+        _best_min=WHOLE,
+        _best_1se=WHOLE.or_none(),
+        _entries=records.ENTRY.each(),
+    )
+
+
+def _comparison(setting: Setting) -> Codec:
+    ranking = record(
+        dict,
+        _notes=NOTES,
+        _standings=records.STANDING.each(),
+        _failures=TEXT.by_name(),
+        _results=_validation(setting).by_name(),
+    )
+
+    def write(result: Comparison) -> Json:
+        pairs = [{"a": a, "b": b, **records.CONTRAST.write(c)} for (a, b), c in _contrasts(result).items()]
+        return {**ranking.write(result), "criteria": PAIR.by_name().write(result._criteria), "pairs": pairs}
+
+    def read(written: Json) -> Comparison:
+        return Comparison(
+            _setting=setting,
+            _contrasts={(pair["a"], pair["b"]): records.CONTRAST.read(pair) for pair in written["pairs"]},
+            _saved_criteria=PAIR.by_name().read(written["criteria"]),
+            **ranking.read(written),
+        )
+
+    return Codec(write, read)
+
+
+def _contrasts(result: Comparison) -> dict[tuple[str, str], Contrast]:
+    names = [standing.name for standing in result._standings]
+    tested = names if len(names) <= _ALL_TESTS else names[:2]
+    found = {(a, b): result._contrast(a, b) for a, b in itertools.product(tested, repeat=2)}
+    for a, b in itertools.product(names if len(names) <= _ALL_NESTING else names[:1], names):
+        if (a, b) not in found:
+            found[a, b] = found[b, a] = Contrast(_are_nested(result, a, b), reason=_NOT_SAVED)
+    return found
+
+
+def _are_nested(result: Comparison, a: str, b: str) -> bool:
+    first, second = result._whole_fit(a), result._whole_fit(b)
+    if first is None or second is None:
+        return False
+    return first.has_family_of(second) and (first.has_span_within(second) or second.has_span_within(first))
