@@ -20,14 +20,11 @@ from statcv.models import findings
 from statcv.models.formula_model import FormulaModel, MatrixFit, Sample, SampleLearner, refuse_extras
 from statcv.models.means import OneClassFit
 from statcv.models.protocol import NUMBERS, PROBABILITIES, Fit, Job, Learner, Model
+from statcv.models.seeding import global_generator_seeded, seed_parts
 from statcv.notes import Finding
 from statcv.quiet import quietly
 
 _WARNED = "The estimator warned in {folds}: {subject}"
-_UNSEEDED = Finding(
-    "The estimator drew from numpy's global generator in {folds}, so another run may give other numbers. "
-    "Give every random part of it a random_state."
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +38,9 @@ class Estimator(FormulaModel):
 
     @property
     def spelled_out(self) -> str:
-        return re.sub(r" at 0x\w+", "", " ".join(repr(self.estimator).split()))
+        steps = getattr(self.estimator, "steps", None)
+        text = " then ".join(repr(step) for _, step in steps) if steps else repr(self.estimator)
+        return re.sub(r" at 0x\w+", "", " ".join(text.split()))
 
     def name(self, detailed: bool = False) -> str:
         return self.title + super().name(detailed).removeprefix(self.kind)
@@ -99,31 +98,6 @@ def _checked(estimator: Any) -> Any:
     return estimator
 
 
-def _seed(part: Any, seed: int) -> None:
-    """Seed, in place, every estimator and splitter within ``part`` whose ``random_state`` is None.
-
-    ``get_params`` alone does not reach a search's splitter, or the estimators in its grid.
-    """
-    if isinstance(part, dict | list | tuple):
-        for each in part.values() if isinstance(part, dict) else part:
-            _seed(each, seed)
-    elif isinstance(part, type):
-        return
-    elif hasattr(part, "get_params"):
-        parameters = part.get_params(deep=False)
-        if parameters.get("random_state", 0) is None:
-            part.set_params(random_state=seed)
-        _seed(parameters, seed)
-    elif hasattr(part, "split") and getattr(part, "random_state", 0) is None:
-        part.random_state = seed
-
-
-def _global_position() -> tuple[Any, ...]:
-    """Where numpy's global generator stands. Reading it does not move it."""
-    state: Any = np.random.get_state(legacy=False)  # noqa: NPY002
-    return (*(np.asarray(value).tobytes() for value in state["state"].values()), state["has_gauss"])
-
-
 class Wrapped(SampleLearner):
     def __init__(self, sample: Sample, model: Estimator) -> None:
         self.estimator = model.estimator
@@ -137,11 +111,8 @@ class Wrapped(SampleLearner):
         super().__init__(sample, model.spelled_out, provides)
 
     def fit(self, train: Positions, job: Job) -> Fit:
-        if (
-            self.response.classes
-            and "probability" not in self.provides
-            and job.judge.options.threshold != 0.5
-        ):
+        lacks_probabilities = self.response.classes and "probability" not in self.provides
+        if lacks_probabilities and job.judge.options.threshold != 0.5:
             raise StatcvError("threshold= needs probabilities, which this estimator lacks. Leave it out.")
         coding = self.sample.design.learn(train)
         if not self.response.classes:
@@ -176,9 +147,9 @@ class EstimatorFit(MatrixFit):
         from sklearn.compose import ColumnTransformer
 
         super().__init__(learner.sample, coding)
-        self.provides, self.estimator = learner.provides, clone(learner.estimator)
+        self.provides, self.estimator, self.seed = learner.provides, clone(learner.estimator), seed
         parameters = self.estimator.get_params()
-        _seed(self.estimator, seed)
+        seed_parts(self.estimator, seed)
         # Some libraries reject brackets in column names, so only a pipeline that selects by name gets them.
         self.named = any(isinstance(part, ColumnTransformer) for part in parameters.values())
         self.labels = pd.Index(learner.response.classes)
@@ -187,7 +158,6 @@ class EstimatorFit(MatrixFit):
             y = self.labels.to_numpy()[y]  # settings such as class_weight name the user's labels
         else:
             self.labels = pd.RangeIndex(len(self.labels))
-        position = _global_position()
         with quietly() as heard:
             self._call("fit", coding.matrix(train), y)
         doubts = (w for w in heard if not isinstance(w, DeprecationWarning | FutureWarning | ResourceWarning))
@@ -195,7 +165,6 @@ class EstimatorFit(MatrixFit):
         # The figures in a message differ from fold to fold, and would make a note of each.
         self.findings = (
             *lacking,
-            *([] if position == _global_position() else [_UNSEEDED]),
             *(Finding(_WARNED, re.sub(r"\d\.\d+e[-+]\d+", "...", text)) for text in said),
         )
 
@@ -204,7 +173,8 @@ class EstimatorFit(MatrixFit):
         columns = np.ascontiguousarray(x[:, start:])
         try:
             given = pd.DataFrame(columns, columns=self.coding.names[start:]) if self.named else columns
-            return getattr(self.estimator, method)(given, *args)
+            with global_generator_seeded(self.seed):
+                return getattr(self.estimator, method)(given, *args)
         except Exception as error:
             raise FitError(
                 f"the estimator raised {type(error).__name__}: {str(error).rstrip('.')}"

@@ -43,7 +43,7 @@ class Penalised(FormulaModel):
         super().__post_init__()
         if np.iterable(self.alpha) and not isinstance(self.alpha, str):
             raise StatcvError(
-                f"{self.kind} takes one alpha. For several, use statcv.tune(model, data, grid={{'alpha': [...]}})."
+                f"{self.kind} takes one alpha. For several, give statcv.tune grid={{'alpha': [...]}}."
             )
         if self.alpha is not None:
             checks.real(self.alpha, "The penalty alpha", 0)
@@ -72,9 +72,8 @@ class ElasticNet(SampleLearner, PathLearner):
             f", {n} = {float(getattr(model, n)):g}" for n in model.tunable if getattr(model, n) is not None
         )
         provides = PROBABILITIES if sample.response.classes else DISTRIBUTION
-        super().__init__(
-            sample, f"{_FAMILY_NAMES[family.name]} {model.kind.replace('_', ' ')}{settings}", provides, family
-        )
+        title = f"{_FAMILY_NAMES[family.name]} {model.kind.replace('_', ' ')}{settings}"
+        super().__init__(sample, title, provides, family)
         self.alphas, self.l1_ratio = np.array([model.alpha or 0.0], dtype=float), model.l1_ratio
 
     def fit(self, train: Positions, job: Job) -> Fit:

@@ -129,15 +129,16 @@ class CartFit(MatrixFit):
     def _averaged(self, x: Floats, factors: list[Block], ends: Codes) -> Floats:
         """A row of an unseen level holds the levels' shares. It gets their predictions, averaged."""
         values = self.values[ends[:, self.tree.apply(np.ascontiguousarray(self._rounded(x)))]]
+        waiting = np.ones(len(x), dtype=bool)
         for place, block in enumerate(factors):
-            unseen = np.flatnonzero(x[:, block.start] % 1)
+            unseen = np.flatnonzero(waiting & (x[:, block.start] % 1 != 0))
             if not unseen.size:
                 continue
             rows, shares = x[unseen], x[unseen[0], block.start : block.stop]
             # The levels that no split names all go the same way.
             named = np.isin(np.arange(block.start, block.stop), self.tree.feature)
             cases = [(np.arange(len(shares)) == level, shares[level]) for level in np.flatnonzero(named)]
-            values[:, unseen] = 0.0
+            values[:, unseen], waiting[unseen] = 0.0, False
             for indicators, share in [*cases, (np.zeros(len(shares)), shares[~named].sum())]:
                 rows[:, block.start : block.stop] = indicators
                 values[:, unseen] += share * self._averaged(rows, factors[place + 1 :], ends)
@@ -186,7 +187,7 @@ def _is_factor(block: Block) -> bool:
 def _digits(means: Floats) -> int:
     """Enough significant digits to tell the nodes' means apart, and to write large ones in full."""
     size = np.abs(means).max() or 1.0
-    return int(min(max(4, 3 + np.log10(size / (np.ptp(means) or size)), 1 + np.log10(size)), 12))
+    return int(min(max(4, 4 + np.log10(size / (np.ptp(means) or size)), 1 + np.log10(size)), 12))
 
 
 def _date(days: float) -> str:

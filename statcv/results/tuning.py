@@ -98,7 +98,7 @@ class TuneResult(Result, Portable):
         return table
 
     def fit(self) -> Any:
-        """The chosen model refitted to all rows: statsmodels results, a tree, a penalised fit or an estimator."""
+        """The choice refitted to all rows: statsmodels results, a tree, a penalised fit or an estimator."""
         with quietly():
             return self._refit.results()
 
@@ -135,7 +135,7 @@ class TuneResult(Result, Portable):
     def plot(self, ax: Any = None, *, kind: str = "curve") -> Any:
         """Draw on ``ax``, or a new figure, and return the matplotlib axes.
 
-        ``kind`` is ``"curve"`` (with error bars and both choices), ``"tree"`` (the final tree) or ``"folds"``.
+        ``kind`` is ``"curve"`` (error bars and both choices), ``"tree"`` (the final tree) or ``"folds"``.
         """
         kind = checks.one_of(kind, "kind of plot", PLOTS)
         if kind == "folds":

@@ -40,8 +40,8 @@ class Grid:
     def read(cls, model: Model, grid: Any, rule: str, simplest: Any) -> Grid:
         if not isinstance(model, FormulaModel):
             raise StatcvError(
-                f"{model.name()} makes its own choice, and has nothing to tune. Give it to statcv.cv, or tune "
-                "the model inside it."
+                f"{model.name()} makes its own choice, and has nothing to tune. Give it to statcv.cv, or "
+                "tune the model inside it."
             )
         values = _values(model, grid)
         alphas = None
@@ -156,5 +156,5 @@ def check_names(model: Model, grid: Grid, frame: Frame) -> None:
                 )
         elif name in variables and is_constant(variables[name]) and name not in frame.positions:
             raise StatcvError(
-                f"{name!r} is both a parameter of the model and a variable in its formula. Rename the variable."
+                f"{name!r} is both the model's parameter and a variable in its formula. Rename the variable."
             )

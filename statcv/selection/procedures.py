@@ -50,7 +50,7 @@ class Procedure(Model):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tuned(Procedure):
-    """``arguments`` are the grid, rule and order as given. An ``implicit`` one is a path model without an alpha."""
+    """``arguments`` are the grid, rule and order as given. ``implicit`` marks a path without an alpha."""
 
     model: Model
     grid: Grid

@@ -142,7 +142,7 @@ def _candidates(
 
 @dataclass(frozen=True)
 class Chooser:
-    """``simplest`` says, for each parameter in order of priority, whether ``"low"`` or ``"high"`` is simpler."""
+    """``simplest`` says, for each parameter in order of priority, which of its ends is simpler."""
 
     rule: str = "min"
     simplest: tuple[tuple[str, str], ...] = ()
@@ -212,8 +212,8 @@ def is_same(a: Any, b: Any) -> bool:
 def no_order(names: Sequence[str]) -> StatcvError:
     example = ", ".join(f"{name!r}: 'low'" for name in names)
     return StatcvError(
-        "The one-SE rule takes the simplest candidate, but which is simplest here is not defined. Say so with "
-        f"simplest={{{example}}}, using 'low', 'high', 'first' or 'last' for each; or use rule='min'."
+        "The one-SE rule takes the simplest candidate, but which is simplest here is not defined. Say so "
+        f"with simplest={{{example}}}, using 'low', 'high', 'first' or 'last' for each; or use rule='min'."
     )
 
 

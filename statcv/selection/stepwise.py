@@ -34,7 +34,7 @@ class Stepwise(Unpenalised):
     def learner(self, sample: Sample) -> Learner:
         if len(sample.design.terms) > MOST_TERMS:
             raise StatcvError(
-                f"stepwise takes at most {MOST_TERMS} terms, not {len(sample.design.terms):,}. Use statcv.lasso."
+                f"stepwise takes at most {MOST_TERMS} terms, not {len(sample.design.terms):,}. Use a lasso."
             )
         return Stepper(sample, self)
 
@@ -68,7 +68,7 @@ class Stepper(SampleLearner):
         current = frozenset(term for term in terms if not term or self.model.direction != "forward")
         if criterion(current) == math.inf:
             raise StatcvError(
-                "stepwise needs more rows than the model has coefficients. Use direction='forward', or statcv.lasso."
+                "stepwise needs more rows than coefficients. Use direction='forward', or statcv.lasso."
             )
         while True:
             best = min(self._moves(current), key=criterion, default=current)

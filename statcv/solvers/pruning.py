@@ -15,7 +15,7 @@ _TIE = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Nodes:
-    """A tree whose children follow their parents; a leaf's children are -1. ``risk`` is a node's cost as a leaf."""
+    """Children follow their parents, and a leaf's are -1. ``risk`` is a node's cost as a leaf."""
 
     left: Codes
     right: Codes

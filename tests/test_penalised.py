@@ -1,0 +1,133 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.linear_model import ElasticNet
+from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import statcv
+
+MEANS = {"gaussian": lambda eta: eta, "binomial": expit, "poisson": np.exp}
+
+
+def simulate(family, n=80, p=4):
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(n, p)) * rng.uniform(0.5, 3, p) + 1
+    offset = rng.normal(0, 0.3, n)
+    mean = MEANS[family](0.4 * x[:, 0] - 0.3 * x[:, 1] + offset)
+    draw = {"gaussian": rng.normal, "binomial": lambda m: rng.binomial(1, m), "poisson": rng.poisson}
+    data = pd.DataFrame(x).add_prefix("x")
+    return x, data.assign(y=draw[family](mean), w=rng.uniform(0.2, 3, n), o=offset)
+
+
+def net(family, l1_ratio, alpha=None):
+    return statcv.elastic_net("y ~ .", alpha, l1_ratio, family, weights="w", offset="o")
+
+
+@pytest.mark.parametrize("shape", [(80, 4), (24, 40)])
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+@pytest.mark.parametrize("family", MEANS)
+def test_the_fit_meets_the_optimality_conditions(family, l1_ratio, shape):
+    x, data = simulate(family, *shape)
+    alpha, share = 0.08, (data.w / data.w.sum()).to_numpy()
+    params = statcv.tune(net(family, l1_ratio), data, [alpha], k=2).fit().params.to_numpy()
+    residuals = share * (data.y - MEANS[family](params[0] + x @ params[1:] + data.o)).to_numpy()
+    spread = np.sqrt(share @ (x - share @ x) ** 2)
+    slopes = params[1:] * spread
+    pull = residuals @ x / spread - alpha * (1 - l1_ratio) * slopes
+    active = slopes != 0
+    assert active.any()
+    assert residuals.sum() == pytest.approx(0, abs=1e-8)
+    assert pull[active] == pytest.approx(alpha * l1_ratio * np.sign(slopes[active]), abs=1e-5)
+    assert (np.abs(pull[~active]) <= alpha * l1_ratio + 1e-5).all()
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+@pytest.mark.parametrize("family", MEANS)
+def test_a_path_equals_its_candidates_one_by_one(family, l1_ratio):
+    data, alphas = simulate(family)[1], [0.01, 2, 0, 0.1]
+    table = statcv.tune(net(family, l1_ratio), data, alphas, k=3, metric="deviance").table
+    for row in table.itertuples():
+        alone = statcv.cv(net(family, l1_ratio, row.alpha), data, k=3, metric="deviance", engine="refit")
+        assert (row.estimate, row.se) == pytest.approx((alone.estimate, alone.se), rel=1e-6)
+    assert table.alpha.tolist() == alphas
+
+
+@pytest.mark.parametrize("l1_ratio", [0.3, 1])
+def test_standardising_is_learned_in_each_fold(auto, l1_ratio):
+    reference = make_pipeline(StandardScaler(), ElasticNet(0.2, l1_ratio=l1_ratio, tol=1e-12, max_iter=10**5))
+    folds = KFold(5, shuffle=True, random_state=0)
+    expected = cross_val_predict(reference, auto.drop(columns="mpg"), auto.mpg, cv=folds)
+    result = statcv.cv(statcv.elastic_net("mpg ~ .", 0.2, l1_ratio), auto, k=5)
+    assert result.predictions.predicted.to_numpy() == pytest.approx(expected, rel=1e-7)
+
+
+def test_ridge_has_its_closed_form_and_degrees_of_freedom(auto):
+    z = StandardScaler().fit_transform(auto.drop(columns="mpg"))
+    hat = z @ np.linalg.solve(z.T @ z + len(z) * 5 * np.eye(7), z.T)
+    result = statcv.tune(statcv.ridge("mpg ~ ."), auto, [5])
+    assert result.predict(auto).to_numpy() == pytest.approx(auto.mpg.mean() + hat @ auto.mpg.to_numpy())
+    assert result.table.df[0] == pytest.approx(1 + np.trace(hat))
+
+
+@pytest.mark.parametrize("family", MEANS)
+def test_no_penalty_is_the_plain_model(family):
+    data = simulate(family)[1]
+    plain = statcv.cv(statcv.glm("y ~ .", family, weights="w", offset="o"), data, k=3, metric="log_score")
+    penalised = statcv.cv(net(family, 1, 0), data, k=3, metric="log_score")
+    assert penalised.estimate == pytest.approx(plain.estimate)
+
+
+@pytest.mark.parametrize(
+    ("name", "formula"), [("auto", "mpg ~ ."), ("macro", "gdp ~ ."), ("election", "vote ~ .")]
+)
+def test_the_automatic_ridge_grid_brackets_the_best(name, formula):
+    table = statcv.tune(statcv.ridge(formula), statcv.datasets.load(name), k=5, metric="deviance").table
+    assert 0 < table.estimate.argmin() < len(table) - 1
+    assert table.df[0] < 1.05
+
+
+@pytest.mark.parametrize("family", MEANS)
+def test_the_automatic_lasso_grid_starts_where_the_first_slope_enters(family):
+    table = statcv.tune(net(family, 1), simulate(family)[1], k=2).table
+    assert table.df[0] == 1
+    assert table.df[1] > 1
+
+
+def test_a_constant_column_changes_nothing(auto):
+    with_it = statcv.cv(statcv.ridge("mpg ~ weight + c", 1), auto.assign(c=0.1))
+    assert with_it.estimate == pytest.approx(statcv.cv(statcv.ridge("mpg ~ weight", 1), auto).estimate)
+
+
+def test_training_rows_of_one_class_predict_that_class():
+    data = pd.DataFrame({"x": np.arange(30.0), "y": ["b"] * 4 + ["a"] * 26, "fold": np.arange(30) // 10})
+    result = statcv.cv(statcv.tuned(statcv.ridge("y ~ x"), k=2), data, folds="fold")
+    assert (result.predictions.p_a[:10] == 1).all()
+
+
+def test_counts_that_are_all_zero_are_an_error_naming_the_fold():
+    data = pd.DataFrame({"x": np.arange(30.0), "y": [3] * 4 + [0] * 26, "fold": np.arange(30) // 10})
+    with pytest.raises(statcv.FitError, match="fold 0: every training count is zero"):
+        statcv.cv(statcv.ridge("y ~ x", 1, "poisson"), data, folds="fold")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"alpha": -1}, "at least 0"),
+        ({"alpha": [1, 5]}, "one alpha"),
+        ({"l1_ratio": 2}, "between 0 and 1"),
+        ({"family": "gamma"}, "gaussian, binomial or poisson"),
+        ({"exposure": "n"}, "log link"),
+    ],
+)
+def test_a_bad_recipe_is_refused(arguments, message):
+    with pytest.raises(statcv.StatcvError, match=message):
+        statcv.elastic_net("y ~ x", **arguments)
+
+
+def test_three_classes_are_refused(penguins):
+    with pytest.raises(statcv.StatcvError, match="at most two classes"):
+        statcv.cv(statcv.ridge("species ~ year", 1), penguins)
