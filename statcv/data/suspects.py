@@ -14,6 +14,7 @@ from statcv.data.frame import Rows
 from statcv.errors import StatcvError, listing
 from statcv.notes import Note, doubt
 
+MOST_LEVELS = 5_000
 _FEW_CODES = 10
 """Up to this many distinct numbers in a text column look like codes ("1", "2", "3+"), not measurements."""
 _RARE_WORDS = 0.1
@@ -31,19 +32,20 @@ _DATE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _QUANTITY = re.compile(
-    r"[-+−(]?(?P<before>[A-Z]{0,2}[$€£¥₹]|USD|EUR|GBP|CHF|JPY|INR)?\s?[-−]?[.,]?\d+(?:[.,'’\s]\d+)*"
-    r"\s?(?P<after>[%‰$€£¥₹\"']|°?[^\W\d_][^\s]{0,11}|°)?\)?"
+    r"[-+−(]?(?P<before>[A-Z]{0,2}[$€£¥₹]|USD|EUR|GBP|CHF|JPY|INR)?\s?[-−]?[.,]?\d+"
+    r"(?:[.,'’\s]\d{2,3})*(?:[.,]\d+)?\s?(?P<after>[%‰$€£¥₹\"']|°?[^\W\d_][^\s]{0,11}|°)?\)?"
 )
 
 
 def check_text(column: Column, rows: Rows) -> list[Note]:
     """Refuse a numeric column with stray words; doubt one whose levels look mistaken."""
     levels = column.values.cat.categories.tolist()
-    if any(map(re.compile(r"\d").search, levels)):
-        notes = _plain_numbers(column, rows) or _written_values(column, rows, levels)
-        if notes:
-            return notes
-    return _near_twins(column.name, levels) + _blanks(column.name, levels)
+    has_digits = any(map(re.compile(r"\d").search, levels))
+    notes = _plain_numbers(column, rows) if has_digits else []
+    if notes or len(levels) > MOST_LEVELS:  # such a factor is refused, and reading its levels takes long
+        return notes
+    notes = _written_values(column, rows, levels) if has_digits else []
+    return notes or _near_twins(column.name, levels) + _blanks(column.name, levels)
 
 
 def _others(column: Column, rows: Rows, fits: Mask) -> tuple[int, str]:

@@ -12,12 +12,12 @@ import patsy
 from patsy.contrasts import code_contrast_matrix
 
 from statcv.arrays import Floats
+from statcv.data.suspects import MOST_LEVELS
 from statcv.errors import StatcvError, counted
 from statcv.formula.binding import Term
 from statcv.formula.terms import MOST_COLUMNS
 from statcv.formula.values import Levels, Value
 
-MOST_LEVELS = 5_000
 MOST_CELLS = 250_000_000
 MOST_CROSSED = 8
 """Factors in one interaction. The time patsy takes to choose a coding grows exponentially with it."""

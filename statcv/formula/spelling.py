@@ -81,10 +81,10 @@ class Spelling:
             elif token is RANGE:
                 words.append(self.new_key("f", "seq"))
                 self.values[words[-1]] = functions.seq
+            elif token.kind == "quoted" and words[-1:] == ["."]:
+                words[-1] = f"[{token.unquoted!r}]"
             elif token.kind == "quoted":
-                words.append(
-                    f"__getitem__({token.unquoted!r})" if words[-1:] == ["."] else self._value(token.unquoted)
-                )
+                words.append(self._value(token.unquoted))
             elif token.kind == "name" and words[-1:] != ["."]:
                 words.append(self._name(token.text, following, after_operand))
             else:
