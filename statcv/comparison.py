@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import Any, Unpack
 
 from statcv import notes
+from statcv.engine.in_sample import likelihood_kind
 from statcv.engine.judge import check_rankable
 from statcv.engine.options import Keywords, Options
 from statcv.engine.study import Study, prepare
 from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.rule import Rule
 from statcv.notes import Note, doubt
+from statcv.results import advice
 from statcv.results.comparison import Comparison
 from statcv.results.ranking import rank
 from statcv.selection.given import Intake
@@ -55,6 +57,7 @@ def compare(models: Any, data: Any = None, **options: Unpack[Keywords]) -> Compa
         *(doubt(f"The model {name!r} failed and is not ranked. {error}") for name, error in failures.items()),
         *notes.merge({name: result._notes for name, result in results.items()}, "model"),
         *_mixed_likelihoods(study),
+        *advice.on_paired_tests(study.scorer.splits),
     )
     notes.warn(said)
     return Comparison(next(iter(results.values()))._setting, results, standings, failures, said)
@@ -70,12 +73,13 @@ def _rules(study: Study) -> list[Rule]:
 
 
 def _mixed_likelihoods(study: Study) -> list[Note]:
-    discrete = {learner.family.is_discrete for learner in study.learners.values() if learner.family}
-    if "log_score" not in study.job.wants or len(discrete) < 2 or study.scorer.truth.response.classes:
+    if "log_score" not in study.job.wants:
+        return []
+    if len({likelihood_kind(learner) for learner in study.learners.values() if learner.family}) < 2:
         return []
     return [
         doubt(
-            "The log score sets a density against the probabilities of counts. That is only a fair contest where "
-            "the counts are large. Rank by mse to be safe."
+            "The log score sets a density against the probabilities of counts or zeros. That is a fair "
+            "contest only where the counts are large. Rank by mse to be safe."
         )
     ]

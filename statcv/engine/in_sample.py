@@ -9,35 +9,64 @@ from typing import Any
 
 import numpy as np
 
-from statcv.arrays import Floats
+from statcv.arrays import Floats, Positions
 from statcv.engine import loop
+from statcv.errors import counted
 from statcv.folds.splits import Splits
+from statcv.formula.scales import Transform
 from statcv.inference import classical
+from statcv.models.formula_model import Sample
 from statcv.models.protocol import Job, Learner
 from statcv.models.regression import BasisFit
 from statcv.models.rescaled import Rescaled
 from statcv.quiet import quietly
+from statcv.solvers.families import Family
+
+_UNCHANGED = Transform(power=1.0, shift=0.0, slope=1.0, constant=0.0)
+_EXACT = 1e-12
+_OVERDISPERSED = 1.5
+_NO_LIKELIHOOD = "Classical tests need two unpenalised likelihood models, fixed in advance."
+_ON_THE_BOUNDARY = (
+    "The Poisson model is the negative binomial's limit as its dispersion falls to zero. On that boundary "
+    "neither the usual likelihood-ratio test nor Vuong's holds, so take this p-value as rough."
+)
+SAME_MODEL = "They are the same model, spelled differently."
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """A pair's classical tests; or, in ``reason``, why it has none."""
+    """A pair's classical tests. ``reason`` says why it has none, or what to know of those it has."""
 
     nested: bool
     tests: dict[str, classical.Test] = field(default_factory=dict)
     reason: str = ""
+
+    @property
+    def is_non_nested(self) -> bool:
+        """Not merely the opposite of ``nested``: of a tree, say, neither can be claimed."""
+        return not self.nested and self.reason not in (_NO_LIKELIHOOD, _ON_THE_BOUNDARY)
+
+
+def likelihood_kind(learner: Learner) -> str:
+    """A ``"mass"``, a ``"density"``, or ``"both"``, as Tweedie's is where the response has zeros."""
+    assert learner.family is not None
+    if learner.family.is_discrete or learner.response.classes:
+        return "mass"
+    return "both" if learner.family.name == "tweedie" and not learner.response.y.all() else "density"
 
 
 class WholeFit:
     """A maximum-likelihood model fitted to all rows."""
 
     def __init__(self, learner: Learner, splits: Splits, job: Job) -> None:
-        self.transform = learner.transform if isinstance(learner, Rescaled) else None
-        self.original = learner.response.y
-        self.learner: Any = learner.inner if isinstance(learner, Rescaled) else learner
-        self.sample, self.family = self.learner.sample, self.learner.family
+        self.rescaled = learner if isinstance(learner, Rescaled) else None
+        self.transform = self.rescaled.transform if self.rescaled else _UNCHANGED
+        inner: Any = self.rescaled.inner if self.rescaled else learner
+        self.learner = inner
+        self.sample: Sample = self.learner.sample
+        self.family: Family = self.learner.family
+        self.kind = likelihood_kind(self.learner)
         self.fit = loop.refit(self.learner, splits.rows, replace(job, direct=True))
-        self.rows = self.fit.train
 
     @classmethod
     def of(cls, learner: Learner, splits: Splits, job: Job) -> WholeFit | None:
@@ -46,6 +75,14 @@ class WholeFit:
             return None
         whole = cls(learner, splits, job)
         return whole if isinstance(whole.fit, BasisFit) else None
+
+    @property
+    def rows(self) -> Positions:
+        return self.fit.train
+
+    @property
+    def residual_df(self) -> float:
+        return self.sample.count(self.rows) - self.fit.gamma.size
 
     def columns(self) -> Floats:
         return self.fit.basis.rotate(self.fit.coding.matrix(self.rows))
@@ -58,19 +95,27 @@ class WholeFit:
     def log_likelihoods(self) -> Floats:
         """By row, as a density of the response that all the models share."""
         with quietly():
-            jacobian = (
-                0.0 if self.transform is None else self.transform.log_jacobian(self.original[self.rows])
-            )
+            jacobian = self.rescaled.log_jacobian(self.rows) if self.rescaled else 0.0
             return self.fit.row_log_likelihoods() + jacobian
 
     @property
     def log_likelihood(self) -> float:
-        return float(self.vector("frequencies", 1.0) @ self.log_likelihoods)
+        with quietly():
+            return float(self.vector("frequencies", 1.0) @ self.log_likelihoods)
 
     @property
     def deviance(self) -> float:
         y = self.sample.response.y[self.rows]
         return float(self.vector("weights", 1.0) @ self.family.deviance(y, self.fit.training_mean()))
+
+    @cached_property
+    def is_exact(self) -> bool:
+        """Whether the residuals are rounding error, so that no dispersion can be estimated."""
+        if self.kind == "mass":
+            return False
+        y = self.sample.response.y[self.rows]
+        residual = np.abs(y - self.fit.training_mean()).max()
+        return self.residual_df <= 0 or bool(residual <= _EXACT * (np.ptp(y) or abs(y[0])))
 
     def criteria(self) -> tuple[float, float]:
         """AIC and BIC. As in R, an estimated dispersion counts as a parameter."""
@@ -78,77 +123,114 @@ class WholeFit:
         return misfit + 2 * count, misfit + math.log(self.sample.count(self.rows)) * count
 
     def _same(self, other: WholeFit, name: str) -> bool:
-        return np.array_equal(self.rows, other.rows) and np.allclose(
-            self.vector(name, 1), other.vector(name, 1), 1e-12, 0
-        )
+        return np.array_equal(self.rows, other.rows) and _equal(self.vector(name, 1), other.vector(name, 1))
 
     def is_comparable(self, other: WholeFit) -> bool:
-        """Whether the two likelihoods describe the same observations, and are both masses or both densities."""
-        discrete = [each.family.is_discrete or bool(each.sample.response.classes) for each in (self, other)]
-        finite = math.isfinite(self.log_likelihood) and math.isfinite(other.log_likelihood)
-        same = self._same(other, "weights" if discrete[0] else "frequencies")
-        return discrete[0] == discrete[1] and same and finite
+        """Whether the two likelihoods are finite, of one kind, and describe the same observations."""
+        finite = all(math.isfinite(each.log_likelihood) and not each.is_exact for each in (self, other))
+        same = self._same(other, "weights" if self.kind == "mass" else "frequencies")
+        return self.kind == other.kind and same and finite
 
-    def has_response_of(self, other: WholeFit) -> bool:
-        """Whether the two model the same values with the same family, link and weights."""
-        same_values = np.allclose(self.sample.response.y, other.sample.response.y, 1e-12, 0)
-        return same_values and self.family.key == other.family.key and self._same(other, "weights")
+    def has_family_of(self, other: WholeFit) -> bool:
+        """Whether the two have the same family, link and weights."""
+        same_weights = self._same(other, "weights") and self._same(other, "frequencies")
+        return self.family.key == other.family.key and same_weights
 
-    def lies_within(self, other: WholeFit) -> bool:
-        if self.fit.gamma.size > other.fit.gamma.size or not self.has_response_of(other):
+    def units_of(self, other: WholeFit) -> tuple[float, float] | None:
+        """The slope and constant that turn this response into the other's, if that leaves the model as it is.
+
+        It does for least squares, where ``log10(y)`` and ``log(y)`` are one response.
+        """
+        if _equal(self.sample.response.y, other.sample.response.y):
+            return 1.0, 0.0
+        own, theirs = self.transform, other.transform
+        if not self.family.is_linear or own.power != theirs.power:
+            return None
+        if own.shift != theirs.shift and not own.is_linear:
+            return None
+        slope = theirs.slope / own.slope
+        return slope, float(np.mean(other.sample.response.y - slope * self.sample.response.y))
+
+    def has_span_within(self, other: WholeFit) -> bool:
+        """Whether the other can give every linear predictor that this one can."""
+        units = self.units_of(other)
+        if units is None or self.fit.gamma.size > other.fit.gamma.size:
             return False
-        shift = self.vector("offset", 0.0) - other.vector("offset", 0.0)
-        if np.allclose(self.vector("offset", 0.0), other.vector("offset", 0.0), 1e-12, 0):
-            shift[:] = 0.0
+        own, theirs = units[0] * self.vector("offset", 0.0), other.vector("offset", 0.0)
+        shift = np.zeros_like(own) if _equal(own, theirs) else own - theirs
+        size = np.abs(other.sample.response.y).max()
+        shift += units[1] if abs(units[1]) > _EXACT * size else 0.0
         return classical.lies_within(np.column_stack([self.columns(), shift]), other.columns())
+
+
+def _equal(a: Floats, b: Floats) -> bool:
+    return np.allclose(a, b, 1e-12, 0)
 
 
 def contrast(a: WholeFit | None, b: WholeFit | None, splits: Splits) -> Contrast:
     if a is None or b is None:
-        return Contrast(
-            False, reason="classical tests need two unpenalised likelihood models, fixed in advance"
-        )
+        return Contrast(False, reason=_NO_LIKELIHOOD)
     with quietly():
         small, large = (a, b) if a.fit.gamma.size <= b.fit.gamma.size else (b, a)
-        nested = small.lies_within(large)
-        if splits.unit != "row":
-            plan = "groups" if splits.unit == "group" else "forward folds"
-            return Contrast(
-                nested, reason=f"classical tests assume independent rows, and are withheld with {plan}"
-            )
-        if not (a.fit.is_regular and b.fit.is_regular):
-            return Contrast(
-                nested, reason="a fit to all rows is not a regular maximum, so classical tests do not hold"
-            )
+        nested = small.has_family_of(large) and small.has_span_within(large)
+        if nested and small.fit.gamma.size == large.fit.gamma.size:
+            return Contrast(True, reason=SAME_MODEL)
+        obstacle = _obstacle(a, b, splits)
+        if obstacle:
+            return Contrast(nested, reason=obstacle)
         return _nested(small, large) if nested else _non_nested(a, b)
+
+
+def _obstacle(a: WholeFit, b: WholeFit, splits: Splits) -> str:
+    if splits.unit != "row":
+        plan = "groups" if splits.unit == "group" else "forward folds"
+        return f"Classical tests assume independent rows, and are withheld with {plan}."
+    if not (a.fit.is_regular and b.fit.is_regular):
+        return "A fit to all rows is not a regular maximum, so classical tests do not hold."
+    if a.is_exact or b.is_exact:
+        return "A model fits exactly, which leaves no error to test against."
+    return ""
 
 
 def _nested(small: WholeFit, large: WholeFit) -> Contrast:
     df = large.fit.gamma.size - small.fit.gamma.size
-    free = large.sample.count(large.rows) - large.fit.gamma.size
-    if df == 0:
-        return Contrast(True, reason="they are the same model, spelled differently")
-    if large.family.is_discrete or large.sample.response.classes:
+    if large.kind == "mass":
+        test = classical.likelihood_ratio(large.log_likelihood - small.log_likelihood, df)
         return Contrast(
-            True, {"LR": classical.likelihood_ratio(large.log_likelihood - small.log_likelihood, df)}
+            True, {"LR": test}, f"LR has {counted(df, 'degree')} of freedom.{_overdispersion(large)}"
         )
-    if free <= 0 or not large.fit.dispersion() > 0:
-        return Contrast(True, reason="the larger model fits exactly, which leaves nothing to test against")
-    return Contrast(
-        True,
-        {"F": classical.f_test(small.deviance - large.deviance, df, float(large.fit.dispersion()), free)},
-    )
+    slope, _ = small.units_of(large) or (1.0, 0.0)
+    drop, free = slope**2 * small.deviance - large.deviance, large.residual_df
+    test = classical.f_test(drop, df, float(large.fit.dispersion()), free)
+    return Contrast(True, {"F": test}, f"F has {df} and {free:,.10g} degrees of freedom.")
+
+
+def _overdispersion(whole: WholeFit) -> str:
+    """A warning where the family fixes the variance of counts, and they vary far more."""
+    is_fixed = whole.family.name == "poisson" or whole.sample.response.trials is not None
+    ratio = float(whole.fit.dispersion()) if is_fixed and whole.residual_df > 0 else 1.0
+    if not ratio > _OVERDISPERSED:
+        return ""
+    return f" The counts vary {ratio:.1f} times as much as the model allows, so its p-value is too small."
 
 
 def _non_nested(a: WholeFit, b: WholeFit) -> Contrast:
     if not a.is_comparable(b):
         return Contrast(
-            False, reason="their likelihoods are not comparable, so Vuong's test does not apply either"
+            False, reason="Their likelihoods are not comparable, so Vuong's test does not apply either."
         )
     tests = {"Vuong": classical.vuong(a.log_likelihoods - b.log_likelihoods, a.vector("frequencies", 1.0))}
-    plain = a.family.is_linear and a.has_response_of(b) and a.sample.frequencies is None
-    if plain and np.array_equal(a.vector("offset", 0.0), b.vector("offset", 0.0)):
+    if _is_limit_of(a, b) or _is_limit_of(b, a):
+        return Contrast(False, tests, _ON_THE_BOUNDARY)
+    plain = a.family.is_linear and a.has_family_of(b) and a.sample.frequencies is None
+    if plain and _equal(a.learner.linear_target(a.rows), b.learner.linear_target(b.rows)):
         root = np.sqrt(a.vector("weights", 1.0))
         y = a.learner.linear_target(a.rows) * root
         tests |= classical.j_and_cox(y, a.columns() * root[:, None], b.columns() * root[:, None])
     return Contrast(False, tests)
+
+
+def _is_limit_of(poisson: WholeFit, other: WholeFit) -> bool:
+    families = (poisson.family.key, other.family.key)
+    is_pair = families == (("poisson", "log", None), ("negative_binomial", "log", None))
+    return is_pair and poisson.has_span_within(other)

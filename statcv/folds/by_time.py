@@ -49,7 +49,7 @@ class Forward(Plan):
         moment = pd.factorize(structure.own.values, sort=True)[0]
         count = int(moment.max()) + 1
         size = count // (self.k + 1)
-        starts = count - size * np.arange(self.k, 0, -1) if size else np.zeros(1)
+        starts = count - size * np.arange(self.k, 0, -1) if size else np.zeros(1, int)
         if starts[0] <= self.gap:
             raise StatcvError(
                 f"{count:,} distinct times are too few for {self.k} forward folds with a gap of {self.gap}. "
@@ -76,8 +76,10 @@ def _as_numbers(column: Column) -> Any:
         return values
     if values.cat.ordered:
         return values.cat.codes.where(values.notna())
+    if values.cat.categories.dtype.kind in "iuf":
+        return values.astype(float)
     try:
-        return days(pd.to_datetime(values.astype(object), format="ISO8601"))
+        return days(pd.to_datetime(values.astype(object), format="ISO8601", utc=True))
     except (ValueError, TypeError):
         raise StatcvError(
             f"The time column {column.name!r} holds text, whose order in time is not known. Convert it with "

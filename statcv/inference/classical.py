@@ -35,11 +35,11 @@ def likelihood_ratio(gain: float, df: int) -> Test:
 
 
 def vuong(differences: Floats, counts: Floats) -> Test:
-    """From each row's difference in log likelihood. Positive favours the first model; the p-value is two-sided."""
+    """Two-sided, from each row's difference in log likelihood. Positive favours the first model."""
     n = counts.sum()
     mean = counts @ differences / n
     spread = math.sqrt(counts @ (differences - mean) ** 2 / (n - 1))
-    statistic = float(math.sqrt(n) * mean / spread) if spread > 1e-9 else math.nan
+    statistic = float(math.sqrt(n) * mean / spread) if spread > 1e-7 else math.nan
     return statistic, math.erfc(abs(statistic) / math.sqrt(2))
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from statcv.arrays import Codes, Floats
 
 _LARGEST_SHARE = 0.9
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -38,25 +39,34 @@ class Units:
         totals = totals[self.counted]
         self.count = len(totals)
         self.jackknife = 1 / np.maximum(1 - totals, 1e-12)
-        self.df = 1 / (totals @ totals) - 1
+        self.df = 1 / float(totals @ totals) - 1
 
     def _by_unit(self, values: Floats) -> Floats:
         return values if self.codes is None else np.bincount(self.codes, values)
 
+    def influences(self, loss: Floats, mean: float) -> Floats:
+        """How far the mean falls when each unit is left out."""
+        return self._by_unit(self.weights * (loss[self.entries] - mean))[self.counted] * self.jackknife
+
     def spread(self, loss: Floats) -> Spread:
-        loss = loss[self.entries]
-        mean = float(self.weights @ loss)
+        mean = float(self.weights @ loss[self.entries])
         if self.count < 2 or not math.isfinite(mean):
             return Spread(mean, math.nan, math.nan)
-        u = self._by_unit(self.weights * (loss - mean))[self.counted] * self.jackknife
+        u = self.influences(loss, mean)
+        low, high = float(u.min()), float(u.max())
+        if high - low <= _ROUNDING * abs(mean) / self.count:
+            return Spread(mean, 0.0, self.df, 0.0, self.count)
+        scale = max(high, -low)  # so that squares and cubes neither overflow nor vanish
+        u /= scale
         variance, df = _serial_variance(u) if self.serial else (float(u @ u), self.df)
-        centred = u - u.mean()
-        second = float(centred @ centred) / self.count
-        if second <= (1e-15 * mean / self.count) ** 2:
-            return Spread(mean, 0.0, df, 0.0, self.count)
-        centred /= math.sqrt(second)
-        skewness = float((centred * centred) @ centred) / self.count
-        return Spread(mean, math.sqrt(variance * (self.count - 1) / self.count), df, skewness, self.count)
+        se = scale * math.sqrt(variance * (self.count - 1) / self.count)
+        return Spread(mean, se, df, _skewness(u), self.count)
+
+
+def _skewness(values: Floats) -> float:
+    centred = values - values.mean()
+    squares = centred * centred
+    return float(squares @ centred) / len(values) / float(squares.mean()) ** 1.5
 
 
 def _serial_variance(u: Floats) -> tuple[float, float]:
@@ -87,7 +97,7 @@ def spread(loss: Floats, repeats: Sequence[Units], factor: float) -> Spread:
 
     return Spread(
         average([part.mean for part in parts]),
-        math.sqrt(factor * average([part.se * part.se for part in parts])),
+        math.sqrt(factor / len(parts)) * math.hypot(*(part.se for part in parts)),
         average([part.df for part in parts]),
         average([part.skewness for part in parts]),
         average([part.units for part in parts]),

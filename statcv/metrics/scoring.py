@@ -14,6 +14,7 @@ from statcv.folds.splits import Splits
 from statcv.forecast import Forecast
 from statcv.inference import intervals, variance
 from statcv.inference.variance import Spread, Units
+from statcv.metrics.builtin import absolute_error, squared_error
 from statcv.metrics.cases import Cases, Truth
 from statcv.metrics.custom import MetricFailure
 from statcv.metrics.rule import Rule
@@ -22,6 +23,9 @@ from statcv.quiet import quietly
 _JACKKNIFE_BLOCKS = 20
 _ROUNDING = 1e-7
 """Two models whose losses differ by less than this share are one model, spelled twice."""
+_EXACT = 1e-12
+"""A model whose errors are all below this share of the response's range fits exactly."""
+_ERROR_POWERS: dict[object, int] = {absolute_error: 1, squared_error: 2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +57,8 @@ class Score:
 
     @property
     def badness(self) -> float:
-        """For sorting, best first."""
-        if math.isnan(self.estimate):
+        """For sorting, best first. An estimate that is not finite comes last, whatever its sign."""
+        if not math.isfinite(self.estimate):
             return math.inf
         return -self.estimate if self.greater_is_better else self.estimate
 
@@ -83,7 +87,7 @@ class Scorer:
         """Score several models alike: if a fold cannot give the metric for one, all are pooled."""
         with quietly():
             cases = [self.cases(forecast) for forecast in forecasts]
-            losses = [rule.loss(each) if rule.loss else None for each in cases]
+            losses = [self._loss(rule, each) for each in cases]
             by_fold = [self._by_fold(rule, each, loss) for each, loss in zip(cases, losses, strict=True)]
             pool = self.splits.one_row_each or any(np.isnan(values).any() for values in by_fold)
             return [
@@ -97,23 +101,44 @@ class Scorer:
         """The metric of a forecast for all the rows."""
         cases = Cases(self.truth, self.splits.rows, forecast)
         with quietly():
-            if rule.loss is None:
+            loss = self._loss(rule, cases)
+            if loss is None:
                 return _value(rule, cases)
-            return float(self._aggregate(rule, rule.loss(cases), cases.y, cases.weights, np.zeros(1, int))[0])
+            return float(self._aggregate(rule, loss, cases.y, cases.weights, np.zeros(1, int))[0])
 
     def difference(self, a: Score, b: Score) -> Difference:
         """``a`` less ``b``, paired on the same rows and folds."""
-        diff, parts = a.estimate - b.estimate, a.parts - b.parts
-        if np.abs(parts).max(initial=0.0) <= _ROUNDING * np.abs(a.parts).sum() / max(len(parts), 1) and len(
-            parts
-        ):
+        diff = a.estimate - b.estimate
+        if not math.isfinite(diff):
+            return Difference(diff, math.nan, (math.nan, math.nan), math.nan)
+        parts = a.parts - b.parts
+        if len(parts) and np.abs(parts).max() <= _ROUNDING * np.abs(a.parts).sum() / len(parts):
             return Difference(0.0, 0.0, (0.0, 0.0), math.nan)
         factor = self._factor(max(a.size, b.size))
         method = a.method if a.method == b.method else "loss"
         spread = self._spread(method, parts, diff, a.evenly, max(factor, 2.0) if method == "rate" else factor)
         slope = 1 / sum(math.sqrt(self._mean(s.parts, s.evenly)) for s in (a, b)) if a.root else a.slope
-        lower, upper = sorted(slope * end for end in intervals.symmetric(spread, self.level))
-        return Difference(diff, abs(slope) * spread.se, (lower, upper), intervals.p_value(spread))
+        ci = _reaching(slope * np.array(intervals.symmetric(spread, self.level)), diff)
+        return Difference(diff, abs(slope) * spread.se, ci, intervals.p_value(spread))
+
+    def _loss(self, rule: Rule, cases: Cases) -> Floats | None:
+        """Each row's loss. Rounding error is no loss, or two exact fits would be told apart by it."""
+        if rule.loss is None:
+            return None
+        loss = rule.loss(cases)
+        power = _ERROR_POWERS.get(rule.loss)
+        if power and loss.max() <= (_EXACT * self._range) ** power:
+            return np.zeros_like(loss)
+        return np.where(cases.weights > 0, loss, 0.0) if self._has_weightless_rows else loss
+
+    @cached_property
+    def _range(self) -> np.float64:
+        return np.float64(np.ptp(self.truth.response.y))
+
+    @cached_property
+    def _has_weightless_rows(self) -> bool:
+        """Their loss must not count even where it is infinite."""
+        return not self.truth.weights.all()
 
     def _by_fold(self, rule: Rule, cases: Cases, loss: Floats | None) -> Floats:
         splits = self.splits
@@ -153,15 +178,6 @@ class Scorer:
         starts = self._repeat_bounds[:-1]
         pooled = float(self._aggregate(rule, loss, self._y, self.weights, starts).mean())
         is_rate = rule.is_rate or (not rule.builtin and bool(np.isin(loss, (0, 1)).all()))
-        slope = 1.0
-        if rule.form == "sum":
-            slope = float(self.weights.sum()) / (len(starts) if pool else len(self.splits))
-        elif rule.form in ("explained", "complement"):
-            slope = (
-                -1 / self._variance(self._y, self.weights, starts).mean()
-                if rule.form == "explained"
-                else -1.0
-            )
         score = Score(
             *(rule.name, rule.label, rule.greater_is_better, by_fold),
             estimate=pooled if pool else self._mean_over_folds(by_fold),
@@ -171,10 +187,19 @@ class Scorer:
             parts=loss,
             size=size,
             evenly=pool or rule.form == "sum",
-            slope=float(slope),
+            slope=self._slope(rule, pool),
             root=rule.form == "root",
         )
         return self._with_interval(rule, score)
+
+    def _slope(self, rule: Rule, pool: bool) -> float:
+        """The change in the metric for a unit change in the mean loss."""
+        starts = self._repeat_bounds[:-1]
+        if rule.form == "sum":
+            return float(self.weights.sum()) / (len(starts) if pool else len(self.splits))
+        if rule.form == "explained":
+            return float(-1 / self._variance(self._y, self.weights, starts).mean())
+        return -1.0 if rule.form == "complement" else 1.0
 
     def _with_interval(self, rule: Rule, score: Score) -> Score:
         spread = self._spread(
@@ -186,9 +211,7 @@ class Scorer:
             ends, se = np.sqrt(ends), spread.se and spread.se / (2 * math.sqrt(spread.mean))
         else:
             ends, se = (score.slope < 0) + score.slope * ends, abs(score.slope) * spread.se
-        # A mean of small folds' RMSE or R2 is biased, and may lie beyond an interval made from the squared loss.
-        ends = np.append(ends, score.estimate)
-        return replace(score, se=se, ci=(float(ends.min()), float(ends.max())))
+        return replace(score, se=se, ci=_reaching(ends, score.estimate))
 
     def _from_values(self, rule: Rule, cases: Cases, by_fold: Floats, pool: bool, size: float) -> Score:
         assert rule.value is not None
@@ -255,6 +278,15 @@ class Scorer:
                 for entries in map(splits.entries, splits.repeats)
             ]
         return self._units[evenly]
+
+
+def _reaching(ends: Floats, estimate: float) -> tuple[float, float]:
+    """The interval, stretched to its estimate.
+
+    A mean of small folds' RMSE or R2 is biased, and may lie beyond an interval made from the squared loss.
+    """
+    ends = np.append(ends, estimate)
+    return float(ends.min()), float(ends.max())
 
 
 def _value(rule: Rule, cases: Cases) -> float:

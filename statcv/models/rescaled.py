@@ -15,6 +15,7 @@ from statcv.errors import FitError, StatcvError
 from statcv.forecast import Forecast
 from statcv.formula.response import Response
 from statcv.formula.scales import Transform, recognise
+from statcv.models.formula_model import SampleLearner
 from statcv.models.protocol import Fit, Job, Learner
 from statcv.notes import Note
 from statcv.quiet import quietly
@@ -27,7 +28,10 @@ class Rescaled(Learner):
         self.inner, self.response, self.transform = inner, response, transform
         self.description, self.origin, self.family = inner.description, inner.origin, inner.family
         self.provides = inner.provides - {"deviance"}
+        self.sample = inner.sample if isinstance(inner, SampleLearner) else None
         smearing = "" if transform.is_linear else ", with smearing from each fold's training residuals"
+        if smearing and self.sample is not None and self.sample.weights is not None:
+            smearing += ", unweighted"
         self.notes = [
             *inner.notes,
             Note(f"{inner.response.name} is scored on the scale of {response.name}{smearing}."),
@@ -36,30 +40,38 @@ class Rescaled(Learner):
     def fit(self, train: Positions, job: Job) -> Fit:
         return RescaledFit(self, self.inner.fit(train, job), train, job)
 
+    def log_jacobian(self, rows: Positions) -> Floats:
+        """What a log density gains on the original scale. The probability of a count stays as it is."""
+        if self.family is not None and self.family.is_discrete:
+            return np.zeros(len(rows))
+        return self.transform.log_jacobian(self.response.y[rows])
+
 
 class RescaledFit(Fit):
     def __init__(self, learner: Rescaled, inner: Fit, train: Positions, job: Job) -> None:
-        self.inner, self.transform, self.y, self.wants = (
-            inner,
-            learner.transform,
-            learner.response.y,
-            job.wants,
-        )
+        self.learner, self.inner, self.wants = learner, inner, job.wants
         self.findings, self.choice, self.is_direct = inner.findings, inner.choice, inner.is_direct
-        self.residuals = learner.inner.response.y[train] - inner.predict(train).mean
+        fitted = train if learner.sample is None else learner.sample.training(train)
+        self.residuals = learner.inner.response.y[fitted] - np.asarray(inner.predict(fitted).mean)
 
     def predict(self, rows: Positions) -> Forecast:
         forecast = self._restored(self.inner.predict(rows))
         if forecast.log_score is None:
             return forecast
-        return replace(forecast, log_score=forecast.log_score - self.transform.log_jacobian(self.y[rows]))
+        jacobian = self.learner.log_jacobian(rows)
+        if np.isposinf(jacobian).any():
+            raise FitError(
+                f"its density is infinite at the least value of {self.learner.response.name}, so it has no "
+                "log score. Use mse, or add a constant inside the transform"
+            )
+        return replace(forecast, log_score=forecast.log_score - jacobian)
 
     def predict_new(self, frame: Frame) -> tuple[Positions, Forecast]:
         rows, forecast = self.inner.predict_new(frame)
         return rows, self._restored(forecast)
 
     def _restored(self, forecast: Forecast) -> Forecast:
-        transform, predicted = self.transform, np.asarray(forecast.mean)
+        transform, predicted = self.learner.transform, np.asarray(forecast.mean)
         if transform.is_linear:
             return replace(forecast, mean=transform.inverse(predicted), median=None)
         mean = np.array([transform.smeared(*pair) for pair in zip(predicted, self.residuals, strict=True)])
@@ -81,7 +93,7 @@ class RescaledFit(Fit):
 
 
 def same_response(a: Response, b: Response) -> bool:
-    """Whether two responses have the same values. A 0/1 response may be numbers to one model and classes to another."""
+    """Whether the values are the same. One model may take 0 and 1 as numbers, and another as classes."""
     if len(a.classes) != len(b.classes) and {a.kind, b.kind} != {"numeric", "binary"}:
         return False
     trials = [np.ones(len(a.y)) if response.trials is None else response.trials for response in (a, b)]
@@ -100,17 +112,13 @@ def on_one_scale(learners: Mapping[Any, Learner], scale: str | None) -> dict[Any
             "errors cannot be ranked. Use scale='original', or leave out scale=."
         )
     original = _original(first)
-    for learner in learners.values():
-        own = _original(learner)
-        if (
-            original is None
-            or own is None
-            or not same_response(original, own)
-            or not _transform(learner, original)
-        ):
+    rescaled = {}
+    for name, learner in learners.items():
+        restored = None if original is None else _rescaled(learner, original)
+        if restored is None:
             raise _incomparable(first.response, odd if learner is first else learner)
-    assert original is not None
-    return {name: _rescaled(learner, original) for name, learner in learners.items()}
+        rescaled[name] = restored
+    return rescaled
 
 
 def _original(learner: Learner) -> Response | None:
@@ -120,18 +128,16 @@ def _original(learner: Learner) -> Response | None:
     return Response(origin.column.name, origin.column.numbers("The response"))
 
 
-def _transform(learner: Learner, original: Response) -> Transform | None:
-    assert learner.origin is not None
-    with quietly():
-        return recognise(learner.response.y, original.y, learner.origin.constants)
-
-
-def _rescaled(learner: Learner, original: Response) -> Learner:
+def _rescaled(learner: Learner, original: Response) -> Learner | None:
+    """None unless the learner's response is a known transform of ``original``."""
     if same_response(learner.response, original):
         return learner
-    transform = _transform(learner, original)
-    assert transform is not None
-    return Rescaled(learner, original, transform)
+    own = _original(learner)
+    if learner.origin is None or own is None or not same_response(original, own):
+        return None
+    with quietly():
+        transform = recognise(learner.response.y, original.y, learner.origin.constants)
+    return None if transform is None else Rescaled(learner, original, transform)
 
 
 def _incomparable(first: Response, other: Learner | None) -> StatcvError:
@@ -146,6 +152,6 @@ def _incomparable(first: Response, other: Learner | None) -> StatcvError:
             "predicts classes and the other numbers. Compare models of one kind."
         )
     return StatcvError(
-        f"The responses {first.name} and {other.response.name} cannot be put on one scale. Write each as {kinds}, "
-        "or compare models of the same response."
+        f"The responses {first.name} and {other.response.name} cannot be put on one scale. Write each as "
+        f"{kinds}, or compare models of the same response."
     )

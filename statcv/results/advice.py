@@ -9,73 +9,119 @@ import numpy as np
 
 from statcv.engine.study import Study
 from statcv.errors import counted, listing
+from statcv.folds.splits import Splits
 from statcv.forecast import Forecast
-from statcv.metrics.builtin import SMALLEST_PROBABILITY, log_loss
+from statcv.metrics.builtin import SMALLEST_PROBABILITY, auc, log_loss
 from statcv.metrics.rule import Rule
 from statcv.metrics.scoring import Score, Scorer
 from statcv.notes import Note, doubt
 
 _FEW_ROWS = 100
 _FEW_GROUPS = 30
+_FEW_FOLDS = 5
+_FEW_TIMES = 50
+_SKEWED_MEAN = 0.4
+"""A bound on the skewness of the mean loss. It is 0.28 for the squares of 100 Gaussian errors."""
 _DOMINANT_SHARE = 0.5
+_ROWS_TO_JUDGE_DOMINANCE = 20
 
 
 def on_plan(study: Study) -> list[Note]:
-    splits, notes = study.scorer.splits, list(study.notes)
-    units = study.scorer.units(evenly=True)[0].count
+    splits = study.scorer.splits
+    texts = _on_units(study.scorer)
     if not study.judge.plan.declares_independence and splits.unit == "row":
-        notes.append(
-            Note(
-                "Given folds do not declare groups, so the standard errors take the rows as independent. "
-                "If rows share a subject or cluster, name it with groups=."
-            )
-        )
-    if units < 2:
-        notes.append(Note(f"Only one {splits.unit} is held out, which gives no standard error."))
-    elif units < (_FEW_GROUPS if splits.unit == "group" else _FEW_ROWS):
-        notes.append(
-            Note(f"With only {counted(units, 'held-out ' + splits.unit)}, intervals may be too narrow.")
+        texts.append(
+            "Given folds do not declare groups, so the standard errors take the rows as independent. "
+            "If rows share a subject or cluster, name it with groups=."
         )
     if splits.unit == "time":
-        notes.append(
-            Note("Standard errors allow for serial dependence, but not for trends or breaks in the errors.")
+        texts.append(
+            "Standard errors allow for serial dependence, but not for trends or breaks in the errors."
         )
-    response = study.scorer.truth.response
-    written = next(iter(study.learners.values()))
-    if written.origin and not response.classes and response.name.strip("`") != written.origin.column.name:
-        notes.append(
-            Note(
-                f"Errors are on the scale of {response.name}. For the scale of {written.origin.column.name}, "
-                "use scale='original'."
-            )
+    if study.judge.rules[0].is_rate and any(each.family is None for each in study.learners.values()):
+        texts.append("For the 0/1 loss of an unstable model, such as a tree, the interval may be too narrow.")
+    response, origin = study.scorer.truth.response, next(iter(study.learners.values())).origin
+    if origin and not response.classes and response.name.strip("`") != origin.column.name:
+        texts.append(
+            f"Errors are on the scale of {response.name}. For the scale of {origin.column.name}, "
+            "use scale='original'."
         )
-    return notes
+    return [*study.notes, *map(Note, texts)]
+
+
+def _on_units(scorer: Scorer) -> list[str]:
+    unit, units = scorer.splits.unit, scorer.units(evenly=True)[0]
+    enough = _FEW_GROUPS if unit == "group" else _FEW_ROWS
+    if units.count < 2:
+        return [f"Only one {unit} is held out, which gives no standard error."]
+    if units.count < enough:
+        return [f"With only {counted(units.count, 'held-out ' + unit)}, intervals may be too narrow."]
+    if units.df + 1 < 0.8 * enough:
+        return [
+            f"The {unit}s weigh so unevenly that they count as about {units.df + 1:.0f}, so intervals may be "
+            "too narrow."
+        ]
+    return []
+
+
+def on_paired_tests(splits: Splits) -> list[Note]:
+    """With few folds, their losses depend on each other more than the standard error allows."""
+    folds = len(splits) // len(splits.repeats)
+    if not (folds < _FEW_FOLDS and splits.is_partition):
+        return []
+    return [
+        Note(f"With only {folds} folds, p-values can be too small where the models are weak. Use 5 or more.")
+    ]
 
 
 def on_scores(
     scorer: Scorer, rules: Sequence[Rule], scores: Sequence[Score], forecast: Forecast
 ) -> list[Note]:
-    notes = _on_pooling(scorer, scores)
-    for method, source in (
-        ("folds", "Nadeau and Bengio's corrected t over folds"),
-        ("jackknife", "a jackknife over blocks of the held-out rows"),
-    ):
-        labels = listing(score.label for score in scores if score.method == method)
-        if labels:
-            notes.append(Note(f"With no loss a row, the standard error of {labels} is from {source}."))
-    for score in scores:
-        if not math.isfinite(score.estimate):
-            cause = (
-                "infinite: a held-out value is impossible under the model"
-                if score.estimate > 0
-                else "undefined"
-            )
-            notes.append(
-                doubt(f"The {score.label} is {cause} on these held-out rows. Use another metric or model.")
-            )
-    if forecast.probability is not None and any((r.builtin and r.needs in ("deviance", "log_score")) or r.loss is log_loss for r in rules):  # fmt: skip
+    notes = [*_on_pooling(scorer, scores), *_on_methods(scores)]
+    for rule, score in zip(rules, scores, strict=True):
+        notes += _on_estimate(rule, score)
+    if forecast.probability is not None and any(map(_takes_log_of_probability, rules)):
         notes += _on_zero_probabilities(scorer, forecast)
-    return [*notes, *_on_first(scorer, rules[0], scores[0])]
+    notes += _on_classifier(scorer, rules[0], scores[0])
+    if scores[0].method in ("loss", "rate") and 0 < scores[0].se < math.inf:
+        notes += _on_dominant_row(scorer, scores[0]) or _on_skewness(scorer, scores[0])
+        notes += _on_persistence(scorer, scores[0])
+    return notes
+
+
+def _takes_log_of_probability(rule: Rule) -> bool:
+    return rule.loss is log_loss or (rule.builtin and rule.needs in ("deviance", "log_score"))
+
+
+def _on_methods(scores: Sequence[Score]) -> list[Note]:
+    sources = {
+        "folds": "Nadeau and Bengio's corrected t over folds",
+        "jackknife": "a jackknife over blocks of the held-out rows",
+    }
+    labels = {
+        method: listing(score.label for score in scores if score.method == method) for method in sources
+    }
+    return [
+        Note(f"With no loss a row, the standard error of {labels[method]} is from {source}.")
+        for method, source in sources.items()
+        if labels[method]
+    ]
+
+
+def _on_estimate(rule: Rule, score: Score) -> list[Note]:
+    if not math.isfinite(score.estimate):
+        cause = "undefined" if math.isnan(score.estimate) else "infinite"
+        if score.estimate > 0 and rule.needs in ("deviance", "log_score"):
+            cause += ": the model takes a held-out value to be impossible"
+        return [doubt(f"The {score.label} is {cause}. Use another metric or model.")]
+    if rule.form in ("root", "explained") and abs(score.estimate - score.pooled) > score.se > 0:
+        return [
+            Note(
+                f"The mean of the folds' {score.label} is far from its pooled value, as the folds are "
+                "small or unlike. Intervals and tests come from the squared errors; mse has no such gap."
+            )
+        ]
+    return []
 
 
 def _on_pooling(scorer: Scorer, scores: Sequence[Score]) -> list[Note]:
@@ -94,34 +140,69 @@ def _on_zero_probabilities(scorer: Scorer, forecast: Forecast) -> list[Note]:
         return []
     return [
         doubt(
-            f"The observed class had probability 0 in {counted(len(rows), 'held-out row')}. The log loss of each "
-            f"is capped at {floor:.0f}, so the estimate is too low. The Brier score has no such trouble."
+            f"The observed class had probability 0 in {counted(len(rows), 'held-out row')}. The log loss "
+            f"of each is capped at {floor:.0f}, so the estimate is too low. The Brier score has no such "
+            "trouble."
         )
     ]
 
 
-def _on_first(scorer: Scorer, rule: Rule, score: Score) -> list[Note]:
+def _on_classifier(scorer: Scorer, rule: Rule, score: Score) -> list[Note]:
     notes = []
     if score.method == "rate" and scorer.splits.one_row_each:
         notes.append(Note("Under leave-one-out a 0/1 loss is unstable, and its interval may be too narrow."))
     if rule.is_rate and scorer.truth.response.classes and not _beats_guessing(scorer, score):
         notes.append(
             Note(
-                "The model is not clearly better than guessing the commonest class, so its interval may be too narrow."
+                "The model is not clearly better than guessing the commonest class, so its interval may be "
+                "too narrow."
             )
         )
-    if score.method == "loss" and math.isfinite(score.estimate) and len(scorer.splits.rows) >= _FEW_ROWS:
-        entries = scorer.splits.entries(scorer.splits.repeats[0])
-        weights, loss = scorer.weights[entries], score.parts[entries]
-        excess = weights * (loss - loss.min())
-        if len(loss) >= _FEW_ROWS and excess.max() > _DOMINANT_SHARE * excess.sum() > 0:
-            label = scorer.truth.index[scorer.splits.held[[excess.argmax()]]].tolist()[0]
-            notes.append(
-                Note(
-                    f"Row {label!r} alone makes over half of the loss, so the estimate and its interval are fragile."
-                )
-            )
+    if rule.value is auc and score.ci[0] <= 0.5:
+        notes.append(
+            Note("The AUC is not clearly above 0.5, so intervals may be too narrow, and p-values too small.")
+        )
     return notes
+
+
+def _on_dominant_row(scorer: Scorer, score: Score) -> list[Note]:
+    if (
+        score.method == "rate"
+        or scorer.splits.sizes[scorer.splits.repeats[0]].sum() < _ROWS_TO_JUDGE_DOMINANCE
+    ):
+        return []
+    excess = np.bincount(scorer.splits.held, scorer.weights * (score.parts - score.parts.min()))
+    if not excess.max() > _DOMINANT_SHARE * excess.sum():
+        return []
+    label = scorer.truth.index[[excess.argmax()]].tolist()[0]
+    return [
+        Note(
+            f"Row {label!r} alone makes over half of the loss, so the estimate is fragile, and tests of it "
+            "have little power."
+        )
+    ]
+
+
+def _on_skewness(scorer: Scorer, score: Score) -> list[Note]:
+    units = scorer.units(score.evenly)[0]
+    if score.method == "rate" or units.count < _FEW_ROWS:
+        return []
+    if not abs(units.spread(score.parts).skewness) > _SKEWED_MEAN * math.sqrt(units.count):
+        return []
+    return [Note("A few large errors dominate the loss, so its interval may be too narrow.")]
+
+
+def _on_persistence(scorer: Scorer, score: Score) -> list[Note]:
+    """T times with a lag-one autocorrelation r are worth about T (1 - r) / (1 + r) independent ones."""
+    if scorer.splits.unit != "time":
+        return []
+    units = scorer.units(score.evenly)[0]
+    u = units.influences(score.parts, float(units.weights @ score.parts))
+    u /= np.abs(u).max()
+    r = float(u[1:] @ u[:-1] / (u @ u))
+    if not units.count * (1 - r) / (1 + r) < min(_FEW_TIMES, units.count / 2):
+        return []
+    return [Note("The errors are so persistent that intervals may be too narrow, and p-values too small.")]
 
 
 def _beats_guessing(scorer: Scorer, score: Score) -> bool:

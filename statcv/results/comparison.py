@@ -83,7 +83,8 @@ class Comparison(Result):
     def table(self) -> pd.DataFrame:
         """Best first. ``diff`` is each model less the best; failed models come last, with NaN.
 
-        ``p_value`` is Holm-adjusted over all pairs, and decides ``in_best_set``. The intervals are not adjusted.
+        ``p_value`` is Holm-adjusted over all pairs, and decides ``in_best_set``. The intervals are not
+        adjusted.
         """
         rows = {
             s.name: (
@@ -114,7 +115,8 @@ class Comparison(Result):
         """The tests of two models fitted to all rows, with ``statistic`` and ``p_value``.
 
         A nested pair gets ``F`` or ``LR``. Others get ``Vuong`` and, for least squares, ``J`` and ``Cox``
-        with the null model's letter. Where none applies the frame is empty, and ``.attrs["reason"]`` says why.
+        with the null model's letter. Where none applies the frame is empty. ``.attrs["reason"]`` says
+        why, or what to know of the tests that are given.
         """
         found = self._contrast(self._known(a), self._known(b))
         index = pd.Index(list(found.tests), name="test", dtype=object)
@@ -129,6 +131,7 @@ class Comparison(Result):
             self._setting,
             self._standings,
             scores,
+            [self._results[name]._description for name in scores],
             list(self._failures),
             self._criteria,
             self._leaders,
@@ -217,7 +220,7 @@ class Comparison(Result):
         fits: dict[str, WholeFit] = {}
         for name in self._results:
             fit = self._whole_fit(name)
-            if fit is None or not fit.is_comparable(next(iter(fits.values()), fit)):
+            if fit is None or not fit.fit.is_regular or not fit.is_comparable(next(iter(fits.values()), fit)):
                 return {}
             fits[name] = fit
         return {name: fit.criteria() for name, fit in fits.items()}

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 
-from statcv.engine.in_sample import Contrast
-from statcv.errors import counted
+from statcv.engine.in_sample import SAME_MODEL, Contrast
+from statcv.errors import counted, listing
 from statcv.metrics.scoring import Score
 from statcv.report import numbers
 from statcv.report.summary import Summary, Table
@@ -17,11 +18,18 @@ from statcv.results.ranking import Standing
 
 def advice(standings: Sequence[Standing], leaders: Contrast | None) -> list[str]:
     notes = []
-    if sum(standing.in_best_set for standing in standings) > 1:
+    rivals = [standing for standing in standings[1:] if standing.in_best_set]
+    if any(standing.se > 0 for standing in rivals):
         notes.append(
             "Not shown worse does not mean equivalent: the interval says how large a difference may be."
         )
-    if leaders is not None and leaders.nested:
+    untested = listing((repr(standing.name) for standing in rivals if standing.se == 0), 3)
+    if untested:
+        notes.append(
+            f"For {untested} the difference from the best never varies in these data, so there is no test. "
+            "Not shown worse does not mean equivalent."
+        )
+    if leaders is not None and leaders.nested and leaders.reason != SAME_MODEL:
         notes.append(
             "For nested models, cross-validation compares prediction. It is not a test of the added terms."
         )
@@ -32,13 +40,14 @@ def build(
     setting: Setting,
     standings: Sequence[Standing],
     scores: dict[str, tuple[Score, ...]],
+    descriptions: list[str],
     failed: list[str],
     criteria: dict[str, tuple[float, float]],
     leaders: Contrast | None,
     notes: list[str],
 ) -> Summary:
     level = numbers.percent(setting.scorer.level)
-    tables = [_ranking(standings, scores, failed, level), _other_measures(scores, criteria)]
+    tables = [_ranking(standings, scores, failed, level), _other_measures(scores, descriptions, criteria)]
     if leaders is not None:
         tables.append(_classical(standings[0].name, standings[1].name, leaders))
     facts = (("Response", setting.scorer.truth.response.name), *setting.facts())
@@ -55,12 +64,13 @@ def _ranking(
     show = numbers.formatter([score.se for score in first], [score.estimate for score in first])
     gap = numbers.formatter([s.se for s in standings[:2]] + [first[0].se], [s.diff for s in standings])
     blank, rest = [""] * len(failed), standings[1:]
-    columns = {
+    columns: dict[str, Sequence[str]] = {
         "model": [*scores, *failed],
-        f"CV {first[0].label}": [show(score.estimate) for score in first] + ["failed"] * len(failed),
+        f"CV {first[0].label}": [show(score.estimate) or "undefined" for score in first]
+        + ["failed"] * len(failed),
         "SE": [show(score.se) for score in first] + blank,
         "diff": ["", *(gap(standing.diff) for standing in rest), *blank],
-        f"{level} interval": ["", *(wording.interval(gap, standing.ci) for standing in rest), *blank],
+        f"{level} interval": ["", *(wording.interval(gap, s.ci) if s.se else "" for s in rest), *blank],
         "p": [numbers.p_value(standing.p_value) for standing in standings] + blank,
         "best set": ["yes" if standing.in_best_set else "no" for standing in standings] + blank,
     }
@@ -70,39 +80,52 @@ def _ranking(
     return wording.table(columns, footer=f"{footer} The best set holds the models not shown to be worse.")
 
 
-def _other_measures(scores: dict[str, tuple[Score, ...]], criteria: dict[str, tuple[float, float]]) -> Table:
-    columns = {"model": list(scores)}
+def _kind(description: str) -> str:
+    """The brackets that end a description, as in ``y ~ x (OLS)``; else all of it."""
+    found = re.search(r" \(((?:[^()]|\([^()]*\))*)\)(, with [^()]* tuned [^()]*)?$", description)
+    return found[1] + (", tuned" if found[2] else "") if found else description
+
+
+def _other_measures(
+    scores: dict[str, tuple[Score, ...]], descriptions: list[str], criteria: dict[str, tuple[float, float]]
+) -> Table:
+    columns: dict[str, Sequence[str]] = {"model": list(scores), "fit": list(map(_kind, descriptions))}
     for place, metric in enumerate(zip(*scores.values(), strict=True)):
         values = [score.estimate if place else score.training for score in metric]
         show = numbers.formatter([score.se for score in metric], values)
         columns[f"{'CV' if place else 'training'} {metric[0].label}"] = [show(value) for value in values]
     for place, name in enumerate(("AIC", "BIC") if criteria else ()):
         columns[name] = [f"{criteria[model][place]:.1f}" for model in scores]
-    return wording.table(columns)
+    return wording.table(columns, left=2)
 
 
 def _classical(a: str, b: str, contrast: Contrast) -> Table:
-    pair = f"(a) {a} and (b) {b}"
-    caption = f"{pair} are nested." if contrast.nested else f"{pair} are not nested, so ANOVA does not apply."
-    if not contrast.tests:
-        return Table((), (), "", f"{caption} No other test is shown: {contrast.reason}.")
+    pair = f"(a) {a} and (b) {b}" if contrast.tests else f"{a} and {b}"
     if contrast.nested:
-        footer = (
-            "This test asks whether the added terms are zero; cross-validation asks which model predicts better. "
-            "They answer different questions, and can disagree."
-        )
+        caption = f"{pair} are nested."
+    elif contrast.is_non_nested:
+        caption = f"{pair} are not nested, so ANOVA does not apply."
     else:
-        footer = (
-            "A positive Vuong statistic favours (a); it is unreliable where the models overlap and fit alike."
-        )
-        if len(contrast.tests) > 1:
-            footer += " J and Cox test the lettered model against the other, and may reject both."
-    columns = {
+        caption = f"ANOVA does not apply to {pair}."
+    if not contrast.tests:
+        return Table((), (), "", f"{caption} {contrast.reason}")
+    columns: dict[str, Sequence[str]] = {
         "test": list(contrast.tests),
         "statistic": ["" if math.isnan(value) else f"{value:.2f}" for value, _ in contrast.tests.values()],
         "p": [numbers.p_value(p) for _, p in contrast.tests.values()],
     }
-    return wording.table(columns, caption=caption, footer=footer)
+    return wording.table(columns, caption=caption, footer=f"{contrast.reason} {_reading(contrast)}".strip())
+
+
+def _reading(contrast: Contrast) -> str:
+    if contrast.nested:
+        return (
+            "This test asks whether the added terms are zero; cross-validation asks which model predicts "
+            "better. They answer different questions, and can disagree."
+        )
+    vuong = "A positive Vuong statistic favours (a); it is unreliable where the models overlap and fit alike."
+    others = " J and Cox test the lettered model against the other, and may reject both."
+    return vuong + (others if len(contrast.tests) > 1 else "")
 
 
 def _verdict(standings: Sequence[Standing], score: Score, level: str) -> str:
@@ -111,10 +134,12 @@ def _verdict(standings: Sequence[Standing], score: Score, level: str) -> str:
         return f"Only {best} could be cross-validated, so there is nothing to compare it with."
     if not math.isfinite(score.estimate):
         return f"No model has a finite {score.label}, so they cannot be ranked."
+    if not rivals and math.isnan(standings[1].se):
+        return f"Only {best} has a finite {score.label}."
     if not rivals:
-        others = standings[1].name if len(standings) == 2 else "every other model"
+        others = standings[1].name if len(standings) == 2 else "every other model ranked"
         return f"{best} predicts better than {others} by {score.label}, at {level} confidence."
-    if len(standings) == 2 and standings[1].diff == 0:
+    if len(rivals) == 1 and standings[1].diff == 0:
         return f"{best} and {rivals[0]} have the same {score.label}."
     others = f"{rivals[0]} is" if len(rivals) == 1 else f"{len(rivals)} other models are"
     end = "highest" if score.greater_is_better else "lowest"

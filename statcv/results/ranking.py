@@ -26,11 +26,14 @@ class Standing:
 
 def rank(scorer: Scorer, scores: dict[str, Score]) -> tuple[Standing, ...]:
     """The best was picked from the same data, so p-values are adjusted over all pairs, not only its own."""
-    names = sorted(scores, key=lambda name: scores[name].badness)
+    # Models that differ only by rounding error stay in the order given.
+    names = sorted(scores, key=lambda name: float(f"{scores[name].badness:.10g}"))
     pairs = [scorer.difference(scores[b], scores[a]) for a, b in itertools.combinations(names, 2)]
     adjusted = holm(np.array([pair.p_value for pair in pairs]))
-    standings = [Standing(names[0], 0.0, 0.0, (0.0, 0.0), math.nan, True)]
+    standings = [Standing(names[0], 0.0, 0.0, (0.0, 0.0), math.nan, math.isfinite(scores[names[0]].estimate))]
     for name, pair, p_value in zip(names[1:], pairs, adjusted, strict=False):
-        in_set = math.isfinite(scores[name].estimate) and not p_value < 1 - scorer.level
+        # The test of RMSE or R2 is one of the squared loss, which can favour the model ranked lower.
+        is_worse = p_value < 1 - scorer.level and not pair.ci[0] <= 0 <= pair.ci[1]
+        in_set = math.isfinite(scores[name].estimate) and not is_worse
         standings.append(Standing(name, pair.diff, pair.se, pair.ci, float(p_value), in_set))
     return tuple(standings)
