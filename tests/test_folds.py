@@ -18,7 +18,7 @@ seeds, counts, sizes = st.integers(0, 2**32 - 1), st.integers(2, 8), st.integers
 def table(n):
     """``label`` is sorted and uneven; ``subject`` has groups of growing size."""
     rows = np.arange(n)
-    label = np.array(list("cab"))[np.searchsorted([n // 2, n - 8], rows, side="right")]
+    label = np.array(list("cab"))[np.searchsorted([n // 2 - 4, n - 8], rows, side="right")]
     subject = np.sqrt(3 * rows).astype(int)
     return pd.DataFrame({"y": np.sin(rows), "x": np.cos(3 * rows), "label": label, "subject": subject})
 
@@ -81,7 +81,7 @@ def test_a_number_is_stratified_by_its_quantiles():
 def test_grouped_folds_share_out_the_classes():
     data = table(120).assign(subject=np.arange(120) // 4, label=np.arange(120) < 20)
     result = statcv.cv("label ~ x", data, groups="subject", k=5)
-    assert result.predictions.groupby("fold").observed.sum().tolist() == [4] * 5
+    assert result.predictions.groupby("fold")["observed"].sum().tolist() == [4] * 5
 
 
 def test_the_drawn_seed_repeats_the_run():
@@ -115,7 +115,7 @@ def test_holdout_is_scikit_learns_split(n, size, seed):
 def test_monte_carlo_stratifies_classes_and_keeps_groups(seed):
     data = table(80)
     for rows in held(statcv.cv("label ~ 1", data, folds=monte_carlo(0.25, 3), seed=seed)):
-        assert data.label[rows].value_counts().to_dict() == {"c": 10, "a": 8, "b": 2}
+        assert data.label[rows].value_counts().to_dict() == {"c": 9, "a": 9, "b": 2}
     folds = held(statcv.cv("y ~ x", data, folds=monte_carlo(4, 5), groups="subject", seed=seed))
     assert len(folds) == 5
     for rows in folds:

@@ -67,9 +67,8 @@ def _positive(response: Response, label: object) -> int:
     for code, known in enumerate(response.classes):
         if str(known) == str(label) or (isinstance(label, Hashable) and known == label):
             return code
-    raise StatcvError(
-        f"positive={label!r} is not a class of {response.name}. Its classes are {listing(map(repr, response.classes))}."
-    )
+    classes = listing(map(repr, response.classes))
+    raise StatcvError(f"positive={label!r} is not a class of {response.name}. Its classes are {classes}.")
 
 
 def default_rule(response: Response) -> Rule:
@@ -81,11 +80,12 @@ def check_suited(rules: Sequence[Rule], response: Response, splits: Splits) -> N
         if response.kind not in rule.responses:
             if response.kind == "numeric":
                 raise StatcvError(
-                    f"The metric {rule.name} scores classes, but {response.name} is modelled as a number. Use a "
-                    "metric such as mse, or a model of classes such as statcv.logit."
+                    f"The metric {rule.name} scores classes, but {response.name} is modelled as a number. "
+                    "Use a metric such as mse, or a model of classes such as statcv.logit."
                 )
             raise StatcvError(
-                f"The metric {rule.name} scores numbers, but {response.name} has classes. Use mer, log_loss or brier."
+                f"The metric {rule.name} scores numbers, but {response.name} has classes. "
+                "Use mer, log_loss or brier."
             )
         if rule.needs == "score" and splits.one_row_each:
             raise StatcvError(

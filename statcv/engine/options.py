@@ -127,8 +127,8 @@ def _refuse_index_pairs(folds: Any) -> None:
     is_nested = isinstance(folds, list | tuple) and folds and isinstance(folds[0], list | tuple | np.ndarray)
     if is_nested or isinstance(folds, Iterator):
         raise StatcvError(
-            "folds= does not take an iterator, or pairs of training and held-out positions. Give the splitter "
-            "itself, or a list with one fold label a row."
+            "folds= does not take an iterator, or pairs of training and held-out positions. "
+            "Give the splitter itself, or a list with one fold label a row."
         )
 
 

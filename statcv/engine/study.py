@@ -45,6 +45,8 @@ class Study:
     n_given: int
     kept: Codes
     notes: list[Note]
+    names: list[str]
+    """All the data's columns."""
 
 
 def prepare(models: Mapping[str, Model], data: Any, options: Options) -> Study:
@@ -92,6 +94,7 @@ def prepare(models: Mapping[str, Model], data: Any, options: Options) -> Study:
         frame.n,
         rows.kept,
         notes,
+        frame.names,
     )
 
 

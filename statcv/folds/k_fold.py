@@ -68,7 +68,7 @@ def _plain(structure: Structure, k: int, random: np.random.RandomState) -> Codes
 
 
 def _stratified(structure: Structure, k: int, random: np.random.RandomState) -> Codes:
-    """Deal the rows, sorted by stratum, round the folds: each stratum and each fold is then even within one row."""
+    """Deal the rows, sorted by stratum, round the folds, which evens out both to within one row."""
     assert structure.strata is not None
     fold, dealt = np.empty(structure.n, dtype=np.intp), 0
     members = np.split(

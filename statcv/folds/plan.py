@@ -106,6 +106,6 @@ def _check_groups_whole(splits: Splits, groups: Codes, name: str) -> None:
         ]
     if broken:
         raise StatcvError(
-            f"The folds split a {name} group between training and held-out rows, first in {splits.name(broken[:1])}. "
-            "Use folds that keep groups whole, or leave out groups=."
+            f"The folds split a {name} group between training and held-out rows, first in "
+            f"{splits.name(broken[:1])}. Use folds that keep groups whole, or leave out groups=."
         )

@@ -144,8 +144,8 @@ class Splits:
             if labels[fold] == label or (by_number and fold + 1 == label):
                 return int(fold)
         raise StatcvError(
-            f"There is no fold {label!r} in repeat {repeat!r}. The folds are {listing(labels[self.repeats[0]])}, "
-            f"and the repeats run from 1 to {len(self.repeats)}."
+            f"There is no fold {label!r} in repeat {repeat!r}. The folds are "
+            f"{listing(labels[self.repeats[0]])}, and the repeats run from 1 to {len(self.repeats)}."
         )
 
     def label(self, fold: int) -> str:

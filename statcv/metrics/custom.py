@@ -73,8 +73,8 @@ class Metric(Portable):
             raise StatcvError(f"Metric takes a function f(observed, predicted), not {self.fn!r}.")
         if type(self.fn).__module__ == "sklearn.metrics._scorer":
             raise StatcvError(
-                "A scikit-learn scorer takes an estimator, but a metric takes (observed, predicted). Give the "
-                "function inside it, as in statcv.Metric(r2_score, greater_is_better=True)."
+                "A scikit-learn scorer takes an estimator, but a metric takes (observed, predicted). "
+                "Give the function inside it, as in statcv.Metric(r2_score, greater_is_better=True)."
             )
         if not isinstance(self.greater_is_better, bool | np.bool_):
             raise StatcvError(f"greater_is_better must be True or False, not {self.greater_is_better!r}.")
@@ -192,7 +192,8 @@ class _Caller:
         if result.shape != shape:
             remedy = "Use per_row=False." if shape else "Wrap it in statcv.Metric(..., per_row=True)."
             raise StatcvError(
-                f"The metric {self.name} returned {counted(result.size, 'value')} for {counted(len(y), 'row')}. {remedy}"
+                f"The metric {self.name} returned {counted(result.size, 'value')} for "
+                f"{counted(len(y), 'row')}. {remedy}"
             )
         return result
 

@@ -13,7 +13,7 @@ from statcv.portable import Portable
 
 @dataclass(frozen=True)
 class Rule(Portable):
-    """A metric has either a ``loss`` a row, whose mean it is a function of, or only a ``value`` for many rows.
+    """A metric is a function of the mean of a ``loss`` a row, or has only a ``value`` for many rows.
 
     ``form`` is that function: the ``"mean"``, its ``"root"``, the ``"sum"``, one less the mean
     (``"complement"``), or the share of the response's variance ``"explained"``.

@@ -19,7 +19,8 @@ NOT_CONVERGED = Finding(
     "fewer terms or a larger penalty."
 )
 NOT_OVERDISPERSED = Finding(
-    "The counts are not overdispersed in {folds}, so the negative binomial is at its limit there, the Poisson."
+    "The counts are not overdispersed in {folds}, so the negative binomial is at its limit there, "
+    "the Poisson."
 )
 
 

@@ -28,7 +28,7 @@ VECTORS = ("weights", "freq_weights", "offset", "exposure")
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """A formula and its vectors on the rows of a run. ``weights`` multiply those of every kind, and trials."""
+    """A formula and its vectors on the rows of a run. ``weights`` multiply all kinds, and trials."""
 
     text: str
     design: Design
@@ -195,8 +195,8 @@ def read_vector(role: str, column: Column, rows: Rows) -> Floats:
     )
     if not allowed.all():
         raise StatcvError(
-            f"{role} must be finite{least}, but {column.name!r} is not in {rows.name(np.flatnonzero(~allowed))}. "
-            "Correct or drop those rows."
+            f"{role} must be finite{least}, but {column.name!r} is not in "
+            f"{rows.name(np.flatnonzero(~allowed))}. Correct or drop those rows."
         )
     if role.endswith("weights") and not values.any():
         raise StatcvError(f"{role} are all zero. Give some rows a positive weight.")
@@ -226,8 +226,8 @@ def _check_range(response: Response, family: Family | None, rows: Rows, weighted
             else "is negative"
         )
         raise StatcvError(
-            f"The response {name} {fault} in {rows.name(np.flatnonzero(bad))}, which this model's family does "
-            "not allow. Correct or drop those rows, or use another family."
+            f"The response {name} {fault} in {rows.name(np.flatnonzero(bad))}, which this model's family "
+            "does not allow. Correct or drop those rows, or use another family."
         )
     if family.is_discrete and (y % 1 != 0).any():
         return [

@@ -75,8 +75,8 @@ def _check_level(model: Any, family: Family, vectors: dict[str, Floats]) -> None
     if is_first_level and (family.link not in _SYMMETRIC_LINKS or "offset" in vectors):
         cause = "an offset" if "offset" in vectors else f"the {family.link} link"
         raise StatcvError(
-            f"statsmodels modelled the first level of the response, and statcv models the second; with {cause} "
-            "those differ. Refit with a response of 0 and 1."
+            f"statsmodels modelled the first level of the response, and statcv models the second; with "
+            f"{cause} those differ. Refit with a response of 0 and 1."
         )
 
 
@@ -86,7 +86,8 @@ def _check_supported(given: Any, model: Any) -> None:
         raise StatcvError(f"statcv cannot refit statsmodels' {name}. It takes {listing(_KINDS, 8)}.")
     if not isinstance(getattr(model, "formula", None), str) or getattr(model.data, "frame", None) is None:
         raise StatcvError(
-            f"This {name} has no formula or no data. Make it with statsmodels.formula.api, or give statcv the formula."
+            f"This {name} has no formula or no data. Make it with statsmodels.formula.api, or give "
+            "statcv the formula."
         )
     if getattr(model, "loglike_method", "nb2") != "nb2":
         raise StatcvError(
@@ -127,9 +128,9 @@ def _reproduce(model: Any, formula: Formula, data: pd.DataFrame, has_vectors: bo
 
 def _not_reproduced(formula: Formula) -> StatcvError:
     return StatcvError(
-        f"The fit of {formula.text!r} cannot be reproduced: its data or variables have changed or gone since, it "
-        "dropped columns, or patsy reads its formula differently. Fit it again, or give statcv the formula and "
-        "the data."
+        f"The fit of {formula.text!r} cannot be reproduced: its data or variables have changed or gone "
+        "since, it dropped columns, or patsy reads its formula differently. Fit it again, or give statcv the "
+        "formula and the data."
     )
 
 

@@ -51,8 +51,8 @@ class Multinomial(SampleLearner):
         count = (len(present) - 1) * training.z.shape[1]
         if not 0 < count <= MOST_COEFFICIENTS:
             raise StatcvError(
-                f"mnlogit would have {count:,} coefficients, and takes 1 to {MOST_COEFFICIENTS:,}. Change the "
-                "terms, or merge classes."
+                f"mnlogit would have {count:,} coefficients, and takes 1 to {MOST_COEFFICIENTS:,}. "
+                "Change the terms, or merge classes."
             )
         y = np.searchsorted(present, self.response.y[train])
 

@@ -26,7 +26,7 @@ def _family(alpha: float) -> Family:
 
 
 class NegativeBinomial(Regression):
-    """statsmodels' own search often stops early or fails, so it is started from R's: ``glm.nb`` alternates."""
+    """statsmodels' own search often stops early or fails, so it starts where R's ``glm.nb`` would end."""
 
     def __init__(self, sample: Sample) -> None:
         super().__init__(sample, Family("negative_binomial", "log"), "GLM")
@@ -65,7 +65,7 @@ class NegativeBinomial(Regression):
 
 
 def _best_alpha(y: Floats, mu: Floats) -> float:
-    """The maximum-likelihood dispersion given the means; 0 where the counts are no more variable than Poisson."""
+    """The maximum-likelihood dispersion given the means; 0 where the counts are not overdispersed."""
     from scipy.optimize import brentq
     from scipy.special import digamma
 

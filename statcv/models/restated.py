@@ -14,7 +14,7 @@ from statcv.arrays import Floats
 
 
 def least_squares(model: Any, rotated: Any, change: Floats) -> Any:
-    """``rotated`` is ``model`` in orthonormal columns, and ``change`` turns its coefficients into ``model``'s."""
+    """``rotated`` is ``model`` in orthonormal columns; ``change`` turns its coefficients into ``model``'s."""
     rank, whitened = len(change), rotated.wexog
     model.df_model, model.df_resid = float(rank - model.k_constant), model.nobs - rank
     results = model.fit(method="qr")

@@ -31,7 +31,7 @@ PLOTS = ("scores", "predictions", "confusion", "roc", "calibration", "folds")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CVResult(Result):
-    """One model, cross-validated. ``estimate``, ``pooled``, ``se`` and ``ci`` are those of the first metric."""
+    """One model, cross-validated. ``estimate``, ``pooled``, ``se`` and ``ci`` are of the first metric."""
 
     _name: str
     _description: str
@@ -157,7 +157,7 @@ class CVResult(Result):
         return self.pooled + self._scores[0].training - float(np.average(on_all_rows, weights=weights))
 
     def confusion_matrix(self) -> pd.DataFrame:
-        """Held-out counts of observed classes (rows) by predicted classes (columns), averaged over repeats."""
+        """Held-out counts of observed (rows) by predicted classes (columns), averaged over repeats."""
         scorer = self._setting.scorer
         response = scorer.truth.response
         if not response.classes:
@@ -210,7 +210,8 @@ class CVResult(Result):
             return plots.confusion(self.confusion_matrix(), ax=ax)
         cases = self._first_repeat
         if kind == "predictions":
-            return plots.observed_predicted(cases.y, cases.predicted, response=response.name, ax=ax)
+            name = response.name if response.trials is None else "share of successes"
+            return plots.observed_predicted(cases.y, cases.predicted, response=name, ax=ax)
         return getattr(plots, kind)(curves(cases, kind), ax=ax)
 
     @property
