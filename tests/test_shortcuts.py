@@ -190,3 +190,9 @@ def test_shortcuts_inside_a_training_set_agree(model):
     auto, refit = (statcv.cv(model, make_data(5), k=3, engine=engine) for engine in ("auto", "refit"))
     pd.testing.assert_frame_equal(auto.choices, refit.choices)
     assert auto.estimate == pytest.approx(refit.estimate, rel=1e-8)
+
+
+@pytest.mark.parametrize("response", ["y", "binary"])
+def test_many_rows_start_from_a_sample_and_reach_the_same_fit(response):
+    model = statcv.glm(f"{response} ~ x + w2", offset="shift")
+    assert assert_engines_agree(model, make_data(6, n=20_000), 1e-8, k=2).engine != "refit"

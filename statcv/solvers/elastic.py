@@ -7,10 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from statcv.arrays import Floats
-from statcv.solvers.basis import triangle
+from statcv.solvers.basis import cross_product, triangle
 from statcv.solvers.families import Family
 
 _MOST_SWEEPS = 100_000
+_NARROW = 200
+_WORST_CONDITION = 1e6
 _MOST_REWEIGHTINGS = 100
 
 
@@ -49,23 +51,56 @@ def least_squares_path(
 def _descend(
     a: Floats, b: Floats, alphas: Floats, l1_ratio: float, start: Floats | None
 ) -> tuple[Floats, bool]:
+    """``alphas`` are in decreasing order."""
     from sklearn.linear_model import enet_path
 
-    # With more columns than rows, descent slows so much that the last digits are not worth their cost.
-    narrow = a.shape[1] <= min(len(a), 200)
-    _, slopes, gaps = enet_path(
-        np.asfortranarray(a),
-        np.ascontiguousarray(b),
-        l1_ratio=l1_ratio,
-        alphas=alphas / len(a),  # scikit-learn divides the squared error by the number of rows
-        precompute=a.T @ a if narrow else False,
-        Xy=b @ a if narrow else None,
-        coef_init=None if start is None else start.copy(),
-        check_input=False,
-        tol=1e-12 if narrow else 1e-8,
-        max_iter=_MOST_SWEEPS,
-    )
-    return slopes.T, bool(gaps.max() * len(a) <= 1e-6 * (b @ b))
+    is_narrow = a.shape[1] <= min(len(a), _NARROW)
+    a, b = np.asfortranarray(a), np.ascontiguousarray(b)
+
+    def descend(some: Floats, start: Floats | None) -> tuple[Floats, bool]:
+        _, slopes, gaps = enet_path(
+            a,
+            b,
+            l1_ratio=l1_ratio,
+            alphas=some / len(a),  # scikit-learn divides the squared error by the number of rows
+            precompute=a.T @ a if is_narrow else False,
+            Xy=b @ a if is_narrow else None,
+            coef_init=None if start is None else start.copy(),
+            check_input=False,
+            tol=1e-12 if is_narrow else 1e-8,
+            max_iter=_MOST_SWEEPS,
+        )
+        return slopes.T, bool(gaps.max() * len(a) <= 1e-6 * (b @ b))
+
+    if is_narrow or l1_ratio < 1 or start is not None:
+        return descend(alphas, start)
+    # Descent crawls once a wide lasso has nearly a column a row. Here it only has to confirm each solution.
+    found = [descend(*pair) for pair in zip(alphas[:, None], _by_least_angle(a, b, alphas), strict=True)]
+    return np.vstack([slopes for slopes, _ in found]), all(converged for _, converged in found)
+
+
+def _by_least_angle(a: Floats, b: Floats, alphas: Floats) -> Floats:
+    """The lasso's solutions, read off its piecewise linear path."""
+    from sklearn.linear_model import lars_path
+
+    size = np.linalg.norm(b) / len(a)  # its tolerances are absolute, so its own alphas are brought near 1
+    wanted = alphas / size / len(a)
+    knots, _, slopes = lars_path(a, b / size, method="lasso", alpha_min=wanted[-1], max_iter=10 * len(a))
+    place = np.interp(-wanted, -knots, np.arange(len(knots)))
+    before = place.astype(int)
+    after = np.minimum(before + 1, len(knots) - 1)
+    return size * (slopes[:, before] + (place - before) * (slopes[:, after] - slopes[:, before])).T
+
+
+def as_square(gram: Floats, pull: Floats) -> tuple[Floats, Floats] | None:
+    """A square ``a`` and ``b`` with these ``a'a`` and ``a'b``, which pose the same problem as the rows do.
+
+    Cross products square the condition number, so there is none for a nearly singular ``gram``.
+    """
+    values, vectors = np.linalg.eigh(gram)
+    if not values[0] * _WORST_CONDITION > values[-1]:
+        return None
+    return (vectors * np.sqrt(values)).T, pull @ vectors / np.sqrt(values)
 
 
 @dataclass(frozen=True)
@@ -100,8 +135,12 @@ class Problem:
     def _weighted(self, target: Floats, weights: Floats, alphas: Floats, start: Floats | None) -> Path:
         centre = weights @ self.x / weights.sum() * self.has_intercept
         level = weights @ target / weights.sum() * self.has_intercept
+        square = None
+        if not self.family.is_linear and 0 < 2 * self.x.shape[1] < len(self.x):  # quicker, and often repeated
+            gram = cross_product(self.x, weights) - weights.sum() * np.outer(centre, centre)
+            square = as_square(gram, (weights * (target - level)) @ self.x)
         root = np.sqrt(weights)
-        a, b = (self.x - centre) * root[:, None], (target - level) * root
+        a, b = square or ((self.x - centre) * root[:, None], (target - level) * root)
         slopes, converged = least_squares_path(a, b, alphas, self.l1_ratio, start)
         return Path(level - slopes @ centre, slopes, converged)
 

@@ -215,6 +215,10 @@ class Family(Portable):
                 np.maximum(eta, 0) + np.log1p(np.exp(-np.abs(eta))) if self.link == "logit" else np.exp(eta)
             )
             return cumulant - y * eta
+        if self.key[:2] == ("negative_binomial", "log") and self.parameter:
+            # Its deviance loses every digit of a change to cancellation where counts are large.
+            excess = self.parameter * np.exp(eta)
+            return y * np.log1p(1 / excess) + np.log1p(excess) / self.parameter
         mu = self.mean(eta)
         return np.where(self.in_range(mu), self.deviance(y, mu) / 2, np.inf)
 

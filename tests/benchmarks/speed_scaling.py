@@ -23,8 +23,8 @@ def _peak_bytes(call):
     return peak
 
 
-def _import_time(module):
-    return best_time(lambda: subprocess.run([sys.executable, "-c", f"import {module}"], check=True))[0]
+def _import_time(statement):
+    return best_time(lambda: subprocess.run([sys.executable, "-c", statement], check=True))[0]
 
 
 def limits():
@@ -48,4 +48,7 @@ def limits():
             _peak_bytes(on(large)) / (len(large) * COLUMNS * 8),
             4,
         )
-    yield _row("import statcv over import pandas", _import_time("statcv") / _import_time("pandas"), 1.5)
+    pandas = _import_time("import pandas")
+    # The package loads its parts on first use, so the second row is the cost that a script really pays.
+    for statement in ("import statcv", "from statcv import cv, compare, tune"):
+        yield _row(f"`{statement}` over `import pandas`", _import_time(statement) / pandas, 1.5)

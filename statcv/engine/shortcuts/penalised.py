@@ -14,8 +14,6 @@ from statcv.models.penalised import ElasticNet
 from statcv.solvers import elastic
 from statcv.solvers.basis import cross_product
 
-_WORST_CONDITION = 1e6
-"""Cross products square the condition number. Past this, the fold is refitted from its rows."""
 _LEAST_VARIANCE = 1e-4
 
 
@@ -80,11 +78,10 @@ def _solve(learner: ElasticNet, products: Floats, floor: Floats) -> _Solution | 
     if (np.diag(covariance) <= floor).any():
         return None
     spread = np.sqrt(np.diag(covariance)[:-1])
-    values, vectors = np.linalg.eigh(covariance[:-1, :-1] / np.outer(spread, spread))
-    if values[0] * _WORST_CONDITION < values[-1]:
+    square = elastic.as_square(covariance[:-1, :-1] / np.outer(spread, spread), covariance[-1, :-1] / spread)
+    if square is None:
         return None
-    # A square root of the correlation matrix poses the same problem as the rows themselves.
-    root, target = (vectors * np.sqrt(values)).T, (covariance[-1, :-1] / spread) @ vectors / np.sqrt(values)
+    root, target = square
     slopes, converged = elastic.least_squares_path(root, target, learner.alphas, learner.l1_ratio)
     slopes = slopes / spread
     return _Solution(np.column_stack([means[-1] - slopes @ means[:-1], slopes]), root) if converged else None
