@@ -159,7 +159,8 @@ class _Caller:
         counts = np.concatenate([trials[cases.rows] * cases.share(code) for code in (0, 1)])
         if not np.allclose(counts, counts.round()) or counts.sum() > _MOST_TRIALS:
             raise StatcvError(
-                f"The metric {self.name} needs whole numbers of successes, and at most {_MOST_TRIALS:,} trials. "
+                f"The metric {self.name} needs whole numbers of successes, and at most "
+                f"{_MOST_TRIALS:,} trials. "
                 "Return one loss a row and wrap it in statcv.Metric(..., per_row=True)."
             )
         codes, entries = np.divmod(
