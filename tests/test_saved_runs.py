@@ -18,6 +18,7 @@ from sklearn.svm import LinearSVC
 
 import statcv
 from statcv.runs import files, values
+from statcv.runs.replay import Replay
 
 FIXTURES = Path(__file__).parent / "fixtures" / "saved_v1"
 AUTO, PENGUINS, ELECTION, GRUNFELD, MACRO = map(
@@ -109,6 +110,11 @@ def test_a_loaded_result_draws_the_same_plot(name, kind, path):
     result = RUNS[name]()
     assert drawn(result)
     assert repr(drawn(reloaded(result, path))) == repr(drawn(result))
+
+
+def test_a_classifier_without_probabilities_shows_no_threshold(path):
+    facts = dict(reloaded(RUNS["labels only"](), path).summary().facts)
+    assert facts["Classes"] == "Clinton and Dole; Dole is positive"
 
 
 def test_every_field_of_a_score_is_saved(path):
@@ -239,3 +245,46 @@ def test_a_failed_write_leaves_the_old_file(saved, monkeypatch):
         RUNS["numbers"]().save(saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+# These files were written by statcv 0.1.0. Every release must open them, so they are never written again.
+VERSION_1 = {
+    "cv": (
+        "4aab84091fba20b02a6a41d2d292b1a67170cfd9e1589de11264edd979e72f8a",
+        [0.15448343079922028, 0.9390046296296297],
+        [0.05194594795346133, 0.07093802780905023],
+    ),
+    "compare": (
+        "d4c8db327211fab28e9752ce7e8a5c2275b490506d58f5e00d22c8f555a09443",
+        [118849.13796892873, 179613.10054699326, 324933.15726614767],
+        [25274.84266318873, 33136.438160227, 53003.29555152399],
+    ),
+    "tune": (
+        "024e7c04f4525a7f5ad140f1eb5162339acd98b68105166d25e0f93a22ed6918",
+        [171866.70414105515, 180117.98311930714, 288371.27827701933, 519373.73502215475],
+        [33914.3980007285, 32149.75591257186, 39604.371819057225, 66389.01353949809],
+    ),
+}
+
+
+@pytest.mark.parametrize("verb", VERSION_1)
+def test_version_1_files_still_open_and_replay(verb):
+    path, (checksum, estimates, errors) = FIXTURES / f"{verb}.json", VERSION_1[verb]
+    assert json.loads(path.read_text())["checksum"] == checksum
+    result = statcv.load(path)
+    assert (result.table["estimate"].tolist(), result.table["se"].tolist()) == (estimates, errors)
+    assert f"{result.n} used" in result.summary().as_text()
+    assert any(note.startswith("Dropped") for note in result.notes)
+    verdict = Replay(path).run(PENGUINS.iloc[3::6])
+    assert (verdict.data, verdict.results) == ([], [])
+
+
+def test_version_1_files_keep_their_labels_tests_and_choices():
+    single, ranked, search = (statcv.load(FIXTURES / f"{verb}.json") for verb in VERSION_1)
+    observed = single.predictions["observed"]
+    assert observed.tolist() == PENGUINS["sex"][observed.index].tolist()
+    assert single.scores["n_test"].tolist() == [19, 18, 18] * 2
+    a, b = ranked.table.index[:2]
+    assert ranked.test(b, a).diff == pytest.approx(179613.1005 - 118849.1380)
+    assert ranked.classical(a, b)["statistic"].round(2).tolist() == [2.43, 0.95, 5.81, -1.05, -6.99]
+    assert (search.best, search.best_min) == ({"alpha": 0.1}, {"alpha": 0.01})

@@ -34,10 +34,12 @@ class Setting:
     kept: Positions
     study: Study | None = None
     document: dict[str, Any] | None = None
+    has_probabilities: bool = True
 
     @classmethod
     def of(cls, study: Study) -> Setting:
-        return cls(study.scorer, study.job.seed, study.n_given, study.kept, study)
+        probable = any("probability" in learner.provides for learner in study.learners.values())
+        return cls(study.scorer, study.job.seed, study.n_given, study.kept, study, has_probabilities=probable)
 
     def live(self, what: str) -> Study:
         if self.study is None:
@@ -54,7 +56,8 @@ class Setting:
             rows += "; errors are weighted"
         facts = [("Rows", rows), ("Folds", self.scorer.splits.description)]
         if response.kind == "binary":
-            positive = f"{response.classes[truth.positive]} is positive, predicted above probability {truth.threshold:g}"
+            cut = f", predicted above probability {truth.threshold:g}" if self.has_probabilities else ""
+            positive = f"{response.classes[truth.positive]} is positive{cut}"
             facts.insert(0, ("Classes", f"{' and '.join(map(str, response.classes))}; {positive}"))
         return facts
 

@@ -28,6 +28,7 @@ def write_setting(setting: Setting) -> Json:
     return {
         "seed": setting.seed,
         "level": setting.scorer.level,
+        "has_probabilities": setting.has_probabilities,
         "rows": {"given": setting.n_given, "dropped": dropped.tolist(), "index": write_index(truth.index)},
         "response": _write_truth(truth),
         "folds": _write_splits(setting.scorer.splits),
@@ -38,7 +39,14 @@ def read_setting(document: Json) -> Setting:
     rows = document["rows"]
     kept = np.delete(np.arange(rows["given"]), read_positions(rows["dropped"]))
     scorer = Scorer(_read_truth(document), _read_splits(document["folds"], len(kept)), document["level"])
-    return Setting(scorer=scorer, seed=document["seed"], n_given=rows["given"], kept=kept, document=document)
+    return Setting(
+        scorer=scorer,
+        seed=document["seed"],
+        n_given=rows["given"],
+        kept=kept,
+        document=document,
+        has_probabilities=document["has_probabilities"],
+    )
 
 
 def _write_truth(truth: Truth) -> Json:
