@@ -133,6 +133,8 @@ def test_tuning_and_plans_in_toml():
 
 FIRMS, VOTES = ["invest ~ value", "invest ~ capital"], ["vote ~ age", "vote ~ party", "vote ~ 1"]
 METHODS = [
+    (lambda: statcv.compare(["mpg ~ year", "mpg ~ absent"], AUTO), ["1 other model could not"], ["paired"]),
+    (lambda: statcv.cv("factor(origin) ~ weight", AUTO, metric="recall"), ["macro average"], ["positive"]),
     (
         lambda: statcv.cv("mpg ~ year", AUTO),
         ["392 rows", "10-fold", "averaged over the folds", "Hall"],

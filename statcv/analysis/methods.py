@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from statcv.errors import counted, listing
 from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.scoring import Score, Scorer
@@ -17,11 +19,14 @@ _METRICS = {
     "RMSE": "root mean squared error (RMSE)",
     "SSE": "sum of squared errors (SSE)",
     "MAE": "mean absolute error (MAE)",
+    "R2": "share of variance explained (R²)",
+    "median AE": "median absolute error",
     "MER": "misclassification error rate (MER)",
     "AUC": "area under the ROC curve (AUC)",
     "deviance": "mean unit deviance",
     "log score": "log score (mean negative log predictive density)",
 }
+_BY_CLASS = ("precision", "recall", "specificity", "f1", "auc")
 _FACTOR = (
     "multiplied by (n + P)/(n − P), where P counts parameters, as a heuristic allowance for the training "
     "rows that folds share"
@@ -88,6 +93,8 @@ def _scoring(scorer: Scorer, score: Score) -> list[str]:
         how = "computed over all held-out rows at once" if score.is_pooled else "averaged over the folds"
     repeats = " and then averaged over the repeats" if len(splits.repeats) > 1 else ""
     said = [f"The criterion was the {_metric(score.label)}{_scale(scorer)}, {how}{repeats}."]
+    if response.kind == "multiclass" and score.name in _BY_CLASS:
+        said.append("It is the macro average over the classes.")
     if response.kind == "binary":
         said.append(
             f"The positive class was {response.classes[truth.positive]}; where a class was derived from a "
@@ -110,7 +117,7 @@ def _errors(scorer: Scorer, score: Score, paired: bool) -> str:
         "group": "clustered by group",
         "time": "allowing for serial dependence by an equal-weighted cosine estimate",
     }[splits.unit]
-    floor = " (at least 2 for a 0/1 loss)" if paired and score.method == "rate" else ""
+    floor = "; for this 0/1 loss, the factor was at least 2" if paired and score.method == "rate" else ""
     repeats = " Variances were averaged over the repeats, not divided by their number."
     return (
         f"{subject} came from the {losses}, {units}; the variance was {_FACTOR}{floor}."
@@ -121,18 +128,22 @@ def _errors(scorer: Scorer, score: Score, paired: bool) -> str:
 def _validation(result: CVResult) -> tuple[str, list[str]]:
     scorer, score = result._setting.scorer, result._scores[0]
     kind = _INTERVALS.get(score.method, "is based on Student's t")
-    return f"The predictive performance of {result._description} was estimated by cross-validation.", [
-        *_scoring(scorer, score),
+    inference = [
         _errors(scorer, score, paired=False),
         f"The {numbers.percent(scorer.level)} interval {kind}.",
     ]
+    subject = f"The predictive performance of {result._description} was estimated by cross-validation."
+    return subject, [*_scoring(scorer, score), *(inference if math.isfinite(score.se) else ())]
 
 
 def _comparison(result: Comparison) -> tuple[str, list[str]]:
+    failed = f" {counted(len(result.failed), 'other model')} could not be fitted." if result.failed else ""
+    if len(result.results) == 1:
+        subject, body = _validation(result.results[result.best])
+        return subject, [*body, failed.strip()]
     scorer, score = result._setting.scorer, result.results[result.best]._scores[0]
     models = [each._description for each in result.results.values()]
     named = "; ".join(models) if len(models) <= 8 else listing(models, 4)
-    failed = f" Another {len(result.failed):,} could not be fitted." if result.failed else ""
     adjusted = ", Holm-adjusted over all pairs of models" if len(models) > 2 else ""
     subject = (
         f"A cross-validation on shared rows and folds compared {counted(len(models), 'model')}: {named}."
