@@ -1,4 +1,4 @@
-"""The text of refusals and doubts. To record new text, run with STATCV_WRITE_SNAPSHOTS=1 and read the diff."""
+"""The text of refusals and doubts. To record new text, run with STATCV_WRITE_SNAPSHOTS=1."""
 
 import os
 import warnings
@@ -23,7 +23,7 @@ DATA = pd.DataFrame(
     }
 )
 NAMES = {
-    **vars(statcv),
+    **{name: getattr(statcv, name) for name in ("cv", "ols", "glm", "logit", "mnlogit")},
     "np": np,
     "pd": pd,
     "data": DATA,

@@ -137,7 +137,7 @@ def _from_other_library(data: Any) -> pd.DataFrame:
     if not isinstance(table, narwhals.DataFrame):
         raise StatcvError(
             f"data must be a pandas or polars DataFrame, not {type(data).__name__}. "
-            "Read a file with statcv.read(path), and collect a lazy frame first."
+            "Wrap an array in pd.DataFrame, read a file with statcv.read, or collect a lazy frame."
         )
     # Column by column through NumPy, since converting the whole frame would need pyarrow.
     columns = {}

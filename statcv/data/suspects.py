@@ -78,7 +78,7 @@ def _written_values(column: Column, rows: Rows, levels: list[str]) -> list[Note]
     texts = [level.strip() for level in levels]
     kinds = (
         (np.array([bool(_DATE.fullmatch(text)) for text in texts]), "dates or times", "pd.to_datetime"),
-        (_quantities(texts), "numbers with units or marks", "pd.to_numeric, after removing the marks"),
+        (_quantities(texts), "numbers with units or marks", "str.extract and pd.to_numeric"),
     )
     for fits, kind, converter in kinds:
         if fits.sum() > 2:

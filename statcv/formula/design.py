@@ -156,7 +156,7 @@ def _sum_of(offsets: Sequence[Expression], table: Table, rows: Rows) -> Floats |
     for offset in offsets:
         value = evaluate(offset, table, Memory(), rows)
         if not isinstance(value, Numbers) or len(value.columns) != 1:
-            raise StatcvError(f"{offset.name} must be one numeric column.")
+            raise StatcvError(f"{offset.name} is not one number a row. Give it a numeric column.")
         total = value.columns[0] if total is None else total + value.columns[0]
     return total
 

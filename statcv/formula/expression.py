@@ -69,12 +69,14 @@ class Expression(Portable):
     def failure(self, cause: Exception, table: Table) -> StatcvError:
         reason = str(cause).strip().rstrip(".")
         labels = [table[key].name for key in self.columns if table[key].text and key in _names(self.code)]
-        remedy = "Check its arguments and the types of its columns."
+        remedy = "Check its arguments."
         if isinstance(cause, MemoryError):
             reason, remedy = "it does not fit in memory", "Give it fewer columns, or use fewer rows."
         elif "truth value of a" in reason:
             reason = "it needs one value where it has a whole column"
             remedy = "Row by row, use ifelse(), pmin(), pmax(), & and |."
+        elif labels and "ufunc" in reason:
+            reason, remedy = f"{labels[0]!r} holds text", "Give it a numeric column."
         elif labels:
             remedy = f"Check its arguments, and note that {labels[0]!r} holds text."
         error = StatcvError(f"The term {self.name} cannot be computed: {reason}. {remedy}")

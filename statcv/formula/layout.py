@@ -159,8 +159,8 @@ def _check_levels(name: str, count: int, n: int) -> None:
     if count > max(_OWN_LEVEL_SHARE * n, 2):
         raise StatcvError(
             f"{name} has {count:,} levels in {n:,} rows: nearly every row has its own, so it cannot predict "
-            f"other rows. If it is an identifier, leave it out (as in 'y ~ . - {name}'); if it holds numbers "
-            "or dates, use them as such."
+            f"other rows. If it is an identifier, leave it out (after a dot, write '- {name}'); if it holds "
+            "numbers or dates, use them as such."
         )
     if count > MOST_LEVELS:
         raise StatcvError(

@@ -20,6 +20,7 @@ from statcv.formula.syntax import Scope
 from statcv.formula.values import check_shape
 from statcv.notes import Note, doubt
 
+_LAG = "the same, with folds=statcv.folds.forward(time=...)"
 _FOLD_SAFE = (
     ("qcut", "cut(x, breaks) with fixed breaks, or ns(x, df)"),
     ("rank", "ns(x, df)"),
@@ -126,7 +127,7 @@ class Inspector:
 
 def _computed_once(term: str, part: str, lagged: bool) -> Note:
     hints = (spelling for word, spelling in _FOLD_SAFE if f"{word}(" in part)
-    safe = "statcv.folds.forward(time=...)" if lagged else next(hints, "center(x), scale(x) or fixed numbers")
+    safe = _LAG if lagged else next(hints, "center(x), scale(x) or fixed numbers")
     return doubt(
         f"The term {term} is not row-wise: a row's value depends on other rows. It was computed once on all "
         f"rows, so held-out rows helped to shape it. The fold-safe spelling is {safe}."
@@ -154,8 +155,8 @@ def check_response_use(scope: Scope, response: Checked, predictors: list[Checked
         names = listing(p.expression.name for p in guilty)
         raise StatcvError(
             f"The response {response.expression.name} also enters the right side, in {names}, so held-out "
-            "responses would help to predict themselves. Remove it from there. Only its earlier values may "
-            "be used, as in y.shift(1), and only with folds=statcv.folds.forward(time=...)."
+            "responses would help to predict themselves. Remove it from there. A lag of it is allowed "
+            "only with folds=statcv.folds.forward(time=...)."
         )
     return []
 

@@ -142,7 +142,7 @@ class Scope:
             )
             if isinstance(value, _VECTORS) and np.ndim(value):
                 return StatcvError(
-                    f"In the term {name}, {self.show(node)} has {len(value):,} values, but the data have "
+                    f"The formula's {self.show(node)} has {len(value):,} values, but the data have "
                     f"{self.frame.n:,} rows. Make it a column of the data."
                 )
         called = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call)]
@@ -164,7 +164,7 @@ class Scope:
 def _unknown_function(name: str, known: list[str], where: str) -> StatcvError:
     remedy = _R_FUNCTIONS.get(name)
     return (
-        StatcvError(f"There is no {name}(){where}. {remedy}")
+        StatcvError(f"Unknown function {name!r}{where}. {remedy}")
         if remedy
         else unknown("function", name, known, where)
     )
@@ -222,8 +222,8 @@ class _OutsideVectors(ast.NodeTransformer):
         if len(self.scope.constant(table)) != self.scope.frame.n:
             return node
         raise StatcvError(
-            f"The formula uses the whole table {self.scope.show(table)}, so it could see held-out rows. "
-            "Name the data's columns instead."
+            f"The formula uses the whole table {self.scope.show(table)!r}, so it could see held-out rows. "
+            "Write the columns by their names alone."
         )
 
     def _column(self, node: ast.expr, value: Any) -> ast.expr:

@@ -34,8 +34,10 @@ def _unreadable(error: PatsyError, spelling: Spelling) -> StatcvError:
     place = spelling.show(error.origin.relevant_code()).strip() if error.origin else ""
     reason = spelling.show(error.message).replace("a noun", "a term").replace("instead the expression", "it")
     remedy = "Put arithmetic inside I(), and a name with spaces or symbols in `backticks`."
-    if place in ("(", ")", "[", "]") or "tokenizing" in reason:
-        reason, remedy = "its brackets or quotes do not match", "Close each one that is opened."
+    if place in ("(", ")", "[", "]") or "tokenizing" in reason or "bracket" in reason:
+        place, reason, remedy = "", "its brackets do not match", "Close each one that is opened."
+    elif "~" in reason:
+        place, reason, remedy = "", "it has more than one ~", "Keep only the one after the response."
     elif "a term" in reason:
         remedy = "Put a term on each side of every operator."
     return StatcvError(

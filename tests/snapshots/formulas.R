@@ -18,6 +18,7 @@ models <- c(
   "y ~ 0 + poly(x, 2)", "y ~ bs(x, df = 5)", "y ~ bs(x, 6, degree = 2)", "y ~ bs(x, knots = c(80, 120))",
   "y ~ ns(x, 4)", "y ~ splines::ns(w, df = 3) * new", "y ~ ns(log(x), df = 3)",
   "y ~ ns(x, knots = c(80, 120), Boundary.knots = c(60, 180))", "y ~ 0 + scale(x)",
+  "y ~ bs(pmax(x - 95, 0), df = 6)", "y ~ ns(pmax(x - 95, 0), df = 4)", "y ~ bs(pmin(x, 90), df = 6)",
   "y ~ 0 + scale(x, center = FALSE)", "y ~ 0 + scale(x, scale = F)", "y ~ x + offset(log(w))",
   "y ~ x + offset(a) + offset(-k)", "y ~ factor(year)", "y ~ as.factor(year %/% 5) + x",
   "y ~ relevel(factor(g), ref = 'usa')", "y ~ C(factor(g), contr.sum)", "y ~ ordered(year)",
