@@ -147,6 +147,20 @@ def test_counts_without_overdispersion_get_the_poisson(cv, cars):
     assert type(result.fit(1).model).__name__ == "Poisson"
 
 
+def test_counts_in_the_millions_converge(cv, cars):
+    result = cv(statcv.negbin("I(faults * 1e6) ~ weight"), cars, folds="fold")
+    assert not any("converge" in note for note in result.notes)
+    fit = result.fit(1)
+    residuals = (fit.model.endog - fit.predict()) / (1 + fit.params["alpha"] * fit.predict())
+    assert residuals.mean() == pytest.approx(0, abs=1e-7)
+
+
+def test_a_maximum_on_the_boundary_is_not_a_failure(cv, cars):
+    result = cv(statcv.glm("heavy ~ weight", "binomial", "identity"), cars, k=3)
+    assert result.predictions.p_1.between(0, 1).all()
+    assert result.estimate < cars.heavy.mean()
+
+
 def test_a_fit_that_does_not_converge_gets_a_note(cv, cars):
     with pytest.warns(statcv.StatcvWarning, match="did not converge in every fold"):
         result = cv(statcv.glm("frugal ~ weight + horsepower", "binomial", "log"), cars, folds="fold")

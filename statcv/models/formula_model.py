@@ -178,6 +178,7 @@ def rows_index(rows: Rows) -> pd.Index:
 
 
 def _short(value: Any) -> str:
+    value = value.tolist() if isinstance(value, np.ndarray) else value
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 

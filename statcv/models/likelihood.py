@@ -25,11 +25,18 @@ class Estimate:
 
 
 def estimate(
-    likelihood: Likelihood, by_statsmodels: Callable[[], Floats | None], direct: bool, can_separate: bool
+    likelihood: Likelihood,
+    by_statsmodels: Callable[[], Floats | None],
+    direct: bool,
+    can_separate: bool,
+    start: Floats | None = None,
 ) -> Estimate:
-    """``by_statsmodels`` returns its coefficients, or None if it did not converge."""
+    """``by_statsmodels`` returns its coefficients, or None if it did not converge.
+
+    ``start`` is where the direct search begins.
+    """
     if direct:
-        optimum = newton.maximise(likelihood)
+        optimum = newton.maximise(likelihood, start)
         if optimum.converged and optimum.curvature > newton.CLEARLY_FINITE:
             return Estimate(optimum.gamma, is_direct=True)
     gamma = _attempt(by_statsmodels)

@@ -45,10 +45,11 @@ class NegativeBinomial(Regression):
         return NegativeBinomialFit(self, training, replace(found, is_direct=job.direct), job, alpha)
 
     def _alternate(self, training: Training) -> tuple[Estimate, float]:
-        alpha = 0.0
+        alpha, start = 0.0, None
         for _ in range(newton.MOST_STEPS):
             likelihood = self.likelihood(training, _family(alpha))
-            found = estimate(likelihood, lambda: None, direct=True, can_separate=True)
+            found = estimate(likelihood, lambda: None, direct=True, can_separate=True, start=start)
+            start = found.gamma
             before, alpha = alpha, _best_alpha(likelihood.y, np.exp(likelihood.eta(found.gamma)))
             if abs(alpha - before) <= 1e-9 * (1 + alpha):
                 return found, alpha
