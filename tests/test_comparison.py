@@ -86,7 +86,7 @@ def test_an_estimate_that_is_not_finite_comes_last(auto, value):
 
 def test_a_runaway_model_leaves_the_others_tests_alone(auto):
     auto = auto.reset_index(drop=True)
-    auto["wild"] = auto.weight.astype(float).where(auto.index > 0, -1e6)
+    auto["wild"] = auto.weight.astype(float).where(auto.index > 0, -7e5)
     models = {
         "weight": "mpg ~ weight",
         "year": "mpg ~ year",
@@ -134,6 +134,18 @@ def test_rounding_error_is_no_difference(auto, formulas):
 )
 def test_the_verdict_is_the_last_line(auto, others, verdict):
     assert repr(statcv.compare({"a": "mpg ~ weight", **others}, auto)).splitlines()[-1] == verdict
+
+
+def test_a_win_for_the_smaller_of_nested_models_is_doubted(auto):
+    residuals = auto.mpg - np.polyval(np.polyfit(auto.weight, auto.mpg, 1), auto.weight)
+    auto["idle"] = auto.acceleration - residuals * (residuals @ auto.acceleration) / (residuals @ residuals)
+    smaller, larger = (
+        statcv.compare(["mpg ~ weight", f"mpg ~ weight + {x}"], auto) for x in ("idle", "year")
+    )
+    assert smaller.table.in_best_set.to_dict() == {"mpg ~ weight": True, "mpg ~ weight + idle": False}
+    assert any("favour the smaller" in note for note in smaller.notes)
+    assert "confidence" not in smaller.summary().verdict
+    assert not any("favour the smaller" in note for note in larger.notes)
 
 
 def test_the_summary_says_what_was_fitted(auto):

@@ -76,7 +76,7 @@ class Comparison(Result):
     def notes(self) -> list[str]:
         return [
             *(note.text for note in self._notes),
-            *comparison_summary.advice(self._standings, self._leaders),
+            *comparison_summary.advice(self._standings, self._ranked_scores, self._leaders),
         ]
 
     @property
@@ -126,7 +126,7 @@ class Comparison(Result):
 
     def summary(self) -> Summary:
         """The ranking, the classical tests of the two leading models, and a verdict."""
-        scores = {standing.name: self._scores(standing.name) for standing in self._standings}
+        scores = self._ranked_scores
         return comparison_summary.build(
             self._setting,
             self._standings,
@@ -145,7 +145,7 @@ class Comparison(Result):
         ``"calibration"`` or ``"folds"`` (the plan).
         """
         kind, setting = checks.one_of(kind, "kind of plot", PLOTS), self._setting
-        first = {standing.name: self._scores(standing.name)[0] for standing in self._standings}
+        first = {name: scores[0] for name, scores in self._ranked_scores.items()}
         metric = first[self.best].label
         if kind == "differences":
             table = self.table
@@ -180,6 +180,10 @@ class Comparison(Result):
 
     def _scores(self, name: str) -> tuple[Score, ...]:
         return self._results[name]._scores
+
+    @property
+    def _ranked_scores(self) -> dict[str, tuple[Score, ...]]:
+        return {standing.name: self._scores(standing.name) for standing in self._standings}
 
     def _known(self, name: str) -> str:
         if name in self._failures:

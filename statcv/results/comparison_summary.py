@@ -16,7 +16,9 @@ from statcv.results.base import Setting
 from statcv.results.ranking import Standing
 
 
-def advice(standings: Sequence[Standing], leaders: Contrast | None) -> list[str]:
+def advice(
+    standings: Sequence[Standing], scores: dict[str, tuple[Score, ...]], leaders: Contrast | None
+) -> list[str]:
     notes = []
     rivals = [standing for standing in standings[1:] if standing.in_best_set]
     if any(standing.se > 0 for standing in rivals):
@@ -33,7 +35,22 @@ def advice(standings: Sequence[Standing], leaders: Contrast | None) -> list[str]
         notes.append(
             "For nested models, cross-validation compares prediction. It is not a test of the added terms."
         )
+    if _smaller_wins(standings, scores, leaders):
+        notes.append(
+            "Where added terms are weak, p-values that favour the smaller of two nested models are too "
+            "small. Take it that the added terms did not help here, not that they do harm."
+        )
     return notes
+
+
+def _smaller_wins(
+    standings: Sequence[Standing], scores: dict[str, tuple[Score, ...]], leaders: Contrast | None
+) -> bool:
+    """Whether the next model is shown worse, and contains the best: there the test is too liberal."""
+    if leaders is None or not leaders.nested or standings[1].in_best_set:
+        return False
+    best, second = (scores[standing.name][0] for standing in standings[:2])
+    return best.size < second.size and math.isfinite(second.estimate)
 
 
 def build(
@@ -49,12 +66,12 @@ def build(
     level = numbers.percent(setting.scorer.level)
     tables = [_ranking(standings, scores, failed, level), _other_measures(scores, descriptions, criteria)]
     if leaders is not None:
-        tables.append(_classical(standings[0].name, standings[1].name, leaders))
+        tables.append(_classical(standings[0].name, standings[1].name, leaders, len(standings) > 2))
     facts = (("Response", setting.scorer.truth.response.name), *setting.facts())
     title = f"Comparison of {counted(len(standings) + len(failed), 'model')} by cross-validation"
-    return Summary(
-        title, facts, tuple(tables), tuple(notes), _verdict(standings, scores[standings[0].name][0], level)
-    )
+    confidence = "in these data" if _smaller_wins(standings, scores, leaders) else f"at {level} confidence"
+    verdict = _verdict(standings, scores[standings[0].name][0], confidence)
+    return Summary(title, facts, tuple(tables), tuple(notes), verdict)
 
 
 def _ranking(
@@ -99,7 +116,7 @@ def _other_measures(
     return wording.table(columns, left=2)
 
 
-def _classical(a: str, b: str, contrast: Contrast) -> Table:
+def _classical(a: str, b: str, contrast: Contrast, were_picked: bool) -> Table:
     pair = f"(a) {a} and (b) {b}" if contrast.tests else f"{a} and {b}"
     if contrast.nested:
         caption = f"{pair} are nested."
@@ -114,7 +131,9 @@ def _classical(a: str, b: str, contrast: Contrast) -> Table:
         "statistic": ["" if math.isnan(value) else f"{value:.2f}" for value, _ in contrast.tests.values()],
         "p": [numbers.p_value(p) for _, p in contrast.tests.values()],
     }
-    return wording.table(columns, caption=caption, footer=f"{contrast.reason} {_reading(contrast)}".strip())
+    picked = "These are the two leading models, and p does not allow for that choice." if were_picked else ""
+    footer = " ".join(filter(None, (contrast.reason, _reading(contrast), picked)))
+    return wording.table(columns, caption=caption, footer=footer)
 
 
 def _reading(contrast: Contrast) -> str:
@@ -128,7 +147,7 @@ def _reading(contrast: Contrast) -> str:
     return vuong + (others if len(contrast.tests) > 1 else "")
 
 
-def _verdict(standings: Sequence[Standing], score: Score, level: str) -> str:
+def _verdict(standings: Sequence[Standing], score: Score, confidence: str) -> str:
     best, rivals = standings[0].name, [standing.name for standing in standings[1:] if standing.in_best_set]
     if len(standings) == 1:
         return f"Only {best} could be cross-validated, so there is nothing to compare it with."
@@ -138,7 +157,7 @@ def _verdict(standings: Sequence[Standing], score: Score, level: str) -> str:
         return f"Only {best} has a finite {score.label}."
     if not rivals:
         others = standings[1].name if len(standings) == 2 else "every other model ranked"
-        return f"{best} predicts better than {others} by {score.label}, at {level} confidence."
+        return f"{best} predicts better than {others} by {score.label}, {confidence}."
     if len(rivals) == 1 and standings[1].diff == 0:
         return f"{best} and {rivals[0]} have the same {score.label}."
     others = f"{rivals[0]} is" if len(rivals) == 1 else f"{len(rivals)} other models are"
