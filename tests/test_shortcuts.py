@@ -196,3 +196,9 @@ def test_shortcuts_inside_a_training_set_agree(model):
 def test_many_rows_start_from_a_sample_and_reach_the_same_fit(response):
     model = statcv.glm(f"{response} ~ x + w2", offset="shift")
     assert assert_engines_agree(model, make_data(6, n=20_000), 1e-8, k=2).engine != "refit"
+
+
+def test_a_design_that_a_training_set_cannot_hold_fails_only_its_own_candidate(auto):
+    result = statcv.cv(statcv.tuned("mpg ~ poly(weight, q)", {"q": [1, 200]}), auto, k=2)
+    assert result.choices["q"].tolist() == [1, 1]
+    assert any("passed over: q = 200" in note for note in result.notes)

@@ -13,7 +13,7 @@ import numpy as np
 
 from statcv.engine.shortcuts import glm, least_squares, penalised
 from statcv.engine.shortcuts.batch import Batch, Order
-from statcv.errors import FitError
+from statcv.errors import StatcvError
 from statcv.folds.splits import Splits
 from statcv.models.protocol import Job, Learner
 
@@ -28,7 +28,7 @@ def attempt(
     for shortcut in _SHORTCUTS:
         try:
             batch = shortcut(order)
-        except (np.linalg.LinAlgError, FitError):  # the refit will say what is wrong, and in which fold
+        except (np.linalg.LinAlgError, StatcvError):  # the refit will say what is wrong, and in which fold
             return None
         if batch is not None:
             return replace(batch, seconds=time.perf_counter() - start)
