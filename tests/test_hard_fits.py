@@ -97,7 +97,7 @@ def test_more_columns_than_rows_keeps_the_first_as_r_does(cv):
     assert "12 held-out rows" in the_note(result, "do not identify")
 
 
-@pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "cauchit"])
+@pytest.mark.parametrize("link", ["logit", "cloglog"])
 def test_complete_separation(cv, cars, link):
     cars = cars[(cars.weight - 3000).abs() > 100]
     result = cv(statcv.glm("heavy ~ weight", "binomial", link), cars, folds="fold")

@@ -93,7 +93,7 @@ values <- rbind(
   by_fold("visits", "glm.nb", "visits ~ coinsurance + offset(log(diseases + 1))"),
   by_fold("penguins", "multinom", "species ~ scale(body_mass_g) + scale(flipper_length_mm)"),
   by_boot("auto", "mpg ~ horsepower", "gaussian", "identity", "loo"),
-  by_boot("grunfeld", "invest ~ value + capital", "Gamma", "log", "loo"),
+  by_boot("grunfeld", "invest ~ log(value)", "Gamma", "log", "loo"),
   by_boot("auto", "mpg ~ poly(horsepower, 2)", "gaussian", "identity", "boot"),
   by_boot("election", "vote ~ self_lr + age", "binomial", "logit", "boot")
 )
