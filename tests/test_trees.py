@@ -54,7 +54,10 @@ def test_a_classification_tree_prunes_on_misclassifications(penguins):
     table = statcv.tune(statcv.tree("sex ~ bill_length_mm + bill_depth_mm"), data, k=2).table
     shape = grown.children_left, grown.children_right, risk
     assert table.leaves.tolist() == [len(best_subtree(*shape, alpha)) for alpha in table.alpha]
-    assert table.cp.to_numpy() == pytest.approx(table.alpha.to_numpy() / risk[0])
+    assert table.leaves.tolist() == [len(best_subtree(*shape, cp * risk[0])) for cp in table.cp]
+    assert table.leaves[1:].tolist() == [
+        len(best_subtree(*shape, cp * risk[0] - 1e-7)) for cp in table.cp[:-1]
+    ]
     assert len(table) > 3
 
 
@@ -71,8 +74,21 @@ def test_the_automatic_grid_is_the_weakest_link_sequence(auto):
     path = DecisionTreeRegressor(**SIZES).cost_complexity_pruning_path(auto[["weight", "year"]], auto.mpg)
     table = statcv.tune(statcv.tree("mpg ~ weight + year"), auto, k=2).table
     assert table.columns.tolist() == ["alpha", "cp", "leaves", "estimate", "se"]
-    assert table.alpha.to_numpy() == pytest.approx(path.ccp_alphas[::-1])
+    assert table.alpha.to_numpy()[:0:-1] ** 2 == pytest.approx(path.ccp_alphas[1:] * path.ccp_alphas[:-1])
     assert table.cp.to_numpy() == pytest.approx(path.ccp_alphas[::-1] / auto.mpg.var(ddof=0))
+
+
+@pytest.mark.parametrize("plan", [{"k": 3}, {"folds": statcv.folds.holdout(0.3)}])
+def test_the_root_is_scored_as_the_null_model_so_a_strong_split_is_kept(election, plan):
+    for seed in range(4):
+        result = statcv.tune(statcv.tree("vote ~ party"), election, rule="1se", seed=seed, **plan)
+        null = statcv.cv("vote ~ 1", election, seed=seed, **plan)
+        assert result.table.estimate[0] == pytest.approx(null.estimate)
+        assert result.fit().leaves == 2
+
+
+def test_cp_of_a_given_alpha_is_its_share_of_the_roots_error(auto):
+    assert fitted("mpg ~ weight", auto, 3).table.cp[0] == pytest.approx(3 / auto.mpg.var(ddof=0))
 
 
 def test_a_long_sequence_is_thinned_but_keeps_both_ends(auto):
@@ -122,7 +138,7 @@ def test_the_printed_tree_uses_the_formulas_names():
     lines = repr(fitted("y ~ day + g", data, 0.01).fit()).splitlines()
     assert lines[:4] == [
         "Tree for y, alpha = 0.01; * marks a leaf",
-        "all rows: 100005.25 (n = 40)",
+        "all rows: 100005.2 (n = 40)",
         "  day <= 2020-02-09: 100000 (n = 20) *",
         "  day > 2020-02-09: 100010.5 (n = 20)",
     ]

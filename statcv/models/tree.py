@@ -60,25 +60,38 @@ class Cart(SampleLearner, PathLearner):
             sample, f"{kind} tree{settings}", PROBABILITIES if sample.response.classes else NUMBERS
         )
         self.alphas = np.array([model.alpha or 0.0], dtype=float)
+        self.breakpoints: Floats | None = None
         self.node_sizes = {"min_samples_split": model.min_split, "min_samples_leaf": model.min_leaf}
 
     def fit(self, train: Positions, job: Job) -> Fit:
         return CartFit(self, train, job.seed)
 
     def automatic_alphas(self, train: Positions, job: Job) -> Floats:
-        """The weakest-link sequence; if it is long, all its smallest trees and a spread of the rest."""
-        sequence = CartFit(self, train, job.seed).nodes.sequence()
-        if len(sequence) <= _GRID_SIZE:
-            return sequence
-        spread = (
-            np.geomspace(_SMALLEST_TREES, len(sequence) - 1, _GRID_SIZE - _SMALLEST_TREES).round().astype(int)
-        )
-        return sequence[np.union1d(np.arange(_SMALLEST_TREES), spread)]
+        """An alpha for each tree of the weakest-link sequence, whose ``breakpoints`` are kept for the table.
+
+        At a breakpoint itself about half the folds would keep the split that the final tree loses, and
+        flatter it. So, as in rpart, each tree gets the geometric mean of the range that gives it.
+        """
+        nodes = CartFit(self, train, job.seed).nodes
+        sequence = nodes.sequence()
+        inside = np.sqrt(sequence[1:]) * np.sqrt(sequence[:-1])
+        kept = _thinned(len(sequence))
+        self.breakpoints = sequence[kept]
+        return np.append(10 * sequence[0] or nodes.risk[0], inside)[kept]
 
     def path_columns(self, sizes: Floats, rows: Positions) -> dict[str, Floats]:
         y = self.response.y[rows]
         root_risk = 1 - np.bincount(y).max() / len(y) if self.response.classes else y.var()
-        return {"cp": self.alphas / (root_risk or np.nan), "leaves": sizes.astype(int)}
+        alphas = self.alphas if self.breakpoints is None else self.breakpoints
+        return {"cp": alphas / (root_risk or np.nan), "leaves": sizes.astype(int)}
+
+
+def _thinned(count: int) -> Positions:
+    """Of a long sequence, all the smallest trees and a spread of the rest."""
+    if count <= _GRID_SIZE:
+        return np.arange(count)
+    spread = np.geomspace(_SMALLEST_TREES, count - 1, _GRID_SIZE - _SMALLEST_TREES).round().astype(int)
+    return np.union1d(np.arange(_SMALLEST_TREES), spread)
 
 
 def _exact_rescaling(values: Floats, power: int) -> tuple[Floats, Floats]:

@@ -109,11 +109,12 @@ def evaluate(
 def _with_alphas(branch: Branch, rows: Positions, job: Job) -> Branch:
     if branch.alphas is None or not isinstance(branch.learner, PathLearner):
         return branch
+    learner = copy.copy(branch.learner)  # it may keep what it learns in choosing its alphas
     try:
-        alphas = branch.alphas or tuple(branch.learner.automatic_alphas(rows, job).tolist())
+        alphas = branch.alphas or tuple(learner.automatic_alphas(rows, job).tolist())
     except StatcvError as error:
         return replace(branch, learner=error)
-    return Branch(branch.settings, _along(branch.learner, np.array(alphas)), alphas)
+    return Branch(branch.settings, _along(learner, np.array(alphas)), alphas)
 
 
 def _candidates(
