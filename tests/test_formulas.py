@@ -73,6 +73,7 @@ VARIABLES = {
     "double": lambda x: 2 * x,
 }
 PATSY = """
+I(2 & year > 0); I(0 < 2 & year); I(year | 1 > k * 16); I((year & k) > 0)
 1; x - 1; 0 + x; x + 0 + 1; -1 + g; x - (-1); +x; x + w - x; x + (w - 1); (x + w) - (w + a) + a; g; 0 + g
 new; g:new; 0 + g:new; g + g:new; new + g:new; g*new; g*new - g; x:g; x + x:g; g/x; g/new/x; (g + new)/x
 g/(x + w); (x + g + new)**2; (x + g + new)**3 - x:g; (x + w):(g + new); x:w:g + g + w:x
@@ -191,9 +192,10 @@ def test_whole_numbers_do_not_overflow(term, cars):
     assert error(f"y ~ {term}", cars) == pytest.approx(error("y ~ v", cars.assign(v=(cars.w / 1000) ** 10)))
 
 
-def test_bits_beside_a_comparison_are_refused_where_both_readings_make_sense(cars):
+@pytest.mark.parametrize("term", ["I(smoker & year > 75)", "I(new & heavy == False)"])
+def test_bits_beside_a_comparison_are_refused_where_both_readings_make_sense(term, cars):
     with pytest.raises(statcv.StatcvError, match="two readings"):
-        error("y ~ I(smoker & year > 75)", cars.assign(smoker=cars.k % 2))
+        error(f"y ~ {term}", cars.assign(smoker=cars.k % 2, heavy=cars.w > 3000))
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from statcv.arrays import Floats, Mask, Positions
 from statcv.errors import StatcvError
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_ALREADY_PLAIN = (np.dtype(float), np.dtype(np.int64), np.dtype(bool))
 _UNSURE = {"mixed", "mixed-integer", "unknown-array"}
 _REAL = (numbers.Real, Decimal)
 
@@ -72,6 +73,8 @@ def days(values: Any) -> Any:
 
 def clean(name: str, raw: Any) -> Column:
     """Copy a Series, array or list to a `Column`."""
+    if isinstance(raw, pd.Series) and raw.dtype in _ALREADY_PLAIN:
+        return Column(name, pd.Series(raw.to_numpy(copy=True), name=name, copy=False))
     try:
         if np.ndim(raw) == 2:
             return Column(name, np.array(raw, dtype=float))

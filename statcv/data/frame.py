@@ -131,7 +131,7 @@ def _as_pandas(data: Any) -> pd.DataFrame:
 
 
 def _from_other_library(data: Any) -> pd.DataFrame:
-    import narwhals
+    import narwhals.stable.v1 as narwhals
 
     table = narwhals.from_native(data, eager_only=True, pass_through=True)
     if not isinstance(table, narwhals.DataFrame):

@@ -14,7 +14,7 @@ from statcv.data.suspects import check_text
 from statcv.errors import StatcvError, listing
 from statcv.formula.binding import BoundFormula, Term
 from statcv.formula.expression import Expression, Memory, Table
-from statcv.formula.layout import Block, Layout, check_size, lay_out
+from statcv.formula.layout import Block, Layout, check_contrasts, check_size, lay_out
 from statcv.formula.values import Levels, Numbers, Value, evaluate
 from statcv.notes import Finding, Note, doubt
 
@@ -43,6 +43,7 @@ class Design:
         self._check_bases(rows)
         self.values = {place: self._shared_value(factor, rows) for place, factor in enumerate(self.factors)}
         check_size(self.terms, self.names, self.values, self.n)
+        check_contrasts(self.names, self.values)
         self.notes += [
             doubt(f"The term {factor.name} is {value.levels[0]} in every row. Check the values it compares.")
             for factor, value in zip(self.factors, self.values.values(), strict=True)

@@ -98,17 +98,32 @@ def _contrast(name: str, value: Levels, seen: tuple[Any, ...]) -> Any:
         return None
     if len(seen) > 1 and _coded(value.contrast, seen) is not None:
         return value.contrast
-    whole = _coded(value.contrast, value.declared)
-    if whole is None:
-        raise StatcvError(
-            f"The contrast in {name} does not suit its levels {list(value.declared[:10])}. "
-            "Give Treatment(level), Sum, Helmert, Poly, Diff, or a matrix with a row for each level."
-        )
+    whole = _declared_contrast(name, value)
     if hasattr(value.contrast, "code_without_intercept"):
         return None  # its reference level is absent; every full coding spans the same space
     return patsy.ContrastMatrix(
         whole.matrix[[value.declared.index(level) for level in seen]], whole.column_suffixes
     )
+
+
+def _declared_contrast(name: str, value: Levels) -> Any:
+    """The user's contrast on all the declared levels, used or not."""
+    coded = _coded(value.contrast, value.declared)
+    if coded is None:
+        raise StatcvError(
+            f"The contrast in {name} does not suit its levels {list(value.declared[:10])}. "
+            "Give Treatment(level), Sum, Helmert, Poly, Diff, or a matrix with a row for each level."
+        )
+    return coded
+
+
+def check_contrasts(names: Sequence[str], values: dict[int, Value]) -> None:
+    """Refuse a contrast that suits neither the levels that occur nor the declared ones."""
+    for position, value in values.items():
+        if not isinstance(value, Levels) or value.contrast is None:
+            continue
+        if len(value.levels) > 1 and _coded(value.contrast, value.levels) is None:
+            _declared_contrast(names[position], value)
 
 
 def _coded(contrast: Any, levels: tuple[Any, ...]) -> Any:

@@ -42,21 +42,26 @@ def _joins_conditions(scope: Scope, node: ast.AST) -> bool:
     if len(node.ops) > 1:
         return True
     left, right = node.left, node.comparators[0]
-    bare = [left] * (left.col_offset == node.col_offset) + [right] * (
-        right.end_col_offset == node.end_col_offset
-    )
-    joins = [
-        side
-        for side in bare
-        if isinstance(side, ast.BinOp) and _is_bitwise(side) and scope.columns(side.right)
-    ]
-    for join in joins:
-        if all(scope.kind(side) in ("i", "u") for side in (join.left, join.right)):
-            raise StatcvError(
-                f"Python and R rank & and | differently beside a comparison, so {scope.show(node)} has two "
-                "readings. Put brackets round the comparison, or round the other part."
-            )
-    return bool(joins)
+    if left.col_offset == node.col_offset and _is_condition(scope, node, left, "left"):
+        return True
+    return right.end_col_offset == node.end_col_offset and _is_condition(scope, node, right, "right")
+
+
+def _is_condition(scope: Scope, comparison: ast.Compare, join: Any, side: str) -> bool:
+    """Whether the operand of ``join`` away from the comparison is a condition of its own."""
+    if not _is_bitwise(join):
+        return False
+    kinds = {scope.kind(join.left), scope.kind(join.right)}
+    if kinds <= {"i", "u"} or kinds == {"b"}:
+        raise StatcvError(
+            f"Python and R rank & and | differently beside a comparison, so {scope.show(comparison)} has "
+            "two readings. Put brackets round the comparison, or round the other part."
+        )
+    if side == "right":
+        return bool(
+            scope.columns(join.right) and (scope.columns(comparison.left) or scope.columns(join.left))
+        )
+    return bool(scope.columns(join.left) and (scope.columns(join.right) or "b" in kinds))
 
 
 class Meaning(ast.NodeTransformer):

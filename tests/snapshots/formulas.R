@@ -30,6 +30,7 @@ models <- c(
   "y ~ I(x > 100 & a < 15)", "y ~ I(new & x < 90)", "y ~ I(x < 90 | new)", "y ~ I(!new & x > 100)",
   "y ~ I(g == 'usa' | k == 4 & new)", "y ~ I(!(g %in% c('usa', 'japan')))", "y ~ I(k %in% 3:5 & new)",
   "y ~ I(w * k %in% c(4, 6))", "y ~ I(2 * year %% 3)", "y ~ I(x * year %/% 4 %% 2)", "y ~ I(-year %% 4)",
+  "y ~ I(new & 90 > x)", "y ~ I(90 > x & new)",
   "y ~ I(k %in% -1:4)", "y ~ I((x > 100) - (a > 15))", "y ~ I(as.numeric(new) + as.numeric(x < 90))",
   "y ~ round(a) + floor(a / 2) + ceiling(a / 3) + sign(a - 15)", "y ~ sin(2 * pi * year / 12)", "y ~ cbind(x, w)"
 )
