@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
 
 import statcv
 
@@ -153,10 +155,13 @@ def test_the_summary_says_what_was_fitted(auto):
         "a": "mpg ~ I(weight)",
         "b": statcv.glm("mpg ~ weight", "tweedie"),
         "c": statcv.tree("mpg ~ weight"),
+        "d": statcv.estimator("mpg ~ weight", make_pipeline(Ridge())),
     }
     rows = statcv.compare(models, auto, k=2).summary().tables[1].rows
     expected = {"a": "OLS", "b": "GLM: tweedie (1.5), log link", "c": "regression tree, tuned"}
-    assert {row[0]: row[1] for row in rows} == expected
+    fits = {row[0]: row[1] for row in rows}
+    assert "mpg" not in fits.pop("d")
+    assert fits == expected
 
 
 def test_log_loss_is_shown_beside_the_error_rate(election):

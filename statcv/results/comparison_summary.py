@@ -99,8 +99,13 @@ def _ranking(
 
 def _kind(description: str) -> str:
     """The brackets that end a description, as in ``y ~ x (OLS)``; else all of it."""
-    found = re.search(r" \(((?:[^()]|\([^()]*\))*)\)(, with [^()]* tuned [^()]*)?$", description)
-    return found[1] + (", tuned" if found[2] else "") if found else description
+    text, tuned = re.subn(r"(?<=\)), with [^()]* tuned [^()]*$", "", description)
+    depth = 0
+    for place in reversed(range(len(text)) if text.endswith(")") else ()):
+        depth += (text[place] == ")") - (text[place] == "(")
+        if depth == 0:
+            return text[place + 1 : -1] + ", tuned" * tuned
+    return description
 
 
 def _other_measures(
