@@ -276,6 +276,8 @@ def test_numbers_with_a_stray_word_are_refused_unless_declared_a_factor(data):
     data["v"] = (data.i % 15).astype(str).mask(GAPS, "?")
     with pytest.raises(statcv.StatcvError, match=r"also '\?' in rows 4, 17 and 50"):
         run("y ~ v", data)
+    with pytest.raises(statcv.StatcvError, match=r"also '\?' among the incomplete rows"):
+        run("y ~ v", data.assign(y=data.y.mask(GAPS)))
     assert not any("Column 'v'" in note for note in run("y ~ factor(v)", data).notes)
 
 

@@ -65,7 +65,9 @@ def _plain_numbers(column: Column, rows: Rows) -> list[Note]:
     many = is_number.sum() > _FEW_CODES
     if 2 * words >= rows.n or not (many or words):
         return []
-    if words and (many or words <= max(1, _RARE_WORDS * rows.n)):
+    if not words and not is_number.all():
+        where = f"{listing(map(repr, levels[~is_number]), 3)} among the incomplete rows"
+    if not is_number.all() and (many or words <= max(1, _RARE_WORDS * rows.n)):
         raise StatcvError(
             f"Column {column.name!r} holds numbers, but also {where}. Correct or empty those cells, or "
             "put the column inside factor() if it is meant as a factor."
