@@ -6,9 +6,9 @@ from typing import Any, Unpack
 
 from statcv import notes
 from statcv.engine.in_sample import likelihood_kind
-from statcv.engine.judge import check_rankable
-from statcv.engine.options import Keywords, Options
-from statcv.engine.study import Study, prepare
+from statcv.engine.judge import check_comparable, check_rankable
+from statcv.engine.options import Keywords
+from statcv.engine.study import Study
 from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.rule import Rule
 from statcv.notes import Note, doubt
@@ -48,8 +48,10 @@ def compare(models: Any, data: Any = None, **options: Unpack[Keywords]) -> Compa
     """
     intake = Intake()
     named = {name: complete(model) for name, model in intake.models(models).items()}
-    study = prepare(named, intake.data(data), Options.read(options))
+    study = intake.study(named, data, options)
     check_rankable(study.judge.rules[0], list(study.learners.values()))
+    for rule in study.judge.rules[1:]:
+        check_comparable(rule, list(study.learners.values()))
     results = results_of(study, outcomes_of(study), _rules(study))
     standings = rank(study.scorer, {name: result._scores[0] for name, result in results.items()})
     failures = {name: str(study.failures[name]) for name in named if name in study.failures}

@@ -14,6 +14,8 @@ class _Pickler(cloudpickle.Pickler):
         # patsy's contrasts forbid pickling, though they hold nothing but plain values.
         if type(obj).__module__ == "patsy.contrasts":
             return object.__new__, (type(obj),), dict(vars(obj))
+        if isinstance(obj, Portable):  # in this same pickle, so that what objects share is stored once
+            return object.__new__, (type(obj),), obj._state()
         return super().reducer_override(obj)
 
 
@@ -26,8 +28,11 @@ def dumps(value: object) -> bytes:
 class Portable:
     """A base class whose instances pickle even where their attributes need cloudpickle."""
 
-    def __getstate__(self) -> bytes:
-        return dumps(vars(self))
+    def _state(self) -> dict[str, Any]:
+        return dict(vars(self))
 
-    def __setstate__(self, state: bytes) -> None:
-        vars(self).update(pickle.loads(state))
+    def __getstate__(self) -> bytes:
+        return dumps(self._state())
+
+    def __setstate__(self, state: bytes | dict[str, Any]) -> None:
+        vars(self).update(pickle.loads(state) if isinstance(state, bytes) else state)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-import numbers
 from collections.abc import Sequence
 from typing import Any, Unpack
 
 from statcv import notes
 from statcv.engine.judge import check_rankable
-from statcv.engine.options import Keywords, Options
-from statcv.engine.study import Study, prepare
+from statcv.engine.options import Keywords
+from statcv.engine.study import Study
 from statcv.errors import StatcvError
 from statcv.models.protocol import Learner
 from statcv.models.rescaled import Rescaled
@@ -19,12 +18,11 @@ from statcv.quiet import quietly
 from statcv.results import advice
 from statcv.results.base import Setting
 from statcv.results.tuning import Entry, TuneResult
+from statcv.selection.edges import on_edge
 from statcv.selection.given import Intake
-from statcv.selection.grid import Grid
 from statcv.selection.procedures import Tuned, tuned
 from statcv.selection.search import Candidate, Search, evaluate, failure_note
 
-_LIMITS = (("alpha", 0), ("l1_ratio", 0), ("l1_ratio", 1), ("min_leaf", 1), ("min_split", 2))
 _OPTIMISM = Note(
     "The winning score of a search is optimistic, since it was picked on these folds. For the honest error, "
     "cross-validate statcv.tuned(model, ...)."
@@ -49,7 +47,8 @@ def tune(
     data : DataFrame
     grid : dict, optional
         The values of each parameter: ``alpha``, a variable in the formula, or an estimator's
-        parameter. Ridge, lasso, elastic net and trees have an automatic grid for ``alpha``.
+        parameter. Without one, ridge, lasso, elastic net and trees search an automatic grid for
+        ``alpha``, whatever ``alpha`` the model was made with.
     rule : {"min", "1se"}
         Choose the best estimate, or the simplest candidate within one standard error of it.
     simplest : dict, optional
@@ -73,12 +72,12 @@ def tune(
     intake = Intake()
     procedure = tuned(intake.model(model), grid, rule, simplest=simplest)
     assert isinstance(procedure, Tuned)
-    study = prepare({procedure.model.name(): procedure}, intake.data(data), Options.read(options))
+    study = intake.study({procedure.model.name(): procedure}, data, options)
     search, candidates, engine = _search(study)
     chooser = procedure.grid.chooser
     chosen = candidates[chooser.choose(candidates)]
     best, within_one_se = chooser.choices(candidates)
-    said = _notes(study, candidates, chosen, _on_edge(procedure.grid, candidates, best))
+    said = _notes(study, candidates, chosen, on_edge(procedure.grid, candidates, best))
     notes.warn(said)
     return TuneResult(
         Setting.of(study),
@@ -149,27 +148,3 @@ def _notes(
         *edge,
         *([_OPTIMISM] if len(candidates) > 1 else []),
     )
-
-
-def _on_edge(grid: Grid, candidates: list[Candidate], best: int) -> list[Note]:
-    """A note for each numeric parameter whose best value might lie beyond the grid."""
-    found, winner = [], candidates[best]
-    for name, value in winner.settings.items():
-        is_automatic = name == "alpha" and grid.alphas == ()
-        # Each setting of the other parameters has its own automatic grid.
-        alike = [c for c in candidates if not is_automatic or _same_but_for(name, c, winner)]
-        values = [candidate.settings.get(name, value) for candidate in alike]
-        if not all(isinstance(each, numbers.Real) and not isinstance(each, bool) for each in values):
-            continue
-        end = {min(values): "smallest", max(values): "largest"}.get(value)
-        is_null = is_automatic or 1 in (winner.columns.get("leaves"), winner.columns.get("df"))
-        has_no_beyond = (name, value) in _LIMITS or (name == "alpha" and end == "largest" and is_null)
-        if end and min(values) < max(values) and not has_no_beyond:
-            edge = f"The best {name} is on the edge of the grid, at its {end} value."
-            beyond = "The data may need no penalty." if is_automatic else "A better one may lie beyond."
-            found.append(Note(f"{edge} {beyond}"))
-    return found
-
-
-def _same_but_for(name: str, a: Candidate, b: Candidate) -> bool:
-    return all(value is b.settings[other] for other, value in a.settings.items() if other != name)

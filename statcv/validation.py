@@ -9,8 +9,8 @@ from typing import Any, Unpack
 from statcv import notes
 from statcv.engine import loop
 from statcv.engine.loop import Outcome
-from statcv.engine.options import Keywords, Options
-from statcv.engine.study import Study, prepare
+from statcv.engine.options import Keywords
+from statcv.engine.study import Study
 from statcv.errors import StatcvError
 from statcv.metrics.rule import Rule
 from statcv.results import advice
@@ -80,7 +80,7 @@ def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
     """
     intake = Intake()
     model = complete(intake.model(model))
-    study = prepare({model.name(): model}, intake.data(data), Options.read(options))
+    study = intake.study({model.name(): model}, data, options)
     (result,) = results_of(study, outcomes_of(study), study.judge.rules).values()
     notes.warn(result._notes)
     return result

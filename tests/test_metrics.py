@@ -252,3 +252,32 @@ def test_functions_get_distinct_names(auto):
 def test_refusals(election, formula, options, message):
     with pytest.raises(StatcvError, match=message):
         statcv.cv(formula, election, **options)
+
+
+@pytest.mark.parametrize(("function", "name"), [("log_loss", "log_loss"), ("roc_auc_score", "auc")])
+def test_scikit_learn_functions_of_probabilities_get_probabilities(election, function, name):
+    import sklearn.metrics
+
+    metrics = {"theirs": getattr(sklearn.metrics, function), "ours": name}
+    estimates = statcv.cv("vote ~ self_lr + age", election, metric=metrics).table["estimate"]
+    assert estimates["theirs"] == pytest.approx(estimates["ours"], rel=1e-10)
+
+
+def test_a_custom_probability_metric_is_doubted_where_the_positive_class_does_not_sort_last(election):
+    metric = statcv.Metric(lambda y, p: p.mean(), greater_is_better=True, needs="probability")
+    with pytest.warns(statcv.StatcvWarning, match="probability of 'Clinton'"):
+        statcv.cv("vote ~ age", election, metric=metric, positive="Clinton")
+    assert not any(
+        "probability of" in note for note in statcv.cv("vote ~ age", election, metric=metric).notes
+    )
+
+
+def test_sse_says_what_it_sums_over(auto):
+    assert any("each fold's sum" in note for note in statcv.cv("mpg ~ weight", auto, metric="sse").notes)
+
+
+def test_unlike_deviances_are_refused_in_any_column(auto):
+    with pytest.raises(statcv.StatcvError, match="not on one scale"):
+        statcv.compare(
+            ["mpg ~ weight", statcv.glm("mpg ~ weight", "gamma")], auto, metric=["mse", "deviance"]
+        )

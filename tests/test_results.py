@@ -193,3 +193,29 @@ def test_each_plot_draws_on_the_given_axes(penguins, kind):
 def test_refusals(auto, ask, message):
     with pytest.raises(StatcvError, match=message):
         ask(statcv.cv("mpg ~ weight", auto, folds=statcv.folds.holdout()))
+
+
+def test_a_comparison_still_pickles_after_it_has_been_shown(auto):
+    comparison = statcv.compare(["mpg ~ center(weight)", "mpg ~ cr(year, df=3)"], auto)
+    shown = repr(comparison)
+    assert repr(pickle.loads(pickle.dumps(comparison))) == shown
+
+
+def test_a_kind_of_plot_given_as_axes_is_refused(auto):
+    with pytest.raises(statcv.StatcvError, match="kind="):
+        statcv.cv("mpg ~ weight", auto).plot("folds")
+
+
+def test_changing_the_fitted_estimator_does_not_change_a_tuning(auto):
+    from sklearn.linear_model import Ridge
+
+    result = statcv.tune(statcv.estimator("mpg ~ weight", Ridge()), auto, {"alpha": [1.0, 2.0]})
+    before = result.predict(auto)
+    result.fit().fit([[0], [1]], [0, 1])
+    assert result.predict(auto).equals(before)
+
+
+def test_a_pickled_comparison_stores_its_shared_data_once(auto):
+    models = [f"mpg ~ weight + I(year > {year})" for year in range(70, 80)]
+    comparison = statcv.compare(models, auto)
+    assert len(pickle.dumps(comparison)) < 2 * len(pickle.dumps(comparison.results[models[0]]))

@@ -179,3 +179,18 @@ def test_refusals(d, make, message):
         given = make(d)
     with pytest.raises(StatcvError, match=message):
         statcv.cv(given)
+
+
+def test_a_fit_with_clustered_errors_asks_for_groups(grunfeld):
+    firms = grunfeld["firm"].factorize()[0]
+    fit = smf.ols("invest ~ value", grunfeld).fit(cov_type="cluster", cov_kwds={"groups": firms})
+    with pytest.warns(statcv.StatcvWarning, match="dependent rows.*groups="):
+        statcv.cv(fit)
+    assert not any("dependent rows" in note for note in statcv.cv(fit, groups="firm").notes)
+
+
+def test_a_procedure_of_fits_keeps_their_data_when_pickled(auto):
+    import pickle
+
+    model = statcv.best_of([smf.ols(formula, auto) for formula in ("mpg ~ weight", "mpg ~ year")], k=2)
+    assert statcv.cv(pickle.loads(pickle.dumps(model)), k=2).estimate == statcv.cv(model, auto, k=2).estimate

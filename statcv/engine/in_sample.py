@@ -30,21 +30,22 @@ _ON_THE_BOUNDARY = (
     "The Poisson model is the negative binomial's limit as its dispersion falls to zero. On that boundary "
     "neither the usual likelihood-ratio test nor Vuong's holds, so take this p-value as rough."
 )
-SAME_MODEL = "They are the same model, spelled differently."
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """A pair's classical tests. ``reason`` says why it has none, or what to know of those it has."""
+    """A pair's classical tests. ``reason`` says why it has none, or what to know of those it has.
 
-    nested: bool
+    ``relation`` is ``"nested"``, ``"same"``, ``"non-nested"``, or ``"undecided"``, as for a tree.
+    """
+
+    relation: str
     tests: dict[str, classical.Test] = field(default_factory=dict)
     reason: str = ""
 
     @property
-    def is_non_nested(self) -> bool:
-        """Not merely the opposite of ``nested``: of a tree, say, neither can be claimed."""
-        return not self.nested and self.reason not in (_NO_LIKELIHOOD, _ON_THE_BOUNDARY)
+    def nested(self) -> bool:
+        return self.relation in ("nested", "same")
 
 
 def likelihood_kind(learner: Learner) -> str:
@@ -167,18 +168,31 @@ def _equal(a: Floats, b: Floats) -> bool:
     return np.allclose(a, b, 1e-12, 0)
 
 
-def contrast(a: WholeFit | None, b: WholeFit | None, splits: Splits) -> Contrast:
+def relation(a: WholeFit | None, b: WholeFit | None) -> str:
     if a is None or b is None:
-        return Contrast(False, reason=_NO_LIKELIHOOD)
+        return "undecided"
+    small, large = _by_size(a, b)
     with quietly():
-        small, large = (a, b) if a.fit.gamma.size <= b.fit.gamma.size else (b, a)
-        nested = small.has_family_of(large) and small.has_span_within(large)
-        if nested and small.fit.gamma.size == large.fit.gamma.size:
-            return Contrast(True, reason=SAME_MODEL)
+        if small.has_family_of(large) and small.has_span_within(large):
+            return "same" if small.fit.gamma.size == large.fit.gamma.size else "nested"
+        return "undecided" if _is_limit_of(a, b) or _is_limit_of(b, a) else "non-nested"
+
+
+def _by_size(a: WholeFit, b: WholeFit) -> tuple[WholeFit, WholeFit]:
+    return (a, b) if a.fit.gamma.size <= b.fit.gamma.size else (b, a)
+
+
+def contrast(a: WholeFit | None, b: WholeFit | None, splits: Splits) -> Contrast:
+    found = relation(a, b)
+    if a is None or b is None:
+        return Contrast(found, reason=_NO_LIKELIHOOD)
+    if found == "same":
+        return Contrast(found, reason="They are the same model, spelled differently.")
+    with quietly():
         obstacle = _obstacle(a, b, splits)
         if obstacle:
-            return Contrast(nested, reason=obstacle)
-        return _nested(small, large) if nested else _non_nested(a, b)
+            return Contrast(found, reason=obstacle)
+        return _nested(*_by_size(a, b)) if found == "nested" else _not_nested(a, b, found)
 
 
 def _obstacle(a: WholeFit, b: WholeFit, splits: Splits) -> str:
@@ -197,12 +211,12 @@ def _nested(small: WholeFit, large: WholeFit) -> Contrast:
     if large.kind == "mass":
         test = classical.likelihood_ratio(large.log_likelihood - small.log_likelihood, df)
         return Contrast(
-            True, {"LR": test}, f"LR has {counted(df, 'degree')} of freedom.{_overdispersion(large)}"
+            "nested", {"LR": test}, f"LR has {counted(df, 'degree')} of freedom.{_overdispersion(large)}"
         )
     slope, _ = small.units_of(large) or (1.0, 0.0)
     drop, free = slope**2 * small.deviance - large.deviance, large.residual_df
     test = classical.f_test(drop, df, float(large.fit.dispersion()), free)
-    return Contrast(True, {"F": test}, f"F has {df} and {free:,.10g} degrees of freedom.")
+    return Contrast("nested", {"F": test}, f"F has {df} and {free:,.10g} degrees of freedom.")
 
 
 def _overdispersion(whole: WholeFit) -> str:
@@ -214,20 +228,20 @@ def _overdispersion(whole: WholeFit) -> str:
     return f" The counts vary {ratio:.1f} times as much as the model allows, so its p-value is too small."
 
 
-def _non_nested(a: WholeFit, b: WholeFit) -> Contrast:
+def _not_nested(a: WholeFit, b: WholeFit, found: str) -> Contrast:
     if not a.is_comparable(b):
         return Contrast(
-            False, reason="Their likelihoods are not comparable, so Vuong's test does not apply either."
+            found, reason="Their likelihoods are not comparable, so Vuong's test does not apply either."
         )
     tests = {"Vuong": classical.vuong(a.log_likelihoods - b.log_likelihoods, a.vector("frequencies", 1.0))}
-    if _is_limit_of(a, b) or _is_limit_of(b, a):
-        return Contrast(False, tests, _ON_THE_BOUNDARY)
+    if found == "undecided":
+        return Contrast(found, tests, _ON_THE_BOUNDARY)
     plain = a.family.is_linear and a.has_family_of(b) and a.sample.frequencies is None
     if plain and _equal(a.learner.linear_target(a.rows), b.learner.linear_target(b.rows)):
         root = np.sqrt(a.vector("weights", 1.0))
         y = a.learner.linear_target(a.rows) * root
         tests |= classical.j_and_cox(y, a.columns() * root[:, None], b.columns() * root[:, None])
-    return Contrast(False, tests)
+    return Contrast(found, tests)
 
 
 def _is_limit_of(poisson: WholeFit, other: WholeFit) -> bool:

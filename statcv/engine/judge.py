@@ -111,6 +111,10 @@ def check_rankable(rule: Rule, learners: Sequence[Learner]) -> None:
             f"The metric {rule.name} has no known direction, so it cannot rank models. Wrap it: "
             "statcv.Metric(fn, greater_is_better=False)."
         )
+    check_comparable(rule, learners)
+
+
+def check_comparable(rule: Rule, learners: Sequence[Learner]) -> None:
     if rule.needs == "deviance" and not learners[0].response.classes and len(learners) > 1:
         families = {
             (learner.family.name, learner.family.parameter) if learner.family else None

@@ -1,4 +1,4 @@
-"""Fold plans to give as ``folds=``, beside the k-fold plans that ``k``, ``repeats`` and ``groups`` describe."""
+"""Fold plans to give as ``folds=``, beside those that ``k``, ``repeats`` and ``groups`` describe."""
 
 from statcv.folds.by_time import forward
 from statcv.folds.random_splits import holdout, monte_carlo

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -113,4 +114,4 @@ def forward(time: Any = None, k: int = 5, gap: int = 0, window: int | None = Non
     >>> statcv.cv("inflation ~ inflation.shift(1)", macro, folds=plan).scores["n_train"].tolist()
     [52, 102, 152]
     """
-    return Forward(time, k, gap, window)
+    return Forward(copy.copy(time), k, gap, window)

@@ -47,14 +47,14 @@ class Formula(Portable):
     def with_variables(self, values: Mapping[str, Any]) -> Formula:
         return replace(self, variables={**self.variables, **values})
 
-    def __getstate__(self) -> bytes:
+    def _state(self) -> dict[str, Any]:
         # An open file, say, may share its name with a column. It is not needed and must not stop pickling.
         portable = {}
         for name, value in self.variables.items():
             with suppress(Exception):
                 dumps(value)
                 portable[name] = value
-        return dumps({**vars(self), "variables": portable})
+        return {**vars(self), "variables": portable}
 
 
 def mentioned_names(text: str, strings: bool = True) -> list[str]:

@@ -33,6 +33,8 @@ _SCIKIT_LEARN = {
     "roc_auc": "auc",
     "roc_auc_ovr": "auc",
 }
+_TAKE_PROBABILITIES = ("log_loss", "roc_auc_score", "brier_score_loss", "average_precision_score")
+"""scikit-learn's functions that would accept predicted labels, and return a wrong number for them."""
 
 
 @dataclass(frozen=True)
@@ -113,11 +115,13 @@ def _rule(metric: Any, name: str | None) -> Rule:
     wrapped = metric if isinstance(metric, Metric) else Metric(metric, greater_is_better=False)
     inner = wrapped.fn.func if isinstance(wrapped.fn, partial) else wrapped.fn
     name = name or getattr(inner, "__name__", "metric").replace("<lambda>", "metric")
+    if str(getattr(inner, "__module__", "")).startswith("sklearn.") and inner.__name__ in _TAKE_PROBABILITIES:
+        wrapped = replace(wrapped, needs="probability")
     caller = _Caller(wrapped, name)
     return Rule(
         name,
         name,
-        bool(wrapped.greater_is_better) if wrapped is metric else None,
+        bool(wrapped.greater_is_better) if isinstance(metric, Metric) else None,
         loss=caller.losses if wrapped.per_row else None,
         value=None if wrapped.per_row else caller.value,
         needs=wrapped.needs,

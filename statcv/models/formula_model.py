@@ -24,6 +24,10 @@ from statcv.notes import Note, doubt
 from statcv.solvers.families import Family
 
 VECTORS = ("weights", "freq_weights", "offset", "exposure")
+_NO_TRIALS = (
+    "Each row is scored as one trial that succeeds or fails, so its errors are not those of the proportion. "
+    "Give the numbers of trials as weights=, or use cbind()."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,7 +216,7 @@ def _check_range(response: Response, family: Family | None, rows: Rows, weighted
         counts = y * response.trials if response.trials is not None else y
         if np.allclose(counts, np.round(counts), atol=0.01):
             return []
-        remedy = "Check them." if weighted else "Give the numbers of trials as weights=, or use cbind()."
+        remedy = "Check them." if weighted else _NO_TRIALS
         return [doubt(f"The response {name} does not make whole numbers of successes. {remedy}")]
     needs_positive = family.name in ("gamma", "inverse_gaussian") or (
         family.name == "tweedie" and (family.parameter or 0) >= 2
@@ -243,7 +247,7 @@ class SampleLearner(Learner):
     ) -> None:
         self.sample, self.provides, self.family = sample, provides, family
         self.response, self.origin, self.notes = sample.response, sample.origin, sample.notes
-        self.description = f"{sample.text} ({title})"
+        self.title, self.description = title, f"{sample.text} ({title})"
 
 
 class MatrixFit(Fit):

@@ -34,6 +34,11 @@ def is_statsmodels(given: Any) -> bool:
     return any(kind.__module__.startswith("statsmodels.") for kind in type(given).__mro__)
 
 
+def declares_dependence(given: Any) -> bool:
+    """Whether a fit's covariance allows for clusters or serial correlation."""
+    return str(getattr(given, "cov_type", "")).lower().startswith(("cluster", "hac", "nw-"))
+
+
 def from_statsmodels(given: Any) -> tuple[Model, pd.DataFrame]:
     """The equivalent model, and the frame it was made from."""
     model = getattr(given, "model", given)

@@ -119,6 +119,8 @@ class Model(Portable):
     """An immutable recipe for a model, as made by `ols`, `glm`, `tree` and the like."""
 
     has_path: ClassVar[bool] = False
+    frames: tuple[pd.DataFrame, ...] = ()
+    """The data of any statsmodels models inside it, so that it too can go without ``data``."""
 
     def bind(self, request: Request) -> Binding:
         raise NotImplementedError

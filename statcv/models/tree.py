@@ -35,6 +35,7 @@ class Tree(FormulaModel):
     tunable: ClassVar[tuple[str, ...]] = ("alpha", "min_split", "min_leaf")
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.alpha is not None:
             checks.real(self.alpha, "The penalty alpha", 0)
         checks.whole(self.min_split, "min_split", 2)

@@ -77,7 +77,7 @@ def on_paired_tests(splits: Splits) -> list[Note]:
 def on_scores(
     scorer: Scorer, rules: Sequence[Rule], scores: Sequence[Score], forecast: Forecast
 ) -> list[Note]:
-    notes = [*_on_pooling(scorer, scores), *_on_methods(scores)]
+    notes = [*_on_pooling(scorer, rules, scores), *_on_methods(scores), *_on_class_order(scorer, rules)]
     for rule, score in zip(rules, scores, strict=True):
         notes += _on_estimate(rule, score)
     if forecast.probability is not None and any(map(_takes_log_of_probability, rules)):
@@ -108,12 +108,37 @@ def _on_methods(scores: Sequence[Score]) -> list[Note]:
     ]
 
 
+def _on_class_order(scorer: Scorer, rules: Sequence[Rule]) -> list[Note]:
+    """A function written for scikit-learn takes the probabilities to be in the labels' sorted order."""
+    own = listing(rule.name for rule in rules if not rule.builtin and rule.needs == "probability")
+    response = scorer.truth.response
+    if not own or not response.has_labels:
+        return []
+    given = list(response.classes[::-1] if scorer.truth.positive == 0 else response.classes)
+    if given == sorted(given, key=None if scorer.truth.class_labels.dtype.kind in "biuf" else str):
+        return []
+    meaning = repr(given[1]) if len(given) == 2 else f"{listing(map(repr, given))}, in that order"
+    return [
+        doubt(
+            f"The metric {own} gets the probability of {meaning}. scikit-learn's functions assume the "
+            "sorted order, and would score the wrong class. Check the function, or use a named metric."
+        )
+    ]
+
+
 def _on_estimate(rule: Rule, score: Score) -> list[Note]:
     if not math.isfinite(score.estimate):
         cause = "undefined" if math.isnan(score.estimate) else "infinite"
         if score.estimate > 0 and rule.needs in ("deviance", "log_score"):
             cause += ": the model takes a held-out value to be impossible"
         return [doubt(f"The {score.label} is {cause}. Use another metric or model.")]
+    if rule.form == "sum" and not score.is_pooled:
+        return [
+            Note(
+                f"The cross-validated {score.label} is the mean of each fold's sum, so it falls as k grows. "
+                "Its pooled and training values are sums over all rows."
+            )
+        ]
     if rule.form in ("root", "explained") and abs(score.estimate - score.pooled) > score.se > 0:
         return [
             Note(
@@ -124,12 +149,13 @@ def _on_estimate(rule: Rule, score: Score) -> list[Note]:
     return []
 
 
-def _on_pooling(scorer: Scorer, scores: Sequence[Score]) -> list[Note]:
+def _on_pooling(scorer: Scorer, rules: Sequence[Rule], scores: Sequence[Score]) -> list[Note]:
     pooled = listing(score.label for score in scores if score.is_pooled)
     if not pooled:
         return []
     cause = "Each fold has one row" if scorer.splits.one_row_each else f"Some folds cannot give {pooled}"
-    bias = " Pooling biases AUC downwards." if any(s.is_pooled and s.label == "AUC" for s in scores) else ""
+    pools_auc = any(score.is_pooled and rule.value is auc for rule, score in zip(rules, scores, strict=True))
+    bias = " Pooling biases AUC downwards." if pools_auc else ""
     return [Note(f"{cause}, so the estimate of {pooled} is pooled over all held-out rows.{bias}")]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from statcv.arrays import Floats, Positions
 from statcv.engine.study import Study
 from statcv.errors import StatcvError
 from statcv.metrics.scoring import Scorer
+from statcv.portable import Portable
 from statcv.report import plots
 from statcv.report.summary import Summary
 
@@ -89,7 +90,7 @@ def _thinned(count: int, most: int) -> Floats:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(Portable):
     _setting: Setting
 
     @property
@@ -121,6 +122,10 @@ class Result:
         from statcv.runs import save
 
         save(self, path)
+
+    def _state(self) -> dict[str, Any]:
+        """Cached fits may hold patsy objects, which cannot be pickled. They are made again when needed."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __repr__(self) -> str:
         return self.summary().as_text()

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from statcv.engine.in_sample import SAME_MODEL, Contrast
+from statcv.engine.in_sample import Contrast
 from statcv.errors import counted, listing
 from statcv.metrics.scoring import Score
 from statcv.report import numbers
@@ -31,7 +31,7 @@ def advice(
             f"For {untested} the difference from the best never varies in these data, so there is no test. "
             "Not shown worse does not mean equivalent."
         )
-    if leaders is not None and leaders.nested and leaders.reason != SAME_MODEL:
+    if leaders is not None and leaders.relation == "nested":
         notes.append(
             "For nested models, cross-validation compares prediction. It is not a test of the added terms."
         )
@@ -125,7 +125,7 @@ def _classical(a: str, b: str, contrast: Contrast, were_picked: bool) -> Table:
     pair = f"(a) {a} and (b) {b}" if contrast.tests else f"{a} and {b}"
     if contrast.nested:
         caption = f"{pair} are nested."
-    elif contrast.is_non_nested:
+    elif contrast.relation == "non-nested":
         caption = f"{pair} are not nested, so ANOVA does not apply."
     else:
         caption = f"ANOVA does not apply to {pair}."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,7 +18,6 @@ from statcv.engine import loop
 from statcv.errors import StatcvError
 from statcv.models.protocol import Fit, Learner, Model
 from statcv.notes import Note, gather, warn
-from statcv.portable import Portable, dumps
 from statcv.quiet import quietly
 from statcv.report import numbers, plots
 from statcv.report.summary import Summary, Table
@@ -43,7 +43,7 @@ class Entry:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TuneResult(Result, Portable):
+class TuneResult(Result):
     """A grid of candidates, cross-validated on the same folds."""
 
     _description: str
@@ -66,7 +66,7 @@ class TuneResult(Result, Portable):
     @property
     def best_min(self) -> dict[str, Any]:
         """The parameters with the best estimate."""
-        return dict(self._entries[self._best_min].settings)
+        return copy.deepcopy(self._entries[self._best_min].settings)
 
     @property
     def best_1se(self) -> dict[str, Any]:
@@ -74,7 +74,7 @@ class TuneResult(Result, Portable):
         if self._best_1se is None:
             on_path = bool(self._entries[self._best_min].columns)
             raise no_order([name for name in self._varied if name != "alpha" or not on_path])
-        return dict(self._entries[self._best_1se].settings)
+        return copy.deepcopy(self._entries[self._best_1se].settings)
 
     @property
     def model(self) -> Model:
@@ -98,9 +98,12 @@ class TuneResult(Result, Portable):
         return table
 
     def fit(self) -> Any:
-        """The choice refitted to all rows: statsmodels results, a tree, a penalised fit or an estimator."""
+        """The choice refitted to all rows: statsmodels results, a tree, a penalised fit or an estimator.
+
+        It is for inspection. Its own ``predict`` takes a design matrix; for new data use `predict`.
+        """
         with quietly():
-            return self._refit.results()
+            return self._fit_all_rows().results()
 
     def predict(self, new_data: Any, *, probabilities: bool = False) -> pd.Series | pd.DataFrame:
         """Predict from the chosen model, refitted to all rows.
@@ -197,13 +200,12 @@ class TuneResult(Result, Portable):
 
     @cached_property
     def _refit(self) -> Fit:
+        return self._fit_all_rows()
+
+    def _fit_all_rows(self) -> Fit:
         study = self._setting.live("the final fit")
         assert self._learner is not None
         return loop.refit(self._learner, study.scorer.splits.rows, study.job)
-
-    def __getstate__(self) -> bytes:
-        """The final fit may hold patsy objects, which cannot be pickled. It is made again when needed."""
-        return dumps({name: value for name, value in vars(self).items() if name != "_refit"})
 
     def _candidates(self, show: Callable[[float], str]) -> Table:
         count, marks = len(self._entries), {self._best_min: "min"}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from functools import partial
 
-from statcv.engine.in_sample import Contrast
+from statcv.engine.in_sample import Contrast, relation
 from statcv.results.base import Result, Setting
 from statcv.results.comparison import Comparison
 from statcv.results.tuning import TuneResult
@@ -87,12 +87,6 @@ def _contrasts(result: Comparison) -> dict[tuple[str, str], Contrast]:
     found = {(a, b): result._contrast(a, b) for a, b in itertools.product(tested, repeat=2)}
     for a, b in itertools.product(names if len(names) <= _ALL_NESTING else names[:1], names):
         if (a, b) not in found:
-            found[a, b] = found[b, a] = Contrast(_are_nested(result, a, b), reason=_NOT_SAVED)
+            nesting = relation(result._whole_fit(a), result._whole_fit(b))
+            found[a, b] = found[b, a] = Contrast(nesting, reason=_NOT_SAVED)
     return found
-
-
-def _are_nested(result: Comparison, a: str, b: str) -> bool:
-    first, second = result._whole_fit(a), result._whole_fit(b)
-    if first is None or second is None:
-        return False
-    return first.has_family_of(second) and (first.has_span_within(second) or second.has_span_within(first))

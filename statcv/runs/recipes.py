@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from dataclasses import fields
 from itertools import pairwise
 from typing import Any
 
 import pandas as pd
 
 from statcv import folds
+from statcv.engine.options import Options
 from statcv.engine.study import Study
 from statcv.folds.by_time import Forward
 from statcv.folds.random_splits import RandomSplits
 from statcv.formula.source import Formula
 from statcv.formula.tokens import tokenize
 from statcv.models.estimator import Estimator
-from statcv.models.formula_model import FormulaModel
+from statcv.models.formula_model import VECTORS, FormulaModel
 from statcv.models.penalised import Penalised
 from statcv.models.protocol import Model
 from statcv.models.tree import Tree
@@ -25,11 +27,7 @@ from statcv.selection.procedures import BestOf, Tuned, best_of, tuned
 from statcv.selection.stepwise import Stepwise
 from statcv.solvers.families import LINKS, Family
 
-_OPTIONS = (
-    *("k", "repeats", "seed", "stratify", "groups", "folds", "metric", "scale", "score_weights"),
-    *("threshold", "positive", "level", "unseen", "engine"),
-)
-_VECTORS = ("weights", "freq_weights", "offset", "exposure")
+_OPTIONS = tuple(field.name for field in fields(Options) if field.name not in ("n_jobs", "progress"))
 _KINDS: dict[str, tuple[type[FormulaModel], tuple[str, ...]]] = {
     **dict.fromkeys(("formula", "ols", "glm", "logit", "probit", "mnlogit", "negbin"), (Unpenalised, ())),
     **dict.fromkeys(("ridge", "lasso", "elastic_net"), (Penalised, ("alpha", "l1_ratio"))),
@@ -73,7 +71,7 @@ class _Writer:
                 name: self.argument(value) for name, value in self._variables(model.formula).items()
             },
             "family": optional(_write_family, model.family),
-            "arguments": self.arguments({name: getattr(model, name) for name in (*own, *_VECTORS)}),
+            "arguments": self.arguments({name: getattr(model, name) for name in (*own, *VECTORS)}),
         }
 
     def _variables(self, formula: Formula) -> dict[str, Any]:

@@ -103,5 +103,5 @@ SCORE = record(
     parts=NUMBERS,
 )
 STANDING = record(Standing, name=TEXT, diff=NUMBER, se=NUMBER, ci=PAIR, p_value=NUMBER, in_best_set=FLAG)
-CONTRAST = record(Contrast, nested=FLAG, tests=PAIR.by_name(), reason=TEXT)
+CONTRAST = record(Contrast, relation=TEXT, tests=PAIR.by_name(), reason=TEXT)
 ENTRY = record(Entry, settings=PARAMETERS, columns=PARAMETERS, estimate=NUMBER, se=NUMBER)

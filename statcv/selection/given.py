@@ -5,35 +5,41 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import pandas as pd
 
+from statcv.engine.options import Options
+from statcv.engine.study import Study, prepare
 from statcv.errors import StatcvError
-from statcv.models.imported import from_statsmodels, is_statsmodels, one_frame
+from statcv.models.imported import declares_dependence, from_statsmodels, is_statsmodels, one_frame
 from statcv.models.protocol import Model
 from statcv.models.unpenalised import bare
+from statcv.notes import doubt
 
 MOST_MODELS = 1_000
-_FRAMES: WeakKeyDictionary[Model, list[pd.DataFrame]] = WeakKeyDictionary()
-"""The data of the statsmodels models inside a procedure. A recipe itself holds none."""
+_DEPENDENCE = doubt(
+    "The statsmodels fit has standard errors for dependent rows, but these folds take the rows as "
+    "independent. Give groups=, or forward folds."
+)
 
 
 class Intake:
-    """Reads models, and remembers the data of those that came from statsmodels."""
+    """Reads models, and remembers what those from statsmodels say of their data."""
 
     def __init__(self) -> None:
         self.frames: list[pd.DataFrame] = []
+        self.has_dependent_rows = False
 
     def model(self, given: Any) -> Model:
         if isinstance(given, Model):
-            self.frames += _FRAMES.get(given, [])
+            self.frames += given.frames
             return given
         if isinstance(given, str):
             return bare(given)
         if is_statsmodels(given):
             model, frame = from_statsmodels(given)
             self.frames.append(frame)
+            self.has_dependent_rows |= declares_dependence(given)
             return model
         if isinstance(given, list | tuple | dict):
             raise StatcvError("This takes one model, not several. To rank several, use statcv.compare.")
@@ -64,17 +70,13 @@ class Intake:
             )
         )
 
-    def wrapped(self, procedure: Model) -> Model:
-        """Let a procedure, like the statsmodels models it was made from, go without ``data``."""
-        _FRAMES[procedure] = self.frames
-        return procedure
-
-    def data(self, given: Any) -> Any:
-        if given is not None:
-            return given
-        if not self.frames:
+    def study(self, models: Mapping[str, Model], data: Any, options: Mapping[str, Any]) -> Study:
+        if data is None and not self.frames:
             raise StatcvError("No data were given. Pass a DataFrame as the second argument.")
-        return one_frame(self.frames)
+        study = prepare(models, one_frame(self.frames) if data is None else data, Options.read(options))
+        if self.has_dependent_rows and study.scorer.splits.unit == "row":
+            study.notes.append(_DEPENDENCE)
+        return study
 
 
 def _names(models: list[Model]) -> list[str]:

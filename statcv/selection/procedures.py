@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -25,8 +26,10 @@ class Procedure(Model):
 
     k: int | None = None
     metric: Any = None
+    frames: tuple[Any, ...] = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "metric", copy.copy(self.metric))
         if self.k is not None:
             checks.whole(self.k, "k", 2)
         if self.metric is not None:
@@ -140,7 +143,7 @@ def tuned(
     read = Grid.read(model, grid, rule, simplest)
     given = {name: list(values) for name, values in read.chooser.grid.items() if values} or None
     arguments = {"grid": given, "rule": rule, "simplest": simplest and dict(simplest)}
-    return intake.wrapped(Tuned(model, read, arguments, k=k, metric=metric))
+    return Tuned(model, read, arguments, k=k, metric=metric, frames=tuple(intake.frames))
 
 
 def best_of(models: Any, *, k: int | None = None, metric: Any = None) -> Model:
@@ -161,4 +164,4 @@ def best_of(models: Any, *, k: int | None = None, metric: Any = None) -> Model:
     {'mpg ~ weight'}
     """
     intake = Intake()
-    return intake.wrapped(BestOf(intake.models(models), k=k, metric=metric))
+    return BestOf(intake.models(models), k=k, metric=metric, frames=tuple(intake.frames))

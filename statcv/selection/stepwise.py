@@ -45,9 +45,9 @@ class Stepwise(Unpenalised):
 class Stepper(SampleLearner):
     def __init__(self, sample: Sample, model: Stepwise) -> None:
         full = model.submodel(sample, list(sample.design.terms))
-        kind = full.description.removeprefix(f"{sample.text} (").removesuffix(")")
+        assert isinstance(full, SampleLearner)
         way = "in both directions" if model.direction == "both" else model.direction
-        title = f"{kind}, stepwise by {model.criterion.upper()} {way} inside each training set"
+        title = f"{full.title}, stepwise by {model.criterion.upper()} {way} inside each training set"
         super().__init__(sample, title, full.provides, full.family)
         self.model = model
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from statcv.errors import StatcvError
 from statcv.report.plots.labels import labels
 
 if TYPE_CHECKING:
@@ -42,6 +43,8 @@ def axes(ax: Axes | None, width: float = 6.4, height: float = 4.2) -> Axes:
 
         _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
         ax.spines[["top", "right"]].set_visible(False)
+    elif not hasattr(ax, "plot"):
+        raise StatcvError(f"ax must be matplotlib axes, not {ax!r}. Name the kind of plot with kind=.")
     return ax
 
 
