@@ -1,4 +1,4 @@
-"""Names for the kinds of array that statcv passes around."""
+"""Names for the kinds of array that statcv passes around, and how to walk a large one."""
 
 from __future__ import annotations
 
@@ -12,3 +12,9 @@ Codes: TypeAlias = NDArray[Any]
 """Whole numbers from 0 that stand for levels, classes, groups or folds."""
 Positions: TypeAlias = NDArray[Any]
 """Row numbers from 0. statcv never finds a row by its index label."""
+
+
+def blocks(n: int, width: int) -> list[slice]:
+    """Runs of rows that fit in the processor's cache."""
+    step = max(65_536 // max(width, 1), 4 * width, 1)
+    return [slice(start, start + step) for start in range(0, n, step)]

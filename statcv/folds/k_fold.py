@@ -62,8 +62,9 @@ class LeaveOneOut(Plan):
 
 def _plain(structure: Structure, k: int, random: np.random.RandomState) -> Codes:
     n = structure.n
-    fold = np.empty(n, dtype=np.intp)
-    fold[random.permutation(n)] = np.repeat(np.arange(k), n // k + (np.arange(k) < n % k))
+    numbers = np.arange(k, dtype=np.min_scalar_type(-k))  # small, so that the scatter stays in the cache
+    fold = np.empty(n, dtype=numbers.dtype)
+    fold[random.permutation(n)] = np.repeat(numbers, n // k + (np.arange(k) < n % k))
     return fold
 
 

@@ -129,6 +129,11 @@ class Splits:
         total = np.bincount(codes[self.rows])
         if self.trains is not None:
             return np.array([len(np.unique(codes[train])) < np.count_nonzero(total) for train in self.trains])
+        if len(self) * len(total) <= len(self.held):  # a table of folds by levels is small
+            held = np.array(
+                [np.bincount(codes[self.test(f)], minlength=len(total)) for f in range(len(self))]
+            )
+            return ((held == total) & (total > 0)).any(axis=1)
         rare = np.flatnonzero((total <= self.sizes.max())[codes[self.held]])
         pairs, counts = np.unique(
             self.fold_of_held[rare] * len(total) + codes[self.held[rare]], return_counts=True

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from statcv.arrays import Codes, Floats, Positions
+from statcv.arrays import Codes, Floats, Positions, blocks
 from statcv.data.frame import Frame, Rows
 from statcv.data.suspects import check_text
 from statcv.errors import StatcvError, listing
@@ -199,9 +199,12 @@ class Coding:
         )
 
     def matrix(self, rows: Positions) -> Floats:
-        """The design matrix of ``rows``, column-major: patsy's numbers, filled a block at a time."""
+        """The design matrix of ``rows``: patsy's numbers, filled as many rows at a time as fit the cache."""
         try:
-            return self._filled(rows)
+            matrix = np.empty((len(rows), len(self.names)))
+            for part in blocks(*matrix.shape):
+                matrix[part] = self._filled(rows[part])
+            return matrix
         except MemoryError:
             widest = max(self.layout.blocks, key=lambda block: block.stop - block.start)
             raise StatcvError(

@@ -86,6 +86,21 @@ class Fit:
         raise NotImplementedError
 
 
+class OuterFit(Fit):
+    """A fit that changes what an ``inner`` one predicts, and is otherwise that fit."""
+
+    inner: Fit
+
+    def sizes(self) -> Floats:
+        return self.inner.sizes()
+
+    def coefficients(self) -> pd.Series | None:
+        return self.inner.coefficients()
+
+    def results(self) -> Any:
+        return self.inner.results()
+
+
 class Learner:
     """A model on the rows of a run. ``provides`` names the parts of a `Forecast` that it can give."""
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from statcv.arrays import Floats, Positions
 from statcv.data.frame import Frame
@@ -16,7 +15,7 @@ from statcv.forecast import Forecast
 from statcv.formula.response import Response
 from statcv.formula.scales import Transform, recognise
 from statcv.models.formula_model import SampleLearner
-from statcv.models.protocol import Fit, Job, Learner
+from statcv.models.protocol import Fit, Job, Learner, OuterFit
 from statcv.notes import Note
 from statcv.quiet import quietly
 
@@ -47,7 +46,7 @@ class Rescaled(Learner):
         return self.transform.log_jacobian(self.response.y[rows])
 
 
-class RescaledFit(Fit):
+class RescaledFit(OuterFit):
     def __init__(self, learner: Rescaled, inner: Fit, train: Positions, job: Job) -> None:
         self.learner, self.inner, self.wants = learner, inner, job.wants
         self.findings, self.choice, self.is_direct = inner.findings, inner.choice, inner.is_direct
@@ -81,15 +80,6 @@ class RescaledFit(Fit):
         if "median" in self.wants:
             median = transform.inverse(predicted + np.median(self.residuals, axis=1, keepdims=True))
         return replace(forecast, mean=mean, median=median)
-
-    def sizes(self) -> Floats:
-        return self.inner.sizes()
-
-    def coefficients(self) -> pd.Series | None:
-        return self.inner.coefficients()
-
-    def results(self) -> Any:
-        return self.inner.results()
 
 
 def same_response(a: Response, b: Response) -> bool:

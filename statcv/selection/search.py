@@ -22,7 +22,7 @@ from statcv.forecast import Forecast
 from statcv.metrics.cases import Truth
 from statcv.metrics.rule import Rule
 from statcv.metrics.scoring import Score, Scorer
-from statcv.models.protocol import Fit, Job, Learner, PathLearner
+from statcv.models.protocol import Fit, Job, Learner, OuterFit, PathLearner
 from statcv.notes import Finding, Note, doubt, merge
 from statcv.selection.labels import describe
 
@@ -269,7 +269,7 @@ class Search(Learner):
         return Chosen(chosen.learner.fit(train, job), chosen.settings, found, self, scorer.truth, job)
 
 
-class Chosen(Fit):
+class Chosen(OuterFit):
     """The fit of a chosen candidate. It predicts in one form, whichever candidate that is."""
 
     def __init__(
@@ -307,12 +307,3 @@ class Chosen(Fit):
         return Forecast(
             label=label, score=score if "score" in self.provides else None, findings=forecast.findings
         )
-
-    def sizes(self) -> Floats:
-        return self.inner.sizes()
-
-    def coefficients(self) -> pd.Series | None:
-        return self.inner.coefficients()
-
-    def results(self) -> Any:
-        return self.inner.results()

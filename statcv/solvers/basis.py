@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statcv.arrays import Floats, Mask, Positions
+from statcv.arrays import Floats, Mask, Positions, blocks
 from statcv.errors import FitError
 
 _ALIASED = 1e-10
@@ -69,7 +69,7 @@ def orthonormalise(x: Floats, weights: Floats | None, has_intercept: bool) -> tu
     share = None if weights is None else weights / weights.sum()
     centre = np.zeros(p)
     if has_intercept:
-        centre[1:] = x[:, 1:].mean(axis=0) if share is None else share @ x[:, 1:]
+        centre[1:] = ((np.full(n, 1 / n) if share is None else share) @ x)[1:]
         x -= centre
     gram = cross_product(x, share) if n >= p else None
     sizes = np.sqrt(np.diag(gram) if gram is not None else np.average(x * x, axis=0, weights=share))
@@ -83,9 +83,8 @@ def orthonormalise(x: Floats, weights: Floats | None, has_intercept: bool) -> tu
         if not p or values[-1] < values[0] * _CHOLESKY_CONDITION**2:
             step = vectors / np.sqrt(values) / sizes[:, None]
             condition = float(np.sqrt(values[-1] / values[0])) if p else 1.0
-            return Basis(
-                centre, np.arange(p), np.arange(0), (step,), np.empty((p, 0)), sizes, condition
-            ), x @ step
+            basis = Basis(centre, np.arange(p), np.arange(0), (step,), np.empty((p, 0)), sizes, condition)
+            return basis, multiply(x, step)
     return _by_qr(x, share, centre, sizes, floor)
 
 
@@ -104,8 +103,7 @@ def _by_qr(
     z = (x[:, kept] if len(aliased) else x) @ first
     # Rounding leaves z orthonormal only to within the condition number; one more pass mends that.
     second = np.linalg.inv(np.linalg.cholesky(cross_product(z, share))).T
-    for rows in blocks(len(z), z.shape[1]):
-        z[rows] = z[rows] @ second
+    multiply(z, second)
     relation = first @ r[:, len(kept) :] * unit[aliased]
     condition = float(np.linalg.cond(square)) if len(kept) else 1.0
     return Basis(centre, kept, aliased, (first, second), relation, sizes, condition), z
@@ -143,10 +141,11 @@ def _independent(r: Floats, floor: Floats) -> Positions:
     return np.array(kept, dtype=np.intp)
 
 
-def blocks(n: int, width: int) -> list[slice]:
-    """Runs of rows that fit in the processor's cache."""
-    step = max(65_536 // max(width, 1), 4 * width, 1)
-    return [slice(start, start + step) for start in range(0, n, step)]
+def multiply(x: Floats, square: Floats) -> Floats:
+    """``x @ square`` in place, since fresh memory for a large matrix costs more than the product."""
+    for rows in blocks(*x.shape):
+        x[rows] = x[rows] @ square
+    return x
 
 
 def cross_product(x: Floats, weights: Floats | None) -> Floats:

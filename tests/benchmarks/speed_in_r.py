@@ -21,7 +21,9 @@ while (sum(times) < 3 && length(times) < 20)
   times <- c(times, system.time(answer <- {{ {code} }})[["elapsed"]])
 cat(format(c(min(times), answer), digits = 15))
 """
-GLMNET = f"glmnet::cv.glmnet(model.matrix(~ {FULL}, d)[, -1], d$y, foldid = d$fold, lambda = alphas)$cvm"
+# glmnet's default threshold stops short in the fourth digit.
+GLMNET = f"""x <- model.matrix(~ {FULL}, d)[, -1]
+glmnet::cv.glmnet(x, d$y, foldid = d$fold, lambda = alphas, thresh = 1e-12)$cvm"""
 # rpart prunes between its own breakpoints, so only the two minima are compared, and loosely.
 RPART = f"""fit <- rpart::rpart(y ~ {PLAIN}, d, cp = 0, xval = d$fold, maxcompete = 0, maxsurrogate = 0)
 min(fit$cptable[, "xerror"]) * mean((d$y - mean(d$y))^2)"""
@@ -46,7 +48,7 @@ WORK = (
         20_000,
         GLMNET,
         lambda data: _curve(statcv.lasso(f"y ~ {FULL}"), data, PENALTIES),
-        1e-4,
+        1e-5,
     ),
     (
         "Tree, 40 alphas, 10-fold, n = 5,000, plain",

@@ -2,6 +2,7 @@
 
 import functools
 import time
+import timeit
 
 import numpy as np
 import pandas as pd
@@ -37,3 +38,10 @@ def best_time(call, budget=3.0):
         answer = call()
         times.append(time.perf_counter() - start)
     return min(times), answer
+
+
+def time_ratio(slow, quick, calls=1, rounds=7):
+    """The median ratio of two calls' times. They alternate, over like spans, so both meet the same noise."""
+    return np.median(
+        [timeit.timeit(slow, number=1) * calls / timeit.timeit(quick, number=calls) for _ in range(rounds)]
+    )

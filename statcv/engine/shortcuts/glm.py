@@ -15,7 +15,7 @@ from statcv.engine.shortcuts.batch import Batch, Order
 from statcv.engine.shortcuts.removal import Removal, removals
 from statcv.models.means import add_losses, as_forecast
 from statcv.solvers import newton
-from statcv.solvers.basis import blocks
+from statcv.solvers.basis import multiply
 from statcv.solvers.newton import GlmLikelihood
 
 _MOST_STEPS = 60
@@ -85,8 +85,7 @@ class _Start:
         z, eta = likelihood.z, likelihood.eta(optimum.gamma)
         score, information = likelihood.family.derivatives(likelihood.y, eta)
         rotation = np.linalg.inv(np.linalg.cholesky(optimum.hessian)).T
-        for rows in blocks(*z.shape):
-            z[rows] = z[rows] @ rotation
+        multiply(z, rotation)
         reach = float(np.sqrt(np.einsum("ij,ij->i", z, z).max())) / likelihood.unit
         return cls(likelihood, eta, likelihood.share * score, likelihood.share * information, rotation, reach)
 
