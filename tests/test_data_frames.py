@@ -303,3 +303,9 @@ def test_the_callers_frame_is_never_changed_and_later_edits_change_no_result(dat
     pd.testing.assert_frame_equal(result.predictions, expected.predictions)
     pd.testing.assert_frame_equal(result.coefficients, expected.coefficients)
     assert result.adjusted == expected.adjusted
+
+
+def test_a_row_of_units_does_not_make_a_factor_of_a_few_numbers():
+    data = pd.DataFrame({"y": [np.nan, *range(30)], "x": ["kg", *map(str, np.arange(30) % 7)]})
+    with pytest.raises(statcv.StatcvError, match="'kg' among the incomplete rows"):
+        statcv.cv("y ~ x", data)

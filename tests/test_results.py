@@ -219,3 +219,12 @@ def test_a_pickled_comparison_stores_its_shared_data_once(auto):
     models = [f"mpg ~ weight + I(year > {year})" for year in range(70, 80)]
     comparison = statcv.compare(models, auto)
     assert len(pickle.dumps(comparison)) < 2 * len(pickle.dumps(comparison.results[models[0]]))
+
+
+@pytest.mark.parametrize("model", ["cylinders ~ weight", statcv.negbin("cylinders ~ weight")])
+def test_a_folds_fit_does_not_take_raw_data_for_its_design(auto, model):
+    fit = pickle.loads(pickle.dumps(statcv.cv(model, auto).fit(1)))
+    with pytest.raises(statcv.StatcvError, match="Intercept and weight"):
+        fit.predict(auto[["year", "weight"]])
+    by_name = fit.predict(auto.assign(Intercept=1.0))
+    assert by_name.tolist() == pytest.approx(fit.predict([[1.0, weight] for weight in auto["weight"]]))

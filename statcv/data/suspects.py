@@ -63,7 +63,7 @@ def _plain_numbers(column: Column, rows: Rows) -> list[Note]:
         return []
     words, where = _others(column, rows, is_number)
     many = is_number.sum() > _FEW_CODES
-    if 2 * words >= rows.n or not (many or words):
+    if 2 * words >= rows.n or (is_number.all() and not many):
         return []
     if not words and not is_number.all():
         where = f"{listing(map(repr, levels[~is_number]), 3)} among the incomplete rows"

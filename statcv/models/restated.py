@@ -6,11 +6,14 @@ statsmodels misjudges the rank, and under separation every further step moves th
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from statcv.arrays import Floats
+from statcv.errors import StatcvError, listing
 
 
 def least_squares(model: Any, rotated: Any, change: Floats) -> Any:
@@ -21,7 +24,7 @@ def least_squares(model: Any, rotated: Any, change: Floats) -> Any:
     inverse = np.linalg.inv(whitened.T @ whitened)
     model.rank, model.pinv_wexog = rank, change @ inverse @ whitened.T
     model.normalized_cov_params = results._results.normalized_cov_params = change @ inverse @ change.T
-    return results
+    return _guarded(results)
 
 
 def glm(model: Any, rotated: Any, change: Floats, gamma: Floats, converged: bool) -> Any:
@@ -41,4 +44,23 @@ def discrete(model: Any, rotated: Any, change: Floats, gamma: Floats, converged:
 
 def _with_covariance(results: Any, change: Floats, hessian: Floats) -> Any:
     results._results.normalized_cov_params = change @ np.linalg.inv(-hessian) @ change.T
+    return _guarded(results)
+
+
+def _guarded(results: Any) -> Any:
+    for method in ("predict", "get_prediction"):
+        setattr(results._results, method, partial(_on_design, method, results._results))
     return results
+
+
+def _on_design(method: str, results: Any, exog: Any = None, *args: Any, **kwargs: Any) -> Any:
+    """These results have no formula, so they would take any frame of the right width as a design matrix."""
+    if isinstance(exog, pd.DataFrame):
+        names = results.model.exog_names[: results.model.exog.shape[1]]
+        if not set(names) <= set(exog.columns):
+            raise StatcvError(
+                f"These results predict from the design's columns ({listing(names)}), not from the data's. "
+                "Give those, or use a result's .predictions, or .predict after statcv.tune."
+            )
+        exog = exog[names]
+    return getattr(type(results), method)(results, exog, *args, **kwargs)
