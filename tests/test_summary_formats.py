@@ -9,6 +9,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
+from markdown_it import MarkdownIt
 
 from statcv.report.csv import as_csv
 from statcv.report.latex_text import escape
@@ -126,7 +127,7 @@ def test_html_hides_dollars_from_mathjax():
 
 @pytest.mark.parametrize("text", AWKWARD)
 def test_markdown_shows_text_literally(text):
-    parser = pytest.importorskip("markdown_it").MarkdownIt().enable(["table", "strikethrough"])
+    parser = MarkdownIt().enable(["table", "strikethrough"])
     assert Page(parser.render(everywhere(text).as_markdown())).text.count(text) == 8
 
 
