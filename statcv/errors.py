@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -31,6 +32,11 @@ def listing(items: Iterable[object], most: int = 6) -> str:
 def counted(number: int, noun: str) -> str:
     """``1 row``, ``2 rows``."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def without_addresses(text: str) -> str:
+    """A repr without its memory addresses, which would make equal runs print differently."""
+    return re.sub(r" at 0x\w+", "", text)
 
 
 def unknown(kind: str, name: object, choices: Iterable[object], where: str = "") -> StatcvError:

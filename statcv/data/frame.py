@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -81,6 +82,12 @@ class Rows:
         self.kept = kept
         self.n = len(kept)
         self.shared: dict[Any, Any] = {}
+
+    @cached_property
+    def index(self) -> pd.Index:
+        """The data's labels for these rows."""
+        index = self.frame.data.index
+        return index.copy() if self.n == self.frame.n else index[self.kept]
 
     def take(self, column: Column) -> Column:
         if self.n == self.frame.n:

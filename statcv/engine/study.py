@@ -21,7 +21,7 @@ from statcv.folds.plan import Plan, Structure
 from statcv.formula.response import Response
 from statcv.metrics.custom import read_metrics
 from statcv.metrics.scoring import Scorer
-from statcv.models.formula_model import read_vector, rows_index
+from statcv.models.formula_model import read_vector
 from statcv.models.protocol import Job, Learner, Model, Request
 from statcv.models.rescaled import on_one_scale
 from statcv.notes import Note
@@ -75,7 +75,7 @@ def prepare(models: Mapping[str, Model], data: Any, options: Options) -> Study:
         read_vector("score_weights", extras["score_weights"], rows) if "score_weights" in extras else None
     )
     judge = Judge(
-        options, plan, structure, rows_index(rows), weights, tuple(rules or [judging.default_rule(response)])
+        options, plan, structure, rows.index, weights, tuple(rules or [judging.default_rule(response)])
     )
     splits = plan.split(structure)
     judging.check_suited(judge.rules, response, splits)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import re
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -13,7 +12,7 @@ import pandas as pd
 from statcv.arrays import Floats, Positions
 from statcv.data.column import Column
 from statcv.data.frame import Frame
-from statcv.errors import StatcvError
+from statcv.errors import StatcvError, without_addresses
 from statcv.folds.by_time import INNER_FOLDS, Forward
 from statcv.folds.plan import Plan, Structure
 from statcv.folds.splits import Splits
@@ -71,7 +70,7 @@ class Splitter(Plan, Portable):
         # Left at None, it would draw from the global generator and the run could not be repeated.
         if getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True):
             splitter.random_state = structure.seed
-        name = re.sub(r" at 0x\w+", "", " ".join(repr(splitter).split()))
+        name = without_addresses(" ".join(repr(splitter).split()))
         tests, trains = _run(splitter, name, structure)
         splits = Splits.from_lists(
             f"{len(tests):,} from {name}{structure.manner()}", structure.n, tests, trains

@@ -11,13 +11,20 @@ import numpy as np
 import pandas as pd
 
 from statcv.arrays import Floats, Positions
-from statcv.errors import FitError, StatcvError, listing
+from statcv.errors import FitError, StatcvError, listing, without_addresses
 from statcv.forecast import Forecast
 from statcv.formula.design import Coding
 from statcv.formula.response import Response
 from statcv.formula.source import Formula
 from statcv.models import findings
-from statcv.models.formula_model import FormulaModel, MatrixFit, Sample, SampleLearner, refuse_extras
+from statcv.models.formula_model import (
+    FormulaModel,
+    MatrixFit,
+    Sample,
+    SampleLearner,
+    refuse_extras,
+    require_predictors,
+)
 from statcv.models.means import OneClassFit
 from statcv.models.protocol import NUMBERS, PROBABILITIES, Fit, Job, Learner, Model
 from statcv.models.seeding import global_generator_seeded, seed_parts
@@ -40,7 +47,7 @@ class Estimator(FormulaModel):
     def spelled_out(self) -> str:
         steps = getattr(self.estimator, "steps", None)
         text = " then ".join(repr(step) for _, step in steps) if steps else repr(self.estimator)
-        return re.sub(r" at 0x\w+", "", " ".join(text.split()))
+        return without_addresses(" ".join(text.split()))
 
     def name(self, detailed: bool = False) -> str:
         return self.title + super().name(detailed).removeprefix(self.kind)
@@ -80,10 +87,7 @@ class Estimator(FormulaModel):
 
     def learner(self, sample: Sample) -> Learner:
         refuse_extras(sample, "A scikit-learn estimator")
-        if not sample.design.values:
-            raise StatcvError(
-                "An estimator needs at least one predictor. For the null model, use the formula 'y ~ 1'."
-            )
+        require_predictors(sample, "An estimator")
         return Wrapped(sample, self)
 
 

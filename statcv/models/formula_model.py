@@ -52,6 +52,9 @@ class Sample:
             raise FitError("every training row has weight zero")
         return train
 
+    def weights_of(self, rows: Positions) -> Floats:
+        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
+
     def count(self, rows: Positions) -> float:
         """The number of observations that rows stand for."""
         return len(rows) if self.frequencies is None else float(self.frequencies[rows].sum())
@@ -171,14 +174,8 @@ class FormulaModel(Model):
             offset=_combined(np.add, design.offset, values.get("offset"), values.get("exposure")),
             offset_sources={role: getattr(self, role) for role in ("offset", "exposure") if role in values},
             notes=[*formula.notes, *notes, *design.notes],
-            index=rows_index(rows),
+            index=rows.index,
         )
-
-
-def rows_index(rows: Rows) -> pd.Index:
-    """The data's labels for the complete rows."""
-    index = rows.frame.data.index
-    return index.copy() if rows.n == rows.frame.n else index[rows.kept]
 
 
 def _short(value: Any) -> str:
@@ -296,3 +293,10 @@ def refuse_extras(sample: Sample, kind: str) -> None:
         raise StatcvError(f"{kind} cannot use an offset. Remove it, or make it a predictor.")
     if sample.response.trials is not None:
         raise StatcvError(f"{kind} needs one class a row, not counts. Use glm(..., family='binomial').")
+
+
+def require_predictors(sample: Sample, kind: str) -> None:
+    if not sample.design.values:
+        raise StatcvError(
+            f"{kind} needs at least one predictor. For the null model, use the formula 'y ~ 1'."
+        )

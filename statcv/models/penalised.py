@@ -95,7 +95,7 @@ class ElasticNet(SampleLearner, PathLearner):
         """The training rows, standardised; and the centres and deviations used."""
         sample = self.sample
         x = coding.matrix(train)[:, int(coding.has_intercept) :]
-        share = np.ones(len(train)) if sample.weights is None else sample.weights[train]
+        share = sample.weights_of(train)
         share = share / share.sum()
         centre = share @ x
         x -= centre

@@ -104,7 +104,7 @@ class Regression(SampleLearner):
         if family.is_linear:
             if not direct:
                 return Estimate(np.asarray(self.statsmodels(z, rows).fit().params))
-            weights = np.ones(len(rows)) if self.sample.weights is None else self.sample.weights[rows]
+            weights = self.sample.weights_of(rows)
             return Estimate((weights * self.linear_target(rows)) @ z / weights.sum(), is_direct=True)
         likelihood = self.likelihood(training)
 

@@ -10,12 +10,18 @@ import pandas as pd
 
 from statcv import checks
 from statcv.arrays import Codes, Floats, Positions
-from statcv.errors import StatcvError
 from statcv.forecast import Forecast
 from statcv.formula.layout import Block
 from statcv.formula.source import Formula
 from statcv.models import findings
-from statcv.models.formula_model import FormulaModel, MatrixFit, Sample, SampleLearner, refuse_extras
+from statcv.models.formula_model import (
+    FormulaModel,
+    MatrixFit,
+    Sample,
+    SampleLearner,
+    refuse_extras,
+    require_predictors,
+)
 from statcv.models.protocol import NUMBERS, PROBABILITIES, Fit, Job, Learner, Model, PathLearner
 from statcv.report.tree import Branch, PrunedTree
 from statcv.solvers.pruning import Nodes
@@ -46,10 +52,7 @@ class Tree(FormulaModel):
 
     def learner(self, sample: Sample) -> Learner:
         refuse_extras(sample, "A tree")
-        if not sample.design.values:
-            raise StatcvError(
-                "A tree needs at least one predictor. For the null model, use the formula 'y ~ 1'."
-            )
+        require_predictors(sample, "A tree")
         return Cart(sample, self)
 
 

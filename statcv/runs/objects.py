@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import importlib
 import inspect
-import re
 from types import ModuleType
 from typing import Any
 
 import pandas as pd
 
-from statcv.errors import StatcvError
+from statcv.errors import StatcvError, without_addresses
 from statcv.metrics.custom import Metric
 from statcv.runs import values
 from statcv.runs.values import Json
@@ -69,7 +68,7 @@ def _constructor(value: Any) -> dict[str, Any] | None:
 
 
 def _shown(value: Any) -> str:
-    return re.sub(r" at 0x\w+", "", repr(value))
+    return without_addresses(repr(value))
 
 
 def _read_object(written: Json) -> Any:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
+from statcv.errors import without_addresses
 from statcv.formula.source import is_constant
 from statcv.models.estimator import Estimator
 from statcv.models.formula_model import FormulaModel, SampleLearner
@@ -24,7 +24,7 @@ def show(value: Any) -> str:
     if callable(value) and hasattr(value, "__name__"):
         return str(value.__name__)
     text = str(value.tolist() if isinstance(value, np.ndarray) else value)
-    return re.sub(r" at 0x\w+", "", " ".join(text.split()))
+    return without_addresses(" ".join(text.split()))
 
 
 def describe(settings: Mapping[str, Any]) -> str:

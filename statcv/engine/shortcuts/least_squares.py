@@ -20,7 +20,7 @@ def all_folds(order: Order) -> Batch | None:
     if training is None:
         return None
     sample, rows, z = order.sample, training.rows, training.z
-    weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
+    weights = sample.weights_of(rows)
     share, target = weights / weights.sum(), learner.linear_target(rows)
     gamma = (share * target) @ z
     fitted = z @ gamma

@@ -34,7 +34,7 @@ def all_folds(order: Order) -> Batch | None:
     coding = sample.design.learn(rows)
     if not coding.has_intercept or not 1 < len(coding.names) < splits.train_sizes.min():
         return None
-    weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
+    weights = sample.weights_of(rows)
     offset = np.zeros(len(rows)) if sample.offset is None else sample.offset[rows]
     table: Floats = np.empty((len(rows), len(coding.names) + 1))
     table[:, :-1], table[:, -1] = coding.matrix(rows), sample.response.y[rows] - offset
