@@ -288,3 +288,20 @@ def test_version_1_files_keep_their_labels_tests_and_choices():
     assert ranked.test(b, a).diff == pytest.approx(179613.1005 - 118849.1380)
     assert ranked.classical(a, b)["statistic"].round(2).tolist() == [2.43, 0.95, 5.81, -1.05, -6.99]
     assert (search.best, search.best_min) == ({"alpha": 0.1}, {"alpha": 0.01})
+
+
+def key_paths(written, path=""):
+    """The path of every key in a JSON document, whatever its place in a list."""
+    if isinstance(written, list):
+        return {found for item in written for found in key_paths(item, path)}
+    items = written.items() if isinstance(written, dict) else ()
+    return {found for key, item in items for found in (f"{path}/{key}", *key_paths(item, f"{path}/{key}"))}
+
+
+@pytest.mark.parametrize("verb", VERSION_1)
+def test_a_new_file_has_the_keys_of_version_1(verb, path):
+    fixture = FIXTURES / f"{verb}.json"
+    Replay(fixture)._again(PENGUINS.iloc[3::6], {}).save(path)
+    old, new = (key_paths(json.loads(each.read_text())) for each in (fixture, path))
+    assert new == old
+    assert len(old) > 60

@@ -32,38 +32,44 @@ def codec(verb: str, setting: Setting) -> Codec:
 def _validation(setting: Setting) -> Codec:
     return record(
         partial(CVResult, _setting=setting),
-        _name=TEXT,
-        _description=TEXT,
-        engine=TEXT,
-        _notes=NOTES,
-        _scores=records.SCORE.each(),
-        _choices=records.PARAMETERS.each(),
-        _forecast=records.FORECAST,
-        _times=NUMBERS,
+        {
+            "name": TEXT.at("_name"),
+            "description": TEXT.at("_description"),
+            "engine": TEXT,
+            "notes": NOTES.at("_notes"),
+            "scores": records.SCORE.each().at("_scores"),
+            "choices": records.PARAMETERS.each().at("_choices"),
+            "forecast": records.FORECAST.at("_forecast"),
+            "times": NUMBERS.at("_times"),
+        },
     )
 
 
 def _tuning(setting: Setting) -> Codec:
     return record(
         partial(TuneResult, _setting=setting),
-        _description=TEXT,
-        engine=TEXT,
-        _notes=NOTES,
-        _metric=TEXT,
-        _rule=TEXT,
-        _best_min=WHOLE,
-        _best_1se=WHOLE.or_none(),
-        _entries=records.ENTRY.each(),
+        {
+            "description": TEXT.at("_description"),
+            "engine": TEXT,
+            "notes": NOTES.at("_notes"),
+            "metric": TEXT.at("_metric"),
+            "rule": TEXT.at("_rule"),
+            "best_min": WHOLE.at("_best_min"),
+            "best_1se": WHOLE.or_none().at("_best_1se"),
+            "entries": records.ENTRY.each().at("_entries"),
+        },
     )
 
 
 def _comparison(setting: Setting) -> Codec:
     ranking = record(
         dict,
-        _notes=NOTES,
-        _standings=records.STANDING.each(),
-        _failures=TEXT.by_name(),
-        _results=_validation(setting).by_name(),
+        {
+            "notes": NOTES.at("_notes"),
+            "standings": records.STANDING.each().at("_standings"),
+            "failures": TEXT.by_name().at("_failures"),
+            "results": _validation(setting).by_name().at("_results"),
+        },
     )
 
     def write(result: Comparison) -> Json:

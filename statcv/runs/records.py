@@ -33,6 +33,11 @@ from statcv.selection.labels import show
 class Codec:
     write: Callable[[Any], Json]
     read: Callable[[Json], Any]
+    attribute: str = ""
+
+    def at(self, attribute: str) -> Codec:
+        """Name the attribute that holds a record's value, which renaming may change but the key never."""
+        return Codec(self.write, self.read, attribute)
 
     def or_none(self) -> Codec:
         return Codec(lambda value: optional(self.write, value), lambda written: optional(self.read, written))
@@ -51,13 +56,11 @@ class Codec:
         )
 
 
-def record(make: Callable[..., Any], **fields: Codec) -> Codec:
-    """An object's attributes as a JSON object. A key drops its attribute's leading underscore."""
+def record(make: Callable[..., Any], keys: dict[str, Codec]) -> Codec:
+    """An object as a JSON object with these ``keys``. Each is held in the attribute of its name, or `at`."""
     return Codec(
-        lambda value: {name.lstrip("_"): codec.write(getattr(value, name)) for name, codec in fields.items()},
-        lambda written: make(
-            **{name: codec.read(written[name.lstrip("_")]) for name, codec in fields.items()}
-        ),
+        lambda value: {key: c.write(getattr(value, c.attribute or key)) for key, c in keys.items()},
+        lambda written: make(**{c.attribute or key: c.read(written[key]) for key, c in keys.items()}),
     )
 
 
@@ -72,36 +75,42 @@ NUMBER, NUMBERS = Codec(write_numbers, read_number), Codec(write_numbers, read_n
 PARAMETERS = Codec(_write_parameter, read_value).by_name()
 PAIR = NUMBER.each()
 
-NOTES = record(Note, text=TEXT, doubt=FLAG).each()
+NOTES = record(Note, {"text": TEXT, "doubt": FLAG}).each()
 FORECAST = record(
     Forecast,
-    mean=NUMBERS.or_none(),
-    median=NUMBERS.or_none(),
-    deviance=NUMBERS.or_none(),
-    log_score=NUMBERS.or_none(),
-    probability=NUMBERS.or_none(),
-    label=Codec(np.ndarray.tolist, read_positions).or_none(),
-    score=NUMBERS.or_none(),
+    {
+        "mean": NUMBERS.or_none(),
+        "median": NUMBERS.or_none(),
+        "deviance": NUMBERS.or_none(),
+        "log_score": NUMBERS.or_none(),
+        "probability": NUMBERS.or_none(),
+        "label": Codec(np.ndarray.tolist, read_positions).or_none(),
+        "score": NUMBERS.or_none().at("score"),
+    },
 )
 SCORE = record(
     Score,
-    name=TEXT,
-    label=TEXT,
-    greater_is_better=FLAG.or_none(),
-    estimate=NUMBER,
-    se=NUMBER,
-    ci=PAIR,
-    pooled=NUMBER,
-    training=NUMBER,
-    by_fold=NUMBERS,
-    is_pooled=FLAG,
-    method=TEXT,
-    size=NUMBER,
-    evenly=FLAG,
-    slope=NUMBER,
-    root=FLAG,
-    parts=NUMBERS,
+    {
+        "name": TEXT,
+        "label": TEXT,
+        "greater_is_better": FLAG.or_none(),
+        "estimate": NUMBER,
+        "se": NUMBER,
+        "ci": PAIR,
+        "pooled": NUMBER,
+        "training": NUMBER,
+        "by_fold": NUMBERS,
+        "is_pooled": FLAG,
+        "method": TEXT,
+        "size": NUMBER,
+        "evenly": FLAG.at("evenly"),
+        "slope": NUMBER,
+        "root": FLAG,
+        "parts": NUMBERS,
+    },
 )
-STANDING = record(Standing, name=TEXT, diff=NUMBER, se=NUMBER, ci=PAIR, p_value=NUMBER, in_best_set=FLAG)
-CONTRAST = record(Contrast, relation=TEXT, tests=PAIR.by_name(), reason=TEXT)
-ENTRY = record(Entry, settings=PARAMETERS, columns=PARAMETERS, estimate=NUMBER, se=NUMBER)
+STANDING = record(
+    Standing, {"name": TEXT, "diff": NUMBER, "se": NUMBER, "ci": PAIR, "p_value": NUMBER, "in_best_set": FLAG}
+)
+CONTRAST = record(Contrast, {"relation": TEXT, "tests": PAIR.by_name(), "reason": TEXT})
+ENTRY = record(Entry, {"settings": PARAMETERS, "columns": PARAMETERS, "estimate": NUMBER, "se": NUMBER})
