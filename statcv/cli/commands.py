@@ -110,8 +110,8 @@ def report(analysis: Path, output: Path | None) -> None:
       metric = ["rmse", "mae"]
       k = 5
     """
-    from statcv.analysis.page import run_analysis
     from statcv.cli.output import show, without_windows
+    from statcv.reports.page import run_analysis
 
     without_windows()
     result, page = run_analysis(analysis, output)

@@ -129,7 +129,7 @@ reading = _section(
 )
 running = _section(
     "Running",
-    ("--n-jobs", int, "N", "Processes to use; -1 is one a core [1]."),
+    ("--n-jobs", int, "N", "Processes to use; -1 is one per core [1]."),
     {
         "names": ["--progress/--no-progress"],
         "default": None,

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from statcv.errors import StatcvError, StatcvWarning
+from statcv.base.errors import StatcvError, StatcvWarning
 
 _INTERRUPTED = 130
 

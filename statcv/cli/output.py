@@ -11,12 +11,12 @@ from typing import Any
 
 import click
 
-from statcv.analysis.page import page
+from statcv.base.errors import StatcvError
 from statcv.cli.flags import FORMATS
-from statcv.errors import StatcvError
-from statcv.report import images
-from statcv.report.csv import as_csv
-from statcv.report.writing import check_outputs, write_file
+from statcv.render import images
+from statcv.render.csv import as_csv
+from statcv.render.writing import check_outputs, write_file
+from statcv.reports.page import page
 from statcv.results.base import Result
 
 _SUFFIXES = {suffix: name for name, suffix in FORMATS.items()} | {".htm": "html"}

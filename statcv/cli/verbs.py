@@ -12,17 +12,17 @@ from typing import Any
 import click
 import pandas as pd
 
-from statcv.analysis import settings
+from statcv.base.errors import StatcvError, counted
 from statcv.cli.flags import plain_value
 from statcv.cli.output import Outputs, show
-from statcv.comparison import compare
-from statcv.data.files import read
-from statcv.errors import StatcvError, counted
+from statcv.files.reading import read
 from statcv.models.protocol import Model
-from statcv.runs.replay import Replay
+from statcv.reports import settings
 from statcv.selection.grid import MOST_CANDIDATES
-from statcv.tuning import tune
-from statcv.validation import cv
+from statcv.verbs.comparison import compare
+from statcv.verbs.replay import Replay
+from statcv.verbs.tuning import tune
+from statcv.verbs.validation import cv
 
 _OUTPUT_KEYS = ("format", "output", "plot", "plot_kind", "save")
 

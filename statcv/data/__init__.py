@@ -1,1 +1,1 @@
-"""Data on its way in: frames, files and the bundled sets."""
+"""A data frame's columns, cleaned once for a run."""

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from statcv.arrays import Floats, Mask, Positions
-from statcv.errors import StatcvError
+from statcv.base.arrays import Floats, Mask, Positions
+from statcv.base.errors import StatcvError
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _ALREADY_PLAIN = (np.dtype(float), np.dtype(np.int64), np.dtype(bool))
@@ -58,7 +58,7 @@ class Column:
         """The column as floats, for a use (``role``) that needs them."""
         if self.is_labels or self.is_time or self.values.ndim > 1:
             raise StatcvError(
-                f"{role} must be numbers, one a row, but {self.name!r} is not. Give a numeric column."
+                f"{role} must be numbers, one per row, but {self.name!r} is not. Give a numeric column."
             )
         return self.values.to_numpy(dtype=float, na_value=np.nan)
 

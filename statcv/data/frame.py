@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.arrays import Positions
+from statcv.base.arrays import Positions
+from statcv.base.errors import StatcvError, counted, listing, unknown
 from statcv.data.column import Column, clean
-from statcv.errors import StatcvError, counted, listing, unknown
 
 
 class Frame:
@@ -41,7 +41,7 @@ class Frame:
         return unknown("column", name, self.names, where)
 
     def vector(self, given: Any, role: str) -> Column:
-        """An option that takes a column name or one value a row."""
+        """An option that takes a column name or one value per row."""
         if isinstance(given, str):
             return self.column(given, f" given as {role}")
         if np.ndim(given) != 1 or len(given) != self.n:
@@ -53,7 +53,7 @@ class Frame:
         return self.outside(given, role)
 
     def outside(self, values: Any, name: str) -> Column:
-        """Values from outside the frame, one a row. A Series is matched to the rows by its index."""
+        """Values from outside the frame, one per row. A Series is matched to the rows by its index."""
         index = self.data.index
         if isinstance(values, pd.Series) and not values.index.equals(index):
             if not (index.is_unique and values.index.is_unique and index.isin(values.index).all()):

@@ -8,11 +8,11 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from statcv.arrays import Mask
+from statcv.base.arrays import Mask
+from statcv.base.errors import StatcvError, listing
+from statcv.base.notes import Note, doubt
 from statcv.data.column import Column
 from statcv.data.frame import Rows
-from statcv.errors import StatcvError, listing
-from statcv.notes import Note, doubt
 
 MOST_LEVELS = 5_000
 _FEW_CODES = 10

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.arrays import Floats, Positions
+from statcv.base.arrays import Floats, Positions
+from statcv.base.errors import FitError, StatcvError, counted
+from statcv.base.notes import Diagnostic, Note, gather
+from statcv.base.quiet import quietly
 from statcv.engine import shortcuts, workers
 from statcv.engine.shortcuts.batch import Batch
-from statcv.errors import FitError, StatcvError, counted
 from statcv.folds.splits import Splits
-from statcv.forecast import Forecast
-from statcv.models.protocol import Job, Learner
-from statcv.notes import Finding, Note, gather
-from statcv.quiet import quietly
+from statcv.models.protocol import BoundModel, FitControl
+from statcv.protocol.prediction import Prediction
 
 ALL_ROWS = -1
 """In place of a fold: the fit to all rows, which gives the training error and the model's size."""
@@ -33,8 +33,8 @@ class Fold:
     """What one refit gave."""
 
     fold: int
-    forecast: Forecast
-    findings: tuple[Finding, ...]
+    prediction: Prediction
+    diagnostics: tuple[Diagnostic, ...]
     times: tuple[float, float]
     is_direct: bool
     choice: dict[str, Any]
@@ -46,8 +46,8 @@ class Fold:
 class Outcome:
     """One learner on all folds. The forecasts keep their axis of candidates."""
 
-    forecast: Forecast
-    training: Forecast
+    prediction: Prediction
+    training: Prediction
     sizes: Floats
     times: Floats
     notes: list[Note]
@@ -58,9 +58,9 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Work:
-    learners: Sequence[Learner]
+    learners: Sequence[BoundModel]
     splits: Splits
-    job: Job
+    control: FitControl
     keep_coefficients: bool = False
 
 
@@ -99,11 +99,11 @@ def run(
     return [state.error or _assemble(state, splits) for state in states]
 
 
-def _begin(learner: Learner, work: Work, tick: Callable[[int], object]) -> _Progress:
+def _begin(learner: BoundModel, work: Work, tick: Callable[[int], object]) -> _Progress:
     batch = None
-    if work.job.direct:
+    if work.control.direct:
         with quietly():
-            batch = shortcuts.attempt(learner, work.splits, work.job, work.keep_coefficients, tick)
+            batch = shortcuts.attempt(learner, work.splits, work.control, work.keep_coefficients, tick)
     if batch is None:
         return _Progress(None, [*range(len(work.splits)), ALL_ROWS])
     return _Progress(batch, np.flatnonzero(~batch.sure).tolist())
@@ -135,17 +135,17 @@ def _refit_some(work: Work, which: int, folds: Iterable[int]) -> list[Fold] | St
     return done
 
 
-def _refit(learner: Learner, work: Work, fold: int) -> Fold:
+def _refit(learner: BoundModel, work: Work, fold: int) -> Fold:
     splits = work.splits
     train, test = (splits.rows, splits.rows) if fold == ALL_ROWS else (splits.train(fold), splits.test(fold))
     start = time.perf_counter()
-    fit = learner.fit(train, work.job)
+    fit = learner.fit(train, work.control)
     fitted = time.perf_counter()
-    forecast = fit.predict(test)
+    prediction = fit.predict(test)
     return Fold(
         fold,
-        forecast,
-        (*fit.findings, *forecast.findings),
+        prediction,
+        (*fit.diagnostics, *prediction.diagnostics),
         (fitted - start, time.perf_counter() - fitted),
         fit.is_direct,
         dict(fit.choice),
@@ -156,31 +156,33 @@ def _refit(learner: Learner, work: Work, fold: int) -> Fold:
 
 def _assemble(state: _Progress, splits: Splits) -> Outcome:
     batch, folds = state.batch, [fold for fold in state.done if fold.fold != ALL_ROWS]
-    found = [(fold.fold, finding) for fold in folds for finding in fold.findings]
+    found = [(fold.fold, diagnostic) for fold in folds for diagnostic in fold.diagnostics]
     times = np.zeros((len(splits), 2))
     if batch is None:
         whole = state.done[-1]
-        forecast, training, sizes = (
-            Forecast.joined([fold.forecast for fold in folds]),
-            whole.forecast,
+        prediction, training, sizes = (
+            Prediction.joined([fold.prediction for fold in folds]),
+            whole.prediction,
             whole.sizes,
         )
     else:
-        forecast, training, sizes = batch.forecast, batch.training, batch.sizes
+        prediction, training, sizes = batch.prediction, batch.training, batch.sizes
         found += [
-            (fold, finding) for finding in batch.findings for fold in np.flatnonzero(batch.sure).tolist()
+            (fold, diagnostic)
+            for diagnostic in batch.diagnostics
+            for fold in np.flatnonzero(batch.sure).tolist()
         ]
         times[:, 0] = batch.seconds / len(splits)
         for fold in folds:
-            for name, array in forecast.arrays().items():
-                array[:, splits.entries(slice(fold.fold, fold.fold + 1))] = getattr(fold.forecast, name)
+            for name, array in prediction.arrays().items():
+                array[:, splits.entries(slice(fold.fold, fold.fold + 1))] = getattr(fold.prediction, name)
     for fold in folds:
         times[fold.fold] = fold.times
     assert sizes is not None
     choices = [fold.choice for fold in folds] if folds and folds[0].choice else []
     notes = gather(found, splits.name)
     return Outcome(
-        forecast, training, sizes, times, notes, _engine(batch, folds), choices, _coefficients(batch, folds)
+        prediction, training, sizes, times, notes, _engine(batch, folds), choices, _coefficients(batch, folds)
     )
 
 
@@ -203,7 +205,7 @@ def _coefficients(batch: Batch | None, folds: list[Fold]) -> pd.DataFrame | None
     return pd.concat(parts).sort_index() if parts else None
 
 
-def refit(learner: Learner, train: Positions, job: Job) -> Any:
+def refit(learner: BoundModel, train: Positions, control: FitControl) -> Any:
     """One fit outside the loop, for a user to inspect or predict from."""
     with quietly():
-        return learner.fit(train, job)
+        return learner.fit(train, control)

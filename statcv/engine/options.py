@@ -11,12 +11,12 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from statcv import checks
-from statcv.errors import StatcvError, listing, unknown
+from statcv.base import checks
+from statcv.base.errors import StatcvError, listing, unknown
+from statcv.base.portable import Portable
 from statcv.folds.given import Labelled, Splitter
 from statcv.folds.k_fold import KFold, LeaveOneOut
 from statcv.folds.plan import Plan
-from statcv.portable import Portable
 
 DEFAULT_FOLDS = 10
 
@@ -83,7 +83,7 @@ class Options(Portable):
             n_jobs=checks.whole(1 if values["n_jobs"] is None else values["n_jobs"], "n_jobs", -1024),
         )
         if values["n_jobs"] == 0:
-            raise StatcvError("n_jobs must not be 0. Use 1 for one process, or -1 for one a core.")
+            raise StatcvError("n_jobs must not be 0. Use 1 for one process, or -1 for one per core.")
         if values["scale"] is not None:
             values["scale"] = checks.one_of(values["scale"], "scale", ("model", "original"))
         if not isinstance(values["progress"], bool | np.bool_ | None):
@@ -128,7 +128,7 @@ def _refuse_index_pairs(folds: Any) -> None:
     if is_nested or isinstance(folds, Iterator):
         raise StatcvError(
             "folds= does not take an iterator, or pairs of training and held-out positions. "
-            "Give the splitter itself, or a list with one fold label a row."
+            "Give the splitter itself, or a list with one fold label per row."
         )
 
 
@@ -139,8 +139,8 @@ def _given_plan(folds: Any) -> Plan:
         return Splitter(folds)
     if isinstance(folds, numbers.Number) or callable(folds):
         raise StatcvError(
-            f"folds= takes a column, a label a row, or a plan such as statcv.folds.holdout(), not {folds!r}. "
-            "For a number of folds, use k=."
+            f"folds= takes a column, a label per row, or a plan such as statcv.folds.holdout(), "
+            f"not {folds!r}. For a number of folds, use k=."
         )
     return Labelled(folds)
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from statcv.portable import dumps
-from statcv.quiet import quietly
+from statcv.base.portable import dumps
+from statcv.base.quiet import quietly
 
 _PATIENCE = 2.0
 """Seconds before a progress bar appears by itself."""

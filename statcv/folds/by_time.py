@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv import checks
-from statcv.arrays import Floats
+from statcv.base import checks
+from statcv.base.arrays import Floats
+from statcv.base.errors import StatcvError
 from statcv.data.column import Column, days
 from statcv.data.frame import Frame
-from statcv.errors import StatcvError
 from statcv.folds.plan import Plan, Structure
 from statcv.folds.splits import Splits
 

@@ -1,4 +1,4 @@
-"""Folds that the user has already chosen: a label a row, or a scikit-learn splitter."""
+"""Folds that the user has already chosen: a label per row, or a scikit-learn splitter."""
 
 from __future__ import annotations
 
@@ -9,15 +9,15 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from statcv.arrays import Floats, Positions
+from statcv.base.arrays import Floats, Positions
+from statcv.base.errors import StatcvError, without_addresses
+from statcv.base.portable import Portable
+from statcv.base.quiet import quietly
 from statcv.data.column import Column
 from statcv.data.frame import Frame
-from statcv.errors import StatcvError, without_addresses
 from statcv.folds.by_time import INNER_FOLDS, Forward
 from statcv.folds.plan import Plan, Structure
 from statcv.folds.splits import Splits
-from statcv.portable import Portable
-from statcv.quiet import quietly
 
 
 @dataclass(frozen=True, eq=False)

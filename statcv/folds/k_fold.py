@@ -7,8 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from statcv.arrays import Codes
-from statcv.errors import StatcvError
+from statcv.base.arrays import Codes
+from statcv.base.errors import StatcvError
 from statcv.folds.plan import Plan, Structure, check_work
 from statcv.folds.splits import Splits
 

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from statcv.arrays import Codes, Floats, Positions
+from statcv.base.arrays import Codes, Floats, Positions
+from statcv.base.errors import StatcvError
 from statcv.data.column import Column
 from statcv.data.frame import Frame
-from statcv.errors import StatcvError
 from statcv.folds.splits import MOST_HELD_OUT, Splits
 
 

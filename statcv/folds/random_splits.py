@@ -9,9 +9,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from statcv import checks
-from statcv.arrays import Positions
-from statcv.errors import StatcvError
+from statcv.base import checks
+from statcv.base.arrays import Positions
+from statcv.base.errors import StatcvError
 from statcv.folds.plan import Plan, Structure, check_work
 from statcv.folds.splits import Splits
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from statcv.arrays import Codes, Mask, Positions
-from statcv.errors import StatcvError, listing
+from statcv.base.arrays import Codes, Mask, Positions
+from statcv.base.errors import StatcvError, listing
 
 MOST_HELD_OUT = 200_000_000
 """Held-out predictions in one run: rows times repeats."""
@@ -38,7 +38,7 @@ class Splits:
 
     @classmethod
     def from_partitions(cls, description: str, partitions: Sequence[Codes], labels: Any = None) -> Splits:
-        """From one fold number a row, for each repeat."""
+        """From one fold number per row, for each repeat."""
         sizes = [np.bincount(fold) for fold in partitions]
         # A stable sort of 16-bit numbers is a radix sort, and so takes linear time.
         orders = [np.argsort(f.astype(np.int16) if f.max() < 2**15 else f, kind="stable") for f in partitions]

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from statcv.arrays import Floats
+from statcv.base.arrays import Floats
+from statcv.base.errors import StatcvError
+from statcv.base.notes import Note
 from statcv.data.column import Column
 from statcv.data.frame import Frame
-from statcv.errors import StatcvError
 from statcv.formula import functions
 from statcv.formula.expression import Expression
 from statcv.formula.leaks import Checked, Inspector, check_response_use
@@ -20,7 +21,6 @@ from statcv.formula.source import Formula
 from statcv.formula.spelling import Spelling
 from statcv.formula.syntax import Scope
 from statcv.formula.terms import expand
-from statcv.notes import Note
 
 Term = tuple[int, ...]
 """The positions of a term's factors. The intercept has none."""

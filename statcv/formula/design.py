@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from statcv.arrays import Codes, Floats, Positions, blocks
+from statcv.base.arrays import Codes, Floats, Positions, blocks
+from statcv.base.errors import StatcvError, listing
+from statcv.base.notes import Diagnostic, Note, doubt
 from statcv.data.frame import Frame, Rows
 from statcv.data.suspects import check_text
-from statcv.errors import StatcvError, listing
 from statcv.formula.binding import BoundFormula, Term
 from statcv.formula.expression import Expression, Memory, Table
 from statcv.formula.layout import Block, Layout, check_contrasts, check_size, lay_out
 from statcv.formula.values import Levels, Numbers, Value, evaluate
-from statcv.notes import Finding, Note, doubt
 
 _UNSEEN = (
     "{rows} in {folds} had a level of {subject} that the training rows lack ({items}). "
@@ -157,7 +157,7 @@ def _sum_of(offsets: Sequence[Expression], table: Table, rows: Rows) -> Floats |
     for offset in offsets:
         value = evaluate(offset, table, Memory(), rows)
         if not isinstance(value, Numbers) or len(value.columns) != 1:
-            raise StatcvError(f"{offset.name} is not one number a row. Give it a numeric column.")
+            raise StatcvError(f"{offset.name} is not one number per row. Give it a numeric column.")
         total = value.columns[0] if total is None else total + value.columns[0]
     return total
 
@@ -242,9 +242,9 @@ class Coding:
             np.ascontiguousarray(contrast.T, dtype=float), value.codes[rows], axis=1, out=out, mode="clip"
         )
 
-    def unseen(self, rows: Positions) -> list[Finding]:
+    def unseen(self, rows: Positions) -> list[Diagnostic]:
         """Findings on the levels in ``rows`` that the training rows lack."""
-        findings = []
+        diagnostics = []
         for position, shares in self.shares.items():
             value, name = self.values[position], self.design.factors[position].name
             if not isinstance(value, Levels) or value.levels == tuple(shares):
@@ -258,5 +258,5 @@ class Coding:
                     "unseen='average'."
                 )
             if levels:
-                findings.append(Finding(_UNSEEN, name, levels, tuple(hit.tolist())))
-        return findings
+                diagnostics.append(Diagnostic(_UNSEEN, name, levels, tuple(hit.tolist())))
+        return diagnostics

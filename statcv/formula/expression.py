@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.arrays import Positions
+from statcv.base.arrays import Positions
+from statcv.base.errors import StatcvError
+from statcv.base.portable import Portable
 from statcv.data.column import Column, days
-from statcv.errors import StatcvError
 from statcv.formula.transforms import count
-from statcv.portable import Portable
 
 Table = Mapping[str, Column]
 LABELS = "labels"

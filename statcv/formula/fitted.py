@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import patsy
 
-from statcv.arrays import Floats
+from statcv.base.arrays import Floats
 from statcv.formula.source import Formula, mentioned_names
 
 

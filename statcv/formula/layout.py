@@ -11,9 +11,9 @@ import numpy as np
 import patsy
 from patsy.contrasts import code_contrast_matrix
 
-from statcv.arrays import Floats
+from statcv.base.arrays import Floats
+from statcv.base.errors import StatcvError, counted
 from statcv.data.suspects import MOST_LEVELS
-from statcv.errors import StatcvError, counted
 from statcv.formula.binding import Term
 from statcv.formula.terms import MOST_COLUMNS
 from statcv.formula.values import Levels, Value
@@ -68,7 +68,7 @@ def lay_out(
 ) -> Layout:
     """``seen`` has each categorical factor's training levels.
 
-    ``one_hot`` gives a column a level, and no intercept.
+    ``one_hot`` gives a column per level, and no intercept.
     """
     stand_ins = {}
     for position, value in values.items():

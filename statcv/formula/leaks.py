@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from statcv.arrays import Floats
+from statcv.base.arrays import Floats
+from statcv.base.errors import StatcvError, listing
+from statcv.base.notes import Note, doubt
 from statcv.data.column import Column, clean
 from statcv.data.frame import complete_rows
-from statcv.errors import StatcvError, listing
 from statcv.formula import functions
 from statcv.formula.expression import Expression, Table
 from statcv.formula.probing import Probe
 from statcv.formula.syntax import Scope
 from statcv.formula.values import check_shape
-from statcv.notes import Note, doubt
 
 _LAG = "the same, with folds=statcv.folds.forward(time=...)"
 _FOLD_SAFE = (

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import patsy
 
-from statcv.errors import StatcvError
+from statcv.base.errors import StatcvError
+from statcv.base.notes import doubt
 from statcv.formula import functions, transforms
 from statcv.formula.expression import LABELS
-from statcv.notes import doubt
 
 if TYPE_CHECKING:
     from statcv.formula.syntax import Scope

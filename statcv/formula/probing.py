@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.arrays import Floats, Mask, Positions
+from statcv.base.arrays import Floats, Mask, Positions
+from statcv.base.errors import StatcvError
 from statcv.data.column import Column
-from statcv.errors import StatcvError
 from statcv.formula.expression import Expression, Memory, Table
 
 _PROBE_ROWS = 2_000

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from statcv.arrays import Floats
+from statcv.base.arrays import Floats
+from statcv.base.errors import StatcvError, listing
+from statcv.base.notes import Note
 from statcv.data.frame import Rows
 from statcv.data.suspects import check_text
-from statcv.errors import StatcvError, listing
 from statcv.formula.binding import BoundFormula
 from statcv.formula.expression import Expression, Memory, Table
 from statcv.formula.values import Levels, evaluate
-from statcv.notes import Note
 
 MOST_CLASSES = 500
 _CLASS_CODINGS = ({0.0, 1.0}, {1.0, 2.0}, {-1.0, 1.0})

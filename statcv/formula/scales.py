@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statcv.arrays import Floats
-from statcv.errors import FitError
+from statcv.base.arrays import Floats
+from statcv.base.errors import FitError
 
 _USUAL_POWERS = (1.0, 0.0, 0.5, -1.0, 2.0, 1 / 3, -0.5, 3.0, -2.0, 0.25)
 _DIRECT_CELLS = 4_000_000

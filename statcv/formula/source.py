@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.errors import StatcvError
+from statcv.base.errors import StatcvError
+from statcv.base.notes import is_ours
+from statcv.base.portable import Portable, dumps
 from statcv.formula.tokens import tokenize
-from statcv.notes import is_ours
-from statcv.portable import Portable, dumps
 
 _COMPREHENSIONS = {"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>"}
 _MUTABLE = (list, dict, set, np.ndarray, pd.Series, pd.DataFrame)

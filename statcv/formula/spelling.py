@@ -12,8 +12,8 @@ import re
 import unicodedata
 from typing import Any, Literal
 
+from statcv.base.errors import StatcvError
 from statcv.data.frame import Frame
-from statcv.errors import StatcvError
 from statcv.formula import functions
 from statcv.formula.operators import RANGE, with_r_operators
 from statcv.formula.source import Formula, mentioned_names

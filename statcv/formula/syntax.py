@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statcv.base.errors import StatcvError, unknown
+from statcv.base.notes import Note
 from statcv.data.column import Column
-from statcv.errors import StatcvError, unknown
 from statcv.formula import functions
 from statcv.formula.expression import LABELS, Expression
 from statcv.formula.meaning import Meaning, needs_r_precedence
 from statcv.formula.spelling import DOT, Spelling
 from statcv.formula.tokens import tokenize
-from statcv.notes import Note
 
 _VECTORS = (pd.Series, pd.Index, pd.Categorical, np.ndarray, list, tuple, range)
 _R_FUNCTIONS = {

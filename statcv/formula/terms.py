@@ -11,7 +11,7 @@ from patsy import EvalFactor, PatsyError, Term
 from patsy.desc import Evaluator, IntermediateExpr
 from patsy.parse_formula import ParseNode, parse_formula
 
-from statcv.errors import StatcvError
+from statcv.base.errors import StatcvError
 from statcv.formula.spelling import DOT, Spelling
 
 MOST_COLUMNS = 25_000

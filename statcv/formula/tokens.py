@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from statcv.errors import StatcvError
+from statcv.base.errors import StatcvError
 
 _LETTER = r"(?:[A-Za-z_]|[^\x00-\x7f\s])"
 _TOKEN = re.compile(

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from patsy import stateful_transform
 
-from statcv.arrays import Floats
+from statcv.base.arrays import Floats
 
 MOST_BASIS_COLUMNS = 500
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.arrays import Codes, Floats, Positions
+from statcv.base.arrays import Codes, Floats, Positions
+from statcv.base.errors import StatcvError
+from statcv.base.portable import Portable
 from statcv.data.column import clean, days
 from statcv.data.frame import Rows
-from statcv.errors import StatcvError
 from statcv.formula.expression import Expression, Memory, Table, UndefinedError
-from statcv.portable import Portable
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +82,7 @@ def check_shape(expression: Expression, raw: Any, n: int) -> None:
     if shape[:1] != (n,) or len(shape) > 2:
         raise StatcvError(
             f"The term {expression.name} gives {shape[0] if shape else 'one'} value{'s' * bool(shape)} for "
-            f"{n:,} rows. A term must give one value a row."
+            f"{n:,} rows. A term must give one value per row."
         )
     if isinstance(raw, pd.Series | pd.DataFrame) and not raw.index.equals(pd.RangeIndex(n)):
         raise StatcvError(

@@ -8,64 +8,66 @@ from functools import partial
 
 import numpy as np
 
-from statcv.arrays import Floats
-from statcv.metrics.cases import Cases
-from statcv.metrics.rule import Rule
+from statcv.base.arrays import Floats
+from statcv.metrics.scored import ScoredRows
+from statcv.metrics.spec import MetricSpec
 
 SMALLEST_PROBABILITY = float(np.finfo(float).eps)
 
 
-def squared_error(cases: Cases) -> Floats:
-    return brier(cases) if cases.class_count else (cases.y - cases.predicted) ** 2
+def squared_error(scored: ScoredRows) -> Floats:
+    return brier(scored) if scored.class_count else (scored.y - scored.predicted) ** 2
 
 
-def absolute_error(cases: Cases) -> Floats:
-    if cases.class_count:
-        return cases.share(1) * cases.probability[:, 0] + cases.share(0) * cases.probability[:, 1]
-    return np.abs(cases.y - (cases.predicted if cases.forecast.median is None else cases.forecast.median))
+def absolute_error(scored: ScoredRows) -> Floats:
+    if scored.class_count:
+        return scored.share(1) * scored.probability[:, 0] + scored.share(0) * scored.probability[:, 1]
+    return np.abs(
+        scored.y - (scored.predicted if scored.prediction.median is None else scored.prediction.median)
+    )
 
 
-def median_error(cases: Cases) -> float:
-    errors = absolute_error(cases)
+def median_error(scored: ScoredRows) -> float:
+    errors = absolute_error(scored)
     order = np.argsort(errors)
-    reached = np.cumsum(cases.weights[order])
+    reached = np.cumsum(scored.weights[order])
     if not reached[-1] > 0:
         return math.nan
     middle = np.searchsorted(reached, reached[-1] / 2 * np.array([1 - 1e-12, 1 + 1e-12]))
     return float(errors[order[middle]].mean())
 
 
-def brier(cases: Cases) -> Floats:
-    p = cases.probability
-    if cases.class_count == 2:
-        return cases.share(1) * p[:, 0] ** 2 + cases.share(0) * p[:, 1] ** 2
-    return ((p - (cases.y[:, None] == np.arange(cases.class_count))) ** 2).sum(axis=1)
+def brier(scored: ScoredRows) -> Floats:
+    p = scored.probability
+    if scored.class_count == 2:
+        return scored.share(1) * p[:, 0] ** 2 + scored.share(0) * p[:, 1] ** 2
+    return ((p - (scored.y[:, None] == np.arange(scored.class_count))) ** 2).sum(axis=1)
 
 
-def log_loss(cases: Cases) -> Floats:
-    surprise = -np.log(np.maximum(cases.probability, SMALLEST_PROBABILITY))
-    if cases.class_count <= 2:
-        return cases.share(1) * surprise[:, 1] + cases.share(0) * surprise[:, 0]
-    return surprise[np.arange(len(surprise)), cases.y]
+def log_loss(scored: ScoredRows) -> Floats:
+    surprise = -np.log(np.maximum(scored.probability, SMALLEST_PROBABILITY))
+    if scored.class_count <= 2:
+        return scored.share(1) * surprise[:, 1] + scored.share(0) * surprise[:, 0]
+    return surprise[np.arange(len(surprise)), scored.y]
 
 
-def deviance(cases: Cases) -> Floats:
-    return 2 * log_loss(cases) if cases.forecast.deviance is None else cases.forecast.deviance
+def deviance(scored: ScoredRows) -> Floats:
+    return 2 * log_loss(scored) if scored.prediction.deviance is None else scored.prediction.deviance
 
 
-def log_score(cases: Cases) -> Floats:
-    return log_loss(cases) if cases.forecast.log_score is None else cases.forecast.log_score
+def log_score(scored: ScoredRows) -> Floats:
+    return log_loss(scored) if scored.prediction.log_score is None else scored.prediction.log_score
 
 
-def misclassified(cases: Cases) -> Floats:
-    return 1.0 - cases.share(cases.predicted_class)
+def misclassified(scored: ScoredRows) -> Floats:
+    return 1.0 - scored.share(scored.predicted_class)
 
 
-def _ratio(part: Callable[..., tuple[Floats, Floats]], cases: Cases) -> float:
+def _ratio(part: Callable[..., tuple[Floats, Floats]], scored: ScoredRows) -> float:
     """The mean over the scored classes of a ratio of counts. NaN where one has nothing to divide by."""
-    matrix = cases.confusion()
+    matrix = scored.confusion()
     hits, observed, predicted = np.diag(matrix), matrix.sum(axis=1), matrix.sum(axis=0)
-    top, bottom = (counts[cases.scored_classes] for counts in part(hits, observed, predicted, matrix.sum()))
+    top, bottom = (counts[scored.scored_classes] for counts in part(hits, observed, predicted, matrix.sum()))
     return float((top / bottom).mean()) if (bottom > 1e-12 * matrix.sum()).all() else math.nan
 
 
@@ -85,38 +87,44 @@ def _f1(hits: Floats, observed: Floats, predicted: Floats, total: float) -> tupl
     return 2 * hits, observed + predicted
 
 
-def auc(cases: Cases) -> float:
-    return float(np.mean([_one_auc(cases, code) for code in cases.scored_classes]))
+def auc(scored: ScoredRows) -> float:
+    return float(np.mean([_one_auc(scored, code) for code in scored.scored_classes]))
 
 
-def _one_auc(cases: Cases, code: int) -> float:
+def _one_auc(scored: ScoredRows, code: int) -> float:
     """The chance that a case outranks a non-case. Scores that differ only by rounding error are ties."""
-    evidence = cases.evidence(code)
+    evidence = scored.evidence(code)
     order = np.argsort(evidence)
     ranked = evidence[order]
-    scale = np.abs(ranked[1:]) if cases.forecast.score is not None else np.minimum(ranked, 1 - ranked)[1:]
+    scale = (
+        np.abs(ranked[1:])
+        if scored.prediction.decision_value is not None
+        else np.minimum(ranked, 1 - ranked)[1:]
+    )
     tie = np.concatenate([[0], np.cumsum(np.diff(ranked) > 1e-12 * scale)])
-    share, weights = cases.share(code)[order], cases.weights[order]
+    share, weights = scored.share(code)[order], scored.weights[order]
     positive, negative = np.bincount(tie, weights * share), np.bincount(tie, weights * (1 - share))
     pairs = positive.sum() * negative.sum()
     return float(positive @ (np.cumsum(negative) - negative / 2) / pairs) if pairs > 0 else math.nan
 
 
-_numbers = partial(Rule, responses=("numeric", "binary"), needs="mean")
-_classes = partial(Rule, responses=("binary", "multiclass"), bounds=(0.0, 1.0))
-_probabilities = partial(Rule, responses=("binary", "multiclass"), needs="probability")
+_numbers = partial(MetricSpec, responses=("numeric", "binary"), needs="mean")
+_classes = partial(MetricSpec, responses=("binary", "multiclass"), bounds=(0.0, 1.0))
+_probabilities = partial(MetricSpec, responses=("binary", "multiclass"), needs="probability")
 
 BUILTIN = {
-    rule.name: rule
-    for rule in (
+    metric.name: metric
+    for metric in (
         _numbers("mse", "MSE", False, squared_error),
         _numbers("rmse", "RMSE", False, squared_error, form="root"),
         _numbers("sse", "SSE", False, squared_error, form="sum"),
         _numbers("r2", "R2", True, squared_error, form="explained"),
         _numbers("mae", "MAE", False, absolute_error, needs="median"),
         _numbers("median_ae", "median AE", False, value=median_error, needs="median", responses=("numeric",)),
-        Rule("deviance", "deviance", False, deviance, needs="deviance"),
-        Rule("log_score", "log score", False, log_score, needs="log_score", bounds=(-math.inf, math.inf)),
+        MetricSpec("deviance", "deviance", False, deviance, needs="deviance"),
+        MetricSpec(
+            "log_score", "log score", False, log_score, needs="log_score", bounds=(-math.inf, math.inf)
+        ),
         _classes("mer", "MER", False, misclassified, is_rate=True),
         _classes("accuracy", "accuracy", True, misclassified, form="complement", is_rate=True),
         _classes("precision", "precision", True, value=partial(_ratio, _precision)),

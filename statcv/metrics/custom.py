@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv import checks
-from statcv.arrays import Codes, Floats
-from statcv.errors import StatcvError, counted
+from statcv.base import checks
+from statcv.base.arrays import Codes, Floats
+from statcv.base.errors import StatcvError, counted
+from statcv.base.portable import Portable
 from statcv.metrics.builtin import BUILTIN
-from statcv.metrics.cases import Cases
-from statcv.metrics.rule import Rule
-from statcv.portable import Portable
+from statcv.metrics.scored import ScoredRows
+from statcv.metrics.spec import MetricSpec
 
 SCORE_COLUMNS = ("repeat", "fold", "n_train", "n_test", "fit_time", "score_time")
 _MOST_TRIALS = 50_000_000
@@ -50,9 +50,9 @@ class Metric(Portable):
         The direction, by which models are ranked.
     needs : {"prediction", "probability"}
         ``predicted`` holds numbers or class labels; or the positive class's probability (with more
-        than two classes, a column a class).
+        than two classes, a column per class).
     per_row : bool
-        Whether ``fn`` returns one loss a row. That gives the calibrated standard errors of the
+        Whether ``fn`` returns one loss per row. That gives the calibrated standard errors of the
         built-in losses.
 
     Examples
@@ -84,48 +84,48 @@ class Metric(Portable):
         object.__setattr__(self, "needs", needs)
 
 
-def read_metrics(given: Any) -> list[Rule]:
+def read_metrics(given: Any) -> list[MetricSpec]:
     """The rules for a name, a function, a `Metric`, or a list or dict of these."""
     if isinstance(given, Mapping):
-        rules = [_rule(metric, str(name)) for name, metric in given.items()]
+        specs = [_spec(metric, str(name)) for name, metric in given.items()]
     else:
-        rules = [_rule(metric, None) for metric in (given if isinstance(given, list | tuple) else [given])]
-    if not rules:
+        specs = [_spec(metric, None) for metric in (given if isinstance(given, list | tuple) else [given])]
+    if not specs:
         raise StatcvError("The list of metrics is empty. Name at least one, or leave out metric=.")
     taken = set(SCORE_COLUMNS)
-    for position, rule in enumerate(rules):
-        if rule.name in taken and not rule.builtin and not isinstance(given, Mapping):
-            numbered = f"{rule.name}_{position + 1}"
-            rules[position] = rule = replace(rule, name=numbered, label=numbered)
-        if rule.name in taken:
+    for position, spec in enumerate(specs):
+        if spec.name in taken and not spec.builtin and not isinstance(given, Mapping):
+            numbered = f"{spec.name}_{position + 1}"
+            specs[position] = spec = replace(spec, name=numbered, label=numbered)
+        if spec.name in taken:
             raise StatcvError(
-                f"The name {rule.name!r} is already taken. Give the metrics in a dict, by other names."
+                f"The name {spec.name!r} is already taken. Give the metrics in a dict, by other names."
             )
-        taken.add(rule.name)
-    return rules
+        taken.add(spec.name)
+    return specs
 
 
-def _rule(metric: Any, name: str | None) -> Rule:
+def _spec(metric: Any, name: str | None) -> MetricSpec:
     if not callable(metric) and not isinstance(metric, Metric):
         if isinstance(metric, str) and metric.removeprefix("neg_") in _SCIKIT_LEARN:
             ours = _SCIKIT_LEARN[metric.removeprefix("neg_")]
             raise StatcvError(f"Unknown metric {metric!r}. Use {ours!r}; no score is negated.")
-        rule = BUILTIN[checks.one_of(metric, "metric", BUILTIN)]
-        return rule if name in (None, rule.name) else replace(rule, name=str(name), label=str(name))
+        spec = BUILTIN[checks.one_of(metric, "metric", BUILTIN)]
+        return spec if name in (None, spec.name) else replace(spec, name=str(name), label=str(name))
     wrapped = metric if isinstance(metric, Metric) else Metric(metric, greater_is_better=False)
     inner = wrapped.fn.func if isinstance(wrapped.fn, partial) else wrapped.fn
     name = name or getattr(inner, "__name__", "metric").replace("<lambda>", "metric")
     if str(getattr(inner, "__module__", "")).startswith("sklearn.") and inner.__name__ in _TAKE_PROBABILITIES:
         wrapped = replace(wrapped, needs="probability")
     caller = _Caller(wrapped, name)
-    return Rule(
+    return MetricSpec(
         name,
         name,
         bool(wrapped.greater_is_better) if isinstance(metric, Metric) else None,
         loss=caller.losses if wrapped.per_row else None,
         value=None if wrapped.per_row else caller.value,
         needs=wrapped.needs,
-        responses=("binary", "multiclass") if wrapped.needs == "probability" else Rule.responses,
+        responses=("binary", "multiclass") if wrapped.needs == "probability" else MetricSpec.responses,
         bounds=(-math.inf, math.inf),
         builtin=False,
     )
@@ -133,55 +133,57 @@ def _rule(metric: Any, name: str | None) -> Rule:
 
 @dataclass(frozen=True)
 class _Caller:
-    """Calls a user's function with the data's own labels. A row of counts is one row a trial."""
+    """Calls a user's function with the data's own labels. A row of counts is one row per trial."""
 
     metric: Metric
     name: str
 
-    def losses(self, cases: Cases) -> Floats:
-        shape = (len(cases.rows),)
-        if cases.truth.response.trials is None:
-            return self._call(cases, cases.y, shape)
-        return sum(cases.share(code) * self._call(cases, np.full(shape, code), shape) for code in (0, 1))  # type: ignore[return-value]
+    def losses(self, scored: ScoredRows) -> Floats:
+        shape = (len(scored.rows),)
+        if scored.observed.response.trials is None:
+            return self._call(scored, scored.y, shape)
+        return sum(scored.share(code) * self._call(scored, np.full(shape, code), shape) for code in (0, 1))  # type: ignore[return-value]
 
-    def value(self, cases: Cases) -> float:
-        cases, y = self._one_row_a_trial(cases)
-        weights = cases.truth.score_weights
+    def value(self, scored: ScoredRows) -> float:
+        scored, y = self._one_row_a_trial(scored)
+        weights = scored.observed.score_weights
         if weights is None:
-            return float(self._call(cases, y, ()))
+            return float(self._call(scored, y, ()))
         if "sample_weight" not in inspect.signature(self.metric.fn).parameters:
             raise StatcvError(
                 f"The metric {self.name} cannot use score_weights. Give it a sample_weight argument, or "
-                "return one loss a row and wrap it in statcv.Metric(..., per_row=True)."
+                "return one loss per row and wrap it in statcv.Metric(..., per_row=True)."
             )
-        return float(self._call(cases, y, (), sample_weight=weights[cases.rows]))
+        return float(self._call(scored, y, (), sample_weight=weights[scored.rows]))
 
-    def _one_row_a_trial(self, cases: Cases) -> tuple[Cases, Floats]:
-        trials = cases.truth.response.trials
+    def _one_row_a_trial(self, scored: ScoredRows) -> tuple[ScoredRows, Floats]:
+        trials = scored.observed.response.trials
         if trials is None:
-            return cases, cases.y
-        counts = np.concatenate([trials[cases.rows] * cases.share(code) for code in (0, 1)])
+            return scored, scored.y
+        counts = np.concatenate([trials[scored.rows] * scored.share(code) for code in (0, 1)])
         if not np.allclose(counts, counts.round()) or counts.sum() > _MOST_TRIALS:
             raise StatcvError(
                 f"The metric {self.name} needs whole numbers of successes, and at most "
                 f"{_MOST_TRIALS:,} trials. "
-                "Return one loss a row and wrap it in statcv.Metric(..., per_row=True)."
+                "Return one loss per row and wrap it in statcv.Metric(..., per_row=True)."
             )
         codes, entries = np.divmod(
-            np.repeat(np.arange(len(counts)), counts.round().astype(int)), len(cases.rows)
+            np.repeat(np.arange(len(counts)), counts.round().astype(int)), len(scored.rows)
         )
-        return cases.take(entries), codes
+        return scored.take(entries), codes
 
-    def _call(self, cases: Cases, y: Codes, shape: tuple[int, ...], **extra: Any) -> Floats:
-        truth = cases.truth
-        if not cases.class_count:
-            observed, predicted = y, cases.predicted
+    def _call(self, scored: ScoredRows, y: Codes, shape: tuple[int, ...], **extra: Any) -> Floats:
+        observed = scored.observed
+        if not scored.class_count:
+            actual, predicted = y, scored.predicted
         else:
-            labels = truth.class_labels if truth.response.has_labels else np.arange(2)
-            observed, predicted = labels[y], labels[cases.predicted_class]
+            labels = observed.class_labels if observed.response.has_labels else np.arange(2)
+            actual, predicted = labels[y], labels[scored.predicted_class]
         if self.metric.needs == "probability":
-            predicted = cases.probability[:, truth.positive] if cases.class_count == 2 else cases.probability
-        series = pd.Series(observed, truth.index[cases.rows], name=truth.response.name, copy=True)
+            predicted = (
+                scored.probability[:, observed.positive] if scored.class_count == 2 else scored.probability
+            )
+        series = pd.Series(actual, observed.index[scored.rows], name=observed.response.name, copy=True)
         try:
             returned = self.metric.fn(series, np.array(predicted), **extra)
             result = np.asarray(returned, dtype=float)

@@ -9,16 +9,16 @@ from functools import cached_property
 
 import numpy as np
 
-from statcv.arrays import Codes, Floats
+from statcv.base.arrays import Codes, Floats
+from statcv.base.quiet import quietly
 from statcv.folds.splits import Splits
-from statcv.forecast import Forecast
-from statcv.inference import intervals, variance
-from statcv.inference.variance import Spread, Units
 from statcv.metrics.builtin import absolute_error, squared_error
-from statcv.metrics.cases import Cases, Truth
 from statcv.metrics.custom import MetricFailure
-from statcv.metrics.rule import Rule
-from statcv.quiet import quietly
+from statcv.metrics.scored import Observed, ScoredRows
+from statcv.metrics.spec import MetricSpec
+from statcv.numerics import intervals, variance
+from statcv.numerics.variance import Clusters, StandardError
+from statcv.protocol.prediction import Prediction
 
 _JACKKNIFE_BLOCKS = 20
 _ROUNDING = 1e-7
@@ -29,7 +29,7 @@ _ERROR_POWERS: dict[object, int] = {absolute_error: 1, squared_error: 2}
 
 
 @dataclass(frozen=True, eq=False)
-class Score:
+class MetricEstimate:
     """One metric of one model, with all that a paired test needs.
 
     ``method`` says where the standard error comes from: the per-row ``"loss"``, the ``"rate"`` of a
@@ -47,7 +47,7 @@ class Score:
     method: str
     parts: Floats
     size: float
-    evenly: bool = False
+    equal_weights: bool = False
     """Whether every row's loss weighs alike, whatever the size of its fold."""
     slope: float = 1.0
     root: bool = False
@@ -56,7 +56,7 @@ class Score:
     training: float = math.nan
 
     @property
-    def badness(self) -> float:
+    def sort_key(self) -> float:
         """For sorting, best first. An estimate that is not finite comes last, whatever its sign."""
         if not math.isfinite(self.estimate):
             return math.inf
@@ -74,39 +74,41 @@ class Difference:
 class Scorer:
     """Scores forecasts for the held-out rows of ``splits``."""
 
-    def __init__(self, truth: Truth, splits: Splits, level: float) -> None:
-        self.truth, self.splits, self.level = truth, splits, level
-        self.weights = truth.weights[splits.held]
-        self._units: dict[bool, list[Units]] = {}
+    def __init__(self, observed: Observed, splits: Splits, level: float) -> None:
+        self.observed, self.splits, self.level = observed, splits, level
+        self.weights = observed.weights[splits.held]
+        self._units: dict[bool, list[Clusters]] = {}
         self._repeat_bounds = splits.bounds[[*(folds.start for folds in splits.repeats), len(splits)]]
 
-    def cases(self, forecast: Forecast) -> Cases:
-        return Cases(self.truth, self.splits.held, forecast)
+    def scored(self, prediction: Prediction) -> ScoredRows:
+        return ScoredRows(self.observed, self.splits.held, prediction)
 
-    def score(self, rule: Rule, forecasts: Sequence[Forecast], sizes: Sequence[float]) -> list[Score]:
+    def score(
+        self, metric: MetricSpec, predictions: Sequence[Prediction], sizes: Sequence[float]
+    ) -> list[MetricEstimate]:
         """Score several models alike: if a fold cannot give the metric for one, all are pooled."""
         with quietly():
-            cases = [self.cases(forecast) for forecast in forecasts]
-            losses = [self._loss(rule, each) for each in cases]
-            by_fold = [self._by_fold(rule, each, loss) for each, loss in zip(cases, losses, strict=True)]
+            scored = [self.scored(prediction) for prediction in predictions]
+            losses = [self._loss(metric, each) for each in scored]
+            by_fold = [self._by_fold(metric, each, loss) for each, loss in zip(scored, losses, strict=True)]
             pool = self.splits.one_row_each or any(np.isnan(values).any() for values in by_fold)
             return [
-                self._from_values(rule, each, values, pool, size)
+                self._from_values(metric, each, values, pool, size)
                 if loss is None
-                else self._from_losses(rule, loss, values, pool, size)
-                for each, loss, values, size in zip(cases, losses, by_fold, sizes, strict=True)
+                else self._from_losses(metric, loss, values, pool, size)
+                for each, loss, values, size in zip(scored, losses, by_fold, sizes, strict=True)
             ]
 
-    def overall(self, rule: Rule, forecast: Forecast) -> float:
+    def overall(self, metric: MetricSpec, prediction: Prediction) -> float:
         """The metric of a forecast for all the rows."""
-        cases = Cases(self.truth, self.splits.rows, forecast)
+        scored = ScoredRows(self.observed, self.splits.rows, prediction)
         with quietly():
-            loss = self._loss(rule, cases)
+            loss = self._loss(metric, scored)
             if loss is None:
-                return _value(rule, cases)
-            return float(self._aggregate(rule, loss, cases.y, cases.weights, np.zeros(1, int))[0])
+                return _value(metric, scored)
+            return float(self._aggregate(metric, loss, scored.y, scored.weights, np.zeros(1, int))[0])
 
-    def difference(self, a: Score, b: Score) -> Difference:
+    def difference(self, a: MetricEstimate, b: MetricEstimate) -> Difference:
         """``a`` less ``b``, paired on the same rows and folds."""
         diff = a.estimate - b.estimate
         if not math.isfinite(diff):
@@ -116,120 +118,130 @@ class Scorer:
             return Difference(0.0, 0.0, (0.0, 0.0), math.nan)
         factor = self._factor(max(a.size, b.size))
         method = a.method if a.method == b.method else "loss"
-        spread = self._spread(method, parts, diff, a.evenly, max(factor, 2.0) if method == "rate" else factor)
-        slope = 1 / sum(math.sqrt(self._mean(s.parts, s.evenly)) for s in (a, b)) if a.root else a.slope
+        spread = self._spread(
+            method, parts, diff, a.equal_weights, max(factor, 2.0) if method == "rate" else factor
+        )
+        slope = (
+            1 / sum(math.sqrt(self._mean(s.parts, s.equal_weights)) for s in (a, b)) if a.root else a.slope
+        )
         ci = _reaching(slope * np.array(intervals.symmetric(spread, self.level)), diff)
         return Difference(diff, abs(slope) * spread.se, ci, intervals.p_value(spread))
 
-    def _loss(self, rule: Rule, cases: Cases) -> Floats | None:
+    def _loss(self, metric: MetricSpec, scored: ScoredRows) -> Floats | None:
         """Each row's loss. Rounding error is no loss, or two exact fits would be told apart by it."""
-        if rule.loss is None:
+        if metric.loss is None:
             return None
-        loss = rule.loss(cases)
-        power = _ERROR_POWERS.get(rule.loss)
+        loss = metric.loss(scored)
+        power = _ERROR_POWERS.get(metric.loss)
         if power and loss.max() <= (_EXACT * self._range) ** power:
             return np.zeros_like(loss)
-        return np.where(cases.weights > 0, loss, 0.0) if self._has_weightless_rows else loss
+        return np.where(scored.weights > 0, loss, 0.0) if self._has_weightless_rows else loss
 
     @cached_property
     def _range(self) -> np.float64:
-        return np.float64(np.ptp(self.truth.response.y))
+        return np.float64(np.ptp(self.observed.response.y))
 
     @cached_property
     def _has_weightless_rows(self) -> bool:
         """Their loss must not count even where it is infinite."""
-        return not self.truth.weights.all()
+        return not self.observed.weights.all()
 
-    def _by_fold(self, rule: Rule, cases: Cases, loss: Floats | None) -> Floats:
+    def _by_fold(self, metric: MetricSpec, scored: ScoredRows, loss: Floats | None) -> Floats:
         splits = self.splits
         if loss is not None:
-            return self._aggregate(rule, loss, self._y, self.weights, splits.bounds[:-1])
-        if splits.one_row_each and rule.builtin:
+            return self._aggregate(metric, loss, self._y, self.weights, splits.bounds[:-1])
+        if splits.one_row_each and metric.builtin:
             return np.full(len(splits), np.nan)
         return np.array(
-            [_value(rule, cases.take(splits.entries(slice(f, f + 1)))) for f in range(len(splits))]
+            [_value(metric, scored.take(splits.entries(slice(f, f + 1)))) for f in range(len(splits))]
         )
 
     @cached_property
     def _y(self) -> Floats:
-        return self.truth.response.y[self.splits.held]
+        return self.observed.response.y[self.splits.held]
 
-    def _aggregate(self, rule: Rule, loss: Floats, y: Floats, weights: Floats, starts: Codes) -> Floats:
+    def _aggregate(
+        self, metric: MetricSpec, loss: Floats, y: Floats, weights: Floats, starts: Codes
+    ) -> Floats:
         """The metric of each run of entries that begins at one of ``starts``."""
         total = np.add.reduceat(weights, starts)
         mean = np.add.reduceat(weights * loss, starts) / total
-        if rule.form == "explained":
+        if metric.form == "explained":
             spread = self._variance(y, weights, starts)
             return 1 - mean / np.where(spread > 0, spread, np.nan)
-        if rule.form == "sum":
+        if metric.form == "sum":
             return mean * total
-        return np.sqrt(mean) if rule.form == "root" else 1 - mean if rule.form == "complement" else mean
+        return np.sqrt(mean) if metric.form == "root" else 1 - mean if metric.form == "complement" else mean
 
     def _variance(self, y: Floats, weights: Floats, starts: Codes) -> Floats:
         total, sizes = np.add.reduceat(weights, starts), np.diff(starts, append=len(y))
-        if self.truth.response.classes:
+        if self.observed.response.classes:
             share = np.add.reduceat(weights * y, starts) / total
             return share * (1 - share)
         y = y - np.repeat(y[starts], sizes)  # exactly zero where a fold's response is constant
         y = y - np.repeat(np.add.reduceat(weights * y, starts) / total, sizes)
         return np.add.reduceat(weights * y * y, starts) / total
 
-    def _from_losses(self, rule: Rule, loss: Floats, by_fold: Floats, pool: bool, size: float) -> Score:
+    def _from_losses(
+        self, metric: MetricSpec, loss: Floats, by_fold: Floats, pool: bool, size: float
+    ) -> MetricEstimate:
         starts = self._repeat_bounds[:-1]
-        pooled = float(self._aggregate(rule, loss, self._y, self.weights, starts).mean())
-        is_rate = rule.is_rate or (not rule.builtin and bool(np.isin(loss, (0, 1)).all()))
-        score = Score(
-            *(rule.name, rule.label, rule.greater_is_better, by_fold),
+        pooled = float(self._aggregate(metric, loss, self._y, self.weights, starts).mean())
+        is_rate = metric.is_rate or (not metric.builtin and bool(np.isin(loss, (0, 1)).all()))
+        score = MetricEstimate(
+            *(metric.name, metric.label, metric.greater_is_better, by_fold),
             estimate=pooled if pool else self._mean_over_folds(by_fold),
             pooled=pooled,
             is_pooled=pool,
             method="rate" if is_rate else "loss",
             parts=loss,
             size=size,
-            evenly=pool or rule.form == "sum",
-            slope=self._slope(rule, pool),
-            root=rule.form == "root",
+            equal_weights=pool or metric.form == "sum",
+            slope=self._slope(metric, pool),
+            root=metric.form == "root",
         )
-        return self._with_interval(rule, score)
+        return self._with_interval(metric, score)
 
-    def _slope(self, rule: Rule, pool: bool) -> float:
+    def _slope(self, metric: MetricSpec, pool: bool) -> float:
         """The change in the metric for a unit change in the mean loss."""
         starts = self._repeat_bounds[:-1]
-        if rule.form == "sum":
+        if metric.form == "sum":
             return float(self.weights.sum()) / (len(starts) if pool else len(self.splits))
-        if rule.form == "explained":
+        if metric.form == "explained":
             return float(-1 / self._variance(self._y, self.weights, starts).mean())
-        return -1.0 if rule.form == "complement" else 1.0
+        return -1.0 if metric.form == "complement" else 1.0
 
-    def _with_interval(self, rule: Rule, score: Score) -> Score:
+    def _with_interval(self, metric: MetricSpec, score: MetricEstimate) -> MetricEstimate:
         spread = self._spread(
-            score.method, score.parts, score.estimate, score.evenly, self._factor(score.size)
+            score.method, score.parts, score.estimate, score.equal_weights, self._factor(score.size)
         )
         interval = {"rate": intervals.wilson, "loss": intervals.hall}.get(score.method, intervals.symmetric)
-        ends = np.clip(interval(spread, self.level), *((0, 1) if score.method == "rate" else rule.bounds))
+        ends = np.clip(interval(spread, self.level), *((0, 1) if score.method == "rate" else metric.bounds))
         if score.root:
             ends, se = np.sqrt(ends), spread.se and spread.se / (2 * math.sqrt(spread.mean))
         else:
             ends, se = (score.slope < 0) + score.slope * ends, abs(score.slope) * spread.se
         return replace(score, se=se, ci=_reaching(ends, score.estimate))
 
-    def _from_values(self, rule: Rule, cases: Cases, by_fold: Floats, pool: bool, size: float) -> Score:
-        assert rule.value is not None
-        repeats = [cases.take(self.splits.entries(folds)) for folds in self.splits.repeats]
-        pooled = float(np.mean([rule.value(each) for each in repeats]))
+    def _from_values(
+        self, metric: MetricSpec, scored: ScoredRows, by_fold: Floats, pool: bool, size: float
+    ) -> MetricEstimate:
+        assert metric.value is not None
+        repeats = [scored.take(self.splits.entries(folds)) for folds in self.splits.repeats]
+        pooled = float(np.mean([metric.value(each) for each in repeats]))
         over_folds = not pool and len(self.splits) > 1
-        score = Score(
-            *(rule.name, rule.label, rule.greater_is_better, by_fold),
+        score = MetricEstimate(
+            *(metric.name, metric.label, metric.greater_is_better, by_fold),
             estimate=pooled if pool else self._mean_over_folds(by_fold),
             pooled=pooled,
             is_pooled=pool,
             method="folds" if over_folds else "jackknife",
-            parts=by_fold if over_folds else self._replicates(rule, repeats),
+            parts=by_fold if over_folds else self._replicates(metric, repeats),
             size=size,
         )
-        return self._with_interval(rule, score)
+        return self._with_interval(metric, score)
 
-    def _replicates(self, rule: Rule, repeats: list[Cases]) -> Floats:
+    def _replicates(self, metric: MetricSpec, repeats: list[ScoredRows]) -> Floats:
         """The pooled metric without each block of units: consecutive times, else units dealt at random."""
         splits = self.splits
         units = np.unique(splits.held if splits.units is None else splits.units, return_inverse=True)[1]
@@ -240,8 +252,8 @@ class Scorer:
         order = np.arange(count) if splits.unit == "time" else np.random.default_rng(0).permutation(count)
         block = np.split((order * blocks // count)[units], self._repeat_bounds[1:-1])
         values = [
-            [_value(rule, cases.take(of_entry != left_out)) for left_out in range(blocks)]
-            for cases, of_entry in zip(repeats, block, strict=True)
+            [_value(metric, scored.take(of_entry != left_out)) for left_out in range(blocks)]
+            for scored, of_entry in zip(repeats, block, strict=True)
         ]
         return np.mean(values, axis=0)
 
@@ -251,25 +263,27 @@ class Scorer:
     def _factor(self, size: float) -> float:
         return variance.dependence_factor(len(self.splits.rows), size)
 
-    def _mean(self, loss: Floats, evenly: bool) -> float:
-        return float(np.mean([units.weights @ loss[units.entries] for units in self.units(evenly)]))
+    def _mean(self, loss: Floats, equal_weights: bool) -> float:
+        return float(np.mean([units.weights @ loss[units.entries] for units in self.units(equal_weights)]))
 
-    def _spread(self, method: str, parts: Floats, estimate: float, evenly: bool, factor: float) -> Spread:
+    def _spread(
+        self, method: str, parts: Floats, estimate: float, equal_weights: bool, factor: float
+    ) -> StandardError:
         if method == "folds":
             return variance.corrected_over_folds(
                 parts, self.splits.sizes.mean() / self.splits.train_sizes.mean()
             )
         if method == "jackknife":
             return variance.jackknife(estimate, parts, factor)
-        return variance.spread(parts, self.units(evenly), factor)
+        return variance.spread(parts, self.units(equal_weights), factor)
 
-    def units(self, evenly: bool) -> list[Units]:
-        if evenly not in self._units:
+    def units(self, equal_weights: bool) -> list[Clusters]:
+        if equal_weights not in self._units:
             splits, weights = self.splits, self.weights
-            if not evenly:
+            if not equal_weights:
                 weights = weights / np.add.reduceat(weights, splits.bounds[:-1])[splits.fold_of_held]
-            self._units[evenly] = [
-                Units(
+            self._units[equal_weights] = [
+                Clusters(
                     entries,
                     weights[entries] / weights[entries].sum(),
                     None if splits.units is None else splits.units[entries],
@@ -277,7 +291,7 @@ class Scorer:
                 )
                 for entries in map(splits.entries, splits.repeats)
             ]
-        return self._units[evenly]
+        return self._units[equal_weights]
 
 
 def _reaching(ends: Floats, estimate: float) -> tuple[float, float]:
@@ -289,9 +303,9 @@ def _reaching(ends: Floats, estimate: float) -> tuple[float, float]:
     return float(ends.min()), float(ends.max())
 
 
-def _value(rule: Rule, cases: Cases) -> float:
-    assert rule.value is not None
+def _value(metric: MetricSpec, scored: ScoredRows) -> float:
+    assert metric.value is not None
     try:
-        return rule.value(cases)
+        return metric.value(scored)
     except MetricFailure:
         return math.nan

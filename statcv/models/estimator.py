@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.arrays import Floats, Positions
-from statcv.errors import FitError, StatcvError, listing, without_addresses
-from statcv.forecast import Forecast
+from statcv.base.arrays import Floats, Positions
+from statcv.base.errors import FitError, StatcvError, listing, without_addresses
+from statcv.base.notes import Diagnostic
+from statcv.base.quiet import quietly
 from statcv.formula.design import Coding
 from statcv.formula.response import Response
 from statcv.formula.source import Formula
-from statcv.models import findings
+from statcv.models import diagnostics
 from statcv.models.formula_model import (
     FormulaModel,
     MatrixFit,
@@ -26,10 +27,9 @@ from statcv.models.formula_model import (
     require_predictors,
 )
 from statcv.models.means import OneClassFit
-from statcv.models.protocol import NUMBERS, PROBABILITIES, Fit, Job, Learner, Model
+from statcv.models.protocol import NUMBERS, PROBABILITIES, BoundModel, Fit, FitControl, Model
 from statcv.models.seeding import global_generator_seeded, seed_parts
-from statcv.notes import Finding
-from statcv.quiet import quietly
+from statcv.protocol.prediction import Prediction
 
 _WARNED = "The estimator warned in {folds}: {subject}"
 
@@ -85,7 +85,7 @@ class Estimator(FormulaModel):
             )
         return response.as_numbers(self.title)
 
-    def learner(self, sample: Sample) -> Learner:
+    def learner(self, sample: Sample) -> BoundModel:
         refuse_extras(sample, "A scikit-learn estimator")
         require_predictors(sample, "An estimator")
         return Wrapped(sample, self)
@@ -114,38 +114,38 @@ class Wrapped(SampleLearner):
             provides = frozenset({"prediction", "score"} if ranks else {"prediction"})
         super().__init__(sample, model.spelled_out, provides)
 
-    def fit(self, train: Positions, job: Job) -> Fit:
+    def fit(self, train: Positions, control: FitControl) -> Fit:
         lacks_probabilities = self.response.classes and "probability" not in self.provides
-        if lacks_probabilities and job.judge.options.threshold != 0.5:
+        if lacks_probabilities and control.judge.options.threshold != 0.5:
             raise StatcvError("threshold= needs probabilities, which this estimator lacks. Leave it out.")
         coding = self.sample.design.learn(train)
         if not self.response.classes:
-            return EstimatorFit(self, coding, train, job.seed, [])
-        present, lacking = findings.present_classes(self.response, train)
+            return EstimatorFit(self, coding, train, control.seed, [])
+        present, lacking = diagnostics.present_classes(self.response, train)
         if len(present) == 1:
             return _OneClass(self.sample, coding, present[0], lacking, self.provides)
-        return EstimatorFit(self, coding, train, job.seed, lacking)
+        return EstimatorFit(self, coding, train, control.seed, lacking)
 
 
 class _OneClass(OneClassFit):
     """Predicts in the same form as the estimator does in the other folds."""
 
     def __init__(
-        self, sample: Sample, coding: Coding, code: int, found: list[Finding], provides: frozenset[str]
+        self, sample: Sample, coding: Coding, code: int, found: list[Diagnostic], provides: frozenset[str]
     ) -> None:
         super().__init__(sample, coding, code, found)
         self.provides = provides
 
-    def from_matrix(self, x: Floats, offset: Floats | None, rows: Positions) -> Forecast:
+    def from_matrix(self, x: Floats, offset: Floats | None, rows: Positions) -> Prediction:
         if "probability" in self.provides:
             return super().from_matrix(x, offset, rows)
         label = np.full((1, len(x)), self.code)
-        return Forecast(label=label, score=label - 0.5 if "score" in self.provides else None)
+        return Prediction(label=label, decision_value=label - 0.5 if "score" in self.provides else None)
 
 
 class EstimatorFit(MatrixFit):
     def __init__(
-        self, learner: Wrapped, coding: Coding, train: Positions, seed: int, lacking: list[Finding]
+        self, learner: Wrapped, coding: Coding, train: Positions, seed: int, lacking: list[Diagnostic]
     ) -> None:
         from sklearn.base import clone
         from sklearn.compose import ColumnTransformer
@@ -167,9 +167,9 @@ class EstimatorFit(MatrixFit):
         doubts = (w for w in heard if not isinstance(w, DeprecationWarning | FutureWarning | ResourceWarning))
         said = dict.fromkeys(f"{type(w).__name__}: {str(w).strip().partition(chr(10))[0]}" for w in doubts)
         # The figures in a message differ from fold to fold, and would make a note of each.
-        self.findings = (
+        self.diagnostics = (
             *lacking,
-            *(Finding(_WARNED, re.sub(r"\d\.\d+e[-+]\d+", "...", text)) for text in said),
+            *(Diagnostic(_WARNED, re.sub(r"\d\.\d+e[-+]\d+", "...", text)) for text in said),
         )
 
     def _call(self, method: str, x: Floats, *args: Any) -> Any:
@@ -184,19 +184,20 @@ class EstimatorFit(MatrixFit):
                 f"the estimator raised {type(error).__name__}: {str(error).rstrip('.')}"
             ) from error
 
-    def from_matrix(self, x: Floats, offset: Floats | None, rows: Positions) -> Forecast:
+    def from_matrix(self, x: Floats, offset: Floats | None, rows: Positions) -> Prediction:
         if not self.sample.response.classes:
-            return Forecast(mean=self._finite(self._call("predict", x)).reshape(1, -1))
+            return Prediction(mean=self._finite(self._call("predict", x)).reshape(1, -1))
         codes = self.labels.get_indexer(self.estimator.classes_)
         if "probability" in self.provides:
             probability = np.zeros((1, len(x), len(self.labels)))
             probability[0][:, codes] = self._finite(self._call("predict_proba", x))
-            return Forecast(probability=probability)
+            return Prediction(probability=probability)
         label = self.labels.get_indexer(self._call("predict", x))[None]
         if "score" not in self.provides:
-            return Forecast(label=label)
-        return Forecast(
-            label=label, score=(2 * codes[1] - 1) * self._finite(self._call("decision_function", x))[None]
+            return Prediction(label=label)
+        return Prediction(
+            label=label,
+            decision_value=(2 * codes[1] - 1) * self._finite(self._call("decision_function", x))[None],
         )
 
     @staticmethod

@@ -10,18 +10,18 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from statcv.arrays import Floats, Mask, Positions
+from statcv.base.arrays import Floats, Mask, Positions
+from statcv.base.errors import FitError, StatcvError
+from statcv.base.notes import Note, doubt
 from statcv.data.column import Column
 from statcv.data.frame import Frame, Rows, complete_rows
-from statcv.errors import FitError, StatcvError
-from statcv.forecast import Forecast
 from statcv.formula.binding import BoundFormula, bind
 from statcv.formula.design import Coding, Design
 from statcv.formula.response import Response, read_response
 from statcv.formula.source import Formula, is_constant, mentioned_names
-from statcv.models.protocol import Binding, Fit, Learner, Model, Origin, Request
-from statcv.notes import Note, doubt
-from statcv.solvers.families import Family
+from statcv.models.protocol import Binding, BoundModel, Fit, Model, Origin, Request
+from statcv.numerics.families import Family
+from statcv.protocol.prediction import Prediction
 
 VECTORS = ("weights", "freq_weights", "offset", "exposure")
 _NO_TRIALS = (
@@ -93,7 +93,7 @@ class FormulaModel(Model):
         for role in VECTORS:
             object.__setattr__(self, role, copy.copy(getattr(self, role)))
 
-    def learner(self, sample: Sample) -> Learner:
+    def learner(self, sample: Sample) -> BoundModel:
         raise NotImplementedError
 
     def interpret(self, response: Response, weights: Floats | None) -> Response:
@@ -238,7 +238,7 @@ def _check_range(response: Response, family: Family | None, rows: Rows, weighted
     return []
 
 
-class SampleLearner(Learner):
+class SampleLearner(BoundModel):
     def __init__(
         self, sample: Sample, title: str, provides: frozenset[str], family: Family | None = None
     ) -> None:
@@ -253,17 +253,17 @@ class MatrixFit(Fit):
     def __init__(self, sample: Sample, coding: Coding) -> None:
         self.sample, self.coding = sample, coding
 
-    def from_matrix(self, x: Floats, offset: Floats | None, rows: Positions) -> Forecast:
+    def from_matrix(self, x: Floats, offset: Floats | None, rows: Positions) -> Prediction:
         raise NotImplementedError
 
-    def with_losses(self, forecast: Forecast, rows: Positions) -> Forecast:
+    def with_losses(self, prediction: Prediction, rows: Positions) -> Prediction:
         """Add the deviance and log score, which need the observed values."""
-        return forecast
+        return prediction
 
-    def predict(self, rows: Positions) -> Forecast:
-        return self.with_losses(self._forecast(self.coding, at(self.sample.offset, rows), rows), rows)
+    def predict(self, rows: Positions) -> Prediction:
+        return self.with_losses(self._prediction(self.coding, at(self.sample.offset, rows), rows), rows)
 
-    def predict_new(self, frame: Frame) -> tuple[Positions, Forecast]:
+    def predict_new(self, frame: Frame) -> tuple[Positions, Prediction]:
         table = self.sample.design.new_table(frame)
         vectors = {}
         for role, source in self.sample.offset_sources.items():
@@ -279,12 +279,12 @@ class MatrixFit(Fit):
         offset = _combined(
             np.add, offset, *(read_vector(role, column, rows) for role, column in vectors.items())
         )
-        return rows.kept, self._forecast(coding, offset, np.arange(rows.n))
+        return rows.kept, self._prediction(coding, offset, np.arange(rows.n))
 
-    def _forecast(self, coding: Coding, offset: Floats | None, rows: Positions) -> Forecast:
+    def _prediction(self, coding: Coding, offset: Floats | None, rows: Positions) -> Prediction:
         unseen = coding.unseen(rows)
-        forecast = self.from_matrix(coding.matrix(rows), offset, rows)
-        return replace(forecast, findings=(*unseen, *forecast.findings)) if unseen else forecast
+        prediction = self.from_matrix(coding.matrix(rows), offset, rows)
+        return replace(prediction, diagnostics=(*unseen, *prediction.diagnostics)) if unseen else prediction
 
 
 def refuse_extras(sample: Sample, kind: str) -> None:
@@ -292,7 +292,7 @@ def refuse_extras(sample: Sample, kind: str) -> None:
     if sample.offset is not None:
         raise StatcvError(f"{kind} cannot use an offset. Remove it, or make it a predictor.")
     if sample.response.trials is not None:
-        raise StatcvError(f"{kind} needs one class a row, not counts. Use glm(..., family='binomial').")
+        raise StatcvError(f"{kind} needs one class per row, not counts. Use glm(..., family='binomial').")
 
 
 def require_predictors(sample: Sample, kind: str) -> None:

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.arrays import Floats, Mask
-from statcv.errors import StatcvError, listing
+from statcv.base.arrays import Floats, Mask
+from statcv.base.errors import StatcvError, listing
+from statcv.base.quiet import quietly
 from statcv.formula.fitted import plain_matrices, variables_at_fit
 from statcv.formula.source import Formula
 from statcv.models.protocol import Model
 from statcv.models.unpenalised import NEGATIVE_BINOMIAL, Unpenalised
-from statcv.quiet import quietly
-from statcv.solvers.basis import orthonormalise
-from statcv.solvers.families import GAUSSIAN, LOGIT, POISSON, PROBIT, Family
+from statcv.numerics.basis import orthonormalise
+from statcv.numerics.families import GAUSSIAN, LOGIT, POISSON, PROBIT, Family
 
 _KINDS = {
     "OLS": ("ols", GAUSSIAN),

@@ -7,20 +7,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statcv.arrays import Floats
-from statcv.errors import FitError
-from statcv.models import findings
-from statcv.notes import Finding
-from statcv.solvers import newton
-from statcv.solvers.newton import Likelihood
+from statcv.base.arrays import Floats
+from statcv.base.errors import FitError
+from statcv.base.notes import Diagnostic
+from statcv.models import diagnostics
+from statcv.numerics import newton
+from statcv.numerics.newton import Likelihood
 
 _VANISHING_RIDGE = 1e-10
 
 
 @dataclass(frozen=True)
 class Estimate:
-    gamma: Floats
-    findings: tuple[Finding, ...] = ()
+    rotated_coef: Floats
+    diagnostics: tuple[Diagnostic, ...] = ()
     is_direct: bool = False
 
 
@@ -38,13 +38,13 @@ def estimate(
     if direct:
         optimum = newton.maximise(likelihood, start)
         if optimum.converged and optimum.curvature > newton.CLEARLY_FINITE:
-            return Estimate(optimum.gamma, is_direct=True)
-    gamma = _attempt(by_statsmodels)
+            return Estimate(optimum.rotated_coef, is_direct=True)
+    rotated_coef = _attempt(by_statsmodels)
     # statsmodels can report convergence with NaN coefficients, or once it has clipped its probabilities.
-    if gamma is not None and np.isfinite(likelihood.value(gamma)):
-        flattest = newton.curvature(likelihood, likelihood.derivatives(gamma)[1])
+    if rotated_coef is not None and np.isfinite(likelihood.value(rotated_coef)):
+        flattest = newton.curvature(likelihood, likelihood.derivatives(rotated_coef)[1])
         if not can_separate or flattest > newton.SEPARATED:
-            return Estimate(gamma)
+            return Estimate(rotated_coef)
     return _rescue(likelihood, can_separate)
 
 
@@ -59,10 +59,10 @@ def _attempt(by_statsmodels: Callable[[], Floats | None]) -> Floats | None:
 
 def _rescue(likelihood: Likelihood, can_separate: bool) -> Estimate:
     optimum = newton.maximise(likelihood, ridge=_VANISHING_RIDGE if can_separate else 0.0)
-    if not np.isfinite(likelihood.value(optimum.gamma)):
+    if not np.isfinite(likelihood.value(optimum.rotated_coef)):
         raise FitError("no coefficients were found that keep the mean within the family's range")
     if can_separate and optimum.curvature <= newton.SEPARATED:
-        return Estimate(optimum.gamma, (findings.SEPARATION,))
+        return Estimate(optimum.rotated_coef, (diagnostics.SEPARATION,))
     if can_separate:
-        optimum = newton.maximise(likelihood, optimum.gamma)
-    return Estimate(optimum.gamma, () if optimum.converged else (findings.NOT_CONVERGED,))
+        optimum = newton.maximise(likelihood, optimum.rotated_coef)
+    return Estimate(optimum.rotated_coef, () if optimum.converged else (diagnostics.NOT_CONVERGED,))

@@ -8,50 +8,52 @@ from typing import Any
 
 import numpy as np
 
-from statcv.arrays import Floats, Positions
-from statcv.errors import FitError
-from statcv.forecast import Forecast
+from statcv.base.arrays import Floats, Positions
+from statcv.base.errors import FitError
+from statcv.base.notes import Diagnostic
 from statcv.formula.design import Coding
-from statcv.models import findings
+from statcv.models import diagnostics
 from statcv.models.formula_model import MatrixFit, Sample
-from statcv.notes import Finding
-from statcv.solvers.families import Family
+from statcv.numerics.families import Family
+from statcv.protocol.prediction import Prediction
 
 
-def as_forecast(family: Family, mu: Floats) -> Forecast:
+def as_prediction(family: Family, mu: Floats) -> Prediction:
     """``mu`` has a row for each candidate."""
     if family.name != "binomial":
-        return Forecast(mean=mu)
+        return Prediction(mean=mu)
     mu = np.clip(mu, 0.0, 1.0)
-    return Forecast(probability=np.stack([1 - mu, mu], axis=-1))
+    return Prediction(probability=np.stack([1 - mu, mu], axis=-1))
 
 
-def checked_forecast(family: Family, eta: Floats, rows: Positions) -> Forecast:
+def checked_prediction(family: Family, eta: Floats, rows: Positions) -> Prediction:
     mu = family.mean(eta)
     if not np.isfinite(mu).all():
         raise FitError(f"the {family.link.replace('_', ' ')} link gives no finite prediction for some rows")
-    outside = findings.out_of_range(rows[~family.in_range(mu).all(axis=0)])
-    return replace(as_forecast(family, mu), findings=outside)
+    outside = diagnostics.out_of_range(rows[~family.in_range(mu).all(axis=0)])
+    return replace(as_prediction(family, mu), diagnostics=outside)
 
 
 def add_losses(
-    forecast: Forecast,
+    prediction: Prediction,
     family: Family,
     sample: Sample,
     rows: Positions,
     wants: frozenset[str],
     dispersion: Callable[[], Any],
-) -> Forecast:
+) -> Prediction:
     """Add what the metrics want. Losses of probabilities need no family, and are left to the metrics."""
-    if forecast.mean is None:
-        return forecast
+    if prediction.mean is None:
+        return prediction
     y = sample.response.y[rows]
     if "deviance" in wants:
-        forecast = replace(forecast, deviance=family.deviance(y, forecast.mean))
+        prediction = replace(prediction, deviance=family.deviance(y, prediction.mean))
     if "log_score" in wants:
         spread = 1.0 if family.is_discrete else dispersion() / sample.precision(rows)
-        forecast = replace(forecast, log_score=-family.log_density(y, np.asarray(forecast.mean), spread))
-    return forecast
+        prediction = replace(
+            prediction, log_score=-family.log_density(y, np.asarray(prediction.mean), spread)
+        )
+    return prediction
 
 
 def pearson_dispersion(family: Family, sample: Sample, train: Positions, mu: Floats, size: Any) -> Floats:
@@ -67,15 +69,15 @@ class OneClassFit(MatrixFit):
     """The fit to training rows that are all of one class."""
 
     def __init__(
-        self, sample: Sample, coding: Coding, code: int, found: list[Finding], candidates: int = 1
+        self, sample: Sample, coding: Coding, code: int, found: list[Diagnostic], candidates: int = 1
     ) -> None:
         super().__init__(sample, coding)
-        self.code, self.findings, self.candidates = code, tuple(found), candidates
+        self.code, self.diagnostics, self.candidates = code, tuple(found), candidates
 
-    def from_matrix(self, x: Floats, offset: Floats | None, rows: Positions) -> Forecast:
+    def from_matrix(self, x: Floats, offset: Floats | None, rows: Positions) -> Prediction:
         probability = np.zeros((self.candidates, len(x), len(self.sample.response.classes)))
         probability[..., self.code] = 1.0
-        return Forecast(probability=probability)
+        return Prediction(probability=probability)
 
     def sizes(self) -> Floats:
         return np.zeros(self.candidates)

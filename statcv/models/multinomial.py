@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.arrays import Floats, Positions
-from statcv.errors import StatcvError
-from statcv.forecast import Forecast
-from statcv.models import findings, restated
+from statcv.base.arrays import Floats, Positions
+from statcv.base.errors import StatcvError
+from statcv.base.notes import Diagnostic
+from statcv.models import diagnostics, restated
 from statcv.models.formula_model import Sample, SampleLearner, refuse_extras
 from statcv.models.likelihood import Estimate, estimate
 from statcv.models.means import OneClassFit
-from statcv.models.protocol import PROBABILITIES, Fit, Job
+from statcv.models.protocol import PROBABILITIES, Fit, FitControl
 from statcv.models.regression import BasisFit, Training
-from statcv.notes import Finding
-from statcv.solvers import newton
-from statcv.solvers.families import LOGIT, Family
+from statcv.numerics import newton
+from statcv.numerics.families import LOGIT, Family
+from statcv.protocol.prediction import Prediction
 
 MOST_COEFFICIENTS = 10_000
 
@@ -43,9 +43,9 @@ class Multinomial(SampleLearner):
         family = LOGIT if sample.response.kind == "binary" else Family("multinomial", "logit")
         super().__init__(sample, "multinomial logit", PROBABILITIES, family)
 
-    def fit(self, train: Positions, job: Job) -> Fit:
+    def fit(self, train: Positions, control: FitControl) -> Fit:
         training = Training.of(self.sample, train)
-        present, lacking = findings.present_classes(self.response, train)
+        present, lacking = diagnostics.present_classes(self.response, train)
         if len(present) == 1:
             return OneClassFit(self.sample, training.coding, present[0], lacking)
         count = (len(present) - 1) * training.z.shape[1]
@@ -63,38 +63,48 @@ class Multinomial(SampleLearner):
             return results.params.T.ravel() if results.mle_retvals["converged"] else None
 
         likelihood = newton.MultinomialLikelihood(training.z, y, len(present))
-        found = estimate(likelihood, by_statsmodels, job.direct, can_separate=True)
+        found = estimate(likelihood, by_statsmodels, control.direct, can_separate=True)
         return MultinomialFit(self.sample, training, found, lacking, present)
 
 
 class MultinomialFit(BasisFit):
     def __init__(
-        self, sample: Sample, training: Training, found: Estimate, lacking: list[Finding], present: Positions
+        self,
+        sample: Sample,
+        training: Training,
+        found: Estimate,
+        lacking: list[Diagnostic],
+        present: Positions,
     ) -> None:
         super().__init__(
-            sample, training, replace(found, gamma=found.gamma.reshape(len(present) - 1, -1).T), lacking
+            sample,
+            training,
+            replace(found, rotated_coef=found.rotated_coef.reshape(len(present) - 1, -1).T),
+            lacking,
         )
         self.present = present
 
-    def from_matrix(self, x: Floats, offset: Floats | None, rows: Positions) -> Forecast:
+    def from_matrix(self, x: Floats, offset: Floats | None, rows: Positions) -> Prediction:
         probability = np.zeros((len(x), len(self.sample.response.classes)))
-        probability[:, self.present] = np.exp(newton.log_softmax(self.basis.rotate(x) @ self.gamma))
-        return Forecast(probability=probability[None], findings=findings.unidentified(self.basis, x, rows))
+        probability[:, self.present] = np.exp(newton.log_softmax(self.basis.rotate(x) @ self.rotated_coef))
+        return Prediction(
+            probability=probability[None], diagnostics=diagnostics.unidentified(self.basis, x, rows)
+        )
 
     def _codes(self) -> Positions:
         return np.searchsorted(self.present, self.sample.response.y[self.train])
 
     def row_log_likelihoods(self) -> Floats:
-        eta = self.basis.rotate(self.coding.matrix(self.train)) @ self.gamma
+        eta = self.basis.rotate(self.coding.matrix(self.train)) @ self.rotated_coef
         return newton.log_softmax(eta)[np.arange(len(self.train)), self._codes()]
 
     def parameter_count(self) -> int:
-        return self.gamma.size
+        return self.rotated_coef.size
 
     def coefficients(self) -> pd.Series:
         classes = [self.sample.response.classes[code] for code in self.present[1:]]
         names = [f"{label}: {name}" for label in classes for name in self.coding.names]
-        return pd.Series(self.basis.coefficients(self.gamma).T.ravel(), names)
+        return pd.Series(self.basis.coefficients(self.rotated_coef).T.ravel(), names)
 
     def results(self) -> Any:
         (x, z, change), response = self.designs(), self.sample.response
@@ -103,6 +113,6 @@ class MultinomialFit(BasisFit):
             _statsmodels(pd.Series(labels, x.index, name=response.name), x),
             _statsmodels(self._codes(), z),
             np.kron(np.eye(len(self.present) - 1), change),
-            self.gamma.T.ravel(),
+            self.rotated_coef.T.ravel(),
             self.is_regular,
         )

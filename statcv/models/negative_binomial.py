@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.arrays import Floats, Positions
-from statcv.models import findings, restated
+from statcv.base.arrays import Floats, Positions
+from statcv.models import diagnostics, restated
 from statcv.models.formula_model import Sample, at
 from statcv.models.likelihood import Estimate, estimate
-from statcv.models.protocol import Fit, Job
+from statcv.models.protocol import Fit, FitControl
 from statcv.models.regression import Regression, RegressionFit, Training
-from statcv.solvers import newton
-from statcv.solvers.families import POISSON, Family
+from statcv.numerics import newton
+from statcv.numerics.families import POISSON, Family
 
 _ALPHA_RANGE = (1e-6, 1e4)
 
@@ -32,28 +32,30 @@ class NegativeBinomial(Regression):
         super().__init__(sample, Family("negative_binomial", "log"), "GLM")
         self.description = f"{sample.text} (negative binomial)"
 
-    def fit(self, train: Positions, job: Job) -> Fit:
+    def fit(self, train: Positions, control: FitControl) -> Fit:
         training = Training.of(self.sample, train)
         found, alpha = self._alternate(training)
         if not alpha:
-            found = replace(found, findings=(*found.findings, findings.NOT_OVERDISPERSED))
-        elif not found.findings and not job.direct:
+            found = replace(found, diagnostics=(*found.diagnostics, diagnostics.NOT_OVERDISPERSED))
+        elif not found.diagnostics and not control.direct:
             model = self.count_model(training.z, training.rows, alpha)
-            results = model.fit(np.append(found.gamma, alpha), method="newton", maxiter=100, disp=False)
+            results = model.fit(
+                np.append(found.rotated_coef, alpha), method="newton", maxiter=100, disp=False
+            )
             if results.mle_retvals["converged"] and results.params[-1] > 0:
                 found, alpha = Estimate(results.params[:-1]), float(results.params[-1])
-        return NegativeBinomialFit(self, training, replace(found, is_direct=job.direct), job, alpha)
+        return NegativeBinomialFit(self, training, replace(found, is_direct=control.direct), control, alpha)
 
     def _alternate(self, training: Training) -> tuple[Estimate, float]:
         alpha, start = 0.0, None
         for _ in range(newton.MOST_STEPS):
             likelihood = self.likelihood(training, _family(alpha))
             found = estimate(likelihood, lambda: None, direct=True, can_separate=True, start=start)
-            start = found.gamma
-            before, alpha = alpha, _best_alpha(likelihood.y, np.exp(likelihood.eta(found.gamma)))
+            start = found.rotated_coef
+            before, alpha = alpha, _best_alpha(likelihood.y, np.exp(likelihood.eta(found.rotated_coef)))
             if abs(alpha - before) <= 1e-9 * (1 + alpha):
                 return found, alpha
-        return replace(found, findings=(findings.NOT_CONVERGED,)), alpha
+        return replace(found, diagnostics=(diagnostics.NOT_CONVERGED,)), alpha
 
     def count_model(self, x: Any, rows: Positions, alpha: float) -> Any:
         """The unfitted statsmodels model of the design ``x``: Poisson, where ``alpha`` is zero."""
@@ -84,13 +86,18 @@ class NegativeBinomialFit(RegressionFit):
     learner: NegativeBinomial
 
     def __init__(
-        self, learner: NegativeBinomial, training: Training, found: Estimate, job: Job, alpha: float
+        self,
+        learner: NegativeBinomial,
+        training: Training,
+        found: Estimate,
+        control: FitControl,
+        alpha: float,
     ) -> None:
-        super().__init__(learner, training, found, job)
+        super().__init__(learner, training, found, control)
         self.alpha, self.family = alpha, _family(alpha)
 
     def parameter_count(self) -> int:
-        return self.gamma.size + 1
+        return self.rotated_coef.size + 1
 
     def coefficients(self) -> pd.Series:
         name = "alpha" if "alpha" not in self.coding.names else "alpha (dispersion)"
@@ -101,8 +108,8 @@ class NegativeBinomialFit(RegressionFit):
 
         x, z, change = self.designs()
         model, rotated = (self.learner.count_model(design, self.train, self.alpha) for design in (x, z))
-        gamma = self.gamma
+        rotated_coef = self.rotated_coef
         if self.alpha:
-            change, gamma = block_diag(change, 1.0), np.append(gamma, self.alpha)
+            change, rotated_coef = block_diag(change, 1.0), np.append(rotated_coef, self.alpha)
             model._transparams = rotated._transparams = False  # alpha itself, not its log
-        return restated.discrete(model, rotated, change, gamma, self.is_regular)
+        return restated.discrete(model, rotated, change, rotated_coef, self.is_regular)

@@ -8,19 +8,27 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from statcv import checks
-from statcv.arrays import Floats, Positions
-from statcv.errors import FitError, StatcvError
-from statcv.forecast import Forecast
+from statcv.base import checks
+from statcv.base.arrays import Floats, Positions
+from statcv.base.errors import FitError, StatcvError
 from statcv.formula.design import Coding
 from statcv.formula.source import Formula
-from statcv.models import findings
+from statcv.models import diagnostics
 from statcv.models.formula_model import FormulaModel, MatrixFit, Sample, SampleLearner
-from statcv.models.means import OneClassFit, add_losses, checked_forecast, pearson_dispersion
-from statcv.models.protocol import DISTRIBUTION, PROBABILITIES, Fit, Job, Learner, Model, PathLearner
+from statcv.models.means import OneClassFit, add_losses, checked_prediction, pearson_dispersion
+from statcv.models.protocol import (
+    DISTRIBUTION,
+    PROBABILITIES,
+    BoundModel,
+    Fit,
+    FitControl,
+    Model,
+    PathLearner,
+)
 from statcv.models.unpenalised import check_exposure
-from statcv.solvers import elastic
-from statcv.solvers.families import GAUSSIAN, LOGIT, POISSON, Family
+from statcv.numerics import elastic
+from statcv.numerics.families import GAUSSIAN, LOGIT, POISSON, Family
+from statcv.protocol.prediction import Prediction
 
 _GRID_SIZE = 50
 _FAMILY_NAMES = {"gaussian": "Gaussian", "binomial": "logistic", "poisson": "Poisson"}
@@ -54,7 +62,7 @@ class Penalised(FormulaModel):
             )
         check_exposure(self.exposure, self.family)
 
-    def learner(self, sample: Sample) -> Learner:
+    def learner(self, sample: Sample) -> BoundModel:
         if sample.response.kind == "multiclass":
             raise StatcvError(
                 f"{self.kind} takes at most two classes, but {sample.response.name} has more. Use "
@@ -76,16 +84,16 @@ class ElasticNet(SampleLearner, PathLearner):
         super().__init__(sample, title, provides, family)
         self.alphas, self.l1_ratio = np.array([model.alpha or 0.0], dtype=float), model.l1_ratio
 
-    def fit(self, train: Positions, job: Job) -> Fit:
+    def fit(self, train: Positions, control: FitControl) -> Fit:
         train = self.sample.training(train)
         coding = self.sample.design.learn(train)
         if self.response.classes:
-            present, lacking = findings.present_classes(self.response, train)
+            present, lacking = diagnostics.present_classes(self.response, train)
             if lacking:
                 return OneClassFit(self.sample, coding, present[0], lacking, len(self.alphas))
         self._check_counts(train)
         problem, centre, spread = self.problem(coding, train)
-        return ElasticNetFit(self, coding, train, problem.solve(self.alphas), centre, spread, job)
+        return ElasticNetFit(self, coding, train, problem.solve(self.alphas), centre, spread, control)
 
     def _check_counts(self, train: Positions) -> None:
         if self.family.name == "poisson" and not self.response.y[train].any():
@@ -109,11 +117,11 @@ class ElasticNet(SampleLearner, PathLearner):
         problem = elastic.Problem(self.family, x, y, share, offset, coding.has_intercept, self.l1_ratio)
         return problem, centre * coding.has_intercept, spread
 
-    def automatic_alphas(self, train: Positions, job: Job) -> Floats:
+    def automatic_alphas(self, train: Positions, control: FitControl) -> Floats:
         """From a penalty that leaves next to nothing of the slopes, down to one that hardly matters."""
         train = self.sample.training(train)
         problem, _, _ = self.problem(self.sample.design.learn(train), train)
-        if self.response.classes and findings.present_classes(self.response, train)[1]:
+        if self.response.classes and diagnostics.present_classes(self.response, train)[1]:
             return np.ones(1)  # rows of one class give the same fit at every penalty
         self._check_counts(train)
         score, information = self.family.derivatives(problem.y, problem.null_intercept() + problem.offset)
@@ -161,12 +169,12 @@ class ElasticNetFit(MatrixFit):
         path: elastic.Path,
         centre: Floats,
         spread: Floats,
-        job: Job,
+        control: FitControl,
     ) -> None:
         super().__init__(learner.sample, coding)
-        self.learner, self.train, self.wants, self.centre = learner, train, job.wants, centre
+        self.learner, self.train, self.wants, self.centre = learner, train, control.wants, centre
         self.path = replace(path, slopes=path.slopes / spread)
-        self.findings = () if path.converged else (findings.NOT_CONVERGED,)
+        self.diagnostics = () if path.converged else (diagnostics.NOT_CONVERGED,)
 
     def _eta(self, x: Floats, offset: Floats | None) -> Floats:
         eta = self.path.slopes @ (x[:, int(self.coding.has_intercept) :] - self.centre).T
@@ -176,10 +184,10 @@ class ElasticNetFit(MatrixFit):
         offset = self.sample.offset
         return self._eta(self.coding.matrix(self.train), None if offset is None else offset[self.train])
 
-    def from_matrix(self, x: Floats, offset: Floats | None, rows: Positions) -> Forecast:
-        return checked_forecast(self.learner.family, self._eta(x, offset), rows)
+    def from_matrix(self, x: Floats, offset: Floats | None, rows: Positions) -> Prediction:
+        return checked_prediction(self.learner.family, self._eta(x, offset), rows)
 
-    def with_losses(self, forecast: Forecast, rows: Positions) -> Forecast:
+    def with_losses(self, prediction: Prediction, rows: Positions) -> Prediction:
         family = self.learner.family
 
         def dispersion() -> Floats:
@@ -187,7 +195,7 @@ class ElasticNetFit(MatrixFit):
                 :, None
             ]
 
-        return add_losses(forecast, family, self.sample, rows, self.wants, dispersion)
+        return add_losses(prediction, family, self.sample, rows, self.wants, dispersion)
 
     def sizes(self) -> Floats:
         learner = self.learner

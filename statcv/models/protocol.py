@@ -9,15 +9,15 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from statcv.arrays import Floats, Positions
+from statcv.base.arrays import Floats, Positions
+from statcv.base.errors import StatcvError
+from statcv.base.notes import Diagnostic, Note
+from statcv.base.portable import Portable
 from statcv.data.column import Column
 from statcv.data.frame import Frame, Rows
-from statcv.errors import StatcvError
-from statcv.forecast import Forecast
 from statcv.formula.response import Response
-from statcv.notes import Finding, Note
-from statcv.portable import Portable
-from statcv.solvers.families import Family
+from statcv.numerics.families import Family
+from statcv.protocol.prediction import Prediction
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,12 @@ class Binding:
     """The columns that a model needs, and how to make its learner once the complete rows are known."""
 
     columns: list[Column]
-    build: Callable[[Rows], Learner]
+    build: Callable[[Rows], BoundModel]
 
 
 @dataclass(frozen=True)
-class Job:
-    """How to fit. ``wants`` names the parts of a `Forecast` that the metrics need.
+class FitControl:
+    """How to fit. ``wants`` names the parts of a `Prediction` that the metrics need.
 
     ``direct`` allows a quicker route to the same fit. ``judge`` cross-validates within training
     rows, for models that select.
@@ -63,14 +63,14 @@ class Origin:
 class Fit:
     """A model fitted to one set of training rows: one candidate, or a whole path of them."""
 
-    findings: tuple[Finding, ...] = ()
+    diagnostics: tuple[Diagnostic, ...] = ()
     choice: Mapping[str, Any] = MappingProxyType({})
     is_direct: bool = False
 
-    def predict(self, rows: Positions) -> Forecast:
+    def predict(self, rows: Positions) -> Prediction:
         raise NotImplementedError
 
-    def predict_new(self, frame: Frame) -> tuple[Positions, Forecast]:
+    def predict_new(self, frame: Frame) -> tuple[Positions, Prediction]:
         """The complete rows of other data, and their forecast."""
         raise NotImplementedError
 
@@ -101,8 +101,8 @@ class OuterFit(Fit):
         return self.inner.results()
 
 
-class Learner:
-    """A model on the rows of a run. ``provides`` names the parts of a `Forecast` that it can give."""
+class BoundModel:
+    """A model on the rows of a run. ``provides`` names the parts of a `Prediction` that it can give."""
 
     response: Response
     description: str
@@ -113,16 +113,16 @@ class Learner:
     has_likelihood: ClassVar[bool] = False
     """Whether it is one fixed model fitted by maximum likelihood, so that classical tests apply."""
 
-    def fit(self, train: Positions, job: Job) -> Fit:
+    def fit(self, train: Positions, control: FitControl) -> Fit:
         raise NotImplementedError
 
 
-class PathLearner(Learner):
+class PathLearner(BoundModel):
     """A learner that fits all its ``alphas`` for about the cost of one. A larger alpha is simpler."""
 
     alphas: Floats
 
-    def automatic_alphas(self, train: Positions, job: Job) -> Floats:
+    def automatic_alphas(self, train: Positions, control: FitControl) -> Floats:
         raise NotImplementedError
 
     def path_columns(self, sizes: Floats, rows: Positions) -> dict[str, Floats]:

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.arrays import Floats, Positions
-from statcv.forecast import Forecast
+from statcv.base.arrays import Floats, Positions
+from statcv.base.notes import Diagnostic
 from statcv.formula.design import Coding
-from statcv.models import findings, restated
+from statcv.models import diagnostics, restated
 from statcv.models.formula_model import MatrixFit, Sample, SampleLearner, at
 from statcv.models.likelihood import Estimate, estimate
-from statcv.models.means import OneClassFit, add_losses, checked_forecast, pearson_dispersion
-from statcv.models.protocol import DISTRIBUTION, PROBABILITIES, Fit, Job
-from statcv.notes import Finding
-from statcv.solvers import newton
-from statcv.solvers.basis import Basis, orthonormalise
-from statcv.solvers.families import Family
+from statcv.models.means import OneClassFit, add_losses, checked_prediction, pearson_dispersion
+from statcv.models.protocol import DISTRIBUTION, PROBABILITIES, Fit, FitControl
+from statcv.numerics import newton
+from statcv.numerics.basis import Basis, orthonormalise
+from statcv.numerics.families import Family
+from statcv.protocol.prediction import Prediction
 
 
 @dataclass(frozen=True)
@@ -43,21 +43,21 @@ class Training:
 
 
 class BasisFit(MatrixFit):
-    """A fit with coefficients ``gamma`` in the orthonormal coordinates of its training set."""
+    """A fit with coefficients ``rotated_coef`` in the orthonormal coordinates of its training set."""
 
-    def __init__(self, sample: Sample, training: Training, found: Estimate, more: list[Finding]) -> None:
+    def __init__(self, sample: Sample, training: Training, found: Estimate, more: list[Diagnostic]) -> None:
         super().__init__(sample, training.coding)
-        self.train, self.basis, self.gamma, self.is_direct = (
+        self.train, self.basis, self.rotated_coef, self.is_direct = (
             training.rows,
             training.basis,
-            found.gamma,
+            found.rotated_coef,
             found.is_direct,
         )
-        self.is_regular = set(found.findings) <= {findings.NOT_OVERDISPERSED}
-        self.findings = (*more, *findings.aliasing(self.basis, self.coding.names), *found.findings)
+        self.is_regular = set(found.diagnostics) <= {diagnostics.NOT_OVERDISPERSED}
+        self.diagnostics = (*more, *diagnostics.aliasing(self.basis, self.coding.names), *found.diagnostics)
 
     def sizes(self) -> Floats:
-        return np.array([self.gamma.size])
+        return np.array([self.rotated_coef.size])
 
     def designs(self) -> tuple[pd.DataFrame, Floats, Floats]:
         """The training design without its aliased columns, and in orthonormal ones.
@@ -82,13 +82,13 @@ class Regression(SampleLearner):
         title = f"GLM: {family}" if solver == "GLM" else self.solver if solver == "OLS" else solver.lower()
         super().__init__(sample, title, PROBABILITIES if sample.response.classes else DISTRIBUTION, family)
 
-    def fit(self, train: Positions, job: Job) -> Fit:
+    def fit(self, train: Positions, control: FitControl) -> Fit:
         training = Training.of(self.sample, train)
         if self.response.classes:
-            present, lacking = findings.present_classes(self.response, training.rows)
+            present, lacking = diagnostics.present_classes(self.response, training.rows)
             if lacking:
                 return OneClassFit(self.sample, training.coding, present[0], lacking)
-        return RegressionFit(self, training, self.estimate(training, job.direct), job)
+        return RegressionFit(self, training, self.estimate(training, control.direct), control)
 
     def likelihood(self, training: Training, family: Family | None = None) -> newton.GlmLikelihood:
         sample, rows = self.sample, training.rows
@@ -151,24 +151,30 @@ class Regression(SampleLearner):
 
 
 class RegressionFit(BasisFit):
-    def __init__(self, learner: Regression, training: Training, found: Estimate, job: Job) -> None:
+    def __init__(self, learner: Regression, training: Training, found: Estimate, control: FitControl) -> None:
         super().__init__(learner.sample, training, found, [])
-        self.learner, self.family, self.wants = learner, learner.family, job.wants
+        self.learner, self.family, self.wants = learner, learner.family, control.wants
 
-    def from_matrix(self, x: Floats, offset: Floats | None, rows: Positions) -> Forecast:
-        eta = self.basis.rotate(x) @ self.gamma + (0.0 if offset is None else offset)
-        forecast = checked_forecast(self.family, eta[None], rows)
-        return replace(forecast, findings=(*forecast.findings, *findings.unidentified(self.basis, x, rows)))
+    def from_matrix(self, x: Floats, offset: Floats | None, rows: Positions) -> Prediction:
+        eta = self.basis.rotate(x) @ self.rotated_coef + (0.0 if offset is None else offset)
+        prediction = checked_prediction(self.family, eta[None], rows)
+        return replace(
+            prediction, diagnostics=(*prediction.diagnostics, *diagnostics.unidentified(self.basis, x, rows))
+        )
 
-    def with_losses(self, forecast: Forecast, rows: Positions) -> Forecast:
-        return add_losses(forecast, self.family, self.sample, rows, self.wants, self.dispersion)
+    def with_losses(self, prediction: Prediction, rows: Positions) -> Prediction:
+        return add_losses(prediction, self.family, self.sample, rows, self.wants, self.dispersion)
 
     def training_mean(self) -> Floats:
         offset = 0.0 if self.sample.offset is None else self.sample.offset[self.train]
-        return self.family.mean(self.basis.rotate(self.coding.matrix(self.train)) @ self.gamma + offset)
+        return self.family.mean(
+            self.basis.rotate(self.coding.matrix(self.train)) @ self.rotated_coef + offset
+        )
 
     def dispersion(self) -> Floats:
-        return pearson_dispersion(self.family, self.sample, self.train, self.training_mean(), self.gamma.size)
+        return pearson_dispersion(
+            self.family, self.sample, self.train, self.training_mean(), self.rotated_coef.size
+        )
 
     def row_log_likelihoods(self) -> Floats:
         """Of the training rows, with the dispersion at deviance over n, as in R's logLik."""
@@ -186,10 +192,10 @@ class RegressionFit(BasisFit):
         return family.log_density(y, mu, dispersion / prior)
 
     def parameter_count(self) -> int:
-        return self.gamma.size + (not self.family.is_discrete)
+        return self.rotated_coef.size + (not self.family.is_discrete)
 
     def coefficients(self) -> pd.Series:
-        return pd.Series(self.basis.coefficients(self.gamma), self.coding.names)
+        return pd.Series(self.basis.coefficients(self.rotated_coef), self.coding.names)
 
     def results(self) -> Any:
         x, z, change = self.designs()
@@ -197,4 +203,4 @@ class RegressionFit(BasisFit):
         if self.learner.solver in ("OLS", "WLS"):
             return restated.least_squares(model, rotated, change)
         restate = restated.glm if self.learner.solver == "GLM" else restated.discrete
-        return restate(model, rotated, change, self.gamma, self.is_regular)
+        return restate(model, rotated, change, self.rotated_coef, self.is_regular)

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.arrays import Floats
-from statcv.errors import StatcvError, listing
+from statcv.base.arrays import Floats
+from statcv.base.errors import StatcvError, listing
 
 
 def least_squares(model: Any, rotated: Any, change: Floats) -> Any:
@@ -27,19 +27,19 @@ def least_squares(model: Any, rotated: Any, change: Floats) -> Any:
     return _guarded(results)
 
 
-def glm(model: Any, rotated: Any, change: Floats, gamma: Floats, converged: bool) -> Any:
-    """``gamma`` holds the fitted coefficients of ``rotated``."""
-    model.df_model, model.df_resid = len(gamma) - 1, model.wnobs - len(gamma)
-    results = model.fit(change @ gamma, maxiter=0)
+def glm(model: Any, rotated: Any, change: Floats, rotated_coef: Floats, converged: bool) -> Any:
+    """``rotated_coef`` holds the fitted coefficients of ``rotated``."""
+    model.df_model, model.df_resid = len(rotated_coef) - 1, model.wnobs - len(rotated_coef)
+    results = model.fit(change @ rotated_coef, maxiter=0)
     results._results.converged = converged
-    return _with_covariance(results, change, rotated.hessian(gamma, scale=1.0, observed=False))
+    return _with_covariance(results, change, rotated.hessian(rotated_coef, scale=1.0, observed=False))
 
 
-def discrete(model: Any, rotated: Any, change: Floats, gamma: Floats, converged: bool) -> Any:
+def discrete(model: Any, rotated: Any, change: Floats, rotated_coef: Floats, converged: bool) -> Any:
     """As `glm`, for the classes of ``statsmodels.discrete``."""
-    results = model.fit(change @ gamma, method="newton", maxiter=0, disp=False)
+    results = model.fit(change @ rotated_coef, method="newton", maxiter=0, disp=False)
     results.mle_retvals.update(converged=converged, warnflag=int(not converged))
-    return _with_covariance(results, change, rotated.hessian(gamma))
+    return _with_covariance(results, change, rotated.hessian(rotated_coef))
 
 
 def _with_covariance(results: Any, change: Floats, hessian: Floats) -> Any:

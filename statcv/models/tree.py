@@ -8,12 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from statcv import checks
-from statcv.arrays import Codes, Floats, Positions
-from statcv.forecast import Forecast
+from statcv.base import checks
+from statcv.base.arrays import Codes, Floats, Positions
 from statcv.formula.layout import Block
 from statcv.formula.source import Formula
-from statcv.models import findings
+from statcv.models import diagnostics
 from statcv.models.formula_model import (
     FormulaModel,
     MatrixFit,
@@ -22,9 +21,10 @@ from statcv.models.formula_model import (
     refuse_extras,
     require_predictors,
 )
-from statcv.models.protocol import NUMBERS, PROBABILITIES, Fit, Job, Learner, Model, PathLearner
-from statcv.report.tree import Branch, PrunedTree
-from statcv.solvers.pruning import Nodes
+from statcv.models.protocol import NUMBERS, PROBABILITIES, BoundModel, Fit, FitControl, Model, PathLearner
+from statcv.numerics.pruning import Nodes
+from statcv.protocol.prediction import Prediction
+from statcv.render.tree import Branch, PrunedTree
 
 _GRID_SIZE = 50
 _SMALLEST_TREES = 25
@@ -50,7 +50,7 @@ class Tree(FormulaModel):
     def settings(self) -> dict[str, Any]:
         return {name: value for name, value in super().settings().items() if value != getattr(Tree, name)}
 
-    def learner(self, sample: Sample) -> Learner:
+    def learner(self, sample: Sample) -> BoundModel:
         refuse_extras(sample, "A tree")
         require_predictors(sample, "A tree")
         return Cart(sample, self)
@@ -67,16 +67,16 @@ class Cart(SampleLearner, PathLearner):
         self.breakpoints: Floats | None = None
         self.node_sizes = {"min_samples_split": model.min_split, "min_samples_leaf": model.min_leaf}
 
-    def fit(self, train: Positions, job: Job) -> Fit:
-        return CartFit(self, train, job.seed)
+    def fit(self, train: Positions, control: FitControl) -> Fit:
+        return CartFit(self, train, control.seed)
 
-    def automatic_alphas(self, train: Positions, job: Job) -> Floats:
+    def automatic_alphas(self, train: Positions, control: FitControl) -> Floats:
         """An alpha for each tree of the weakest-link sequence, whose ``breakpoints`` are kept for the table.
 
         At a breakpoint itself about half the folds would keep the split that the final tree loses, and
         flatter it. So, as in rpart, each tree gets the geometric mean of the range that gives it.
         """
-        nodes = CartFit(self, train, job.seed).nodes
+        nodes = CartFit(self, train, control.seed).nodes
         sequence = nodes.sequence()
         inside = np.sqrt(sequence[1:]) * np.sqrt(sequence[:-1])
         kept = _thinned(len(sequence))
@@ -125,8 +125,8 @@ class CartFit(MatrixFit):
         self.tree = tree = grown.tree_
         share = tree.n_node_samples / len(train)
         if response.classes:
-            present, lacking = findings.present_classes(response, train)
-            self.findings = tuple(lacking)
+            present, lacking = diagnostics.present_classes(response, train)
+            self.diagnostics = tuple(lacking)
             self.values = np.zeros((tree.node_count, len(response.classes)))
             self.values[:, present] = tree.value[:, 0]
             risk = np.round((1 - self.values.max(axis=1)) * tree.n_node_samples) / len(train)
@@ -138,10 +138,10 @@ class CartFit(MatrixFit):
         limit = np.finfo(np.float32).max
         return np.clip((x - self.shift) * self.stretch, -limit, limit).astype(np.float32)
 
-    def from_matrix(self, x: Floats, offset: Floats | None, rows: Positions) -> Forecast:
+    def from_matrix(self, x: Floats, offset: Floats | None, rows: Positions) -> Prediction:
         factors = [block for block in self.coding.layout.blocks if _is_factor(block)]
         values = self._averaged(x, factors, self.nodes.ends(self.alphas))
-        return Forecast(probability=values) if self.sample.response.classes else Forecast(mean=values)
+        return Prediction(probability=values) if self.sample.response.classes else Prediction(mean=values)
 
     def _averaged(self, x: Floats, factors: list[Block], ends: Codes) -> Floats:
         """A row of an unseen level holds the levels' shares. It gets their predictions, averaged."""
@@ -215,7 +215,7 @@ def tree(formula: str, alpha: float | None = None, *, min_split: int = 20, min_l
     """A regression or classification tree with cost-complexity pruning.
 
     The tree is grown fully, then pruned to minimise ``R + alpha * leaves``, where ``R`` is the
-    training MSE or misclassification rate. A factor gets one column a level.
+    training MSE or misclassification rate. A factor gets one column per level.
 
     Parameters
     ----------

@@ -5,16 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from statcv.arrays import Floats
-from statcv.errors import StatcvError
+from statcv.base.arrays import Floats
+from statcv.base.errors import StatcvError
 from statcv.formula.response import Response
 from statcv.formula.source import Formula
 from statcv.models.formula_model import FormulaModel, Sample
 from statcv.models.multinomial import Multinomial
 from statcv.models.negative_binomial import NegativeBinomial
-from statcv.models.protocol import Learner, Model
+from statcv.models.protocol import BoundModel, Model
 from statcv.models.regression import Regression
-from statcv.solvers.families import GAUSSIAN, LOGIT, PROBIT, Family
+from statcv.numerics.families import GAUSSIAN, LOGIT, PROBIT, Family
 
 NEGATIVE_BINOMIAL = Family("negative_binomial", "log")
 _SOLVERS = {"ols": "OLS", "glm": "GLM", "logit": "Logit", "probit": "Probit"}
@@ -39,7 +39,7 @@ class Unpenalised(FormulaModel):
         )
         return {**family, **super().settings()}
 
-    def learner(self, sample: Sample) -> Learner:
+    def learner(self, sample: Sample) -> BoundModel:
         if self.kind == "negbin":
             return NegativeBinomial(sample)
         if self.kind == "mnlogit" or sample.response.kind == "multiclass":
@@ -67,7 +67,7 @@ def ols(formula: str, weights: Any = None) -> Model:
     formula : str
         An R-style formula. The variables it names are copied now.
     weights : str or array, optional
-        Prior weights: a column name, or one value a row. They affect only the fit.
+        Prior weights: a column name, or one value per row. They affect only the fit.
 
     Examples
     --------

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from statcv.engine.study import Study
-from statcv.errors import counted, listing
+from statcv.base.errors import counted, listing
+from statcv.base.notes import Note, doubt
+from statcv.engine.run import Run
 from statcv.folds.splits import Splits
-from statcv.forecast import Forecast
 from statcv.metrics.builtin import SMALLEST_PROBABILITY, auc, log_loss
-from statcv.metrics.rule import Rule
-from statcv.metrics.scoring import Score, Scorer
-from statcv.notes import Note, doubt
+from statcv.metrics.scoring import MetricEstimate, Scorer
+from statcv.metrics.spec import MetricSpec
+from statcv.protocol.prediction import Prediction
 
 _FEW_ROWS = 100
 _FEW_GROUPS = 30
@@ -26,10 +26,10 @@ _DOMINANT_SHARE = 0.5
 _ROWS_TO_JUDGE_DOMINANCE = 20
 
 
-def on_plan(study: Study) -> list[Note]:
-    splits = study.scorer.splits
-    texts = _on_units(study.scorer)
-    if not study.judge.plan.declares_independence and splits.unit == "row":
+def on_plan(run: Run) -> list[Note]:
+    splits = run.scorer.splits
+    texts = _on_units(run.scorer)
+    if not run.judge.plan.declares_independence and splits.unit == "row":
         texts.append(
             "Given folds do not declare groups, so the standard errors take the rows as independent. "
             "If rows share a subject or cluster, name it with groups=."
@@ -38,19 +38,19 @@ def on_plan(study: Study) -> list[Note]:
         texts.append(
             "Standard errors allow for serial dependence, but not for trends or breaks in the errors."
         )
-    if study.judge.rules[0].is_rate and any(each.family is None for each in study.learners.values()):
+    if run.judge.metrics[0].is_rate and any(each.family is None for each in run.learners.values()):
         texts.append("For the 0/1 loss of an unstable model, such as a tree, the interval may be too narrow.")
-    response, origin = study.scorer.truth.response, next(iter(study.learners.values())).origin
+    response, origin = run.scorer.observed.response, next(iter(run.learners.values())).origin
     if origin and not response.classes and response.name.strip("`") != origin.column.name:
         texts.append(
             f"Errors are on the scale of {response.name}. For the scale of {origin.column.name}, "
             "use scale='original'."
         )
-    return [*study.notes, *map(Note, texts)]
+    return [*run.notes, *map(Note, texts)]
 
 
 def _on_units(scorer: Scorer) -> list[str]:
-    unit, units = scorer.splits.unit, scorer.units(evenly=True)[0]
+    unit, units = scorer.splits.unit, scorer.units(equal_weights=True)[0]
     enough = _FEW_GROUPS if unit == "group" else _FEW_ROWS
     if units.count < 2:
         return [f"Only one {unit} is held out, which gives no standard error."]
@@ -75,25 +75,25 @@ def on_paired_tests(splits: Splits) -> list[Note]:
 
 
 def on_scores(
-    scorer: Scorer, rules: Sequence[Rule], scores: Sequence[Score], forecast: Forecast
+    scorer: Scorer, metrics: Sequence[MetricSpec], scores: Sequence[MetricEstimate], prediction: Prediction
 ) -> list[Note]:
-    notes = [*_on_pooling(scorer, rules, scores), *_on_methods(scores), *_on_class_order(scorer, rules)]
-    for rule, score in zip(rules, scores, strict=True):
-        notes += _on_estimate(rule, score)
-    if forecast.probability is not None and any(map(_takes_log_of_probability, rules)):
-        notes += _on_zero_probabilities(scorer, forecast)
-    notes += _on_classifier(scorer, rules[0], scores[0])
+    notes = [*_on_pooling(scorer, metrics, scores), *_on_methods(scores), *_on_class_order(scorer, metrics)]
+    for metric, score in zip(metrics, scores, strict=True):
+        notes += _on_estimate(metric, score)
+    if prediction.probability is not None and any(map(_takes_log_of_probability, metrics)):
+        notes += _on_zero_probabilities(scorer, prediction)
+    notes += _on_classifier(scorer, metrics[0], scores[0])
     if scores[0].method in ("loss", "rate") and 0 < scores[0].se < math.inf:
         notes += _on_dominant_row(scorer, scores[0]) or _on_skewness(scorer, scores[0])
         notes += _on_persistence(scorer, scores[0])
     return notes
 
 
-def _takes_log_of_probability(rule: Rule) -> bool:
-    return rule.loss is log_loss or (rule.builtin and rule.needs in ("deviance", "log_score"))
+def _takes_log_of_probability(metric: MetricSpec) -> bool:
+    return metric.loss is log_loss or (metric.builtin and metric.needs in ("deviance", "log_score"))
 
 
-def _on_methods(scores: Sequence[Score]) -> list[Note]:
+def _on_methods(scores: Sequence[MetricEstimate]) -> list[Note]:
     sources = {
         "folds": "Nadeau and Bengio's corrected t over folds",
         "jackknife": "a jackknife over blocks of the held-out rows",
@@ -102,20 +102,20 @@ def _on_methods(scores: Sequence[Score]) -> list[Note]:
         method: listing(score.label for score in scores if score.method == method) for method in sources
     }
     return [
-        Note(f"With no loss a row, the standard error of {labels[method]} is from {source}.")
+        Note(f"With no loss per row, the standard error of {labels[method]} is from {source}.")
         for method, source in sources.items()
         if labels[method]
     ]
 
 
-def _on_class_order(scorer: Scorer, rules: Sequence[Rule]) -> list[Note]:
+def _on_class_order(scorer: Scorer, metrics: Sequence[MetricSpec]) -> list[Note]:
     """A function written for scikit-learn takes the probabilities to be in the labels' sorted order."""
-    own = listing(rule.name for rule in rules if not rule.builtin and rule.needs == "probability")
-    response = scorer.truth.response
+    own = listing(metric.name for metric in metrics if not metric.builtin and metric.needs == "probability")
+    response = scorer.observed.response
     if not own or not response.has_labels:
         return []
-    given = list(response.classes[::-1] if scorer.truth.positive == 0 else response.classes)
-    if given == sorted(given, key=None if scorer.truth.class_labels.dtype.kind in "biuf" else str):
+    given = list(response.classes[::-1] if scorer.observed.positive == 0 else response.classes)
+    if given == sorted(given, key=None if scorer.observed.class_labels.dtype.kind in "biuf" else str):
         return []
     meaning = repr(given[1]) if len(given) == 2 else f"{listing(map(repr, given))}, in that order"
     return [
@@ -126,20 +126,20 @@ def _on_class_order(scorer: Scorer, rules: Sequence[Rule]) -> list[Note]:
     ]
 
 
-def _on_estimate(rule: Rule, score: Score) -> list[Note]:
+def _on_estimate(metric: MetricSpec, score: MetricEstimate) -> list[Note]:
     if not math.isfinite(score.estimate):
         cause = "undefined" if math.isnan(score.estimate) else "infinite"
-        if score.estimate > 0 and rule.needs in ("deviance", "log_score"):
+        if score.estimate > 0 and metric.needs in ("deviance", "log_score"):
             cause += ": the model takes a held-out value to be impossible"
         return [doubt(f"The {score.label} is {cause}. Use another metric or model.")]
-    if rule.form == "sum" and not score.is_pooled:
+    if metric.form == "sum" and not score.is_pooled:
         return [
             Note(
                 f"The cross-validated {score.label} is the mean of each fold's sum, so it falls as k grows. "
                 "Its pooled and training values are sums over all rows."
             )
         ]
-    if rule.form in ("root", "explained") and abs(score.estimate - score.pooled) > score.se > 0:
+    if metric.form in ("root", "explained") and abs(score.estimate - score.pooled) > score.se > 0:
         return [
             Note(
                 f"The mean of the folds' {score.label} is far from its pooled value, as the folds are "
@@ -149,19 +149,23 @@ def _on_estimate(rule: Rule, score: Score) -> list[Note]:
     return []
 
 
-def _on_pooling(scorer: Scorer, rules: Sequence[Rule], scores: Sequence[Score]) -> list[Note]:
+def _on_pooling(
+    scorer: Scorer, metrics: Sequence[MetricSpec], scores: Sequence[MetricEstimate]
+) -> list[Note]:
     pooled = listing(score.label for score in scores if score.is_pooled)
     if not pooled:
         return []
     cause = "Each fold has one row" if scorer.splits.one_row_each else f"Some folds cannot give {pooled}"
-    pools_auc = any(score.is_pooled and rule.value is auc for rule, score in zip(rules, scores, strict=True))
+    pools_auc = any(
+        score.is_pooled and metric.value is auc for metric, score in zip(metrics, scores, strict=True)
+    )
     bias = " Pooling biases AUC downwards." if pools_auc else ""
     return [Note(f"{cause}, so the estimate of {pooled} is pooled over all held-out rows.{bias}")]
 
 
-def _on_zero_probabilities(scorer: Scorer, forecast: Forecast) -> list[Note]:
+def _on_zero_probabilities(scorer: Scorer, prediction: Prediction) -> list[Note]:
     floor = -math.log(SMALLEST_PROBABILITY)
-    rows = np.unique(scorer.splits.held[log_loss(scorer.cases(forecast)) >= floor * (1 - 1e-9)])
+    rows = np.unique(scorer.splits.held[log_loss(scorer.scored(prediction)) >= floor * (1 - 1e-9)])
     if not len(rows):
         return []
     return [
@@ -173,25 +177,25 @@ def _on_zero_probabilities(scorer: Scorer, forecast: Forecast) -> list[Note]:
     ]
 
 
-def _on_classifier(scorer: Scorer, rule: Rule, score: Score) -> list[Note]:
+def _on_classifier(scorer: Scorer, metric: MetricSpec, score: MetricEstimate) -> list[Note]:
     notes = []
     if score.method == "rate" and scorer.splits.one_row_each:
         notes.append(Note("Under leave-one-out a 0/1 loss is unstable, and its interval may be too narrow."))
-    if rule.is_rate and scorer.truth.response.classes and not _beats_guessing(scorer, score):
+    if metric.is_rate and scorer.observed.response.classes and not _beats_guessing(scorer, score):
         notes.append(
             Note(
                 "The model is not clearly better than guessing the commonest class, so its interval may be "
                 "too narrow."
             )
         )
-    if rule.value is auc and score.ci[0] <= 0.5:
+    if metric.value is auc and score.ci[0] <= 0.5:
         notes.append(
             Note("The AUC is not clearly above 0.5, so intervals may be too narrow, and p-values too small.")
         )
     return notes
 
 
-def _on_dominant_row(scorer: Scorer, score: Score) -> list[Note]:
+def _on_dominant_row(scorer: Scorer, score: MetricEstimate) -> list[Note]:
     if (
         score.method == "rate"
         or scorer.splits.sizes[scorer.splits.repeats[0]].sum() < _ROWS_TO_JUDGE_DOMINANCE
@@ -200,7 +204,7 @@ def _on_dominant_row(scorer: Scorer, score: Score) -> list[Note]:
     excess = np.bincount(scorer.splits.held, scorer.weights * (score.parts - score.parts.min()))
     if not excess.max() > _DOMINANT_SHARE * excess.sum():
         return []
-    label = scorer.truth.index[[excess.argmax()]].tolist()[0]
+    label = scorer.observed.index[[excess.argmax()]].tolist()[0]
     return [
         Note(
             f"Row {label!r} alone makes over half of the loss, so the estimate is fragile, and tests of it "
@@ -209,8 +213,8 @@ def _on_dominant_row(scorer: Scorer, score: Score) -> list[Note]:
     ]
 
 
-def _on_skewness(scorer: Scorer, score: Score) -> list[Note]:
-    units = scorer.units(score.evenly)[0]
+def _on_skewness(scorer: Scorer, score: MetricEstimate) -> list[Note]:
+    units = scorer.units(score.equal_weights)[0]
     if score.method == "rate" or units.count < _FEW_ROWS:
         return []
     if not abs(units.spread(score.parts).skewness) > _SKEWED_MEAN * math.sqrt(units.count):
@@ -218,11 +222,11 @@ def _on_skewness(scorer: Scorer, score: Score) -> list[Note]:
     return [Note("A few large errors dominate the loss, so its interval may be too narrow.")]
 
 
-def _on_persistence(scorer: Scorer, score: Score) -> list[Note]:
+def _on_persistence(scorer: Scorer, score: MetricEstimate) -> list[Note]:
     """T times with a lag-one autocorrelation r are worth about T (1 - r) / (1 + r) independent ones."""
     if scorer.splits.unit != "time":
         return []
-    units = scorer.units(score.evenly)[0]
+    units = scorer.units(score.equal_weights)[0]
     u = units.influences(score.parts, float(units.weights @ score.parts))
     u /= np.abs(u).max()
     r = float(u[1:] @ u[:-1] / (u @ u))
@@ -231,9 +235,9 @@ def _on_persistence(scorer: Scorer, score: Score) -> list[Note]:
     return [Note("The errors are so persistent that intervals may be too narrow, and p-values too small.")]
 
 
-def _beats_guessing(scorer: Scorer, score: Score) -> bool:
-    cases = scorer.cases(Forecast())
+def _beats_guessing(scorer: Scorer, score: MetricEstimate) -> bool:
+    scored = scorer.scored(Prediction())
     commonest = (
-        max(cases.weights @ cases.share(code) for code in range(cases.class_count)) / cases.weights.sum()
+        max(scored.weights @ scored.share(code) for code in range(scored.class_count)) / scored.weights.sum()
     )
     return bool(score.ci[0] > commonest if score.greater_is_better else score.ci[1] < 1 - commonest)

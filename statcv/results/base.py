@@ -9,23 +9,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.arrays import Floats, Positions
-from statcv.engine.study import Study
-from statcv.errors import StatcvError
+from statcv.base.arrays import Floats, Positions
+from statcv.base.errors import StatcvError
+from statcv.base.portable import Portable
+from statcv.engine.run import Run
 from statcv.metrics.scoring import Scorer
-from statcv.portable import Portable
-from statcv.report import plots
-from statcv.report.summary import Summary
+from statcv.render import plots
+from statcv.render.summary import Summary
 
 _FOLDS_DRAWN = 50
 _ROWS_DRAWN = 2_000
 
 
 @dataclass(frozen=True, eq=False)
-class Setting:
+class RunInfo:
     """The rows, folds and response of a run. ``kept`` has the positions of its rows among the ``n_given``.
 
-    A live result has its ``study``, from which models can be refitted. A loaded one has instead the
+    A live result has its ``run``, from which models can be refitted. A loaded one has instead the
     ``document`` that it was read from.
     """
 
@@ -33,32 +33,32 @@ class Setting:
     seed: int
     n_given: int
     kept: Positions
-    study: Study | None = None
+    run: Run | None = None
     document: dict[str, Any] | None = None
     has_probabilities: bool = True
 
     @classmethod
-    def of(cls, study: Study) -> Setting:
-        probable = any("probability" in learner.provides for learner in study.learners.values())
-        return cls(study.scorer, study.job.seed, study.n_given, study.kept, study, has_probabilities=probable)
+    def of(cls, run: Run) -> RunInfo:
+        probable = any("probability" in learner.provides for learner in run.learners.values())
+        return cls(run.scorer, run.control.seed, run.n_given, run.kept, run, has_probabilities=probable)
 
-    def live(self, what: str) -> Study:
-        if self.study is None:
+    def live(self, what: str) -> Run:
+        if self.run is None:
             raise StatcvError(f"A saved run does not hold the data, which {what} needs. Run it again.")
-        return self.study
+        return self.run
 
     def facts(self) -> list[tuple[str, str]]:
-        truth, dropped = self.scorer.truth, self.n_given - len(self.kept)
-        response = truth.response
+        observed, dropped = self.scorer.observed, self.n_given - len(self.kept)
+        response = observed.response
         rows = f"{len(self.kept):,} used, {f'{dropped:,}' if dropped else 'none'} dropped"
         if response.trials is not None:
             rows += f"; {response.trials.sum():,.0f} trials, each scored as a row"
-        if truth.score_weights is not None:
+        if observed.score_weights is not None:
             rows += "; errors are weighted"
         facts = [("Rows", rows), ("Folds", self.scorer.splits.description)]
         if response.kind == "binary":
-            cut = f", predicted above probability {truth.threshold:g}" if self.has_probabilities else ""
-            positive = f"{response.classes[truth.positive]} is positive{cut}"
+            cut = f", predicted above probability {observed.threshold:g}" if self.has_probabilities else ""
+            positive = f"{response.classes[observed.positive]} is positive{cut}"
             facts.insert(0, ("Classes", f"{' and '.join(map(str, response.classes))}; {positive}"))
         return facts
 
@@ -91,17 +91,17 @@ def _thinned(count: int, most: int) -> Floats:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Portable):
-    _setting: Setting
+    _info: RunInfo
 
     @property
     def n(self) -> int:
         """The number of rows used."""
-        return len(self._setting.kept)
+        return len(self._info.kept)
 
     @property
     def seed(self) -> int:
         """The seed that was given, or the one drawn for ``seed=None``."""
-        return self._setting.seed
+        return self._info.seed
 
     @property
     def notes(self) -> list[str]:
@@ -119,7 +119,7 @@ class Result(Portable):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the run as JSON, for `statcv.load` and ``statcv replay``."""
-        from statcv.runs import save
+        from statcv.runfile import save
 
         save(self, path)
 

@@ -11,15 +11,15 @@ from typing import Any
 
 import pandas as pd
 
-from statcv import checks
-from statcv.engine.in_sample import Contrast, WholeFit, contrast
-from statcv.errors import StatcvError, unknown
-from statcv.metrics.scoring import Score
-from statcv.notes import Note
-from statcv.report import plots
-from statcv.report.summary import Summary
+from statcv.base import checks
+from statcv.base.errors import StatcvError, unknown
+from statcv.base.notes import Note
+from statcv.metrics.scoring import MetricEstimate
+from statcv.render import plots
+from statcv.render.summary import Summary
 from statcv.results import comparison_summary
 from statcv.results.base import Result
+from statcv.results.classical import ClassicalTests, FullFit, classical_tests
 from statcv.results.predictions import curves
 from statcv.results.ranking import Standing
 from statcv.results.validation import CVResult
@@ -48,7 +48,7 @@ class Comparison(Result):
     _standings: tuple[Standing, ...]
     _failures: dict[str, str]
     _notes: tuple[Note, ...]
-    _contrasts: dict[tuple[str, str], Contrast] = field(default_factory=dict)
+    _classical_tests: dict[tuple[str, str], ClassicalTests] = field(default_factory=dict)
     """The classical tests worked out so far."""
     _saved_criteria: dict[str, tuple[float, float]] | None = None
 
@@ -108,8 +108,8 @@ class Comparison(Result):
     def test(self, a: str, b: str) -> PairedTest:
         """The paired difference of two models in the first metric, ``a`` less ``b``."""
         a, b = self._known(a), self._known(b)
-        found = self._setting.scorer.difference(self._scores(a)[0], self._scores(b)[0])
-        return PairedTest(a, b, found.diff, found.se, found.ci, found.p_value, self._contrast(a, b).nested)
+        found = self._info.scorer.difference(self._scores(a)[0], self._scores(b)[0])
+        return PairedTest(a, b, found.diff, found.se, found.ci, found.p_value, self._classical(a, b).nested)
 
     def classical(self, a: str, b: str) -> pd.DataFrame:
         """The tests of two models fitted to all rows, with ``statistic`` and ``p_value``.
@@ -118,7 +118,7 @@ class Comparison(Result):
         with the null model's letter. Where none applies the frame is empty. ``.attrs["reason"]`` says
         why, or what to know of the tests that are given.
         """
-        found = self._contrast(self._known(a), self._known(b))
+        found = self._classical(self._known(a), self._known(b))
         index = pd.Index(list(found.tests), name="test", dtype=object)
         table = pd.DataFrame(list(found.tests.values()), index, ["statistic", "p_value"], dtype=float)
         table.attrs["reason"] = found.reason
@@ -128,7 +128,7 @@ class Comparison(Result):
         """The ranking, the classical tests of the two leading models, and a verdict."""
         scores = self._ranked_scores
         return comparison_summary.build(
-            self._setting,
+            self._info,
             self._standings,
             scores,
             [self._results[name]._description for name in scores],
@@ -144,7 +144,7 @@ class Comparison(Result):
         ``kind`` is ``"differences"`` (from the best, with intervals), ``"scores"`` (by fold), ``"roc"``,
         ``"calibration"`` or ``"folds"`` (the plan).
         """
-        kind, setting = checks.one_of(kind, "kind of plot", PLOTS), self._setting
+        kind, info = checks.one_of(kind, "kind of plot", PLOTS), self._info
         first = {name: scores[0] for name, scores in self._ranked_scores.items()}
         metric = first[self.best].label
         if kind == "differences":
@@ -160,7 +160,7 @@ class Comparison(Result):
                 ends[1],
                 best_set,
                 metric=metric,
-                level=setting.scorer.level,
+                level=info.scorer.level,
                 ax=ax,
             )
         if kind == "scores":
@@ -168,21 +168,21 @@ class Comparison(Result):
                 {n: s.by_fold for n, s in first.items()},
                 {n: s.estimate for n, s in first.items()},
             )
-            return plots.fold_scores(scores, setting.fold_names(), metric=metric, estimates=estimates, ax=ax)
+            return plots.fold_scores(scores, info.fold_names(), metric=metric, estimates=estimates, ax=ax)
         if kind == "folds":
-            return setting.plot_plan(ax)
-        if setting.scorer.truth.response.kind == "multiclass":
+            return info.plot_plan(ax)
+        if info.scorer.observed.response.kind == "multiclass":
             raise StatcvError(
                 f"With more than two classes, draw one model at a time: .results[name].plot(kind={kind!r})."
             )
         found = {name: next(iter(curves(self._results[name]._first_repeat, kind).values())) for name in first}
         return getattr(plots, kind)(found, ax=ax)
 
-    def _scores(self, name: str) -> tuple[Score, ...]:
+    def _scores(self, name: str) -> tuple[MetricEstimate, ...]:
         return self._results[name]._scores
 
     @property
-    def _ranked_scores(self) -> dict[str, tuple[Score, ...]]:
+    def _ranked_scores(self) -> dict[str, tuple[MetricEstimate, ...]]:
         return {standing.name: self._scores(standing.name) for standing in self._standings}
 
     def _known(self, name: str) -> str:
@@ -193,37 +193,37 @@ class Comparison(Result):
         return name
 
     @cached_property
-    def _whole_fits(self) -> dict[str, WholeFit | None]:
+    def _full_fits(self) -> dict[str, FullFit | None]:
         return {}
 
-    def _whole_fit(self, name: str) -> WholeFit | None:
-        study = self._setting.live("a classical test of this pair")
-        if name not in self._whole_fits:
-            self._whole_fits[name] = WholeFit.of(study.learners[name], study.scorer.splits, study.job)
-        return self._whole_fits[name]
+    def _full_fit(self, name: str) -> FullFit | None:
+        run = self._info.live("a classical test of this pair")
+        if name not in self._full_fits:
+            self._full_fits[name] = FullFit.of(run.learners[name], run.scorer.splits, run.control)
+        return self._full_fits[name]
 
-    def _contrast(self, a: str, b: str) -> Contrast:
-        if (a, b) not in self._contrasts:
-            self._contrasts[a, b] = contrast(
-                self._whole_fit(a), self._whole_fit(b), self._setting.scorer.splits
+    def _classical(self, a: str, b: str) -> ClassicalTests:
+        if (a, b) not in self._classical_tests:
+            self._classical_tests[a, b] = classical_tests(
+                self._full_fit(a), self._full_fit(b), self._info.scorer.splits
             )
-        return self._contrasts[a, b]
+        return self._classical_tests[a, b]
 
     @property
-    def _leaders(self) -> Contrast | None:
+    def _leaders(self) -> ClassicalTests | None:
         """The contrast of the best model and the next."""
-        return self._contrast(self.best, self._standings[1].name) if len(self._standings) > 1 else None
+        return self._classical(self.best, self._standings[1].name) if len(self._standings) > 1 else None
 
     @cached_property
     def _criteria(self) -> dict[str, tuple[float, float]]:
         """AIC and BIC by name, if they are comparable across all the models; else nothing."""
         if self._saved_criteria is not None:
             return self._saved_criteria
-        if self._setting.scorer.splits.unit != "row":
+        if self._info.scorer.splits.unit != "row":
             return {}
-        fits: dict[str, WholeFit] = {}
+        fits: dict[str, FullFit] = {}
         for name in self._results:
-            fit = self._whole_fit(name)
+            fit = self._full_fit(name)
             if fit is None or not fit.fit.is_regular or not fit.is_comparable(next(iter(fits.values()), fit)):
                 return {}
             fits[name] = fit

@@ -6,18 +6,20 @@ import math
 import re
 from collections.abc import Sequence
 
-from statcv.engine.in_sample import Contrast
-from statcv.errors import counted, listing
-from statcv.metrics.scoring import Score
-from statcv.report import numbers
-from statcv.report.summary import Summary, Table
+from statcv.base.errors import counted, listing
+from statcv.metrics.scoring import MetricEstimate
+from statcv.render import numbers
+from statcv.render.summary import Summary, Table
 from statcv.results import wording
-from statcv.results.base import Setting
+from statcv.results.base import RunInfo
+from statcv.results.classical import ClassicalTests
 from statcv.results.ranking import Standing
 
 
 def advice(
-    standings: Sequence[Standing], scores: dict[str, tuple[Score, ...]], leaders: Contrast | None
+    standings: Sequence[Standing],
+    scores: dict[str, tuple[MetricEstimate, ...]],
+    leaders: ClassicalTests | None,
 ) -> list[str]:
     notes = []
     rivals = [standing for standing in standings[1:] if standing.in_best_set]
@@ -44,7 +46,9 @@ def advice(
 
 
 def _smaller_wins(
-    standings: Sequence[Standing], scores: dict[str, tuple[Score, ...]], leaders: Contrast | None
+    standings: Sequence[Standing],
+    scores: dict[str, tuple[MetricEstimate, ...]],
+    leaders: ClassicalTests | None,
 ) -> bool:
     """Whether the next model is shown worse, and contains the best: there the test is too liberal."""
     if leaders is None or not leaders.nested or standings[1].in_best_set:
@@ -54,20 +58,20 @@ def _smaller_wins(
 
 
 def build(
-    setting: Setting,
+    info: RunInfo,
     standings: Sequence[Standing],
-    scores: dict[str, tuple[Score, ...]],
+    scores: dict[str, tuple[MetricEstimate, ...]],
     descriptions: list[str],
     failed: list[str],
     criteria: dict[str, tuple[float, float]],
-    leaders: Contrast | None,
+    leaders: ClassicalTests | None,
     notes: list[str],
 ) -> Summary:
-    level = numbers.percent(setting.scorer.level)
+    level = numbers.percent(info.scorer.level)
     tables = [_ranking(standings, scores, failed, level), _other_measures(scores, descriptions, criteria)]
     if leaders is not None:
         tables.append(_classical(standings[0].name, standings[1].name, leaders, len(standings) > 2))
-    facts = (("Response", setting.scorer.truth.response.name), *setting.facts())
+    facts = (("Response", info.scorer.observed.response.name), *info.facts())
     title = f"Comparison of {counted(len(standings) + len(failed), 'model')} by cross-validation"
     confidence = "in these data" if _smaller_wins(standings, scores, leaders) else f"at {level} confidence"
     verdict = _verdict(standings, scores[standings[0].name][0], confidence)
@@ -75,7 +79,10 @@ def build(
 
 
 def _ranking(
-    standings: Sequence[Standing], scores: dict[str, tuple[Score, ...]], failed: list[str], level: str
+    standings: Sequence[Standing],
+    scores: dict[str, tuple[MetricEstimate, ...]],
+    failed: list[str],
+    level: str,
 ) -> Table:
     first = [scores[standing.name][0] for standing in standings]
     show = numbers.formatter([score.se for score in first], [score.estimate for score in first])
@@ -109,7 +116,9 @@ def _kind(description: str) -> str:
 
 
 def _other_measures(
-    scores: dict[str, tuple[Score, ...]], descriptions: list[str], criteria: dict[str, tuple[float, float]]
+    scores: dict[str, tuple[MetricEstimate, ...]],
+    descriptions: list[str],
+    criteria: dict[str, tuple[float, float]],
 ) -> Table:
     columns: dict[str, Sequence[str]] = {"model": list(scores), "fit": list(map(_kind, descriptions))}
     for place, metric in enumerate(zip(*scores.values(), strict=True)):
@@ -121,7 +130,7 @@ def _other_measures(
     return wording.table(columns, left=2)
 
 
-def _classical(a: str, b: str, contrast: Contrast, were_picked: bool) -> Table:
+def _classical(a: str, b: str, contrast: ClassicalTests, were_picked: bool) -> Table:
     pair = f"(a) {a} and (b) {b}" if contrast.tests else f"{a} and {b}"
     if contrast.nested:
         caption = f"{pair} are nested."
@@ -141,7 +150,7 @@ def _classical(a: str, b: str, contrast: Contrast, were_picked: bool) -> Table:
     return wording.table(columns, caption=caption, footer=footer)
 
 
-def _reading(contrast: Contrast) -> str:
+def _reading(contrast: ClassicalTests) -> str:
     if contrast.nested:
         return (
             "This test asks whether the added terms are zero; cross-validation asks which model predicts "
@@ -152,7 +161,7 @@ def _reading(contrast: Contrast) -> str:
     return vuong + (others if len(contrast.tests) > 1 else "")
 
 
-def _verdict(standings: Sequence[Standing], score: Score, confidence: str) -> str:
+def _verdict(standings: Sequence[Standing], score: MetricEstimate, confidence: str) -> str:
     best, rivals = standings[0].name, [standing.name for standing in standings[1:] if standing.in_best_set]
     if len(standings) == 1:
         return f"Only {best} could be cross-validated, so there is nothing to compare it with."

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statcv.inference.intervals import holm
-from statcv.metrics.scoring import Score, Scorer
+from statcv.metrics.scoring import MetricEstimate, Scorer
+from statcv.numerics.intervals import holm
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,10 @@ class Standing:
     in_best_set: bool
 
 
-def rank(scorer: Scorer, scores: dict[str, Score]) -> tuple[Standing, ...]:
+def rank(scorer: Scorer, scores: dict[str, MetricEstimate]) -> tuple[Standing, ...]:
     """The best was picked from the same data, so p-values are adjusted over all pairs, not only its own."""
     # Models that differ only by rounding error stay in the order given.
-    names = sorted(scores, key=lambda name: float(f"{scores[name].badness:.10g}"))
+    names = sorted(scores, key=lambda name: float(f"{scores[name].sort_key:.10g}"))
     pairs = [scorer.difference(scores[b], scores[a]) for a, b in itertools.combinations(names, 2)]
     adjusted = holm(np.array([pair.p_value for pair in pairs]))
     standings = [Standing(names[0], 0.0, 0.0, (0.0, 0.0), math.nan, math.isfinite(scores[names[0]].estimate))]

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv import checks
+from statcv.base import checks
+from statcv.base.errors import StatcvError
+from statcv.base.notes import Note, gather, warn
+from statcv.base.quiet import quietly
 from statcv.data.frame import Frame
 from statcv.engine import loop
-from statcv.errors import StatcvError
-from statcv.models.protocol import Fit, Learner, Model
-from statcv.notes import Note, gather, warn
-from statcv.quiet import quietly
-from statcv.report import numbers, plots
-from statcv.report.summary import Summary, Table
+from statcv.models.protocol import BoundModel, Fit, Model
+from statcv.render import numbers, plots
+from statcv.render.summary import Summary, Table
 from statcv.results import wording
 from statcv.results.base import Result
 from statcv.results.predictions import predicted_columns
@@ -56,7 +56,7 @@ class TuneResult(Result):
     engine: str
     """What ran."""
     _model: Model | None = None
-    _learner: Learner | None = None
+    _learner: BoundModel | None = None
 
     @property
     def best(self) -> dict[str, Any]:
@@ -79,7 +79,7 @@ class TuneResult(Result):
     @property
     def model(self) -> Model:
         """The model with the chosen parameters, to give to `cv` or `compare`."""
-        self._setting.live("the chosen model")
+        self._info.live("the chosen model")
         assert self._model is not None
         return self._model
 
@@ -89,7 +89,7 @@ class TuneResult(Result):
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row a candidate: its parameters, ``estimate`` and ``se``. A failed candidate has NaN."""
+        """One row per candidate: its parameters, ``estimate`` and ``se``. A failed candidate has NaN."""
         rows = [{**e.settings, **e.columns, "estimate": e.estimate, "se": e.se} for e in self._entries]
         table = pd.DataFrame(rows, columns=[*self._columns, "estimate", "se"])
         for name in self.best_min:
@@ -109,14 +109,14 @@ class TuneResult(Result):
         """Predict from the chosen model, refitted to all rows.
 
         Gives numbers on the scale that was scored, or class labels; with ``probabilities=True``, a
-        column a class. A row with a missing predictor gets a missing value.
+        column per class. A row with a missing predictor gets a missing value.
         """
-        frame, truth = Frame(new_data), self._setting.scorer.truth
+        frame, observed = Frame(new_data), self._info.scorer.observed
         with quietly():
-            rows, forecast = self._refit.predict_new(frame)
-        found = gather(((0, finding) for finding in forecast.findings), lambda _: "the new data")
+            rows, prediction = self._refit.predict_new(frame)
+        found = gather(((0, diagnostic) for diagnostic in prediction.diagnostics), lambda _: "the new data")
         warn(replace(note, text=note.text.replace("held-out row", "row")) for note in found)
-        columns = pd.DataFrame(predicted_columns(truth, forecast.candidate(0)), rows)
+        columns = pd.DataFrame(predicted_columns(observed, prediction.candidate(0)), rows)
         columns = columns.reindex(range(frame.n)).set_axis(frame.data.index)
         if not probabilities:
             return columns["predicted"]
@@ -130,7 +130,7 @@ class TuneResult(Result):
             [self._entries[self._best_min].se], [entry.estimate for entry in self._entries]
         )
         verdict = self._verdict(show)
-        facts = (("Model", self._description), *self._setting.facts())
+        facts = (("Model", self._description), *self._info.facts())
         return Summary(
             "Tuning by cross-validation", facts, (self._candidates(show),), tuple(self.notes), verdict
         )
@@ -142,7 +142,7 @@ class TuneResult(Result):
         """
         kind = checks.one_of(kind, "kind of plot", PLOTS)
         if kind == "folds":
-            return self._setting.plot_plan(ax)
+            return self._info.plot_plan(ax)
         if kind == "tree":
             if "leaves" not in self._entries[self._best_min].columns:
                 raise StatcvError("Only a tuned statcv.tree has a tree to draw. Use kind='curve'.")
@@ -203,9 +203,9 @@ class TuneResult(Result):
         return self._fit_all_rows()
 
     def _fit_all_rows(self) -> Fit:
-        study = self._setting.live("the final fit")
+        run = self._info.live("the final fit")
         assert self._learner is not None
-        return loop.refit(self._learner, study.scorer.splits.rows, study.job)
+        return loop.refit(self._learner, run.scorer.splits.rows, run.control)
 
     def _candidates(self, show: Callable[[float], str]) -> Table:
         count, marks = len(self._entries), {self._best_min: "min"}

@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv import checks
-from statcv.arrays import Floats
+from statcv.base import checks
+from statcv.base.arrays import Floats
+from statcv.base.errors import StatcvError
+from statcv.base.notes import Note
+from statcv.base.quiet import quietly
 from statcv.engine import loop
-from statcv.errors import StatcvError
-from statcv.forecast import Forecast
-from statcv.metrics.cases import Cases
-from statcv.metrics.scoring import Score
-from statcv.notes import Note
-from statcv.quiet import quietly
-from statcv.report import numbers, plots
-from statcv.report.summary import Summary
+from statcv.metrics.scored import ScoredRows
+from statcv.metrics.scoring import MetricEstimate
+from statcv.protocol.prediction import Prediction
+from statcv.render import numbers, plots
+from statcv.render.summary import Summary
 from statcv.results import wording
 from statcv.results.base import Result
 from statcv.results.predictions import curves, predicted_columns
@@ -35,8 +35,8 @@ class CVResult(Result):
 
     _name: str
     _description: str
-    _forecast: Forecast
-    _scores: tuple[Score, ...]
+    _prediction: Prediction
+    _scores: tuple[MetricEstimate, ...]
     _times: Floats
     _choices: tuple[dict[str, Any], ...]
     _notes: tuple[Note, ...]
@@ -69,18 +69,18 @@ class CVResult(Result):
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row a metric, with ``estimate se lower upper pooled training``."""
+        """One row per metric, with ``estimate se lower upper pooled training``."""
         rows = [(s.estimate, s.se, *s.ci, s.pooled, s.training) for s in self._scores]
         index = pd.Index([score.name for score in self._scores], name="metric")
         return pd.DataFrame(rows, index, ["estimate", "se", "lower", "upper", "pooled", "training"])
 
     @property
     def scores(self) -> pd.DataFrame:
-        """A row a fold: its sizes, each metric, and the seconds spent fitting and predicting."""
-        splits = self._setting.scorer.splits
+        """One row per fold: its sizes, each metric, and the seconds spent fitting and predicting."""
+        splits = self._info.scorer.splits
         return pd.DataFrame(
             {
-                **self._setting.fold_columns(),
+                **self._info.fold_columns(),
                 "n_train": splits.train_sizes,
                 "n_test": splits.sizes,
                 **{score.name: score.by_fold for score in self._scores},
@@ -92,16 +92,16 @@ class CVResult(Result):
     @property
     def predictions(self) -> pd.DataFrame:
         """The held-out predictions, with the data's index and in its order, one repeat after another."""
-        splits, truth = self._setting.scorer.splits, self._setting.scorer.truth
+        splits, observed = self._info.scorer.splits, self._info.scorer.observed
         order = np.lexsort((splits.held, splits.repeat[splits.fold_of_held]))
-        cases, response = self._cases.take(order), truth.response
+        scored, response = self._scored.take(order), observed.response
         columns = {
-            **self._setting.fold_columns(splits.fold_of_held[order]),
-            "observed": truth.class_labels[cases.y] if response.has_labels else cases.y,
-            **predicted_columns(truth, cases.forecast),
-            **({} if response.trials is None else {"trials": response.trials[cases.rows]}),
+            **self._info.fold_columns(splits.fold_of_held[order]),
+            "observed": observed.class_labels[scored.y] if response.has_labels else scored.y,
+            **predicted_columns(observed, scored.prediction),
+            **({} if response.trials is None else {"trials": response.trials[scored.rows]}),
         }
-        return pd.DataFrame(columns, truth.index[cases.rows])
+        return pd.DataFrame(columns, observed.index[scored.rows])
 
     @property
     def choices(self) -> pd.DataFrame:
@@ -110,13 +110,13 @@ class CVResult(Result):
 
     @property
     def coefficients(self) -> pd.DataFrame:
-        """A row a fold. NaN marks a column that was aliased or absent there. Computed on first use."""
+        """One row per fold. NaN marks a column that was aliased or absent there. Computed on first use."""
         return self._coefficients.copy()
 
     @cached_property
     def _coefficients(self) -> pd.DataFrame:
-        study = self._setting.live("the table of coefficients")
-        work = loop.Work([study.learners[self._name]], study.scorer.splits, study.job, keep_coefficients=True)
+        run = self._info.live("the table of coefficients")
+        work = loop.Work([run.learners[self._name]], run.scorer.splits, run.control, keep_coefficients=True)
         outcome = loop.run(work)[0]
         if isinstance(outcome, StatcvError):
             raise outcome
@@ -130,10 +130,10 @@ class CVResult(Result):
         Folds and repeats count from 1; folds from a column, or of one group each, carry its labels.
         The results hold the design matrix, not the formula, and leave out aliased columns.
         """
-        study = self._setting.live("a fold's fit")
-        train = study.scorer.splits.train(study.scorer.splits.find(fold, repeat))
+        run = self._info.live("a fold's fit")
+        train = run.scorer.splits.train(run.scorer.splits.find(fold, repeat))
         with quietly():
-            return study.learners[self._name].fit(train, replace(study.job, direct=False)).results()
+            return run.learners[self._name].fit(train, replace(run.control, direct=False)).results()
 
     @cached_property
     def adjusted(self) -> float:
@@ -141,30 +141,30 @@ class CVResult(Result):
 
         It scores every fold's fit on all rows, and is computed on first use.
         """
-        study = self._setting.live("the adjusted estimate")
-        scorer, rule, splits = study.scorer, study.judge.rules[0], study.scorer.splits
+        run = self._info.live("the adjusted estimate")
+        scorer, metric, splits = run.scorer, run.judge.metrics[0], run.scorer.splits
         if not splits.is_partition:
             raise StatcvError(
                 "The adjusted estimate needs folds that hold out every row once. Use k-fold or 'loo'."
             )
         fits = (
-            loop.refit(study.learners[self._name], splits.train(fold), study.job)
+            loop.refit(run.learners[self._name], splits.train(fold), run.control)
             for fold in range(len(splits))
         )
         with quietly():
-            on_all_rows = [scorer.overall(rule, fit.predict(splits.rows).candidate(0)) for fit in fits]
+            on_all_rows = [scorer.overall(metric, fit.predict(splits.rows).candidate(0)) for fit in fits]
         weights = np.add.reduceat(scorer.weights, splits.bounds[:-1])
         return self.pooled + self._scores[0].training - float(np.average(on_all_rows, weights=weights))
 
     def confusion_matrix(self) -> pd.DataFrame:
         """Held-out counts of observed (rows) by predicted classes (columns), averaged over repeats."""
-        scorer = self._setting.scorer
-        response = scorer.truth.response
+        scorer = self._info.scorer
+        response = scorer.observed.response
         if not response.classes:
             raise StatcvError(
                 f"{response.name} is modelled as a number, so it has no confusion matrix. See .predictions."
             )
-        counts = self._cases.confusion() / len(scorer.splits.repeats)
+        counts = self._scored.confusion() / len(scorer.splits.repeats)
         counts = counts.round().astype(int) if np.allclose(counts, counts.round(), 0, 1e-6) else counts
         return pd.DataFrame(
             counts, *(pd.Index(response.classes, name=name) for name in ("observed", "predicted"))
@@ -172,7 +172,7 @@ class CVResult(Result):
 
     def summary(self) -> Summary:
         """The model, rows and folds, then each metric with its uncertainty beside the training error."""
-        level = numbers.percent(self._setting.scorer.level)
+        level = numbers.percent(self._info.scorer.level)
         shown = [(s, numbers.formatter([s.se], [s.estimate, s.training])) for s in self._scores]
         columns: dict[str, Sequence[str]] = {
             "metric": [s.label for s, _ in shown],
@@ -183,11 +183,11 @@ class CVResult(Result):
         }
         tables = [wording.table(columns)]
         if self._choices:
-            tables.append(wording.choices_table(self._choices, self._setting.fold_names()))
+            tables.append(wording.choices_table(self._choices, self._info.fold_names()))
         first, show = shown[0]
         likely = "" if math.isnan(first.ci[0]) else f" ({level} interval {wording.interval(show, first.ci)})"
         verdict = f"The cross-validated {first.label} is {show(first.estimate) or 'undefined'}{likely}."
-        facts = (("Model", self._description), *self._setting.facts())
+        facts = (("Model", self._description), *self._info.facts())
         return Summary("Cross-validation", facts, tuple(tables), tuple(self.notes), verdict)
 
     def plot(self, ax: Any = None, *, kind: str = "scores") -> Any:
@@ -196,32 +196,32 @@ class CVResult(Result):
         ``kind`` is ``"scores"`` (by fold), ``"predictions"`` (observed against held-out predicted),
         ``"confusion"``, ``"roc"``, ``"calibration"`` or ``"folds"`` (the plan).
         """
-        kind, setting, first = checks.one_of(kind, "kind of plot", PLOTS), self._setting, self._scores[0]
-        response = setting.scorer.truth.response
+        kind, info, first = checks.one_of(kind, "kind of plot", PLOTS), self._info, self._scores[0]
+        response = info.scorer.observed.response
         if kind == "scores":
             scores, estimates = {self._name: first.by_fold}, {self._name: first.estimate}
-            names = setting.fold_names()
+            names = info.fold_names()
             return plots.fold_scores(
                 scores, names, metric=first.label, estimates=estimates, interval=first.ci, ax=ax
             )
         if kind == "folds":
-            return setting.plot_plan(ax)
+            return info.plot_plan(ax)
         if kind == "confusion" or (kind == "predictions" and response.has_labels):
             return plots.confusion(self.confusion_matrix(), ax=ax)
-        cases = self._first_repeat
+        scored = self._first_repeat
         if kind == "predictions":
             name = response.name if response.trials is None else "share of successes"
-            return plots.observed_predicted(cases.y, cases.predicted, response=name, ax=ax)
-        return getattr(plots, kind)(curves(cases, kind), ax=ax)
+            return plots.observed_predicted(scored.y, scored.predicted, response=name, ax=ax)
+        return getattr(plots, kind)(curves(scored, kind), ax=ax)
 
     @property
-    def _cases(self) -> Cases:
-        return self._setting.scorer.cases(self._forecast)
+    def _scored(self) -> ScoredRows:
+        return self._info.scorer.scored(self._prediction)
 
     @property
-    def _first_repeat(self) -> Cases:
-        splits = self._setting.scorer.splits
-        return self._cases.take(splits.entries(splits.repeats[0]))
+    def _first_repeat(self) -> ScoredRows:
+        splits = self._info.scorer.splits
+        return self._scored.take(splits.entries(splits.repeats[0]))
 
     def _fold_index(self) -> pd.MultiIndex:
-        return pd.MultiIndex.from_frame(pd.DataFrame(self._setting.fold_columns()))
+        return pd.MultiIndex.from_frame(pd.DataFrame(self._info.fold_columns()))

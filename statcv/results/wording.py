@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from statcv.errors import counted
-from statcv.report.summary import Table
+from statcv.base.errors import counted
+from statcv.render.summary import Table
 from statcv.selection.labels import describe
 
 _CHOICES_LISTED = 20

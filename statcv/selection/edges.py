@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 
-from statcv.notes import Note
+from statcv.base.notes import Note
 from statcv.selection.grid import Grid
 from statcv.selection.search import Candidate
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import pandas as pd
 
+from statcv.base.errors import StatcvError
+from statcv.base.notes import doubt
 from statcv.engine.options import Options
-from statcv.engine.study import Study, prepare
-from statcv.errors import StatcvError
+from statcv.engine.run import Run, prepare
 from statcv.models.imported import declares_dependence, from_statsmodels, is_statsmodels, one_frame
 from statcv.models.protocol import Model
 from statcv.models.unpenalised import bare
-from statcv.notes import doubt
 
 MOST_MODELS = 1_000
 _DEPENDENCE = doubt(
@@ -70,13 +70,13 @@ class Intake:
             )
         )
 
-    def study(self, models: Mapping[str, Model], data: Any, options: Mapping[str, Any]) -> Study:
+    def run(self, models: Mapping[str, Model], data: Any, options: Mapping[str, Any]) -> Run:
         if data is None and not self.frames:
             raise StatcvError("No data were given. Pass a DataFrame as the second argument.")
-        study = prepare(models, one_frame(self.frames) if data is None else data, Options.read(options))
-        if self.has_dependent_rows and study.scorer.splits.unit == "row":
-            study.notes.append(_DEPENDENCE)
-        return study
+        run = prepare(models, one_frame(self.frames) if data is None else data, Options.read(options))
+        if self.has_dependent_rows and run.scorer.splits.unit == "row":
+            run.notes.append(_DEPENDENCE)
+        return run
 
 
 def _names(models: list[Model]) -> list[str]:

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from statcv import checks
+from statcv.base import checks
+from statcv.base.errors import StatcvError, listing, unknown
 from statcv.data.frame import Frame
-from statcv.errors import StatcvError, listing, unknown
 from statcv.formula.source import is_constant
 from statcv.models.estimator import Estimator
 from statcv.models.formula_model import FormulaModel

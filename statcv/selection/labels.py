@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from statcv.errors import without_addresses
+from statcv.base.errors import without_addresses
+from statcv.engine.rescaled import Rescaled
 from statcv.formula.source import is_constant
 from statcv.models.estimator import Estimator
 from statcv.models.formula_model import FormulaModel, SampleLearner
-from statcv.models.protocol import Learner, Model
-from statcv.models.rescaled import Rescaled
+from statcv.models.protocol import BoundModel, Model
 
 
 def show(value: Any) -> str:
@@ -31,7 +31,7 @@ def describe(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{name} = {show(value)}" for name, value in settings.items())
 
 
-def outline(model: Model, learner: Learner, varied: Collection[str]) -> str:
+def outline(model: Model, learner: BoundModel, varied: Collection[str]) -> str:
     """What all candidates share: the formula, the kind of fit, and the settings that are not ``varied``.
 
     ``learner`` is any one of the candidates.

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from statcv import checks
+from statcv.base import checks
+from statcv.base.errors import StatcvError, listing
 from statcv.data.frame import Rows
-from statcv.engine.study import each
-from statcv.errors import StatcvError, listing
+from statcv.engine.rescaled import on_one_scale
+from statcv.engine.run import each
 from statcv.metrics.custom import read_metrics
-from statcv.models.protocol import Binding, Learner, Model, Request
-from statcv.models.rescaled import on_one_scale
+from statcv.models.protocol import Binding, BoundModel, Model, Request
 from statcv.selection.given import Intake
 from statcv.selection.grid import Grid, check_names
 from statcv.selection.labels import outline
@@ -36,12 +36,15 @@ class Procedure(Model):
             read_metrics(self.metric)
 
     def _bind(
-        self, variants: list[tuple[dict[str, Any], Model]], request: Request, search: Callable[..., Learner]
+        self,
+        variants: list[tuple[dict[str, Any], Model]],
+        request: Request,
+        search: Callable[..., BoundModel],
     ) -> Binding:
         failures: dict[int, StatcvError] = {}
         bindings = each(dict(enumerate(variants)), lambda variant: variant[1].bind(request), failures)
 
-        def build(rows: Rows) -> Learner:
+        def build(rows: Rows) -> BoundModel:
             failed = dict(failures)
             learners = on_one_scale(each(bindings, lambda binding: binding.build(rows), failed), None)
             found = {**failed, **learners}
@@ -70,7 +73,7 @@ class Tuned(Procedure):
         check_names(self.model, self.grid, request.frame)
         return self._bind(self.grid.variants, request, self._search)
 
-    def _search(self, found: list[tuple[dict[str, Any], Any]], rule: Any) -> Learner:
+    def _search(self, found: list[tuple[dict[str, Any], Any]], rule: Any) -> BoundModel:
         chooser = self.grid.chooser
         branches = [Branch(settings, learner, self.grid.alphas) for settings, learner in found]
         how = " by the one-SE rule" if chooser.rule == "1se" else ""
@@ -78,7 +81,7 @@ class Tuned(Procedure):
         return Search(branches, chooser, f"{subject} tuned{how} inside each training set", self.k, rule)
 
     def outline(self, branches: list[Branch]) -> str:
-        learner = next(branch.learner for branch in branches if isinstance(branch.learner, Learner))
+        learner = next(branch.learner for branch in branches if isinstance(branch.learner, BoundModel))
         return outline(self.model, learner, self.grid.chooser.grid)
 
 
@@ -93,7 +96,7 @@ class BestOf(Procedure):
         variants = [({"model": name}, complete(model)) for name, model in self.models.items()]
         return self._bind(variants, request, self._search)
 
-    def _search(self, found: list[tuple[dict[str, Any], Any]], rule: Any) -> Learner:
+    def _search(self, found: list[tuple[dict[str, Any], Any]], rule: Any) -> BoundModel:
         for settings, learner in found:
             if isinstance(learner, StatcvError):
                 raise StatcvError(f"best_of cannot use {settings['model']!r}. {learner}") from learner

@@ -11,19 +11,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.arrays import Floats, Positions
+from statcv.base.arrays import Floats, Positions
+from statcv.base.errors import FitError, StatcvError
+from statcv.base.notes import Diagnostic, Note, doubt, merge
 from statcv.data.frame import Frame
 from statcv.engine import loop
-from statcv.engine.judge import check_provided, check_rankable, check_suited, default_rule
 from statcv.engine.loop import Outcome, Work
-from statcv.engine.study import shared_response
-from statcv.errors import FitError, StatcvError
-from statcv.forecast import Forecast
-from statcv.metrics.cases import Truth
-from statcv.metrics.rule import Rule
-from statcv.metrics.scoring import Score, Scorer
-from statcv.models.protocol import Fit, Job, Learner, OuterFit, PathLearner
-from statcv.notes import Finding, Note, doubt, merge
+from statcv.engine.run import shared_response
+from statcv.engine.scoring import check_provided, check_rankable, check_suited, default_metric
+from statcv.metrics.scored import Observed
+from statcv.metrics.scoring import MetricEstimate, Scorer
+from statcv.metrics.spec import MetricSpec
+from statcv.models.protocol import BoundModel, Fit, FitControl, OuterFit, PathLearner
+from statcv.protocol.prediction import Prediction
 from statcv.selection.labels import describe
 
 _FAILED = (
@@ -31,7 +31,7 @@ _FAILED = (
     "statcv.tune or statcv.compare shows why."
 )
 _TIE = 1e-9
-_Wrap = Callable[[Learner], Learner]
+_Wrap = Callable[[BoundModel], BoundModel]
 
 
 @dataclass(frozen=True)
@@ -42,24 +42,24 @@ class Branch:
     """
 
     settings: dict[str, Any]
-    learner: Learner | StatcvError
+    learner: BoundModel | StatcvError
     alphas: tuple[float, ...] | None = None
 
 
 @dataclass(frozen=True)
 class Candidate:
     settings: dict[str, Any]
-    learner: Learner | None
+    learner: BoundModel | None
     error: StatcvError | None = None
     notes: tuple[Note, ...] = ()
     columns: dict[str, Any] = field(default_factory=dict)
-    forecast: Forecast | None = None
+    prediction: Prediction | None = None
     size: float = 0.0
-    score: Score | None = None
+    score: MetricEstimate | None = None
 
     @property
-    def badness(self) -> float:
-        return math.inf if self.score is None else self.score.badness
+    def sort_key(self) -> float:
+        return math.inf if self.score is None else self.score.sort_key
 
     @property
     def name(self) -> str:
@@ -75,8 +75,8 @@ def _along(learner: Any, alphas: Floats) -> PathLearner:
 def evaluate(
     branches: list[Branch],
     scorer: Scorer,
-    rule: Rule,
-    job: Job,
+    rule: MetricSpec,
+    control: FitControl,
     on_scale: _Wrap = lambda learner: learner,
     **how: Any,
 ) -> tuple[list[Candidate], str]:
@@ -85,33 +85,36 @@ def evaluate(
     ``on_scale`` puts a learner on the scorer's scale, and ``how`` goes to the fold loop.
     """
     rows = scorer.splits.rows
-    branches = [_with_alphas(branch, rows, job) for branch in branches]
-    ready = [on_scale(branch.learner) for branch in branches if isinstance(branch.learner, Learner)]
-    results = loop.run(Work(ready, scorer.splits, job), **how)
+    branches = [_with_alphas(branch, rows, control) for branch in branches]
+    ready = [on_scale(branch.learner) for branch in branches if isinstance(branch.learner, BoundModel)]
+    results = loop.run(Work(ready, scorer.splits, control), **how)
     outcomes = iter(results)
     candidates = [
         candidate
         for branch in branches
         for candidate in _candidates(
-            branch, next(outcomes) if isinstance(branch.learner, Learner) else branch.learner, rows, on_scale
+            branch,
+            next(outcomes) if isinstance(branch.learner, BoundModel) else branch.learner,
+            rows,
+            on_scale,
         )
     ]
-    fitted = [place for place, candidate in enumerate(candidates) if candidate.forecast is not None]
+    fitted = [place for place, candidate in enumerate(candidates) if candidate.prediction is not None]
     if not fitted:
         raise candidates[0].error or FitError("no candidate could be fitted")
-    forecasts: list[Any] = [candidates[place].forecast for place in fitted]
-    scores = scorer.score(rule, forecasts, [candidates[place].size for place in fitted])
+    predictions: list[Any] = [candidates[place].prediction for place in fitted]
+    scores = scorer.score(rule, predictions, [candidates[place].size for place in fitted])
     for place, score in zip(fitted, scores, strict=True):
         candidates[place] = replace(candidates[place], score=score)
     return candidates, ", ".join(dict.fromkeys(r.engine for r in results if isinstance(r, Outcome)))
 
 
-def _with_alphas(branch: Branch, rows: Positions, job: Job) -> Branch:
+def _with_alphas(branch: Branch, rows: Positions, control: FitControl) -> Branch:
     if branch.alphas is None or not isinstance(branch.learner, PathLearner):
         return branch
     learner = copy.copy(branch.learner)  # it may keep what it learns in choosing its alphas
     try:
-        alphas = branch.alphas or tuple(learner.automatic_alphas(rows, job).tolist())
+        alphas = branch.alphas or tuple(learner.automatic_alphas(rows, control).tolist())
     except StatcvError as error:
         return replace(branch, learner=error)
     return Branch(branch.settings, _along(learner, np.array(alphas)), alphas)
@@ -134,7 +137,7 @@ def _candidates(
             on_scale(_along(learner, np.array([each["alpha"]])) if on_path else learner),
             notes=(*on_scale(learner).notes, *outcome.notes),
             columns={name: values[place] for name, values in columns.items()},
-            forecast=outcome.forecast.candidate(place),
+            prediction=outcome.prediction.candidate(place),
             size=float(outcome.sizes[place]),
         )
         for place, each in enumerate(settings)
@@ -179,18 +182,18 @@ class Chooser:
 
     def choices(self, candidates: list[Candidate]) -> tuple[int, int | None]:
         """The positions of the best candidate, and of the simplest within one standard error of it."""
-        badness = np.array([candidate.badness for candidate in candidates])
-        if not np.isfinite(badness.min()):
+        sort_key = np.array([candidate.sort_key for candidate in candidates])
+        if not np.isfinite(sort_key.min()):
             raise FitError("no candidate has a finite score. Use another metric")
         keys = self.complexity(candidates)
-        tied = np.flatnonzero(badness <= badness.min() + _TIE * abs(badness.min()))
+        tied = np.flatnonzero(sort_key <= sort_key.min() + _TIE * abs(sort_key.min()))
         if keys is None:
             return int(tied[0]), None
         best = int(min(tied, key=keys.__getitem__))
         score = candidates[best].score
         assert score is not None
-        near = np.flatnonzero(badness <= badness[best] + np.nan_to_num(score.se))
-        return best, int(min(near, key=lambda place: (keys[place], badness[place])))
+        near = np.flatnonzero(sort_key <= sort_key[best] + np.nan_to_num(score.se))
+        return best, int(min(near, key=lambda place: (keys[place], sort_key[place])))
 
     def choose(self, candidates: list[Candidate]) -> int:
         best, simplest = self.choices(candidates)
@@ -222,11 +225,16 @@ def failure_note(error: StatcvError) -> Note:
     return doubt(f"Failed, and not ranked. {error}")
 
 
-class Search(Learner):
+class Search(BoundModel):
     """Chooses among its branches by cross-validation within each training set, then fits the choice."""
 
     def __init__(
-        self, branches: list[Branch], chooser: Chooser, description: str, k: int | None, rule: Rule | None
+        self,
+        branches: list[Branch],
+        chooser: Chooser,
+        description: str,
+        k: int | None,
+        rule: MetricSpec | None,
     ):
         self.branches, self.chooser, self.description, self.k, self.rule = (
             branches,
@@ -235,7 +243,7 @@ class Search(Learner):
             k,
             rule,
         )
-        self.learners = [branch.learner for branch in branches if isinstance(branch.learner, Learner)]
+        self.learners = [branch.learner for branch in branches if isinstance(branch.learner, BoundModel)]
         self.response, self.origin = shared_response(self.learners), self.learners[0].origin
         self.provides = frozenset.intersection(*(learner.provides for learner in self.learners))
         families = {learner.family and learner.family.key for learner in self.learners}
@@ -244,29 +252,31 @@ class Search(Learner):
             self.provides -= {"deviance"}
         notes: dict[str, Sequence[Note]] = {
             describe(branch.settings): branch.learner.notes
-            if isinstance(branch.learner, Learner)
+            if isinstance(branch.learner, BoundModel)
             else [failure_note(branch.learner)]
             for branch in branches
         }
         self.notes = merge(notes, "candidate")
 
-    def fit(self, train: Positions, job: Job) -> Fit:
-        judge = job.judge
-        first = judge.rules[0]
-        rule = self.rule or (default_rule(self.response) if first.greater_is_better is None else first)
+    def fit(self, train: Positions, control: FitControl) -> Fit:
+        judge = control.judge
+        first = judge.metrics[0]
+        rule = self.rule or (default_metric(self.response) if first.greater_is_better is None else first)
         scorer = judge.scorer(self.response, judge.inner_splits(train, self.k))
         check_suited([rule], self.response, scorer.splits)
         check_provided([rule], self)
         check_rankable(rule, self.learners)
-        branches = [branch for branch in self.branches if isinstance(branch.learner, Learner)]
+        branches = [branch for branch in self.branches if isinstance(branch.learner, BoundModel)]
         candidates, _ = evaluate(
-            branches, scorer, rule, replace(job, wants=frozenset({rule.needs})), inner=True
+            branches, scorer, rule, replace(control, wants=frozenset({rule.needs})), inner=True
         )
         chosen = candidates[self.chooser.choose(candidates)]
         assert chosen.learner is not None
         failed = tuple(candidate.name for candidate in candidates if candidate.error)
-        found = (Finding(_FAILED, items=failed),) if failed else ()
-        return Chosen(chosen.learner.fit(train, job), chosen.settings, found, self, scorer.truth, job)
+        found = (Diagnostic(_FAILED, items=failed),) if failed else ()
+        return Chosen(
+            chosen.learner.fit(train, control), chosen.settings, found, self, scorer.observed, control
+        )
 
 
 class Chosen(OuterFit):
@@ -276,34 +286,36 @@ class Chosen(OuterFit):
         self,
         inner: Fit,
         choice: Mapping[str, Any],
-        found: tuple[Finding, ...],
-        search: Learner,
-        truth: Truth,
-        job: Job,
+        found: tuple[Diagnostic, ...],
+        search: BoundModel,
+        observed: Observed,
+        control: FitControl,
     ) -> None:
-        self.inner, self.provides, self.truth, self.wants = inner, search.provides, truth, job.wants
-        self.findings, self.is_direct = (*found, *inner.findings), inner.is_direct
+        self.inner, self.provides, self.observed, self.wants = inner, search.provides, observed, control.wants
+        self.diagnostics, self.is_direct = (*found, *inner.diagnostics), inner.is_direct
         self.choice = {**choice, **{(f"inner {n}" if n in choice else n): v for n, v in inner.choice.items()}}
 
-    def predict(self, rows: Positions) -> Forecast:
+    def predict(self, rows: Positions) -> Prediction:
         return self._uniform(self.inner.predict(rows))
 
-    def predict_new(self, frame: Frame) -> tuple[Positions, Forecast]:
-        rows, forecast = self.inner.predict_new(frame)
-        return rows, self._uniform(forecast)
+    def predict_new(self, frame: Frame) -> tuple[Positions, Prediction]:
+        rows, prediction = self.inner.predict_new(frame)
+        return rows, self._uniform(prediction)
 
-    def _uniform(self, forecast: Forecast) -> Forecast:
-        probability = forecast.probability
-        if not self.truth.response.classes:
-            mean = forecast.mean if probability is None else probability[..., 1]
-            median = mean if forecast.median is None else forecast.median
+    def _uniform(self, prediction: Prediction) -> Prediction:
+        probability = prediction.probability
+        if not self.observed.response.classes:
+            mean = prediction.mean if probability is None else probability[..., 1]
+            median = mean if prediction.median is None else prediction.median
             return replace(
-                forecast, mean=mean, probability=None, median=median if "median" in self.wants else None
+                prediction, mean=mean, probability=None, median=median if "median" in self.wants else None
             )
         if "probability" in self.provides:
-            return forecast
-        score = forecast.score if probability is None else probability[..., 1] - 0.5
-        label = self.truth.classify(forecast)
-        return Forecast(
-            label=label, score=score if "score" in self.provides else None, findings=forecast.findings
+            return prediction
+        score = prediction.decision_value if probability is None else probability[..., 1] - 0.5
+        label = self.observed.classify(prediction)
+        return Prediction(
+            label=label,
+            decision_value=score if "score" in self.provides else None,
+            diagnostics=prediction.diagnostics,
         )

@@ -11,20 +11,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from statcv.base.errors import StatcvError
 from statcv.engine.shortcuts import glm, least_squares, penalised
 from statcv.engine.shortcuts.batch import Batch, Order
-from statcv.errors import StatcvError
 from statcv.folds.splits import Splits
-from statcv.models.protocol import Job, Learner
+from statcv.models.protocol import BoundModel, FitControl
 
 _SHORTCUTS = (least_squares.all_folds, glm.all_folds, penalised.all_folds)
 
 
 def attempt(
-    learner: Learner, splits: Splits, job: Job, keep_coefficients: bool, tick: Callable[[int], object]
+    learner: BoundModel,
+    splits: Splits,
+    control: FitControl,
+    keep_coefficients: bool,
+    tick: Callable[[int], object],
 ) -> Batch | None:
     start = time.perf_counter()
-    order = Order(learner, splits, job, keep_coefficients, tick)
+    order = Order(learner, splits, control, keep_coefficients, tick)
     for shortcut in _SHORTCUTS:
         try:
             batch = shortcut(order)

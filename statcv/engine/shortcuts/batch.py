@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.arrays import Floats, Mask
+from statcv.base.arrays import Floats, Mask
+from statcv.base.notes import Diagnostic
 from statcv.folds.splits import Splits
-from statcv.forecast import Forecast
-from statcv.models import findings
+from statcv.models import diagnostics
 from statcv.models.formula_model import Sample
-from statcv.models.protocol import Job
+from statcv.models.protocol import FitControl
 from statcv.models.regression import Regression, Training
-from statcv.notes import Finding
+from statcv.protocol.prediction import Prediction
 
 _WORST_CONDITION = 1e7
 """Beyond this, rounding alone can make two exact methods differ in the eighth digit."""
@@ -25,14 +25,14 @@ _WORST_CONDITION = 1e7
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """``forecast`` is valid in the ``sure`` folds, all of which have the same ``findings``."""
+    """``prediction`` is valid in the ``sure`` folds, all of which have the same ``diagnostics``."""
 
     name: str
-    forecast: Forecast
+    prediction: Prediction
     sure: Mask
-    training: Forecast
+    training: Prediction
     sizes: Floats
-    findings: tuple[Finding, ...] = ()
+    diagnostics: tuple[Diagnostic, ...] = ()
     coefficients: pd.DataFrame | None = None
     seconds: float = 0.0
 
@@ -41,7 +41,7 @@ class Batch:
 class Order:
     learner: Any
     splits: Splits
-    job: Job
+    control: FitControl
     keep_coefficients: bool
     tick: Callable[[int], object]
 
@@ -86,8 +86,12 @@ class Order:
         n, p = training.z.shape
         return training if 0 < p < n and training.basis.condition < _WORST_CONDITION else None
 
-    def finished(self, batch: Batch, training: Training, gammas: list[Floats]) -> Batch:
+    def finished(self, batch: Batch, training: Training, rotated_coefs: list[Floats]) -> Batch:
         """Add what every fold of a regression shares: its aliased columns, and its coefficients' names."""
         basis, names = training.basis, training.coding.names
-        table = pd.DataFrame(basis.coefficients(np.vstack(gammas).T).T, columns=names) if gammas else None
-        return replace(batch, findings=tuple(findings.aliasing(basis, names)), coefficients=table)
+        table = (
+            pd.DataFrame(basis.coefficients(np.vstack(rotated_coefs).T).T, columns=names)
+            if rotated_coefs
+            else None
+        )
+        return replace(batch, diagnostics=tuple(diagnostics.aliasing(basis, names)), coefficients=table)

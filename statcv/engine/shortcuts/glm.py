@@ -10,13 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statcv.arrays import Floats, Mask
+from statcv.base.arrays import Floats, Mask
 from statcv.engine.shortcuts.batch import Batch, Order
-from statcv.engine.shortcuts.removal import Removal, removals
-from statcv.models.means import add_losses, as_forecast
-from statcv.solvers import newton
-from statcv.solvers.basis import multiply
-from statcv.solvers.newton import GlmLikelihood
+from statcv.models.means import add_losses, as_prediction
+from statcv.models.removal import Removal, removals
+from statcv.numerics import newton
+from statcv.numerics.basis import multiply
+from statcv.numerics.newton import GlmLikelihood
 
 _MOST_STEPS = 60
 _SLOWEST_RATE = 0.7
@@ -32,7 +32,7 @@ def all_folds(order: Order) -> Batch | None:
     family = learner.family
     if family is None or family.is_linear or not family.has_one_maximum:
         return None
-    needs_dispersion = "log_score" in order.job.wants and not family.is_discrete
+    needs_dispersion = "log_score" in order.control.wants and not family.is_discrete
     training = None if needs_dispersion else order.whole_fit()
     if training is None:
         return None
@@ -42,7 +42,7 @@ def all_folds(order: Order) -> Batch | None:
         return None
     start = _Start.at(likelihood, optimum)
 
-    sure, eta, gammas = order.with_all_levels(), start.eta[splits.held], []
+    sure, eta, rotated_coefs = order.with_all_levels(), start.eta[splits.held], []
     n, p = likelihood.z.shape
     most_folds = min(_FOLDS_AT_ONCE, max(2_000_000 // n, 2 * p, 10))
     for removal in removals(
@@ -53,19 +53,19 @@ def all_folds(order: Order) -> Batch | None:
         sure[removal.folds] &= converged & (removal.least * optimum.curvature > newton.CLEARLY_FINITE)
         order.tick(int(sure[removal.folds].sum()))
         if order.keep_coefficients:
-            gammas.append(optimum.gamma + changes @ start.rotation.T)
+            rotated_coefs.append(optimum.rotated_coef + changes @ start.rotation.T)
     mu = family.mean(eta)
     sure[splits.fold_of_held[~family.in_range(mu)]] = False
 
-    sample, wants, fitted = order.sample, order.job.wants, family.mean(start.eta)[None]
+    sample, wants, fitted = order.sample, order.control.wants, family.mean(start.eta)[None]
     batch = Batch(
         "batched Newton",
-        add_losses(as_forecast(family, mu[None]), family, sample, order.splits.held, wants, lambda: 1.0),
+        add_losses(as_prediction(family, mu[None]), family, sample, order.splits.held, wants, lambda: 1.0),
         sure,
-        add_losses(as_forecast(family, fitted), family, sample, training.rows, wants, lambda: 1.0),
+        add_losses(as_prediction(family, fitted), family, sample, training.rows, wants, lambda: 1.0),
         np.array([p]),
     )
-    return order.finished(batch, training, gammas)
+    return order.finished(batch, training, rotated_coefs)
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class _Start:
 
     @classmethod
     def at(cls, likelihood: GlmLikelihood, optimum: newton.Optimum) -> _Start:
-        z, eta = likelihood.z, likelihood.eta(optimum.gamma)
+        z, eta = likelihood.z, likelihood.eta(optimum.rotated_coef)
         score, information = likelihood.family.derivatives(likelihood.y, eta)
         rotation = np.linalg.inv(np.linalg.cholesky(optimum.hessian)).T
         multiply(z, rotation)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from statcv.engine.shortcuts.batch import Batch, Order
-from statcv.engine.shortcuts.removal import removals
-from statcv.forecast import Forecast
 from statcv.models.means import add_losses
+from statcv.models.removal import removals
+from statcv.protocol.prediction import Prediction
 
 _BLOCK_CELLS = 100_000
 _LEAST_RESIDUAL = 1e-6
@@ -22,13 +22,13 @@ def all_folds(order: Order) -> Batch | None:
     sample, rows, z = order.sample, training.rows, training.z
     weights = sample.weights_of(rows)
     share, target = weights / weights.sum(), learner.linear_target(rows)
-    gamma = (share * target) @ z
-    fitted = z @ gamma
+    rotated_coef = (share * target) @ z
+    fitted = z @ rotated_coef
     residual = target - fitted
     pull, squares = share * residual, share * residual * residual
     total = squares.sum()
 
-    sure, change, left, gammas = (
+    sure, change, left, rotated_coefs = (
         order.with_all_levels(),
         np.empty(len(splits.held)),
         np.empty(len(splits)),
@@ -41,22 +41,22 @@ def all_folds(order: Order) -> Batch | None:
         left[removal.folds] = total - removal.total(squares) - np.einsum("ij,ij->i", gradients, steps)
         sure[removal.folds] &= removal.sure
         if order.keep_coefficients:
-            gammas.append(gamma - steps)
+            rotated_coefs.append(rotated_coef - steps)
     sure &= left > _LEAST_RESIDUAL * total
     order.tick(int(sure.sum()))
 
     if sample.offset is not None:
         fitted += sample.offset[rows]
-    free = order.training_counts() - len(gamma)
+    free = order.training_counts() - len(rotated_coef)
     dispersions = (
-        (left * weights.sum() / free)[splits.fold_of_held] if "log_score" in order.job.wants else None
+        (left * weights.sum() / free)[splits.fold_of_held] if "log_score" in order.control.wants else None
     )
-    overall = total * weights.sum() / (sample.count(rows) - len(gamma))
-    wants, family = order.job.wants, learner.family
+    overall = total * weights.sum() / (sample.count(rows) - len(rotated_coef))
+    wants, family = order.control.wants, learner.family
     batch = Batch(
         "hat values" if splits.one_row_each else "least-squares update",
         add_losses(
-            Forecast((fitted[splits.held] - change)[None]),
+            Prediction((fitted[splits.held] - change)[None]),
             family,
             sample,
             order.splits.held,
@@ -64,7 +64,7 @@ def all_folds(order: Order) -> Batch | None:
             lambda: dispersions,
         ),
         sure,
-        add_losses(Forecast(fitted[None]), family, sample, rows, wants, lambda: overall),
-        np.array([len(gamma)]),
+        add_losses(Prediction(fitted[None]), family, sample, rows, wants, lambda: overall),
+        np.array([len(rotated_coef)]),
     )
-    return order.finished(batch, training, gammas)
+    return order.finished(batch, training, rotated_coefs)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statcv.arrays import Floats
+from statcv.base.arrays import Floats
 from statcv.engine.shortcuts.batch import Batch, Order
-from statcv.forecast import Forecast
 from statcv.models.means import add_losses
 from statcv.models.penalised import ElasticNet
-from statcv.solvers import elastic
-from statcv.solvers.basis import cross_product
+from statcv.numerics import elastic
+from statcv.numerics.basis import cross_product
+from statcv.protocol.prediction import Prediction
 
 _LEAST_VARIANCE = 1e-4
 
@@ -28,7 +28,7 @@ class _Solution:
 def all_folds(order: Order) -> Batch | None:
     learner, splits, rows = order.learner, order.local, order.splits.rows
     applies = isinstance(learner, ElasticNet) and learner.family.is_linear and not order.keep_coefficients
-    if not applies or "log_score" in order.job.wants or not order.has_one_design(span_is_enough=False):
+    if not applies or "log_score" in order.control.wants or not order.has_one_design(span_is_enough=False):
         return None
     sample = order.sample
     coding = sample.design.learn(rows)
@@ -61,12 +61,12 @@ def all_folds(order: Order) -> Batch | None:
     mean += base[splits.held]
     fitted = whole.coefficients @ table[:, :-1].T
     fitted += base
-    family, wants = learner.family, order.job.wants
+    family, wants = learner.family, order.control.wants
     return Batch(
         "cross-product update",
-        add_losses(Forecast(mean), family, sample, order.splits.held, wants, lambda: 1.0),
+        add_losses(Prediction(mean), family, sample, order.splits.held, wants, lambda: 1.0),
         sure,
-        add_losses(Forecast(fitted), family, sample, rows, wants, lambda: 1.0),
+        add_losses(Prediction(fitted), family, sample, rows, wants, lambda: 1.0),
         1 + elastic.hat_trace(whole.root, whole.coefficients[:, 1:], learner.alphas * (1 - learner.l1_ratio)),
     )
 

@@ -1,0 +1,33 @@
+from . import folds as folds
+from .base.errors import FitError as FitError
+from .base.errors import StatcvError as StatcvError
+from .base.errors import StatcvWarning as StatcvWarning
+from .files import datasets as datasets
+from .files.reading import read as read
+from .metrics.custom import Metric as Metric
+from .models.estimator import estimator as estimator
+from .models.penalised import elastic_net as elastic_net
+from .models.penalised import lasso as lasso
+from .models.penalised import ridge as ridge
+from .models.protocol import Model as Model
+from .models.stepwise import stepwise as stepwise
+from .models.tree import tree as tree
+from .models.unpenalised import glm as glm
+from .models.unpenalised import logit as logit
+from .models.unpenalised import mnlogit as mnlogit
+from .models.unpenalised import negbin as negbin
+from .models.unpenalised import ols as ols
+from .models.unpenalised import probit as probit
+from .render.summary import Summary as Summary
+from .reports.page import write_report as write_report
+from .results.comparison import Comparison as Comparison
+from .results.tuning import TuneResult as TuneResult
+from .results.validation import CVResult as CVResult
+from .runfile.envelope import load as load
+from .selection.procedures import best_of as best_of
+from .selection.procedures import tuned as tuned
+from .verbs.comparison import compare as compare
+from .verbs.tuning import tune as tune
+from .verbs.validation import cv as cv
+
+__version__: str

@@ -1,0 +1,1 @@
+"""Errors, notes, argument checks and other small tools that every layer uses."""

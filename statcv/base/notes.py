@@ -1,0 +1,85 @@
+"""Notes on a result: doubts, which also warn, and advice on reading it."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from types import FrameType
+
+from statcv.base.errors import StatcvWarning, counted, listing
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    doubt: bool = False
+
+
+def doubt(text: str) -> Note:
+    return Note(text, doubt=True)
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """A doubt that arose in one fold. Findings with one template and subject become one note.
+
+    The template may use ``{folds}``, ``{subject}``, ``{items}`` and ``{rows}``.
+    """
+
+    template: str
+    subject: str = ""
+    items: tuple[str, ...] = ()
+    rows: tuple[int, ...] = ()
+
+
+def gather(found: Iterable[tuple[int, Diagnostic]], name_folds: Callable[[Sequence[int]], str]) -> list[Note]:
+    """One note for each kind of finding, naming every fold it arose in."""
+    kinds = defaultdict(list)
+    for fold, diagnostic in sorted(found, key=lambda pair: pair[0]):
+        kinds[diagnostic.template, diagnostic.subject].append((fold, diagnostic))
+    return [
+        doubt(
+            template.format(
+                folds=name_folds(sorted({fold for fold, _ in cases})),
+                subject=subject,
+                items=listing(dict.fromkeys(item for _, case in cases for item in case.items)),
+                rows=counted(len({row for _, case in cases for row in case.rows}), "held-out row"),
+            )
+        )
+        for (template, subject), cases in sorted(kinds.items())
+    ]
+
+
+def merge(notes_by_name: dict[str, Sequence[Note]], noun: str) -> list[Note]:
+    """The notes of several models, each said once with the models it applies to."""
+    names = defaultdict(list)
+    for name, notes in notes_by_name.items():
+        for note in dict.fromkeys(notes):
+            names[note].append(name)
+    return [
+        note
+        if len(owners) == len(notes_by_name)
+        else Note(
+            f"For {noun}{'s' * (len(owners) > 1)} {listing(map(repr, owners), 3)}: {note.text}", note.doubt
+        )
+        for note, owners in names.items()
+    ]
+
+
+def is_ours(frame: FrameType) -> bool:
+    """Whether a stack frame runs statcv's own code."""
+    return str(frame.f_globals.get("__name__")).partition(".")[0] == "statcv"
+
+
+def warn(notes: Iterable[Note]) -> None:
+    """Raise the run's one warning, pointing at the caller's line."""
+    doubts = [note.text for note in notes if note.doubt]
+    if not doubts:
+        return
+    level, frame = 1, inspect.currentframe()
+    while frame is not None and is_ours(frame):
+        level, frame = level + 1, frame.f_back
+    warnings.warn("\n".join(doubts), StatcvWarning, stacklevel=level)

@@ -1,0 +1,173 @@
+"""Prepare a run: the rows complete for every model, one response, one set of folds, and the metrics."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv.base.arrays import Codes
+from statcv.base.errors import StatcvError, counted
+from statcv.base.notes import Note
+from statcv.base.quiet import quietly
+from statcv.data.column import Column
+from statcv.data.frame import Frame, Rows, complete_rows, name_counts
+from statcv.engine import scoring as judging
+from statcv.engine.options import Options
+from statcv.engine.rescaled import on_one_scale
+from statcv.engine.scoring import Judge
+from statcv.folds.given import sorted_codes
+from statcv.folds.plan import Plan, Structure
+from statcv.formula.response import Response
+from statcv.metrics.custom import read_metrics
+from statcv.metrics.scoring import Scorer
+from statcv.models.formula_model import read_vector
+from statcv.models.protocol import BoundModel, FitControl, Model, Request
+
+_MOST_STRATA = 50
+_QUANTILE_STRATA = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """``columns`` are the ones used, on all the rows given; ``kept`` are the complete rows."""
+
+    models: dict[str, Model]
+    learners: dict[str, BoundModel]
+    failures: dict[str, StatcvError]
+    judge: Judge
+    scorer: Scorer
+    control: FitControl
+    columns: list[Column]
+    n_given: int
+    kept: Codes
+    notes: list[Note]
+    names: list[str]
+    """All the data's columns."""
+
+
+def prepare(models: Mapping[str, Model], data: Any, options: Options) -> Run:
+    """A model that cannot be prepared goes into ``failures``, unless none is left."""
+    plan, metrics = options.plan(), None if options.metric is None else read_metrics(options.metric)
+    frame = Frame(data)
+    extras = _extra_columns(frame, plan, options)
+    reserved = frozenset(column.name for role, column in extras.items() if role != "stratify")
+    request = Request(frame, reserved, plan.time(frame), options.unseen == "error")
+    failures: dict[str, StatcvError] = {}
+    with quietly():
+        bindings = each(models, lambda model: model.bind(request), failures)
+        while True:  # a model that fails must not cost the others their rows
+            columns = list(
+                dict.fromkeys([*(c for b in bindings.values() for c in b.columns), *extras.values()])
+            )
+            rows, lacking = complete_rows(frame, columns)
+            learners = each(bindings, lambda binding, rows=rows: binding.build(rows), failures)  # type: ignore[misc]
+            if len(learners) == len(bindings):
+                break
+            bindings = {name: bindings[name] for name in learners}
+    learners = on_one_scale(learners, options.scale)
+    response = shared_response(list(learners.values()))
+    structure = _structure(plan, options, extras, rows, response)
+    weights = (
+        read_vector("score_weights", extras["score_weights"], rows) if "score_weights" in extras else None
+    )
+    judge = Judge(
+        options, plan, structure, rows.index, weights, tuple(metrics or [judging.default_metric(response)])
+    )
+    splits = plan.split(structure)
+    judging.check_suited(judge.metrics, response, splits)
+    for learner in learners.values():
+        judging.check_provided(judge.metrics, learner)
+    control = FitControl(
+        frozenset(metric.needs for metric in judge.metrics), options.seed, options.engine == "auto", judge
+    )
+    notes = _dropped(frame.n - rows.n, lacking, len(learners))
+    return Run(
+        dict(models),
+        learners,
+        failures,
+        judge,
+        judge.scorer(response, splits),
+        control,
+        columns,
+        frame.n,
+        rows.kept,
+        notes,
+        frame.names,
+    )
+
+
+def each(
+    items: Mapping[Any, Any], step: Callable[[Any], Any], failures: dict[Any, StatcvError]
+) -> dict[Any, Any]:
+    """Apply ``step`` to every item, setting aside those it refuses. If it refuses all, raise the first."""
+    done = {}
+    for name, item in items.items():
+        try:
+            done[name] = step(item)
+        except StatcvError as error:
+            failures[name] = error
+    if not done:
+        raise failures[next(iter(items))]
+    return done
+
+
+def shared_response(learners: list[BoundModel]) -> Response:
+    """Where one model takes 0/1 as numbers and another as classes, both are scored as numbers."""
+    return next((each.response for each in learners if not each.response.classes), learners[0].response)
+
+
+def _extra_columns(frame: Frame, plan: Plan, options: Options) -> dict[str, Column]:
+    given = {"groups": options.groups, "score_weights": options.score_weights, "stratify": options.stratify}
+    columns = {
+        role: frame.vector(value, role)
+        for role, value in given.items()
+        if value is not None and not (role == "stratify" and isinstance(value, bool))
+    }
+    own = plan.column(frame)
+    return columns if own is None else {**columns, "plan": own}
+
+
+def _structure(
+    plan: Plan, options: Options, extras: dict[str, Column], rows: Rows, response: Response
+) -> Structure:
+    taken = {role: rows.take(column) for role, column in extras.items()}
+    strata, name = None, response.name
+    if "stratify" in taken:
+        strata, name = _strata(taken["stratify"].values), taken["stratify"].name
+    elif response.has_labels and options.stratify is not False:
+        strata = response.y
+    elif options.stratify is True:
+        strata = _strata(pd.Series(response.y))
+    groups = taken.get("groups")
+    codes, labels = (None, None) if groups is None else sorted_codes(groups)
+    return Structure(
+        rows.n,
+        options.seed,
+        response.y,
+        strata,
+        name,
+        codes,
+        groups.name if groups else "",
+        taken.get("plan"),
+        labels,
+    )
+
+
+def _strata(values: pd.Series) -> Codes:
+    """Labels are strata as they are; a measurement is cut at its quantiles."""
+    codes, levels = pd.factorize(values, sort=True)
+    if values.dtype.kind in "Ob" or len(levels) <= min(_MOST_STRATA, max(len(values) // 10, 2)):
+        return codes
+    cuts = np.quantile(codes, np.linspace(0, 1, _QUANTILE_STRATA + 1)[1:-1])
+    return np.searchsorted(cuts, codes)
+
+
+def _dropped(count: int, lacking: dict[str, int], models: int) -> list[Note]:
+    if not count:
+        return []
+    shared = " Every model uses the same rows." if models > 1 else ""
+    return [Note(f"Dropped {counted(count, 'row')} with missing values in {name_counts(lacking)}.{shared}")]

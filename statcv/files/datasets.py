@@ -1,0 +1,80 @@
+"""Small real data sets that ship with statcv.
+
+The README beside the files gives each one's source, licence and columns.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from statcv.base.errors import unknown
+
+__all__ = ["load", "names"]
+
+# Each set's name, and what pandas must be told to read it.
+_SETS: dict[str, dict[str, Any]] = {
+    "auto": {"index_col": "name"},
+    "election": {},
+    "grunfeld": {},
+    "macro": {"parse_dates": ["date"]},
+    "penguins": {},
+    "visits": {},
+}
+
+
+def names() -> list[str]:
+    """List the bundled data sets.
+
+    Returns
+    -------
+    list of str
+        The names that `load` takes, in alphabetical order.
+
+    Examples
+    --------
+    >>> from statcv.files import datasets
+    >>> datasets.names()
+    ['auto', 'election', 'grunfeld', 'macro', 'penguins', 'visits']
+    """
+    return list(_SETS)
+
+
+def load(name: str) -> pd.DataFrame:
+    """Load a bundled data set. No network is needed.
+
+    Parameters
+    ----------
+    name : str
+        ``"auto"`` (fuel use of cars), ``"election"`` (two classes), ``"grunfeld"`` (groups),
+        ``"macro"`` (time order), ``"penguins"`` (three classes, missing values) or
+        ``"visits"`` (overdispersed counts).
+
+    Returns
+    -------
+    pandas.DataFrame
+        A fresh copy, yours to change.
+
+    Raises
+    ------
+    StatcvError
+        If no data set has this name.
+
+    Examples
+    --------
+    >>> from statcv.files import datasets
+    >>> datasets.load("auto").shape
+    (392, 8)
+    """
+    if name not in names():
+        raise unknown("data set", name, names())
+    return pd.read_csv(_folder() / f"{name}.csv", **_SETS[name])
+
+
+def _folder() -> Path:
+    """A wheel holds the files inside the package; a checkout keeps them at its top level."""
+    here = Path(__file__).resolve().parent
+    bundled = here / "bundled"
+    return bundled if bundled.is_dir() else here.parents[1] / "datasets"

@@ -1,0 +1,210 @@
+"""Delimited text: bytes to a rectangle of cells, with the line on which each row starts."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import statistics
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv.base.errors import StatcvError, counted
+from statcv.files import numerals
+from statcv.files.options import ReadOptions
+from statcv.files.table import HEAD_ROWS, Row, build_frame, filled, find_header
+
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]  # in order of preference
+# In order of preference: a comma beside one of the others is a decimal mark or part of a name.
+_SEPARATORS = "\t;,|"
+# pandas 3.1 always parses floats exactly, and deprecates the option.
+_EXACT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
+# As pandas' decimal mark, this leaves every number with a point or comma as text.
+_NO_MARK = "\x01"
+
+
+def read_text(content: bytes, options: ReadOptions) -> pd.DataFrame:
+    data = _as_utf8(content, options.encoding)
+    skipped = options.skip or 0
+    data = _drop_lines(data, skipped)
+    sep = options.sep or _separator(data)
+    head = list(islice((row for row in _rows(data, sep, skipped + 1) if filled(row.cells)), HEAD_ROWS))
+    header, first, *_ = head[find_header(head, options) :]
+    body = _drop_lines(data, first.line - skipped - 1).rstrip(b"\n")
+    below = [row.cells for row in head if row.line >= first.line]
+    names = header.cells
+    header_text = next(islice(io.BytesIO(data), header.line - skipped - 1, None))
+    if _lacks_row_name_heading(header_text, names, below):
+        names = ["", *names]
+    marks = numerals.marks_shown(cell.strip() for cells in below for cell in cells)
+    cells, lines = _rectangle(body, first.line, names, sep, _fast_mark(options.decimal, marks, sep))
+    return build_frame(Row(header.line, names), cells, lines, options, marks=marks, sep=sep)
+
+
+def _as_utf8(content: bytes, encoding: str | None) -> bytes:
+    """The text in UTF-8, with plain line ends and no byte-order mark."""
+    text = _decode(content, encoding)
+    if "\0" in text:
+        raise StatcvError(
+            "It holds zero bytes, so it is damaged or not text. Export it again as CSV, "
+            "or give encoding='utf-16-le' if it is UTF-16 without a byte-order mark."
+        )
+    data = text.lstrip("\ufeff").rstrip("\x1a").encode(errors="replace")
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
+def _decode(content: bytes, encoding: str | None) -> str:
+    if encoding is None:
+        from charset_normalizer import from_bytes
+
+        # A table has too little prose for the library's scores, which can rank garbled text first.
+        matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+        if not matches:
+            raise StatcvError(
+                "It is not text in UTF-8, UTF-16 or Windows-1252. Give encoding, or save it as UTF-8."
+            )
+        return str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
+    try:
+        return content.decode(encoding)
+    except (LookupError, ValueError) as error:
+        raise StatcvError(f"encoding={encoding!r} does not fit ({error}). Give another, or none.") from None
+
+
+def _drop_lines(data: bytes, count: int) -> bytes:
+    stream = io.BytesIO(data)
+    start = sum(len(line) for _, line in zip(range(count), stream, strict=False))
+    return data[start:]
+
+
+def _separator(data: bytes) -> str:
+    """Sniff the first line that is as wide as the table: titles and ragged rows would mislead."""
+    unquoted = re.sub(r'"[^"]*"', "", data[:1_000_000].decode(errors="ignore"))
+    lines = [line for line in unquoted.split("\n")[:1000] if not line.startswith("#")]
+    widths = [max(map(line.count, _SEPARATORS)) for line in lines]
+    if not any(widths):
+        return ","
+    usual = statistics.median_low(filter(None, widths))
+    sample = next(line for line, width in zip(lines, widths, strict=True) if width >= usual)
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    return sniffer.sniff(re.sub(f"[^{_SEPARATORS}]+", "x", sample), _SEPARATORS).delimiter
+
+
+def _rows(data: bytes, sep: str, first_line: int) -> Iterator[Row]:
+    stream = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
+    reader = csv.reader(stream, delimiter=sep, skipinitialspace=True)
+    line = first_line
+    try:
+        for cells in reader:
+            yield Row(line, cells)
+            line = first_line + reader.line_num
+    except csv.Error:
+        raise _open_quote(line) from None
+
+
+def _open_quote(line: int) -> StatcvError:
+    return StatcvError(f"A cell on line {line} does not end. Look there for a quotation mark left open.")
+
+
+def _lacks_row_name_heading(header_text: bytes, names: list[str], below: list[list[str]]) -> bool:
+    """R's write.table quotes its header, and gives the column of row names no cell in it."""
+    return (
+        header_text.startswith(b'"')
+        and all(len(cells) == len(names) + 1 for cells in below)
+        and all(cells[-1] for cells in below)
+        and len({cells[0] for cells in below}) == len(below)
+    )
+
+
+def _fast_mark(decimal: str | None, shown: set[str], sep: str) -> str:
+    """The decimal mark with which pandas may convert numbers unchecked."""
+    if decimal is None and len(shown) == 1:
+        (decimal,) = shown
+    elif decimal is None and not shown and sep == ",":
+        decimal = "."
+    return _NO_MARK if decimal in (None, sep) else str(decimal)
+
+
+def _rectangle(
+    body: bytes, first: int, names: list[str], sep: str, mark: str
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The cells, and each row's line. Only an irregular file is walked row by row."""
+    with suppress(pd.errors.ParserError):
+        cells = _parse(body, sep, mark)
+        if _is_regular(cells, body, sep, len(names)):
+            return cells, np.arange(first, first + len(cells))
+    lines, empty, width = _check_rows(_rows(body, sep, first), names, sep)
+    try:
+        # Left in, empty rows would make floats of whole numbers.
+        return _parse(_without_lines(body, first, empty), sep, mark, names=range(width)), lines
+    except pd.errors.ParserError:
+        raise _open_quote(lines[-1]) from None
+
+
+def _without_lines(body: bytes, first: int, unwanted: set[int]) -> bytes:
+    if not unwanted:
+        return body
+    return b"".join(text for line, text in enumerate(io.BytesIO(body), first) if line not in unwanted)
+
+
+def _parse(body: bytes, sep: str, mark: str, **layout: Any) -> pd.DataFrame:
+    return pd.read_csv(
+        io.BytesIO(body),
+        sep=sep,
+        decimal=mark,
+        header=None,
+        na_values=["", "NA"],
+        keep_default_na=False,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+        low_memory=False,
+        **_EXACT,
+        **layout,
+    )
+
+
+def _is_regular(cells: pd.DataFrame, body: bytes, sep: str, width: int) -> bool:
+    """Whether each line is one full row. pandas refuses long rows, but pads short ones silently."""
+    if cells.shape != (body.count(b"\n") + 1, width):
+        return False
+    maybe_short = cells[cells.iloc[:, -1].isna()]
+    if maybe_short.empty:
+        return True
+    if sep == " " or maybe_short.isna().all(axis="columns").any():
+        return False
+    quoted = sum(_count_within(cells[key], sep) for key in cells) if b'"' in body else 0
+    return body.count(sep.encode()) - quoted == len(cells) * (width - 1)
+
+
+def _count_within(column: pd.Series, sep: str) -> int:
+    if column.dtype.kind in "biuf":
+        return 0
+    counts = column.value_counts(sort=False)
+    return sum(
+        str(text).count(sep) * count for text, count in zip(counts.index.tolist(), counts, strict=True)
+    )
+
+
+def _check_rows(rows: Iterator[Row], names: list[str], sep: str) -> tuple[np.ndarray, set[int], int]:
+    """Refuse a ragged row. Give the lines of the full rows, those of the empty ones, and the width."""
+    width = max((place for place, name in enumerate(names, 1) if name.strip()), default=0)
+    lines, empty, widest = [], set(), width
+    for line, cells in rows:
+        text = "".join(cells)
+        if not text.strip() and "\n" not in text:
+            empty.add(line)
+            continue
+        if len(cells) != width and (len(cells) < width or filled(cells[width:])):
+            raise StatcvError(
+                f"Line {line} has {counted(len(cells), 'cell')}, but the header has {width}. "
+                f"Mend or delete that line, and put quotes around any cell that holds {sep!r}. "
+                "If the separator or the header was mistaken, give sep or skip."
+            )
+        lines.append(line)
+        widest = max(widest, len(cells))
+    return np.array(lines), empty, widest

@@ -1,0 +1,161 @@
+"""``read``: from a path or stream to the reader of its format."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import IO
+
+import pandas as pd
+
+from statcv.base.errors import StatcvError
+from statcv.files import binary, delimited
+from statcv.files.options import ReadOptions, check_size
+
+__all__ = ["read"]
+
+_SAVE_AS = "Save the table as CSV, Excel (.xlsx), Parquet, Stata or SPSS."
+
+# How each binary format begins, and the extensions that promise it.
+_FORMATS = {
+    "Excel": (rb"PK\x03\x04", (".xlsx", ".xlsm")),
+    "Parquet": (rb"PAR1[\x00-\x08\x15]", (".parquet", ".pq")),
+    "Stata": (rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01", (".dta",)),
+    "SPSS": (rb"\$FL[23]@", (".sav", ".zsav")),
+}
+_TEXT_EXTENSIONS = ("", ".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".psv")
+_UNREAD = {
+    rb"\xd0\xcf\x11\xe0": "It is an old (.xls) or password-protected workbook. Save it as plain .xlsx.",
+    rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "It is packed, or an R data file. Unpack or export it.",
+}
+_TEXT_OPTIONS = ("decimal", "skip", "date_order")
+_OPTIONS = {
+    "text": ("sep", "encoding", *_TEXT_OPTIONS),
+    "Excel": ("sheet", *_TEXT_OPTIONS),
+    "SPSS": ("encoding",),
+}
+_READERS = {
+    "text": delimited.read_text,
+    "Excel": binary.read_excel,
+    "Parquet": binary.read_parquet,
+    "Stata": binary.read_stata,
+    "SPSS": binary.read_spss,
+}
+
+
+def read(
+    source: str | os.PathLike[str] | IO[bytes],
+    *,
+    sheet: str | int | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    skip: int | None = None,
+    date_order: str | None = None,
+) -> pd.DataFrame:
+    """Read a table from a CSV, TSV, Excel, Parquet, Stata or SPSS file of up to 2 GB.
+
+    The options are seldom needed: where a file can be read in two ways, the error names the one
+    that settles it.
+
+    Parameters
+    ----------
+    source : path or binary file object
+        The file. Its content tells the format, so a stream needs no name.
+    sheet : str or int, optional
+        The sheet of a workbook, by name or by number from 1.
+    sep : str, optional
+        The character between cells; ``"tab"`` is a tab.
+    decimal : {".", ","}, optional
+        The decimal mark. The other one may then group thousands.
+    encoding : str, optional
+        The text's encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+    skip : int, optional
+        The number of lines above the header.
+    date_order : {"dmy", "mdy", "ymd"}, optional
+        How to read a date such as 01/02/2024.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Empty cells and ``NA`` are missing values. A column of numbers with a stray word stays text.
+        If the rows lie on consecutive lines, ``attrs["first_line"]`` is the line of the first.
+
+    Raises
+    ------
+    StatcvError
+        If the file is missing, damaged, too large or ambiguous.
+
+    Examples
+    --------
+    >>> import io
+    >>> from statcv.files.reading import read
+    >>> read(io.BytesIO(b"Trial 7\\n\\ndose;effect\\n0,5;None\\n1,25;Mild\\n"))
+       dose effect
+    0  0.50   None
+    1  1.25   Mild
+    """
+    options = ReadOptions(sheet, sep, decimal, encoding, skip, date_order)
+    is_path = isinstance(source, str | os.PathLike)
+    name = str(source) if is_path else "the input"
+    try:
+        content = _content(source)
+        kind = _format(content, Path(name).suffix.lower(), options)
+        options.allow_only(_OPTIONS.get(kind, ()), kind)
+        return _READERS[kind](content, options)
+    except StatcvError as error:
+        raise StatcvError(f"Cannot read {name}. {error}") from error.__cause__
+
+
+def _content(source: object) -> bytes:
+    try:
+        content = _from_path(Path(source)) if isinstance(source, str | os.PathLike) else _from_stream(source)
+    except FileNotFoundError:
+        raise StatcvError(
+            f"There is no such file. Check the path; the current folder is {Path.cwd()}."
+        ) from None
+    except StatcvError:
+        raise
+    except (OSError, ValueError, RuntimeError) as error:
+        raise StatcvError(f"It cannot be opened ({error}). Check its path and permissions.") from error
+    if not content:
+        raise StatcvError("It is empty. Save or export it again.")
+    return content
+
+
+def _from_path(path: Path) -> bytes:
+    path = path.expanduser()
+    if path.is_dir():
+        raise StatcvError("It is a folder. Name a file in it.")
+    check_size(path.stat().st_size)
+    with path.open("rb") as stream:
+        return _from_stream(stream)
+
+
+def _from_stream(stream: object) -> bytes:
+    if not hasattr(stream, "read") or not isinstance(stream.read(0), bytes):
+        raise StatcvError(f"Give a path or a file opened in binary mode ('rb'), not {type(stream).__name__}.")
+    pieces, size = [], 0
+    while piece := stream.read(1 << 24):
+        pieces.append(piece)
+        size += len(piece)
+        check_size(size)
+    return b"".join(pieces)
+
+
+def _format(content: bytes, extension: str, options: ReadOptions) -> str:
+    for signature, reason in _UNREAD.items():
+        if re.match(signature, content):
+            raise StatcvError(reason)
+    for kind, (signature, _) in _FORMATS.items():
+        if re.match(signature, content):
+            return kind
+    for kind, (_, extensions) in _FORMATS.items():
+        if extension in extensions:
+            raise StatcvError(
+                f"Its name promises {kind}, but its content is not. Export it again, or rename it."
+            )
+    if extension not in _TEXT_EXTENSIONS and options.sep is None:
+        raise StatcvError(f"The format {extension} is unknown. {_SAVE_AS} If it is delimited text, give sep.")
+    return "text"

@@ -1,1 +1,0 @@
-"""Standard errors, intervals and tests. Arrays in, numbers out; docs/methods.md has the formulas."""

@@ -1,0 +1,110 @@
+"""Observed values beside their predictions: what every metric is computed from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv.base.arrays import Codes, Floats, Positions
+from statcv.formula.response import Response
+from statcv.protocol.prediction import Prediction
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    """The response of a run, and how to score it."""
+
+    response: Response
+    index: pd.Index
+    score_weights: Floats | None = None
+    positive: int = 1
+    threshold: float = 0.5
+
+    @cached_property
+    def weights(self) -> Floats:
+        """What each row counts for: its score weight times its trials."""
+        weights = np.ones(len(self.index)) if self.score_weights is None else self.score_weights
+        return weights if self.response.trials is None else weights * self.response.trials
+
+    @cached_property
+    def class_labels(self) -> Any:
+        labels = pd.Index(self.response.classes, tupleize_cols=False)
+        return labels.to_numpy(dtype=None if labels.dtype.kind in "biuf" else object)
+
+    def classify(self, prediction: Prediction) -> Codes:
+        if prediction.probability is None:
+            assert prediction.label is not None
+            return prediction.label
+        if self.response.kind == "multiclass":
+            return prediction.probability.argmax(axis=-1)
+        return np.where(
+            prediction.probability[..., self.positive] > self.threshold, self.positive, 1 - self.positive
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredRows:
+    """The ``rows`` of a run with one candidate's ``prediction`` for them. A row may occur more than once."""
+
+    observed: Observed
+    rows: Positions
+    prediction: Prediction
+
+    def take(self, entries: Any) -> ScoredRows:
+        return ScoredRows(
+            self.observed, self.rows[entries], self.prediction.map(lambda array: array[entries])
+        )
+
+    @cached_property
+    def y(self) -> Floats:
+        return self.observed.response.y[self.rows]
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.observed.weights[self.rows]
+
+    @property
+    def predicted(self) -> Floats:
+        """The predicted number. For a classifier of a 0/1 response, that is its probability."""
+        return self.probability[:, 1] if self.prediction.mean is None else self.prediction.mean
+
+    @cached_property
+    def predicted_class(self) -> Codes:
+        return self.observed.classify(self.prediction)
+
+    @property
+    def probability(self) -> Floats:
+        assert self.prediction.probability is not None
+        return self.prediction.probability
+
+    @property
+    def class_count(self) -> int:
+        return len(self.observed.response.classes)
+
+    @property
+    def scored_classes(self) -> list[int]:
+        """The positive class of two; or all of them, for a macro average."""
+        return [self.observed.positive] if self.class_count == 2 else list(range(self.class_count))
+
+    def share(self, code: Any) -> Floats:
+        """The share of each row that is in class ``code``: 0 or 1, but for a row of several trials."""
+        if self.class_count <= 2:
+            return np.where(code == 1, self.y, 1.0 - self.y)
+        return (self.y == code).astype(float)
+
+    def evidence(self, code: int) -> Floats:
+        """Larger where class ``code`` is thought likelier."""
+        if self.prediction.decision_value is None:
+            return self.probability[:, code]
+        return self.prediction.decision_value if code == 1 else -self.prediction.decision_value
+
+    def confusion(self) -> Floats:
+        """Weighted counts, observed classes by predicted."""
+        codes, count = range(self.class_count), self.class_count
+        return np.array(
+            [np.bincount(self.predicted_class, self.weights * self.share(c), count) for c in codes]
+        )

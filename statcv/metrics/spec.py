@@ -1,0 +1,35 @@
+"""What the scoring needs to know about a metric."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from statcv.base.arrays import Floats
+from statcv.base.portable import Portable
+from statcv.metrics.scored import ScoredRows
+
+
+@dataclass(frozen=True)
+class MetricSpec(Portable):
+    """A metric is a function of the mean of a ``loss`` per row, or has only a ``value`` for many rows.
+
+    ``form`` is that function: the ``"mean"``, its ``"root"``, the ``"sum"``, one less the mean
+    (``"complement"``), or the share of the response's variance ``"explained"``.
+    ``needs`` is what the model must give, and ``responses`` the kinds of response it suits.
+    """
+
+    name: str
+    label: str
+    greater_is_better: bool | None
+    loss: Callable[[ScoredRows], Floats] | None = None
+    value: Callable[[ScoredRows], float] | None = None
+    form: str = "mean"
+    needs: str = "prediction"
+    responses: tuple[str, ...] = ("numeric", "binary", "multiclass")
+    bounds: tuple[float, float] = (0.0, math.inf)
+    """The range of the loss, or of the value."""
+    is_rate: bool = False
+    """Whether the loss is 0 or 1 for each trial."""
+    builtin: bool = True

@@ -1,0 +1,132 @@
+"""Take each fold's rows out of a decomposition of all rows, by a p-by-p update."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from statcv.base.arrays import Floats, Mask, Positions
+from statcv.folds.splits import Splits
+
+LEAST_REMAINING = 1e-4
+"""A fold must keep this share of the information in every direction; a row of leverage near 1 does not."""
+
+
+class Removal:
+    """The information left without each of some ``folds``. Arrays have a row for each of them.
+
+    Over all rows, ``z' diag(weights) z`` must be the identity.
+    """
+
+    def __init__(self, z: Floats, weights: Floats, splits: Splits, folds: slice) -> None:
+        self.z, self.weights, self.splits, self.folds = z, weights, splits, folds
+        self.entries = splits.entries(folds)
+        self.least = np.empty(0)
+
+    @property
+    def sure(self) -> Mask:
+        return self.least > LEAST_REMAINING
+
+    def removed(self, values: Floats) -> Floats:
+        """The sum of ``values`` times ``z`` over each fold's excluded rows."""
+        raise NotImplementedError
+
+    def total(self, values: Floats) -> Floats:
+        """The sum of ``values`` over each fold's excluded rows."""
+        raise NotImplementedError
+
+    def solve(self, gradients: Floats, which: Positions | slice = slice(None)) -> Floats:
+        raise NotImplementedError
+
+    def held_out(self, rotated_coefs: Floats) -> Floats:
+        """Each fold's held-out rows times its coefficients, end to end."""
+        raise NotImplementedError
+
+    def trains(self) -> Mask:
+        """Whether each fold trains on each row."""
+        raise NotImplementedError
+
+
+class OneRow(Removal):
+    """Leave-one-out needs only the hat values (Sherman and Morrison)."""
+
+    def __init__(self, z: Floats, weights: Floats, splits: Splits, folds: slice) -> None:
+        super().__init__(z, weights, splits, folds)
+        self.rows = splits.held[self.entries]
+        self.part = z.take(self.rows, axis=0)
+        self.least = 1 - weights[self.rows] * np.einsum("ij,ij->i", self.part, self.part)
+
+    def removed(self, values: Floats) -> Floats:
+        return self.part * values[self.rows, None]
+
+    def total(self, values: Floats) -> Floats:
+        return values[self.rows]
+
+    def trains(self) -> Mask:
+        return self.rows[:, None] != np.arange(len(self.z))
+
+    def solve(self, gradients: Floats, which: Positions | slice = slice(None)) -> Floats:
+        part = self.part[which]
+        gain = self.weights[self.rows[which]] / np.maximum(self.least[which], LEAST_REMAINING)
+        return gradients + part * (gain * np.einsum("ij,ij->i", part, gradients))[:, None]
+
+    def held_out(self, rotated_coefs: Floats) -> Floats:
+        return np.einsum("ij,ij->i", self.part, rotated_coefs)
+
+
+class ManyRows(Removal):
+    def __init__(self, z: Floats, weights: Floats, splits: Splits, folds: slice) -> None:
+        super().__init__(z, weights, splits, folds)
+        self._excluded = [splits.excluded(fold) for fold in range(folds.start, folds.stop)]
+        self.parts = [z.take(rows, axis=0) for rows in self._excluded]
+        shares = [_gram(part, weights[rows]) for part, rows in zip(self.parts, self._excluded, strict=True)]
+        values, self.vectors = np.linalg.eigh(np.eye(z.shape[1]) - np.array(shares))
+        self.least, self.values = values[:, 0], np.maximum(values, LEAST_REMAINING)
+
+    def total(self, values: Floats) -> Floats:
+        return np.array([values[rows].sum() for rows in self._excluded])
+
+    def trains(self) -> Mask:
+        trains = np.ones((len(self._excluded), len(self.z)), dtype=bool)
+        for fold, rows in enumerate(self._excluded):
+            trains[fold, rows] = False
+        return trains
+
+    def removed(self, values: Floats) -> Floats:
+        return np.array([values[rows] @ part for rows, part in zip(self._excluded, self.parts, strict=True)])
+
+    def solve(self, gradients: Floats, which: Positions | slice = slice(None)) -> Floats:
+        vectors = self.vectors[which]
+        return np.einsum(
+            "fij,fj->fi", vectors, np.einsum("fi,fij->fj", gradients, vectors) / self.values[which]
+        )
+
+    def held_out(self, rotated_coefs: Floats) -> Floats:
+        parts = self.parts
+        if self.splits.trains is not None:
+            parts = [self.z[self.splits.test(fold)] for fold in range(self.folds.start, self.folds.stop)]
+        return np.concatenate(
+            [part @ rotated_coef for part, rotated_coef in zip(parts, rotated_coefs, strict=True)]
+        )
+
+
+def _gram(part: Floats, weights: Floats) -> Floats:
+    if weights.min() == weights.max():
+        return weights[0] * (part.T @ part)
+    scaled = part * np.sqrt(weights)[:, None]
+    return scaled.T @ scaled
+
+
+def removals(
+    z: Floats, weights: Floats, splits: Splits, most_folds: int, most_cells: int
+) -> Iterator[Removal]:
+    """All the folds, in blocks whose excluded rows and updates come to about ``most_cells`` numbers."""
+    n, p = z.shape
+    one_row = splits.one_row_each and splits.trains is None
+    cells = p if one_row else p * (p + n - int(splits.train_sizes.min()))
+    step = max(1, min(most_folds, most_cells // cells))
+    for start in range(0, len(splits), step):
+        yield (OneRow if one_row else ManyRows)(
+            z, weights, splits, slice(start, min(start + step, len(splits)))
+        )

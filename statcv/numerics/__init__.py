@@ -1,0 +1,1 @@
+"""Solvers, standard errors and tests. Arrays go in and numbers come out."""

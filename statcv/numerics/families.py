@@ -1,0 +1,258 @@
+"""A GLM's family and link, over statsmodels' own, with quick paths for the commonest."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from statcv.base import checks
+from statcv.base.arrays import Floats, Mask
+from statcv.base.errors import StatcvError, listing
+from statcv.base.portable import Portable
+from statcv.base.quiet import quietly
+
+_CLASSES = {
+    "gaussian": "Gaussian",
+    "binomial": "Binomial",
+    "poisson": "Poisson",
+    "gamma": "Gamma",
+    "inverse_gaussian": "InverseGaussian",
+    "tweedie": "Tweedie",
+}
+_LINK_CLASSES = {
+    "identity": "Identity",
+    "log": "Log",
+    "inverse": "InversePower",
+    "inverse_squared": "InverseSquared",
+    "sqrt": "Sqrt",
+    "logit": "Logit",
+    "probit": "Probit",
+    "cloglog": "CLogLog",
+    "loglog": "LogLog",
+    "cauchit": "Cauchy",
+}
+LINKS = {
+    "gaussian": ("identity", "log", "inverse"),
+    "binomial": ("logit", "probit", "cloglog", "loglog", "cauchit", "log", "identity"),
+    "poisson": ("log", "identity", "sqrt"),
+    "gamma": ("inverse", "log", "identity"),
+    "inverse_gaussian": ("inverse_squared", "inverse", "log", "identity"),
+    "tweedie": ("log", "identity", "sqrt", "inverse"),
+}
+"""The links of each family, R's default first."""
+_ONE_MAXIMUM = {
+    "gaussian": ("identity",),
+    "binomial": ("logit", "probit", "cloglog", "loglog"),
+    "poisson": ("log",),
+    "gamma": ("inverse", "log"),
+    "inverse_gaussian": ("inverse_squared",),
+    "tweedie": ("log",),
+    "negative_binomial": ("log",),
+}
+_SPELLINGS = {"normal": "gaussian", "inverse.gaussian": "inverse_gaussian", "1/mu^2": "inverse_squared"}
+_ELSEWHERE = {
+    **dict.fromkeys(
+        ("negative_binomial", "negative.binomial", "negbin", "nb"), "Use statcv.negbin(formula)."
+    ),
+    "multinomial": "Use statcv.mnlogit(formula).",
+    "quasipoisson": "Use 'poisson', whose predictions are the same.",
+    "quasibinomial": "Use 'binomial', whose predictions are the same.",
+}
+_TWEEDIE_POWER = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Family(Portable):
+    """``parameter`` is Tweedie's power or the negative binomial's alpha. ``given`` is a user's own family."""
+
+    name: str
+    link: str
+    parameter: float | None = None
+    given: Any = None
+
+    @classmethod
+    def read(cls, family: Any, link: Any = None) -> Family:
+        if not isinstance(family, str):
+            return cls._from_statsmodels(family, link)
+        if family.lower() in _ELSEWHERE:
+            raise StatcvError(f"There is no family {family!r}. {_ELSEWHERE[family.lower()]}")
+        name = checks.one_of(_SPELLINGS.get(family.lower(), family), "family", _CLASSES)
+        named = cls(name, LINKS[name][0], _TWEEDIE_POWER if name == "tweedie" else None)
+        if link is not None and not isinstance(link, str):
+            return cls._from_statsmodels(named.fresh(), link)
+        link = (
+            named.link if link is None else checks.one_of(_SPELLINGS.get(link, link), "link", _LINK_CLASSES)
+        )
+        if link not in LINKS[name]:
+            raise StatcvError(
+                f"The {name} family does not take the {link} link. Use one of {listing(LINKS[name], 9)}."
+            )
+        return cls(name, link, named.parameter)
+
+    @classmethod
+    def _from_statsmodels(cls, family: Any, link: Any) -> Family:
+        from statsmodels.genmod import families
+
+        if isinstance(family, type) and issubclass(family, families.Family):
+            with quietly():
+                family = family()
+        if not isinstance(family, families.Family):
+            raise StatcvError(
+                f"family must be one of {listing(_CLASSES)}, or a statsmodels family, not {family!r}."
+            )
+        family = copy.deepcopy(family)
+        if isinstance(link, str):
+            link = getattr(families.links, _LINK_CLASSES[checks.one_of(link, "link", _LINK_CLASSES)])
+        if link is not None:
+            try:
+                family.link = link() if isinstance(link, type) else link
+            except (TypeError, ValueError) as error:
+                raise StatcvError(f"{type(family).__name__} does not take that link: {error}") from error
+        classes = {**_CLASSES, "negative_binomial": "NegativeBinomial"}
+        name = next(
+            (n for n, c in classes.items() if isinstance(family, getattr(families, c))), type(family).__name__
+        )
+        parameter = getattr(family, "var_power", getattr(family, "alpha", None))
+        return cls(name, _link_name(family.link), parameter, family)
+
+    def fresh(self) -> Any:
+        """A new statsmodels family: fitting changes one, so none is used twice."""
+        from statsmodels.genmod import families
+
+        if self.given is not None:
+            family = copy.deepcopy(self.given)
+            if self.name == "binomial":
+                family.n = 1
+            return family
+        link = getattr(families.links, _LINK_CLASSES[self.link])()
+        if self.name == "negative_binomial":
+            return families.NegativeBinomial(link, alpha=self.parameter)
+        extra = {"var_power": self.parameter} if self.name == "tweedie" else {}
+        return getattr(families, _CLASSES[self.name])(link, **extra)
+
+    @cached_property
+    def _own(self) -> Any:
+        return self.fresh()
+
+    @property
+    def key(self) -> tuple[str, str, float | None]:
+        return self.name, self.link, self.parameter
+
+    def __str__(self) -> str:
+        parameter = "" if self.parameter is None else f" ({self.parameter:g})"
+        return f"{self.name.replace('_', ' ')}{parameter}, {self.link.replace('_', ' ')} link"
+
+    @property
+    def is_linear(self) -> bool:
+        return (self.name, self.link) == ("gaussian", "identity")
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether the response is a count, and so the dispersion is 1."""
+        return self.name in ("binomial", "poisson", "negative_binomial")
+
+    @property
+    def _is_standard(self) -> bool:
+        return self.given is None or type(self.given).__module__.startswith("statsmodels.")
+
+    @property
+    def has_one_maximum(self) -> bool:
+        """Whether the log likelihood is concave, so that every method finds the same fit."""
+        concave = self.name != "tweedie" or 1 <= (self.parameter or 0) <= 2
+        return self._is_standard and concave and self.link in _ONE_MAXIMUM.get(self.name, ())
+
+    def mean(self, eta: Floats) -> Floats:
+        if self.link == "identity":
+            return eta
+        if self.link == "logit":
+            return 1 / (1 + np.exp(-eta))
+        return np.exp(eta) if self.link == "log" else self._own.link.inverse(eta)
+
+    def linear(self, mu: Floats) -> Floats:
+        return self._own.link(mu)
+
+    def in_range(self, mu: Floats) -> Mask:
+        if self.name == "gaussian":
+            return np.isfinite(mu)
+        if self.name == "binomial":
+            return (mu >= 0) & (mu <= 1)
+        return np.isfinite(mu) & (mu >= 0 if self.link == "log" else mu > 0)
+
+    @property
+    def _is_canonical(self) -> bool:
+        return self._is_standard and self.key[:2] in (("binomial", "logit"), ("poisson", "log"))
+
+    def residual(self, y: Floats, eta: Floats) -> Floats:
+        """Each row's derivative of the log likelihood by ``eta``, which is overwritten."""
+        if not self._is_canonical:
+            return self.derivatives(y, eta)[0]
+        if self.link == "logit":  # in place: the batched refits spend most of their time here
+            np.exp(np.negative(eta, out=eta), out=eta)
+            eta += 1.0
+            return np.subtract(y, np.reciprocal(eta, out=eta), out=eta)
+        return np.subtract(y, np.exp(eta, out=eta), out=eta)
+
+    def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        """Each row's score and Fisher information."""
+        mu = self.mean(eta)
+        if self._is_canonical:
+            return y - mu, mu * (1 - mu) if self.link == "logit" else mu
+        slope = 1 / self._own.link.deriv(mu)
+        ratio = slope / self._own.variance(mu)
+        return (y - mu) * ratio, slope * ratio
+
+    def variance(self, mu: Floats) -> Floats:
+        return np.ones_like(mu) if self.name == "gaussian" else self._own.variance(mu)
+
+    def half_deviance(self, y: Floats, eta: Floats) -> Floats:
+        """Each row's half deviance, up to a constant; infinite outside the family's range."""
+        if self._is_canonical:
+            cumulant = (
+                np.maximum(eta, 0) + np.log1p(np.exp(-np.abs(eta))) if self.link == "logit" else np.exp(eta)
+            )
+            return cumulant - y * eta
+        if self.key[:2] == ("negative_binomial", "log") and self.parameter:
+            # Its deviance loses every digit of a change to cancellation where counts are large.
+            excess = self.parameter * np.exp(eta)
+            return y * np.log1p(1 / excess) + np.log1p(excess) / self.parameter
+        mu = self.mean(eta)
+        return np.where(self.in_range(mu), self.deviance(y, mu) / 2, np.inf)
+
+    def deviance(self, y: Floats, mu: Floats) -> Floats:
+        if self.name == "gaussian":
+            return (y - mu) ** 2
+        y, mu = np.broadcast_arrays(y, mu)
+        return np.where(
+            self.in_range(mu), self._own.resid_dev(y.ravel(), mu.ravel()).reshape(mu.shape) ** 2, np.inf
+        )
+
+    def log_density(self, y: Floats, mu: Floats, dispersion: Any) -> Floats:
+        y, mu, dispersion = np.broadcast_arrays(y, mu, dispersion)
+        precision = 1.0 if self.is_discrete else 1 / dispersion.ravel()
+        density = self._own.loglike_obs(y.ravel(), mu.ravel(), var_weights=precision)
+        return np.where(self.in_range(mu), np.broadcast_to(density, mu.size).reshape(mu.shape), -np.inf)
+
+
+def _link_name(link: Any) -> str:
+    from statsmodels.genmod.families import links
+
+    # statsmodels' old lower-case links are empty subclasses of the current ones.
+    kind = (
+        type(link).__base__
+        if type(link).__name__.islower() and type(link).__module__ == links.__name__
+        else type(link)
+    )
+    for name, class_name in _LINK_CLASSES.items():
+        if kind is getattr(links, class_name):
+            return name
+    return f"{type(link).__name__}({getattr(link, 'power', '')})".removesuffix("()")
+
+
+GAUSSIAN = Family("gaussian", "identity")
+LOGIT = Family("binomial", "logit")
+PROBIT = Family("binomial", "probit")
+POISSON = Family("poisson", "log")

@@ -1,0 +1,74 @@
+"""Cost-complexity pruning of a grown tree, for every alpha at once."""
+
+from __future__ import annotations
+
+import heapq
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from statcv.base.arrays import Codes, Floats
+
+_TIE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """Children follow their parents, and a leaf's are -1. ``risk`` is a node's cost as a leaf."""
+
+    left: Codes
+    right: Codes
+    risk: Floats
+
+    @cached_property
+    def parent(self) -> Codes:
+        parent = np.zeros(len(self.left), dtype=np.intp)
+        inner = np.flatnonzero(self.left >= 0)
+        parent[self.left[inner]] = parent[self.right[inner]] = inner
+        return parent
+
+    @cached_property
+    def collapse(self) -> Floats:
+        """The alpha from which each node is no longer split: Breiman's weakest-link sequence in one pass.
+
+        Splits that fall together form a block, worth its mean gain a split. A node's split absorbs
+        every block below it that is worth more, since those cannot outlive it.
+        """
+        left, right, risk = self.left.tolist(), self.right.tolist(), self.risk.tolist()
+        worth = [0.0] * len(left)
+        below: list[list[tuple[float, float, int]]] = [[] for _ in left]
+        for node in reversed(range(len(left))):
+            if left[node] < 0:
+                continue
+            smaller, heap = sorted((below[left[node]], below[right[node]]), key=len)
+            for block in smaller:
+                heapq.heappush(heap, block)
+            gain, splits = max(risk[node] - risk[left[node]] - risk[right[node]], 0.0), 1
+            while heap and -heap[0][0] > gain / splits:
+                _, more_gain, more_splits = heapq.heappop(heap)
+                gain, splits = gain + more_gain, splits + more_splits
+            worth[node] = gain / splits if gain > 1e-12 * risk[0] else 0.0
+            heapq.heappush(heap, (-worth[node], gain, splits))
+            below[node] = heap
+        for node, parent in enumerate(self.parent.tolist()):
+            worth[node] = min(worth[node], worth[parent])
+        return np.array(worth)
+
+    def sequence(self) -> Floats:
+        """The alphas at which the pruned tree changes, largest first and ending with 0."""
+        alphas = np.unique(np.append(self.collapse, 0.0))[::-1]
+        return alphas[np.concatenate([[True], alphas[1:] < alphas[:-1] * (1 - _TIE)])]
+
+    def is_split(self, alphas: Floats) -> Floats:
+        """For each alpha and node. At a tie the smaller tree wins."""
+        return self.collapse > alphas[:, None] * (1 + _TIE)
+
+    def ends(self, alphas: Floats) -> Codes:
+        """For each alpha and node, the leaf of the pruned tree that the node lies in."""
+        end = np.where(self.is_split(alphas)[:, self.parent], np.arange(len(self.left)), self.parent)
+        while True:
+            further = np.take_along_axis(end, end, axis=1)
+            if np.array_equal(further, end):
+                return end
+            end = further

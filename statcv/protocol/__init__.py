@@ -1,0 +1,1 @@
+"""The types through which a model meets the rest of statcv."""

@@ -1,0 +1,59 @@
+"""A summary as Markdown with pipe tables."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from statcv.render.wrapping import one_line, pieces
+
+if TYPE_CHECKING:
+    from statcv.render.summary import Summary, Table
+
+_LONGEST_WORD = 60  # a longer one, such as a formula without spaces, is given places to break
+
+# CommonMark's inline marks, and those that GitHub, Jupyter and Pandoc add to them.
+_INLINE_MARK = re.compile(r"[\\`*_\[\]<>|~^$#&{}@]")
+# The place for a backslash where a line would otherwise open a list, a rule or a fenced block.
+_BLOCK_MARK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+:]))")
+
+
+def render(summary: Summary) -> str:
+    blocks = [
+        f"### {_escape(summary.title)}" if summary.title else "",
+        "\n".join(_fact(label, text) for label, text in summary.facts),
+        *(block for table in summary.tables for block in _table(table)),
+        *(f"*Note:* {_escape(note)}" for note in summary.notes),
+        f"**{_escape(summary.verdict)}**" if summary.verdict else "",
+    ]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _escape(text: str) -> str:
+    return _INLINE_MARK.sub(r"\\\g<0>", one_line(text))
+
+
+def _cell(text: str) -> str:
+    words = one_line(text).split(" ")
+    return " ".join("<wbr>".join(map(_escape, pieces(word, _LONGEST_WORD))) for word in words)
+
+
+def _paragraph(text: str) -> str:
+    return _BLOCK_MARK.sub(r"\1\\", _escape(text))
+
+
+def _fact(label: str, text: str) -> str:
+    return f"- **{_escape(label)}:** {_escape(text)}" if label else f"- {_paragraph(text)}"
+
+
+def _table(table: Table) -> list[str]:
+    return [_paragraph(table.caption), _grid(table) if table.columns else "", _paragraph(table.footer)]
+
+
+def _grid(table: Table) -> str:
+    from tabulate import tabulate
+
+    header, *rows = ([_cell(cell) for cell in row] for row in (table.columns, *table.rows))
+    sides = ["left" if side == "l" else "right" for side in table.align]
+    # tabulate cannot align a table that has no rows.
+    return tabulate(rows, header, "pipe", colalign=sides if rows else None, disable_numparse=bool(rows))

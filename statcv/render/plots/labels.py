@@ -1,0 +1,50 @@
+"""Users' names and formulas as plot labels: short, distinct and literal."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from statcv.render.wrapping import one_line, wrap_label
+
+_BEFORE_TERM = re.compile(r"(?<=~)|(?=\+)")
+
+
+def label(name: object, width: int = 60, lines: int = 2) -> str:
+    """One label that matplotlib shows literally."""
+    return labels([name], width, lines)[0]
+
+
+def labels(names: Iterable[object], width: int, lines: int) -> list[str]:
+    """Labels of about ``width`` by ``lines`` characters, which matplotlib shows literally.
+
+    Names that are too long first lose the terms they all share, then their middles. Any that still look
+    alike are numbered by position.
+    """
+    texts = [one_line(str(name)) for name in names]
+    long = {text for text in texts if len(wrap_label(text, width)) > lines}
+    shared = set.intersection(*(set(_terms(text)[1:]) for text in long)) if len(long) > 1 else set()
+    short = [_fitted(_without(text, shared) if text in long else text, width, lines) for text in texts]
+    uses = Counter(short)
+    distinct = [text if uses[text] == 1 else f"{text} [{place}]" for place, text in enumerate(short, 1)]
+    return [text.replace("$", r"\$") for text in distinct]
+
+
+def _terms(formula: str) -> list[str]:
+    return [term.strip() for term in _BEFORE_TERM.split(formula)]
+
+
+def _without(formula: str, shared: set[str]) -> str:
+    runs = itertools.groupby(_BEFORE_TERM.split(formula), lambda term: term.strip() in shared)
+    return "".join(" … " if common else "".join(terms).strip() for common, terms in runs).strip()
+
+
+def _fitted(text: str, width: int, lines: int) -> str:
+    wrapped = wrap_label(text, width)
+    keep = width * lines // 2
+    while len(wrapped) > lines:
+        keep -= 1
+        wrapped = wrap_label(f"{text[:keep]}…{text[len(text) - keep :]}", width)
+    return "\n".join(wrapped)

@@ -1,0 +1,58 @@
+"""A picture of which rows each fold trains on and holds out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from statcv.render.plots import canvas
+from statcv.render.plots.labels import label, labels
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_UNUSED, _HELD_OUT = 0, 2
+_FEW_RUNS = 10
+
+
+def fold_plan(
+    roles: np.ndarray, folds: Sequence[str], *, rows: np.ndarray, xlabel: str, ax: Axes | None = None
+) -> Axes:
+    """One band a fold. ``roles`` is folds by rows, of 0 (unused), 1 (training) and 2 (held out).
+
+    ``rows`` holds the rising x positions of its columns.
+    """
+    from matplotlib.patches import Patch
+    from matplotlib.ticker import MaxNLocator
+
+    names = labels(folds, 30, 1)
+    ax = canvas.axes(
+        ax, 6.8 + canvas.inches(names), 1.3 + min(0.3 * max(len(folds), 2), 2 + 0.12 * len(folds))
+    )
+    edges = _edges(np.asarray(rows, dtype=float))
+    for fold, role in enumerate(np.asarray(roles)):
+        _band(ax, fold, edges, role != _UNUSED, canvas.PALE)
+        _band(ax, fold, edges, role == _HELD_OUT, canvas.BLUE)
+    ax.set_yticks(range(len(folds)), names, fontsize="small")
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    ax.set(xlim=(edges[0], edges[-1]), ylim=(len(folds) - 0.4, -0.6), xlabel=label(xlabel), ylabel="Fold")
+    key: canvas.Key = [(Patch(color=canvas.PALE), "training"), (Patch(color=canvas.BLUE), "held out")]
+    if np.any(np.equal(roles, _UNUSED)):
+        key.append((Patch(facecolor="none", edgecolor=canvas.GREY, linewidth=0.5), "unused"))
+    canvas.legend(ax, key, "above")
+    return ax
+
+
+def _edges(rows: np.ndarray) -> np.ndarray:
+    """Each row shown reaches halfway to its neighbours."""
+    return np.r_[rows[0] - 0.5, (rows[:-1] + rows[1:]) / 2, rows[-1] + 0.5]
+
+
+def _band(ax: Axes, fold: int, edges: np.ndarray, filled: np.ndarray, colour: str) -> None:
+    runs = edges[np.flatnonzero(np.diff(np.r_[False, filled, False]))].reshape(-1, 2)
+    # An outline keeps a lone row visible when it is narrower than a pixel; many would blot the band.
+    outline = 0.6 if len(runs) <= _FEW_RUNS else 0
+    spans = [(start, stop - start) for start, stop in runs]
+    ax.broken_barh(spans, (fold - 0.4, 0.8), color=colour, linewidth=outline, snap=False)

@@ -1,0 +1,63 @@
+"""Held-out predictions against what was observed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from statcv.render.plots import canvas
+from statcv.render.plots.labels import label, labels
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+    from numpy.typing import ArrayLike
+
+_MOST_WRITTEN = 20  # classes; with more, a colour bar stands in for the counts
+_MOST_NAMED = 40
+
+
+def observed_predicted(
+    observed: ArrayLike, predicted: ArrayLike, *, response: str, ax: Axes | None = None
+) -> Axes:
+    """Observed values against held-out predictions, with the line on which they would be equal."""
+    observed, predicted = np.asarray(observed, dtype=float), np.asarray(predicted, dtype=float)
+    ax = canvas.axes(ax, 5.2, 5.0)
+    ax.plot(predicted, observed, **canvas.cloud(observed.size))
+    # Both axes take in the observed range, so the line is a diagonal unless predictions stray beyond it.
+    finite = observed[np.isfinite(observed)]
+    ends = [finite.min(), finite.max()] if finite.size else []
+    line = ax.plot(ends, ends, linestyle="--", **canvas.over_cloud())
+    ax.set(xlabel=label(f"Held-out prediction of {response}", 50), ylabel=label(f"Observed {response}", 50))
+    canvas.legend(ax, [(line[0], "observed = predicted")], "above")
+    return ax
+
+
+def confusion(matrix: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """A confusion matrix whose rows are the observed classes and whose columns are the predicted ones."""
+    counts = matrix.to_numpy(dtype=float)
+    shown = canvas.thinned(len(matrix), _MOST_NAMED)
+    names = labels(matrix.index[shown], 24, 2 if len(shown) <= 8 else 1)
+    side = min(2.4 + 0.45 * len(matrix), 9.0)
+    ax = canvas.axes(ax, side + canvas.inches(names), side + 0.5 * canvas.inches(names))
+    darkest = counts.max() or 1.0
+    image = ax.imshow(counts, cmap="Blues", vmin=0, vmax=darkest, aspect="auto", interpolation="nearest")
+    if len(matrix) <= _MOST_WRITTEN:
+        _write_counts(ax, counts, darkest)
+    else:
+        ax.figure.colorbar(image, ax=ax, label="Rows", shrink=0.6)
+    canvas.name_ticks(ax, list(matrix.columns), _MOST_NAMED)
+    ax.set_yticks(shown, names, fontsize="small")
+    ax.set(xlabel="Predicted", ylabel="Observed")
+    ax.spines[:].set_visible(True)
+    ax.grid(False)
+    return ax
+
+
+def _write_counts(ax: Axes, counts: np.ndarray, darkest: float) -> None:
+    decimals = 0 if np.array_equal(counts, counts.round()) or darkest >= 1000 else 1 if darkest >= 10 else 2
+    size = "medium" if len(counts) <= 6 else "x-small"
+    for (row, column), count in np.ndenumerate(counts):
+        ink = "white" if count > 0.6 * darkest else "black"
+        ax.text(column, row, f"{count:.{decimals}f}", color=ink, fontsize=size, ha="center", va="center")

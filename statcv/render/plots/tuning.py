@@ -1,0 +1,120 @@
+"""The cross-validated score along a tuning parameter."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from statcv.render.plots import canvas
+from statcv.render.plots.labels import label
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from numpy.typing import ArrayLike
+
+_OUTLINE: dict[str, Any] = {"linestyle": "none", "color": "black", "fillstyle": "none", "zorder": 4}
+_DENSE = 30  # candidates in a series; with more, bars are fainter and markers smaller
+
+
+def tuning_curve(
+    values: Sequence[object],
+    estimate: ArrayLike,
+    se: ArrayLike,
+    *,
+    parameter: str,
+    metric: str,
+    best_min: int,
+    best_1se: int | None,
+    series: Sequence[str] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each candidate's estimate and standard error, with the two choices marked.
+
+    ``best_min`` and ``best_1se`` are positions. ``series`` names each candidate's setting of the other
+    parameters, and each setting gets a line. A NaN estimate is a failed candidate.
+    """
+    estimate, se = np.asarray(estimate, dtype=float), np.asarray(se, dtype=float)
+    chosen = [best_min] if best_1se is None else [best_min, best_1se]
+    members = _members([""] * len(values) if series is None else list(series), chosen)
+    texts = [] if series is None else canvas.series_labels(list(members))
+    ax = canvas.axes(ax, 6.2 + canvas.inches([*texts, "one SE from the best"]), 4.4)
+    canvas.make_room_for_runaways(ax, "y", estimate)
+    numeric = all(map(_is_number, values))
+    x = _number_axis(ax, values) if numeric else _label_axis(ax, values, list(members.values()))
+    lines = [
+        _draw_series(ax, x[rows], estimate[rows], se[rows], position, joined=numeric or series is not None)
+        for position, rows in enumerate(members.values())
+    ]
+    key: canvas.Key = list(zip(lines, texts, strict=False))
+    for row, marker, size, text in zip(chosen, "os", (12, 16), ("best", "one-SE choice"), strict=False):
+        key.append((ax.plot(x[row], estimate[row], marker=marker, markersize=size, **_OUTLINE)[0], text))
+    if np.isfinite(threshold := _threshold(estimate, se, best_min)):
+        key.append((ax.axhline(threshold, **canvas.GUIDE), "one SE from the best"))
+    key += canvas.mark_columns(ax, x[~np.isfinite(estimate)], "failed")
+    ax.margins(y=0.08)
+    ax.set(xlabel=label(parameter), ylabel=label(f"{metric} ± one standard error", 45))
+    canvas.legend(ax, key, "beside")
+    return ax
+
+
+def _members(series: list[str], chosen: list[int]) -> dict[str, np.ndarray]:
+    """Each series' candidates. If only some series can be named, the chosen ones come first."""
+    first = [series[row] for row in chosen] if len(set(series)) > canvas.MOST_SERIES else []
+    names = np.array(series, dtype=object)
+    return {name: np.flatnonzero(names == name) for name in dict.fromkeys([*first, *series])}
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _number_axis(ax: Axes, values: Sequence[object]) -> np.ndarray:
+    from matplotlib.ticker import MaxNLocator
+
+    x = np.array(values, dtype=float)
+    sizes = np.unique(np.abs(x[x != 0]))
+    # 1, 2, ... 200 spans two orders of magnitude too, but is evenly spread as it is.
+    if sizes.size and sizes[-1] >= 100 * sizes[0] and sizes[(sizes.size - 1) // 2] < sizes[-1] / 4:
+        if (x > 0).all():
+            ax.set_xscale("log")
+        else:
+            ax.set_xscale("symlog", linthresh=10.0 ** math.floor(math.log10(sizes[0])), linscale=0.7)
+    elif np.array_equal(x, x.round()):
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    return x
+
+
+def _label_axis(ax: Axes, values: Sequence[object], members: list[np.ndarray]) -> np.ndarray:
+    """Labels in order of first appearance, with series set a little apart so that their bars show."""
+    places = {name: place for place, name in enumerate(dict.fromkeys(map(str, values)))}
+    canvas.name_ticks(ax, list(places), 25)
+    ax.set_xlim(-0.5, len(places) - 0.5)
+    x = np.array([places[str(value)] for value in values], dtype=float)
+    for position, rows in enumerate(members):
+        x[rows] += 0.3 * (position - (len(members) - 1) / 2) / len(members)
+    return x
+
+
+def _draw_series(
+    ax: Axes, x: np.ndarray, y: np.ndarray, se: np.ndarray, position: int, *, joined: bool
+) -> Any:
+    look = canvas.style(position)
+    if not joined:
+        look["linestyle"] = "none"
+    elif x.size > _DENSE:
+        look["markersize"] = 3
+    y = np.where(np.isfinite(y), y, np.nan)
+    if position < canvas.MOST_SERIES:
+        ax.vlines(x, y - se, y + se, color=look["color"], linewidth=1, alpha=0.3 if x.size > _DENSE else 0.6)
+    order = np.argsort(x, kind="stable")
+    return ax.plot(x[order], y[order], **look)[0]
+
+
+def _threshold(estimate: np.ndarray, se: np.ndarray, best: int) -> float:
+    """One standard error from the best, towards the worse candidates."""
+    greater_is_better = (estimate < estimate[best]).sum() > (estimate > estimate[best]).sum()
+    return float(estimate[best] + (-se[best] if greater_is_better else se[best]))

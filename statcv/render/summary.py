@@ -1,0 +1,91 @@
+"""The one table model that every output format is written from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from statcv.render import html, latex, markdown, text
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells that are already formatted, with a caption above and prose below.
+
+    ``align`` has one ``"l"`` or ``"r"`` a column. A table without columns shows only its prose.
+    """
+
+    columns: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    align: str
+    caption: str = ""
+    footer: str = ""
+
+    def __post_init__(self) -> None:
+        if len(self.align) != len(self.columns) or set(self.align) - set("lr"):
+            raise ValueError(f"align needs one 'l' or 'r' for each of {self.columns}, not {self.align!r}.")
+        if any(len(row) != len(self.columns) for row in self.rows):
+            raise ValueError(f"Every row needs one cell for each of {self.columns}.")
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """A result in words and tables. It prints as text, and shows as HTML in a notebook.
+
+    Names and formulas stay literal text in every format.
+
+    Parameters
+    ----------
+    title : str
+        What was done.
+    facts : tuple of (str, str)
+        A label and its text: the model, the rows, the folds.
+    tables : tuple of Table
+        The numbers.
+    notes : tuple of str
+        What to doubt, and advice on reading the result.
+    verdict : str
+        One sentence, shown last.
+
+    Examples
+    --------
+    >>> table = Table(("metric", "estimate", "se"), (("mse", "19.2", "1.8"),), "lrr")
+    >>> facts = (("Model", "mpg ~ weight"), ("Rows", "392"))
+    >>> Summary("Cross-validation", facts, (table,), (), "The MSE is about 19.")
+    Cross-validation
+    <BLANKLINE>
+    Model: mpg ~ weight
+    Rows:  392
+    <BLANKLINE>
+    metric  estimate   se
+    mse         19.2  1.8
+    <BLANKLINE>
+    The MSE is about 19.
+    """
+
+    title: str
+    facts: tuple[tuple[str, str], ...]
+    tables: tuple[Table, ...]
+    notes: tuple[str, ...]
+    verdict: str
+
+    def as_text(self) -> str:
+        """Plain text, with the verdict alone on the last line."""
+        return text.render(self)
+
+    def as_html(self) -> str:
+        """An HTML fragment with its own styles, no script and no network request."""
+        return html.render(self)
+
+    def as_latex(self) -> str:
+        """A LaTeX fragment that needs only the ``booktabs`` package."""
+        return latex.render(self)
+
+    def as_markdown(self) -> str:
+        """Markdown with pipe tables, as GitHub, Jupyter and Quarto read it."""
+        return markdown.render(self)
+
+    def __repr__(self) -> str:
+        return self.as_text()
+
+    def _repr_html_(self) -> str:
+        return self.as_html()

@@ -1,0 +1,174 @@
+"""A paragraph for a paper's methods section, true of the run that it describes."""
+
+from __future__ import annotations
+
+import math
+
+from statcv.base.errors import counted, listing
+from statcv.metrics.builtin import BUILTIN
+from statcv.metrics.scoring import MetricEstimate, Scorer
+from statcv.render import numbers
+from statcv.results.base import Result
+from statcv.results.comparison import Comparison
+from statcv.results.tuning import TuneResult
+from statcv.results.validation import CVResult
+from statcv.runfile.values import Json
+
+_METRICS = {
+    "MSE": "mean squared error (MSE)",
+    "RMSE": "root mean squared error (RMSE)",
+    "SSE": "sum of squared errors (SSE)",
+    "MAE": "mean absolute error (MAE)",
+    "R2": "share of variance explained (R²)",
+    "median AE": "median absolute error",
+    "MER": "misclassification error rate (MER)",
+    "AUC": "area under the ROC curve (AUC)",
+    "deviance": "mean unit deviance",
+    "log score": "log score (mean negative log predictive density)",
+}
+_BY_CLASS = ("precision", "recall", "specificity", "f1", "auc")
+_FACTOR = (
+    "multiplied by (n + P)/(n − P), where P counts parameters, as a heuristic allowance for the training "
+    "rows that folds share"
+)
+_INTERVALS = {
+    "loss": "uses Hall's correction for skewness",
+    "rate": "is Wilson's, on the effective number of rows",
+}
+
+
+def paragraph(result: Result, origin: Json) -> str:
+    """``origin`` is the result's provenance."""
+    if isinstance(result, Comparison):
+        subject, body = _comparison(result)
+    elif isinstance(result, TuneResult):
+        subject, body = _tuning(result)
+    else:
+        assert isinstance(result, CVResult)
+        subject, body = _validation(result)
+    versions = origin["versions"]
+    software = (
+        f"The analysis used statcv {versions['statcv']} with statsmodels {versions['statsmodels']}, "
+        f"scikit-learn {versions['scikit-learn']} and Python {versions['python']}."
+    )
+    return " ".join(filter(None, [subject, *_design(result), *body, software]))
+
+
+def _design(result: Result) -> list[str]:
+    info = result._info
+    splits, observed, dropped = info.scorer.splits, info.scorer.observed, info.n_given - result.n
+    left_out = f", after dropping {counted(dropped, 'row')} with missing values" if dropped else ""
+    response = observed.response
+    said = [
+        f"It used {counted(result.n, 'row')}{left_out} (folds: {splits.description}).",
+        "Each fit used the training rows of its fold, and was scored on the held-out rows.",
+    ]
+    if any("smearing" in note for note in result.notes):
+        said.append(
+            f"Predictions of a transformed response were returned to the scale of {response.name} by Duan's "
+            "smearing over each fold's training residuals (their median, for absolute errors)."
+        )
+    if response.trials is not None:
+        said.append("Each trial was scored as one observation.")
+    if observed.score_weights is not None:
+        said.append("Held-out rows were weighted in the scoring.")
+    return said
+
+
+def _metric(label: str) -> str:
+    return _METRICS.get(label, label)
+
+
+def _scale(scorer: Scorer) -> str:
+    response = scorer.observed.response
+    return "" if response.classes else f" on the scale of {response.name}"
+
+
+def _scoring(scorer: Scorer, score: MetricEstimate) -> list[str]:
+    splits, observed = scorer.splits, scorer.observed
+    response = observed.response
+    if len(splits) == 1:
+        how = "computed on the held-out rows"
+    else:
+        how = "computed over all held-out rows at once" if score.is_pooled else "averaged over the folds"
+    repeats = " and then averaged over the repeats" if len(splits.repeats) > 1 else ""
+    said = [f"The criterion was the {_metric(score.label)}{_scale(scorer)}, {how}{repeats}."]
+    if response.kind == "multiclass" and score.name in _BY_CLASS:
+        said.append("It is the macro average over the classes.")
+    if response.kind == "binary":
+        said.append(
+            f"The positive class was {response.classes[observed.positive]}; where a class was derived from a "
+            f"probability, the threshold was {observed.threshold:g}."
+        )
+    return said
+
+
+def _errors(scorer: Scorer, score: MetricEstimate, paired: bool) -> str:
+    splits, subject = scorer.splits, "Standard errors"
+    if score.method == "folds":
+        return f"{subject} came from the spread over folds, with the correction of Nadeau and Bengio."
+    if score.method == "jackknife":
+        return f"{subject} came from a jackknife over blocks of held-out rows, with its variance {_FACTOR}."
+    is_squared = score.root or score.label == BUILTIN["r2"].label
+    losses = f"held-out {'squared errors' if is_squared else 'losses'}"
+    losses = f"paired differences of the {losses}" if paired else losses
+    units = {
+        "row": "taking rows as independent",
+        "group": "clustered by group",
+        "time": "allowing for serial dependence by an equal-weighted cosine estimate",
+    }[splits.unit]
+    floor = "; for this 0/1 loss, the factor was at least 2" if paired and score.method == "rate" else ""
+    repeats = " Variances were averaged over the repeats, not divided by their number."
+    return (
+        f"{subject} came from the {losses}, {units}; the variance was {_FACTOR}{floor}."
+        f"{repeats if len(splits.repeats) > 1 else ''}"
+    )
+
+
+def _validation(result: CVResult) -> tuple[str, list[str]]:
+    scorer, score = result._info.scorer, result._scores[0]
+    kind = _INTERVALS.get(score.method, "is based on Student's t")
+    inference = [
+        _errors(scorer, score, paired=False),
+        f"The {numbers.percent(scorer.level)} interval {kind}.",
+    ]
+    subject = f"The predictive performance of {result._description} was estimated by cross-validation."
+    return subject, [*_scoring(scorer, score), *(inference if math.isfinite(score.se) else ())]
+
+
+def _comparison(result: Comparison) -> tuple[str, list[str]]:
+    failed = f" {counted(len(result.failed), 'other model')} could not be fitted." if result.failed else ""
+    if len(result.results) == 1:
+        subject, body = _validation(result.results[result.best])
+        return subject, [*body, failed.strip()]
+    scorer, score = result._info.scorer, result.results[result.best]._scores[0]
+    models = [each._description for each in result.results.values()]
+    named = "; ".join(models) if len(models) <= 8 else listing(models, 4)
+    adjusted = ", Holm-adjusted over all pairs of models" if len(models) > 2 else ""
+    subject = (
+        f"A cross-validation on shared rows and folds compared {counted(len(models), 'model')}: {named}."
+    )
+    return subject + failed, [
+        *_scoring(scorer, score),
+        _errors(scorer, score, paired=True),
+        f"Each model was compared with the best by a two-sided paired t test{adjusted}; those "
+        f"not shown to be worse at the {numbers.percent(1 - scorer.level)} level form the best set.",
+        f"The {numbers.percent(scorer.level)} intervals for the differences are not adjusted.",
+    ]
+
+
+def _tuning(result: TuneResult) -> tuple[str, list[str]]:
+    chosen = (
+        "the simplest candidate within one standard error of the best"
+        if result._rule == "1se"
+        else "the candidate with the best estimate"
+    )
+    subject = (
+        f"A cross-validation of {counted(len(result._entries), 'candidate')} on shared folds chose "
+        f"{listing(result.best)} for {result._description}."
+    )
+    return subject, [
+        f"The criterion was the {_metric(result._metric)}{_scale(result._info.scorer)}.",
+        f"The choice was {chosen}.",
+        "The chosen candidate's score is optimistic, since it was selected on the same folds.",
+    ]

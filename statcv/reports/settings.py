@@ -1,0 +1,94 @@
+"""Data, models and fold plans from the plain settings that flags and TOML keys share."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from statcv import folds
+from statcv.base import checks
+from statcv.base.errors import StatcvError, listing, unknown
+from statcv.files import datasets
+from statcv.files.reading import read
+from statcv.formula.source import using_variables
+from statcv.models import penalised, unpenalised
+from statcv.models.protocol import Model
+from statcv.models.stepwise import stepwise
+from statcv.models.tree import tree
+
+MAKERS: dict[str, Callable[..., Model]] = {
+    maker.__name__: maker
+    for maker in (
+        *(unpenalised.ols, unpenalised.glm, unpenalised.logit, unpenalised.probit, unpenalised.mnlogit),
+        *(unpenalised.negbin, penalised.ridge, penalised.lasso, penalised.elastic_net, tree, stepwise),
+    )
+}
+_PLANS: dict[str, Callable[..., Any]] = {
+    "holdout": folds.holdout,
+    "monte_carlo": folds.monte_carlo,
+    "forward": folds.forward,
+}
+
+
+def _keywords(function: Callable[..., Any]) -> list[str]:
+    return [name for name in inspect.signature(function).parameters if name not in ("formula", "source")]
+
+
+MODEL_KEYS = tuple(dict.fromkeys(name for maker in MAKERS.values() for name in _keywords(maker)))
+PLAN_KEYS = ("plan", "test_size", "splits", "time", "gap", "window")
+READ_KEYS = tuple(_keywords(read))
+
+
+def read_data(name: str, folder: Path, options: Mapping[str, Any]) -> pd.DataFrame:
+    """A file in ``folder``, or else a bundled set of that name."""
+    path = folder / Path(name).expanduser()
+    if not path.is_file() and name in datasets.names():
+        if options:
+            raise StatcvError(
+                f"{name} is a bundled data set, so {listing(options)} cannot apply. Leave that out."
+            )
+        return datasets.load(name)
+    if not path.exists() and name.isidentifier():
+        raise StatcvError(f"There is no file {path}. {unknown('bundled data set', name, datasets.names())}")
+    return read(path, **options)
+
+
+def make_model(formula: str, kind: Any, settings: Mapping[str, Any], variables: Mapping[str, Any]) -> Model:
+    """Without a ``kind``, it is the bare formula, or a GLM if there are settings."""
+    with using_variables(variables):
+        if kind is None and not settings:
+            return unpenalised.bare(formula)
+        kind = "glm" if kind is None else checks.one_of(str(kind).replace("-", "_"), "model", MAKERS)
+        _check_takes(MAKERS, kind, settings, "model")
+        return MAKERS[kind](formula, **settings)
+
+
+def _check_takes(makers: Mapping[str, Any], kind: str, settings: Mapping[str, Any], noun: str) -> None:
+    for name in settings:
+        if name not in _keywords(makers[kind]):
+            takers = " or ".join(other for other, maker in makers.items() if name in _keywords(maker))
+            raise StatcvError(f"The {noun} {kind} takes no {name}. Leave it out, or set {noun} to {takers}.")
+
+
+def with_plan(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A verb's options, where the settings of a fold plan have become ``folds``."""
+    options = {name: value for name, value in settings.items() if name not in PLAN_KEYS}
+    given = {name: value for name, value in settings.items() if name in PLAN_KEYS}
+    if not given:
+        return options
+    if "folds" in options:
+        raise StatcvError(
+            f"folds already fixes the folds, so {listing(given)} cannot apply. Give one or the other."
+        )
+    implied = next(
+        name for name, make in _PLANS.items() if name == "forward" or set(given) <= set(_keywords(make))
+    )
+    kind = checks.one_of(str(given.pop("plan", implied)).replace("-", "_"), "plan", _PLANS)
+    if "k" in options and kind == "forward":
+        given["k"] = options.pop("k")
+    _check_takes(_PLANS, kind, given, "plan")
+    return {**options, "folds": _PLANS[kind](**given)}

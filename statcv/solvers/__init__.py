@@ -1,1 +1,0 @@
-"""Numerical methods that the models and the engine's shortcuts share. Arrays in, arrays out."""

@@ -1,0 +1,115 @@
+"""A saved recipe as the Python call that it stands for. The text is shown, never run."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+
+from statcv.engine.options import Options
+from statcv.runfile.values import Json, read_value
+
+_LONGEST_LIST = 100
+_FAMILY_GIVEN = ("glm", "ridge", "lasso", "elastic_net", "stepwise")
+
+
+def call(verb: str, recipe: Json) -> str:
+    defaults = {field.name: field.default for field in fields(Options) if field.name != "seed"}
+    options = {name: value for name, value in recipe["options"].items() if value != defaults.get(name)}
+    if verb == "compare" or "only" in recipe:
+        verb, first = "compare", _several(recipe["models"])
+    else:
+        ((_, model),) = recipe["models"]
+        if verb == "tune":
+            model, options = model["model"], {**model["arguments"], **options}
+        first = f"{_model(model)},{_where(model)}"
+    lines = [first, "data,", *(f"{keyword}," for keyword in _keywords(options))]
+    only = f".results[{recipe['only']!r}]" if "only" in recipe else ""
+    return "\n    ".join([f"statcv.{verb}(", *lines]) + f"\n){only}"
+
+
+def _several(models: Json) -> str:
+    is_named = any(name != model.get("formula") or model["kind"] != "formula" for name, model in models)
+    lines = [f"        {f'{name!r}: ' * is_named}{_model(model)},{_where(model)}" for name, model in models]
+    opening, closing = ("{", "}") if is_named else ("[", "]")
+    return "\n".join([opening, *lines, f"    {closing},"])
+
+
+def _model(model: Json) -> str:
+    if "kind" not in model:
+        return _value(model)
+    kind, arguments = model["kind"], dict(model["arguments"])
+    if kind == "formula":
+        return repr(model["formula"])
+    if kind == "tuned":
+        first = [_model(model["model"])]
+    elif kind == "best_of":
+        first = ["{" + ", ".join(f"{name!r}: {_model(each)}" for name, each in model["models"]) + "}"]
+    else:
+        first = [repr(model["formula"]), *(_family(kind, model["family"]) if kind in _FAMILY_GIVEN else ())]
+    if kind in ("ridge", "lasso"):
+        del arguments["l1_ratio"]
+    return f"statcv.{kind}({', '.join([*first, *_keywords(arguments)])})"
+
+
+def _family(kind: str, family: Json) -> list[str]:
+    if family is None:
+        return []
+    if "type" in family:
+        return [f"family={_value(family)}"]
+    name, parameter = family["name"], family["parameter"]
+    link = [f"link={family['link']!r}"] if kind == "glm" else []
+    if name == "negative_binomial":
+        return [f"family=sm.families.NegativeBinomial(alpha={parameter!r})", *link]
+    if name == "tweedie":
+        return [f"family=sm.families.Tweedie(var_power={parameter!r})", *link]
+    return [f"family={name!r}", *link]
+
+
+def _where(model: Json) -> str:
+    said = _remarks(model)
+    return f"  # {', '.join(dict.fromkeys(said))}" if said else ""
+
+
+def _remarks(model: Json) -> list[str]:
+    inner = [model["model"]] if "model" in model else [each for _, each in model.get("models", ())]
+    return [
+        *(f"{name} = {_value(value)}" for name, value in model.get("variables", {}).items()),
+        *(["as plain patsy reads it"] if model.get("plain_patsy") else []),
+        *(remark for each in inner for remark in _remarks(each)),
+    ]
+
+
+def _keywords(arguments: Json) -> list[str]:
+    return [f"{name}={_value(value)}" for name, value in arguments.items()]
+
+
+def _value(written: Json) -> str:
+    if isinstance(written, list):
+        is_long = len(written) > _LONGEST_LIST and not any(isinstance(item, str) for item in written)
+        return f"<{len(written):,} saved values>" if is_long else f"[{', '.join(map(_value, written))}]"
+    if not isinstance(written, dict):
+        return repr(written)
+    if "plan" in written:
+        arguments = {name: value for name, value in written.items() if name != "plan"}
+        plan = "holdout" if arguments.get("splits") == 1 and arguments.pop("splits") else written["plan"]
+        return f"statcv.folds.{plan}({', '.join(_keywords(arguments))})"
+    return _tagged(written)
+
+
+def _tagged(written: Json) -> str:
+    kind = written["type"]
+    if kind == "opaque":
+        return f"<{written['text']}>"
+    if kind == "library":
+        return ".".join(filter(None, (written["module"], written["name"])))
+    if kind in ("estimator", "splitter"):
+        return f"{written['class']}({', '.join(_keywords(written['arguments']))})"
+    if kind == "tuple":
+        return f"({', '.join(map(_value, written['items']))}{',' * (len(written['items']) == 1)})"
+    if kind == "dict":
+        return "{" + ", ".join(f"{_value(key)}: {_value(value)}" for key, value in written["items"]) + "}"
+    if kind == "series":
+        return _value(written["values"])
+    if kind != "array":
+        return repr(read_value(written))
+    array = read_value(written)
+    return f"<{array.size:,} saved values>" if array.size > _LONGEST_LIST else repr(array.tolist())

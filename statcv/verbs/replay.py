@@ -1,0 +1,154 @@
+"""Run a saved analysis again, and say whether its numbers are reproduced."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv.base.errors import StatcvError, listing
+from statcv.results import recipes
+from statcv.results.base import Result
+from statcv.results.comparison import Comparison
+from statcv.results.provenance import versions
+from statcv.results.validation import CVResult
+from statcv.runfile import fingerprint
+from statcv.runfile.envelope import MALFORMED, load
+from statcv.runfile.values import Json, opaque_parts
+from statcv.verbs import call as code
+from statcv.verbs.comparison import compare
+from statcv.verbs.tuning import tune
+from statcv.verbs.validation import cv
+
+_TOLERANCE = 1e-6
+"""Relative. Another machine's linear algebra rounds differently, and iterative fits stop a little apart."""
+_NOT_RUN = ["they cannot be computed from these data"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What differs from the saved run, in sentences. An empty list means no difference."""
+
+    data: list[str]
+    versions: list[str]
+    results: list[str]
+
+    def __str__(self) -> str:
+        found = {"Data:    ": self.data, "Versions:": self.versions, "Results: ": self.results}
+        lines = [
+            f"{name} {'differ: ' + '; '.join(said) if said else 'the same'}" for name, said in found.items()
+        ]
+        return "\n".join([*lines, "", self._conclusion()])
+
+    def _conclusion(self) -> str:
+        if not self.results:
+            return "The numbers match" + (", although the data differ." if self.data else ".")
+        if self.data:
+            return "The numbers do not match, and the data differ. Use the data that the run was made from."
+        if self.versions:
+            return "The numbers do not match on the same data. The versions differ: try the saved ones."
+        return "The numbers do not match: the results differ on the same data and versions."
+
+
+class Replay:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.saved = load(path)
+        self.document: Json = self.saved._info.document
+
+    def call(self) -> str:
+        """What `run` would run, with nothing in it that a terminal would hide."""
+        try:
+            text = code.call(self.document["verb"], self.document["recipe"])
+        except MALFORMED as error:
+            raise StatcvError(f"The saved run's recipe is damaged ({error!r}). Get a new copy.") from error
+        return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+    def check_rebuildable(self) -> None:
+        if unsaved := opaque_parts(self.document["recipe"]):
+            raise StatcvError(
+                f"The run cannot be replayed, since a saved run holds no code and so cannot rebuild "
+                f"{listing(unsaved, 20)}. Run the original script again; statcv.load still shows the result."
+            )
+
+    def run(self, table: pd.DataFrame, **how: Any) -> Verdict:
+        self.check_rebuildable()
+        then, data = self.document["versions"], self.document["data"]
+        software = [
+            f"{n} was {then.get(n)} and is {now}" for n, now in versions().items() if then.get(n) != now
+        ]
+        table = fingerprint.restored(table, data)
+        lacking, changed = fingerprint.differences(table, data)
+        if lacking:
+            return Verdict([f"there is no column {listing(map(repr, lacking))}"], software, _NOT_RUN)
+        given = self.document["rows"]["given"]
+        if len(table) != given:
+            return Verdict([f"{len(table):,} rows, not {given:,}"], software, _NOT_RUN)
+        other_values = [f"other values in {listing(map(repr, changed))}"] if changed else []
+        try:
+            again = self._again(table, how)
+        except MALFORMED as error:  # a refusal too: the data or a library may have changed
+            return Verdict(other_values, software, [f"the run failed: {error}"])
+        return Verdict(other_values, software, _differences(self.saved, again))
+
+    def _again(self, table: pd.DataFrame, how: dict[str, Any]) -> Result:
+        verb, recipe = self.document["verb"], self.document["recipe"]
+        options = {**recipes.read_arguments(recipe["options"]), **how}
+        if verb == "compare" or "only" in recipe:
+            ranked = compare(recipes.read_models(recipe["models"]), table, **options)
+            return ranked.results[recipe["only"]] if "only" in recipe else ranked
+        ((_, model),) = recipe["models"]
+        if verb == "cv":
+            return cv(recipes.read_model(model), table, **options)
+        return tune(
+            recipes.read_model(model["model"]), table, **recipes.read_arguments(model["arguments"]), **options
+        )
+
+
+def _differences(saved: Result, again: Result) -> list[str]:
+    before, after = _numbers(saved), _numbers(again)
+    differing = [name for name in before if name not in after or not _agree(before[name], after[name])]
+    if (
+        isinstance(saved, Comparison)
+        and isinstance(again, Comparison)
+        and set(saved.failed) != set(again.failed)
+    ):
+        differing.insert(0, "which models failed")
+    if not differing:
+        return []
+    old, new = (result.table["estimate"].to_numpy()[:1] for result in (saved, again))
+    headline = [] if _agree(old, new) else [f"the first estimate was {old[0]:.8g} and is {new[0]:.8g}"]
+    return [*headline, f"changes in {listing(differing, 4)}"]
+
+
+def _numbers(result: Result) -> dict[str, Any]:
+    """All that must agree, by name."""
+    info = result._info
+    table = result.table.sort_index().select_dtypes(["number", "bool"])
+    found = {
+        "the rows used": info.kept,
+        "the folds": info.scorer.splits.held,
+        "the response": info.scorer.observed.response.y,
+    }
+    # Relative to the estimate, since a difference between two equivalent models is all rounding.
+    estimate = table["estimate"].to_numpy()
+    for name, column in table.items():
+        is_gap = str(name).startswith("diff")
+        found[f"the table's {name}"] = column.to_numpy(float) + (np.abs(estimate) if is_gap else 0)
+    parts = result.results.values() if isinstance(result, Comparison) else [result]
+    for part in (part for part in parts if isinstance(part, CVResult)):
+        found[f"the scores of {part._name!r}"] = np.array([score.by_fold for score in part._scores])
+        found |= {
+            f"the predicted {kind} of {part._name!r}": a for kind, a in part._prediction.arrays().items()
+        }
+    return found
+
+
+def _agree(old: Any, new: Any) -> bool:
+    if old.shape != new.shape or old.dtype.kind != "f":
+        return np.array_equal(old, new)
+    sizes = np.abs(old[np.isfinite(old)])
+    floor = _TOLERANCE * np.median(sizes) if sizes.size else 0.0
+    return np.allclose(new, old, _TOLERANCE, floor, equal_nan=True)

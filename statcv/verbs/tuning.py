@@ -1,0 +1,148 @@
+"""`tune`: choose parameters by cross-validation."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from statcv.base import notes
+from statcv.base.errors import StatcvError
+from statcv.base.notes import Note
+from statcv.base.quiet import quietly
+from statcv.engine.options import Keywords
+from statcv.engine.rescaled import Rescaled
+from statcv.engine.run import Run
+from statcv.engine.scoring import check_rankable
+from statcv.models.protocol import BoundModel
+from statcv.results import advice
+from statcv.results.base import RunInfo
+from statcv.results.tuning import Entry, TuneResult
+from statcv.selection.edges import on_edge
+from statcv.selection.given import Intake
+from statcv.selection.procedures import Tuned, tuned
+from statcv.selection.search import Candidate, Search, evaluate, failure_note
+
+_OPTIMISM = Note(
+    "The winning score of a search is optimistic, since it was picked on these folds. For the honest error, "
+    "cross-validate statcv.tuned(model, ...)."
+)
+
+
+def tune(
+    model: Any,
+    data: Any = None,
+    grid: Any = None,
+    rule: str = "min",
+    *,
+    simplest: Any = None,
+    **options: Unpack[Keywords],
+) -> TuneResult:
+    """Cross-validate every candidate of a grid on the same folds, and choose one.
+
+    Parameters
+    ----------
+    model : str or Model
+        A formula with a variable, a penalised model, a tree or an estimator.
+    data : DataFrame
+    grid : dict, optional
+        The values of each parameter: ``alpha``, a variable in the formula, or an estimator's
+        parameter. Without one, ridge, lasso, elastic net and trees search an automatic grid for
+        ``alpha``, whatever ``alpha`` the model was made with.
+    rule : {"min", "1se"}
+        Choose the best estimate, or the simplest candidate within one standard error of it.
+    simplest : dict, optional
+        Which end of each parameter is simpler, in order of priority: ``"low"``, ``"high"``, or the
+        ``"first"`` or ``"last"`` in the grid. Not needed for ``alpha``, nor for one variable that
+        changes the number of coefficients.
+    **options
+        As in `cv`.
+
+    Returns
+    -------
+    TuneResult
+
+    Examples
+    --------
+    >>> import statcv
+    >>> auto = statcv.datasets.load("auto")
+    >>> statcv.tune("mpg ~ poly(horsepower, d)", auto, {"d": range(1, 6)}, rule="1se").best
+    {'d': 2}
+    """
+    intake = Intake()
+    procedure = tuned(intake.model(model), grid, rule, simplest=simplest)
+    assert isinstance(procedure, Tuned)
+    run = intake.run({procedure.model.name(): procedure}, data, options)
+    search, candidates, engine = _search(run)
+    chooser = procedure.grid.chooser
+    chosen = candidates[chooser.choose(candidates)]
+    best, within_one_se = chooser.choices(candidates)
+    said = _notes(run, candidates, chosen, on_edge(procedure.grid, candidates, best))
+    notes.warn(said)
+    return TuneResult(
+        RunInfo.of(run),
+        procedure.outline(search.branches),
+        run.judge.metrics[0].label,
+        tuple(_entry(candidate) for candidate in candidates),
+        chooser.rule,
+        best,
+        within_one_se,
+        said,
+        engine,
+        procedure.model.with_parameters(chosen.settings),
+        chosen.learner,
+    )
+
+
+def _search(run: Run) -> tuple[Search, list[Candidate], str]:
+    (outer,) = run.learners.values()
+    search = outer.inner if isinstance(outer, Rescaled) else outer
+    assert isinstance(search, Search)
+    rule, options = run.judge.metrics[0], run.judge.options
+    check_rankable(rule, search.learners)
+    if options.scale == "model" and any(isinstance(learner, Rescaled) for learner in search.learners):
+        raise StatcvError(
+            "The grid changes the response, so the candidates' own scales cannot be ranked. Leave out scale=."
+        )
+
+    def on_scale(learner: BoundModel) -> BoundModel:
+        return Rescaled(learner, outer.response, outer.transform) if isinstance(outer, Rescaled) else learner
+
+    with quietly():
+        return search, *evaluate(
+            search.branches,
+            run.scorer,
+            rule,
+            run.control,
+            on_scale,
+            n_jobs=options.n_jobs,
+            progress=options.progress,
+        )
+
+
+def _entry(candidate: Candidate) -> Entry:
+    score = candidate.score
+    columns = {
+        name: value.item() for name, value in candidate.columns.items() if name not in candidate.settings
+    }
+    return Entry(
+        candidate.settings, columns, score.estimate if score else math.nan, score.se if score else math.nan
+    )
+
+
+def _notes(run: Run, candidates: list[Candidate], chosen: Candidate, edge: list[Note]) -> tuple[Note, ...]:
+    assert chosen.score is not None
+    assert chosen.prediction is not None
+    by_candidate: dict[str, Sequence[Note]] = {}
+    for candidate in candidates:  # two candidates may share a name, as lambdas do
+        own = [failure_note(candidate.error)] if candidate.error else candidate.notes
+        by_candidate[candidate.name] = [*by_candidate.get(candidate.name, ()), *own]
+    only_first = [Note("Only the first metric is used in tuning.")] if len(run.judge.metrics) > 1 else []
+    return (
+        *notes.merge(by_candidate, "candidate"),
+        *advice.on_plan(run),
+        *advice.on_scores(run.scorer, run.judge.metrics[:1], [chosen.score], chosen.prediction),
+        *only_first,
+        *edge,
+        *([_OPTIMISM] if len(candidates) > 1 else []),
+    )

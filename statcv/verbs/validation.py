@@ -1,0 +1,129 @@
+"""`cv`: cross-validate one model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+from statcv.base import notes
+from statcv.base.errors import StatcvError
+from statcv.engine import loop
+from statcv.engine.loop import Outcome
+from statcv.engine.options import Keywords
+from statcv.engine.run import Run
+from statcv.metrics.spec import MetricSpec
+from statcv.results import advice
+from statcv.results.base import RunInfo
+from statcv.results.validation import CVResult
+from statcv.selection.given import Intake
+from statcv.selection.procedures import complete
+
+
+def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
+    """Estimate how well a model predicts rows that it has not seen.
+
+    In each fold the design is learned from the training rows, the model is fitted to them, and the
+    held-out rows are scored.
+
+    Parameters
+    ----------
+    model : str, Model, or statsmodels model or results
+        A bare formula is logit for two classes, mnlogit for more, and otherwise OLS.
+    data : DataFrame
+        pandas or polars. It may be left out for a statsmodels model.
+    k : int or "loo", default 10
+        The number of folds. With ``groups``, ``"loo"`` leaves one group out.
+    repeats : int, default 1
+        How many times to reshuffle the folds.
+    seed : int or None, default 0
+        None draws a seed and records it. Global random state is never touched.
+    stratify : bool, str or array, optional
+        By default class responses are stratified. Numbers are stratified by their quantiles.
+    groups : str or array, optional
+        Rows of a group stay together, and standard errors count groups, not rows.
+    folds : str, array, plan or scikit-learn splitter, optional
+        In place of ``k``, ``repeats`` and ``stratify``: fold labels, or a plan from `statcv.folds`.
+    metric : str, callable, Metric, list or dict, optional
+        By default ``"mse"`` for numbers and ``"mer"`` for classes. The first one ranks.
+    scale : {"model", "original"}, optional
+        Score ``log(y) ~ x`` on the log scale, or on that of ``y``. By default the first, unless
+        the models' left sides differ.
+    score_weights : str or array, optional
+        Weights for the loss. A model's own ``weights`` affect only its fit.
+    threshold : float, default 0.5
+        The positive class is predicted where its probability is above this.
+    positive : label, optional
+        The positive class; by default the second, as in R.
+    level : float, default 0.95
+        The confidence level.
+    unseen : {"average", "error"}, default "average"
+        What a held-out row gets if the training rows lack its level.
+    engine : {"auto", "refit"}, default "auto"
+        ``"auto"`` takes an exact shortcut where one applies. The numbers are the same.
+    n_jobs : int, default 1
+        Processes for the folds that are refitted, as in joblib.
+    progress : bool, optional
+        By default a bar appears on long runs in a terminal or notebook.
+
+    Returns
+    -------
+    CVResult
+
+    Examples
+    --------
+    >>> import statcv
+    >>> auto = statcv.datasets.load("auto")
+    >>> result = statcv.cv("mpg ~ poly(horsepower, 2)", auto, k="loo")
+    >>> round(result.estimate, 4)
+    19.2482
+    """
+    intake = Intake()
+    model = complete(intake.model(model))
+    run = intake.run({model.name(): model}, data, options)
+    (result,) = results_of(run, outcomes_of(run), run.judge.metrics).values()
+    notes.warn(result._notes)
+    return result
+
+
+def outcomes_of(run: Run) -> dict[str, Outcome]:
+    """Run the study's models. Those that fail join its ``failures``, unless all do."""
+    options = run.judge.options
+    work = loop.Work(list(run.learners.values()), run.scorer.splits, run.control)
+    found = dict(zip(run.learners, loop.run(work, options.n_jobs, options.progress), strict=True))
+    run.failures.update({name: error for name, error in found.items() if isinstance(error, StatcvError)})
+    outcomes = {name: outcome for name, outcome in found.items() if isinstance(outcome, Outcome)}
+    if not outcomes:
+        raise run.failures[next(iter(found))]
+    return outcomes
+
+
+def results_of(run: Run, outcomes: dict[str, Outcome], metrics: Sequence[MetricSpec]) -> dict[str, CVResult]:
+    scorer, info, shared = run.scorer, RunInfo.of(run), advice.on_plan(run)
+    predictions = [outcome.prediction.candidate(0) for outcome in outcomes.values()]
+    sizes = [float(outcome.sizes[0]) for outcome in outcomes.values()]
+    by_model = zip(*(scorer.score(metric, predictions, sizes) for metric in metrics), strict=True)
+    results = {}
+    for (name, outcome), prediction, found in zip(outcomes.items(), predictions, by_model, strict=True):
+        learner, training = run.learners[name], outcome.training.candidate(0)
+        scores = tuple(
+            replace(s, training=scorer.overall(r, training)) for r, s in zip(metrics, found, strict=True)
+        )
+        said = (
+            *learner.notes,
+            *outcome.notes,
+            *shared,
+            *advice.on_scores(scorer, metrics, scores, prediction),
+        )
+        results[name] = CVResult(
+            info,
+            name,
+            learner.description,
+            prediction,
+            scores,
+            outcome.times,
+            tuple(outcome.choices),
+            said,
+            outcome.engine,
+        )
+    return results

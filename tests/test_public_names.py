@@ -1,0 +1,22 @@
+"""The public interface is deliberate: it keeps every released name, and the manual lists all of it."""
+
+import re
+from pathlib import Path
+
+import statcv
+
+RELEASED = """CVResult Comparison FitError Metric Model StatcvError StatcvWarning Summary TuneResult best_of
+compare cv datasets elastic_net estimator folds glm lasso load logit mnlogit negbin ols probit read ridge
+stepwise tree tune tuned write_report"""
+
+
+def test_every_released_name_is_still_there():
+    assert set(RELEASED.split()) <= set(statcv.__all__) <= set(dir(statcv))
+    assert all(getattr(statcv, name).__doc__ for name in statcv.__all__)
+    assert not hasattr(statcv, "absent")
+
+
+def test_the_manual_lists_every_public_name():
+    page = (Path(__file__).parents[1] / "docs" / "api.md").read_text()
+    listed = re.findall(r"(?::: (?:statcv\.)?|`statcv\.)(\w+)", page)
+    assert set(statcv.__all__) == set(listed) - {"statcv"}
