@@ -14,6 +14,10 @@ class StatcvError(ValueError):
 class FitError(StatcvError):
     """A model could not be fitted to one set of training rows."""
 
+    def __init__(self, cause: object = "", remedy: str | None = None) -> None:
+        super().__init__(f"{cause}. {remedy}" if remedy else cause)
+        self.cause, self.remedy = cause, remedy
+
 
 class StatcvWarning(UserWarning):
     """A doubt about the data or a fit. The same text stays in the result's ``notes``."""

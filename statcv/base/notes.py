@@ -6,16 +6,20 @@ import inspect
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FrameType
 
+from statcv.base.arrays import Positions
 from statcv.base.errors import StatcvWarning, counted, listing
 
 
 @dataclass(frozen=True)
 class Note:
+    """A sentence for the reader. Code that must know what a note says reads its ``code``, not its text."""
+
     text: str
     doubt: bool = False
+    code: str = ""
 
 
 def doubt(text: str) -> Note:
@@ -24,7 +28,7 @@ def doubt(text: str) -> Note:
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """A doubt that arose in one fold. Findings with one template and subject become one note.
+    """A doubt that arose in one fold. Diagnostics with one template and subject become one note.
 
     The template may use ``{folds}``, ``{subject}``, ``{items}`` and ``{rows}``.
     """
@@ -34,9 +38,17 @@ class Diagnostic:
     items: tuple[str, ...] = ()
     rows: tuple[int, ...] = ()
 
+    def among(self, rows: Sequence[int] | Positions) -> Diagnostic:
+        """The same diagnostic, where its rows were positions within ``rows``."""
+        return replace(self, rows=tuple(int(rows[row]) for row in self.rows))
 
-def gather(found: Iterable[tuple[int, Diagnostic]], name_folds: Callable[[Sequence[int]], str]) -> list[Note]:
-    """One note for each kind of finding, naming every fold it arose in."""
+
+def gather(
+    found: Iterable[tuple[int, Diagnostic]],
+    name_folds: Callable[[Sequence[int]], str],
+    row: str = "held-out row",
+) -> list[Note]:
+    """One note for each kind of diagnostic, naming every fold that it arose in."""
     kinds = defaultdict(list)
     for fold, diagnostic in sorted(found, key=lambda pair: pair[0]):
         kinds[diagnostic.template, diagnostic.subject].append((fold, diagnostic))
@@ -46,7 +58,7 @@ def gather(found: Iterable[tuple[int, Diagnostic]], name_folds: Callable[[Sequen
                 folds=name_folds(sorted({fold for fold, _ in cases})),
                 subject=subject,
                 items=listing(dict.fromkeys(item for _, case in cases for item in case.items)),
-                rows=counted(len({row for _, case in cases for row in case.rows}), "held-out row"),
+                rows=counted(len({each for _, case in cases for each in case.rows}), row),
             )
         )
         for (template, subject), cases in sorted(kinds.items())
@@ -61,11 +73,9 @@ def merge(notes_by_name: dict[str, Sequence[Note]], noun: str) -> list[Note]:
             names[note].append(name)
     return [
         note
-        if len(owners) == len(notes_by_name)
-        else Note(
-            f"For {noun}{'s' * (len(owners) > 1)} {listing(map(repr, owners), 3)}: {note.text}", note.doubt
-        )
-        for note, owners in names.items()
+        if len(own) == len(notes_by_name)
+        else replace(note, text=f"For {noun}{'s' * (len(own) > 1)} {listing(map(repr, own), 3)}: {note.text}")
+        for note, own in names.items()
     ]
 
 

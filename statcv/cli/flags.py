@@ -10,7 +10,9 @@ from typing import Any
 
 import click
 
+from statcv.base.errors import listing
 from statcv.cli.frame import Flag
+from statcv.models import BY_NAME
 
 FORMATS = {
     "text": ".txt",
@@ -59,21 +61,9 @@ models = _section(
         "--model",
         str,
         "KIND",
-        "ols, glm, logit, probit, mnlogit, negbin, ridge, lasso, elastic_net, tree or stepwise. By default "
-        "the response decides. Give it once, or once for each formula.",
+        f"One of {listing(BY_NAME, 99)}. Left out, the response decides. Give it once, or once per formula.",
     ),
-    ("--family", str, "NAME", "gaussian, binomial, poisson, gamma, inverse_gaussian or tweedie."),
-    ("--link", str, "NAME", "The family's link, if not R's default."),
-    ("--weights", str, "COLUMN", "Prior weights for the fit."),
-    ("--freq-weights", str, "COLUMN", "Frequency weights for the fit."),
-    ("--offset", str, "COLUMN", "Added to the linear predictor."),
-    ("--exposure", str, "COLUMN", "Its log is added to the linear predictor."),
-    ("--alpha", float, "X", "The penalty. By default it is tuned inside each training set."),
-    ("--l1-ratio", float, "X", "The elastic net's mix, from 0 (ridge) to 1 (lasso)."),
-    ("--min-split", int, "N", "The fewest rows in a node that a tree splits [20]."),
-    ("--min-leaf", int, "N", "The fewest rows in a leaf [7]."),
-    ("--criterion", str, "NAME", "For stepwise: aic (default) or bic."),
-    ("--direction", str, "NAME", "For stepwise: both (default), backward or forward."),
+    *(flag for kind in BY_NAME.values() for flag in kind.flags or ()),
 )
 search = _section(
     "Search",

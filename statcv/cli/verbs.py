@@ -16,7 +16,7 @@ from statcv.base.errors import StatcvError, counted
 from statcv.cli.flags import plain_value
 from statcv.cli.output import Outputs, show
 from statcv.files.reading import read
-from statcv.models.protocol import Model
+from statcv.protocol.model import Model
 from statcv.reports import settings
 from statcv.selection.grid import MOST_CANDIDATES
 from statcv.verbs.comparison import compare

@@ -1,25 +1,26 @@
-"""The fold loop: take a shortcut where one is sure, and refit the other folds."""
+"""The fold loop: take a shortcut where one is exact, and refit the other folds."""
 
 from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from statcv.base.arrays import Floats, Positions
+from statcv.base.arrays import Floats
 from statcv.base.errors import FitError, StatcvError, counted
 from statcv.base.notes import Diagnostic, Note, gather
 from statcv.base.quiet import quietly
-from statcv.engine import shortcuts, workers
-from statcv.engine.shortcuts.batch import Batch
+from statcv.engine import workers
+from statcv.engine.bound import BoundModel, SingleModel
+from statcv.engine.scoring import RunControl
 from statcv.folds.splits import Splits
-from statcv.models.protocol import BoundModel, FitControl
+from statcv.protocol.capabilities import ShortcutResult
 from statcv.protocol.prediction import Prediction
 
 ALL_ROWS = -1
@@ -29,66 +30,62 @@ _ARITHMETIC = (np.linalg.LinAlgError, ArithmeticError, MemoryError)
 
 
 @dataclass(frozen=True)
-class Fold:
-    """What one refit gave."""
+class Refit:
+    """What refitting one fold gave."""
 
     fold: int
-    prediction: Prediction
-    diagnostics: tuple[Diagnostic, ...]
+    predictions: list[Prediction]
+    diagnostics: list[Diagnostic]
     times: tuple[float, float]
     is_direct: bool
-    choice: dict[str, Any]
+    choice: Mapping[str, object]
     coefficients: pd.Series | None
-    sizes: Floats | None
+    df: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """One learner on all folds. The forecasts keep their axis of candidates."""
+    """One model on all folds. ``held_out``, ``training`` and ``df`` have one entry per candidate."""
 
-    prediction: Prediction
-    training: Prediction
-    sizes: Floats
+    held_out: list[Prediction]
+    training: list[Prediction]
+    df: Floats
     times: Floats
     notes: list[Note]
     engine: str
-    choices: list[dict[str, Any]]
+    choices: list[Mapping[str, object]]
     coefficients: pd.DataFrame | None
-
-
-@dataclass(frozen=True)
-class Work:
-    learners: Sequence[BoundModel]
-    splits: Splits
-    control: FitControl
-    keep_coefficients: bool = False
 
 
 @dataclass
 class _Progress:
-    """One learner's folds so far."""
+    """One model's folds so far."""
 
-    batch: Batch | None
     remaining: list[int]
-    done: list[Fold] = field(default_factory=list)
+    shortcut: ShortcutResult | None = None
+    seconds: float = 0.0
+    done: list[Refit] = field(default_factory=list)
     error: StatcvError | None = None
 
 
 def run(
-    work: Work, n_jobs: int = 1, progress: bool | None = False, inner: bool = False
+    models: Sequence[BoundModel],
+    splits: Splits,
+    control: RunControl,
+    *,
+    keep_coefficients: bool = False,
+    spread: bool = False,
 ) -> list[Outcome | StatcvError]:
-    """Each learner's outcome, or the error that stopped it. An ``inner`` run stays in its process."""
-    splits = work.splits
-    with workers.progress_bar(len(work.learners) * len(splits), progress) as tick:
-        states = [_begin(learner, work, tick) for learner in work.learners]
-        count = 1 if inner else workers.worker_count(n_jobs)
+    """Each model's outcome, or the error that stopped it. ``spread`` applies ``n_jobs`` and ``progress``."""
+    options, refit = control.scoring.options, partial(_refit_some, models, splits, control, keep_coefficients)
+    with workers.progress_bar(len(models) * len(splits), spread and options.progress) as tick:
+        states = [_begin(model, splits, control, keep_coefficients, tick) for model in models]
+        count = workers.worker_count(options.n_jobs) if spread else 1
         tasks = _tasks(states, count)
         if count > 1 and len(tasks) > 1:
-            results: Any = workers.spread(_refit_some, work, tasks, n_jobs)
+            results = workers.spread(refit, tasks, options.n_jobs)
         else:
-            results = (
-                [] if states[which].error else _refit_some(work, which, folds) for which, folds in tasks
-            )
+            results = ([] if states[which].error else refit(which, folds) for which, folds in tasks)
         with closing(results):
             for result, (which, folds) in zip(results, tasks, strict=True):
                 if isinstance(result, StatcvError):
@@ -99,14 +96,24 @@ def run(
     return [state.error or _assemble(state, splits) for state in states]
 
 
-def _begin(learner: BoundModel, work: Work, tick: Callable[[int], object]) -> _Progress:
-    batch = None
-    if work.control.direct:
-        with quietly():
-            batch = shortcuts.attempt(learner, work.splits, work.control, work.keep_coefficients, tick)
-    if batch is None:
-        return _Progress(None, [*range(len(work.splits)), ALL_ROWS])
-    return _Progress(batch, np.flatnonzero(~batch.sure).tolist())
+def _begin(
+    model: BoundModel,
+    splits: Splits,
+    control: RunControl,
+    keep_coefficients: bool,
+    tick: Callable[[int], object],
+) -> _Progress:
+    start = time.perf_counter()
+    if control.allow_shortcut and isinstance(model, SingleModel):
+        with (
+            quietly(),
+            suppress(np.linalg.LinAlgError, StatcvError),
+        ):  # refitting says what is wrong, and where
+            if shortcut := model.all_folds(splits, control, keep_coefficients, tick):
+                return _Progress(
+                    np.flatnonzero(~shortcut.exact_folds).tolist(), shortcut, time.perf_counter() - start
+                )
+    return _Progress([*range(len(splits)), ALL_ROWS])
 
 
 def _tasks(states: list[_Progress], count: int) -> list[tuple[int, list[int]]]:
@@ -119,93 +126,100 @@ def _tasks(states: list[_Progress], count: int) -> list[tuple[int, list[int]]]:
     ]
 
 
-def _refit_some(work: Work, which: int, folds: Iterable[int]) -> list[Fold] | StatcvError:
+def _refit_some(
+    models: Sequence[BoundModel],
+    splits: Splits,
+    control: RunControl,
+    keep: bool,
+    which: int,
+    folds: Iterable[int],
+) -> list[Refit] | StatcvError:
     done = []
     for fold in folds:
         try:
             with quietly():
-                done.append(_refit(work.learners[which], work, fold))
+                done.append(_refit(models[which], splits, control, keep, fold))
         except (StatcvError, *_ARITHMETIC) as error:
-            place = "the fit to all rows" if fold == ALL_ROWS else f"fold {work.splits.label(fold)}"
-            cause = str(error).rstrip(".") or type(error).__name__
-            remedy = "" if ". " in cause else ". Simplify the model, or train on more rows"
-            failure = FitError(f"The model failed in {place}: {cause}{remedy}.")
-            failure.__cause__ = error
-            return failure
+            return _failure(
+                error, "the fit to all rows" if fold == ALL_ROWS else f"fold {splits.label(fold)}"
+            )
     return done
 
 
-def _refit(learner: BoundModel, work: Work, fold: int) -> Fold:
-    splits = work.splits
+def _failure(error: Exception, place: str) -> FitError:
+    """A refusal already names its remedy. Other errors get a general one, unless they have their own."""
+    cause, remedy = str(error).rstrip(".") or type(error).__name__, None
+    if isinstance(error, FitError):
+        cause, remedy = str(error.cause), error.remedy
+    elif isinstance(error, StatcvError):
+        cause, remedy = str(error), ""
+    general = "Simplify the model, or train on more rows."
+    failure = FitError(f"The model failed in {place}: {cause}", general if remedy is None else remedy)
+    failure.__cause__ = error
+    return failure
+
+
+def _refit(
+    model: BoundModel, splits: Splits, control: RunControl, keep_coefficients: bool, fold: int
+) -> Refit:
     train, test = (splits.rows, splits.rows) if fold == ALL_ROWS else (splits.train(fold), splits.test(fold))
     start = time.perf_counter()
-    fit = learner.fit(train, work.control)
+    fit = model.fit(train, control)
     fitted = time.perf_counter()
-    prediction = fit.predict(test)
-    return Fold(
+    predictions = fit.predict(test, control.wanted)
+    on_rows = [found.among(test) for prediction in predictions for found in prediction.diagnostics]
+    return Refit(
         fold,
-        prediction,
-        (*fit.diagnostics, *prediction.diagnostics),
+        [prediction.map(lambda _, array: array) for prediction in predictions],
+        [*fit.fitted.diagnostics, *on_rows],
         (fitted - start, time.perf_counter() - fitted),
-        fit.is_direct,
-        dict(fit.choice),
-        fit.coefficients() if work.keep_coefficients else None,
-        fit.sizes() if fold == ALL_ROWS else None,
+        fit.fitted.is_direct,
+        dict(fit.fitted.choice),
+        fit.fitted.coefficients() if keep_coefficients else None,
+        np.asarray(fit.fitted.path_df(fit.train) if fold == ALL_ROWS else ()),
     )
 
 
 def _assemble(state: _Progress, splits: Splits) -> Outcome:
-    batch, folds = state.batch, [fold for fold in state.done if fold.fold != ALL_ROWS]
-    found = [(fold.fold, diagnostic) for fold in folds for diagnostic in fold.diagnostics]
+    shortcut, refits = state.shortcut, [refit for refit in state.done if refit.fold != ALL_ROWS]
+    found = [(refit.fold, diagnostic) for refit in refits for diagnostic in refit.diagnostics]
     times = np.zeros((len(splits), 2))
-    if batch is None:
-        whole = state.done[-1]
-        prediction, training, sizes = (
-            Prediction.joined([fold.prediction for fold in folds]),
-            whole.prediction,
-            whole.sizes,
-        )
+    if shortcut is None:
+        held_out = [Prediction.joined(parts) for parts in zip(*(r.predictions for r in refits), strict=True)]
+        training, df = state.done[-1].predictions, state.done[-1].df
     else:
-        prediction, training, sizes = batch.prediction, batch.training, batch.sizes
+        held_out = [prediction.map(lambda _, array: array) for prediction in shortcut.held_out]
+        training, df = shortcut.training, shortcut.df
         found += [
-            (fold, diagnostic)
-            for diagnostic in batch.diagnostics
-            for fold in np.flatnonzero(batch.sure).tolist()
+            (f, each) for each in shortcut.diagnostics for f in np.flatnonzero(shortcut.exact_folds).tolist()
         ]
-        times[:, 0] = batch.seconds / len(splits)
-        for fold in folds:
-            for name, array in prediction.arrays().items():
-                array[:, splits.entries(slice(fold.fold, fold.fold + 1))] = getattr(fold.prediction, name)
-    for fold in folds:
-        times[fold.fold] = fold.times
-    assert sizes is not None
-    choices = [fold.choice for fold in folds] if folds and folds[0].choice else []
-    notes = gather(found, splits.name)
-    return Outcome(
-        prediction, training, sizes, times, notes, _engine(batch, folds), choices, _coefficients(batch, folds)
-    )
+        times[:, 0] = state.seconds / len(splits)
+        for refit in refits:
+            for whole, part in zip(held_out, refit.predictions, strict=True):
+                for name, array in whole.arrays().items():
+                    array[splits.entries(slice(refit.fold, refit.fold + 1))] = getattr(part, name)
+    for refit in refits:
+        times[refit.fold] = refit.times
+    choices = [refit.choice for refit in refits] if any(refit.choice for refit in refits) else []
+    notes, engine = gather(found, splits.name), _engine(shortcut, refits)
+    return Outcome(held_out, training, df, times, notes, engine, choices, _coefficients(shortcut, refits))
 
 
-def _engine(batch: Batch | None, folds: list[Fold]) -> str:
-    direct = sum(fold.is_direct for fold in folds)
-    counts = {"direct": direct, "refit": len(folds) - direct}
-    if batch is not None:
-        counts = {batch.name: int(batch.sure.sum()), **counts}
+def _engine(shortcut: ShortcutResult | None, refits: list[Refit]) -> str:
+    direct = sum(refit.is_direct for refit in refits)
+    counts = {"direct": direct, "refit": len(refits) - direct}
+    if shortcut is not None:
+        counts = {shortcut.name: int(shortcut.exact_folds.sum()), **counts}
     used = {name: count for name, count in counts.items() if count}
     return " + ".join(
         name if len(used) == 1 else f"{name} ({counted(count, 'fold')})" for name, count in used.items()
     )
 
 
-def _coefficients(batch: Batch | None, folds: list[Fold]) -> pd.DataFrame | None:
-    parts = [] if batch is None or batch.coefficients is None else [batch.coefficients[batch.sure]]
-    refits = {fold.fold: fold.coefficients for fold in folds if fold.coefficients is not None}
-    if refits:
-        parts.append(pd.DataFrame(list(refits.values()), index=list(refits)))
+def _coefficients(shortcut: ShortcutResult | None, refits: list[Refit]) -> pd.DataFrame | None:
+    parts = []
+    if shortcut is not None and shortcut.coefficients is not None:
+        parts.append(shortcut.coefficients[shortcut.exact_folds])
+    if by_fold := {refit.fold: refit.coefficients for refit in refits if refit.coefficients is not None}:
+        parts.append(pd.DataFrame(list(by_fold.values()), index=list(by_fold)))
     return pd.concat(parts).sort_index() if parts else None
-
-
-def refit(learner: BoundModel, train: Positions, control: FitControl) -> Any:
-    """One fit outside the loop, for a user to inspect or predict from."""
-    with quietly():
-        return learner.fit(train, control)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import copy
+import inspect
 import numbers
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
-from typing import Any, TypedDict
+from typing import Any, TypedDict, TypeVar
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from statcv.folds.k_fold import KFold, LeaveOneOut
 from statcv.folds.plan import Plan
 
 DEFAULT_FOLDS = 10
+Verb = TypeVar("Verb", bound=Callable[..., object])
 
 
 class Keywords(TypedDict, total=False):
@@ -115,6 +117,16 @@ class Options(Portable):
                 "k='loo' has only one set of folds, so it cannot be repeated or stratified. Use a number."
             )
         return LeaveOneOut()
+
+
+def showing_options(verb: Verb) -> Verb:
+    """Spell out a verb's ``**options`` in its signature, for ``help`` and for editors."""
+    own = [p.replace(annotation=p.empty) for p in inspect.signature(verb).parameters.values()][:-1]
+    shared = [
+        inspect.Parameter(f.name, inspect.Parameter.KEYWORD_ONLY, default=f.default) for f in fields(Options)
+    ]
+    verb.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    return verb
 
 
 def _is_splitter(given: Any) -> bool:

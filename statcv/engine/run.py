@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from operator import methodcaller
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,18 +16,22 @@ from statcv.base.notes import Note
 from statcv.base.quiet import quietly
 from statcv.data.column import Column
 from statcv.data.frame import Frame, Rows, complete_rows, name_counts
-from statcv.engine import scoring as judging
+from statcv.engine.bound import BoundModel, bind
+from statcv.engine.one_scale import Key, on_one_scale
 from statcv.engine.options import Options
-from statcv.engine.rescaled import on_one_scale
-from statcv.engine.scoring import Judge
+from statcv.engine.scoring import InnerFolds, RunControl, Scoring, default_metric
+from statcv.engine.suitability import check_provided, check_suited
 from statcv.folds.given import sorted_codes
 from statcv.folds.plan import Plan, Structure
-from statcv.formula.response import Response
+from statcv.formula.design import read_vector
+from statcv.formula.model_frame import Request
 from statcv.metrics.custom import read_metrics
 from statcv.metrics.scoring import Scorer
-from statcv.models.formula_model import read_vector
-from statcv.models.protocol import BoundModel, FitControl, Model, Request
+from statcv.protocol.model import Model
+from statcv.protocol.response import Response
 
+Item = TypeVar("Item")
+Done = TypeVar("Done")
 _MOST_STRATA = 50
 _QUANTILE_STRATA = 5
 
@@ -36,11 +41,10 @@ class Run:
     """``columns`` are the ones used, on all the rows given; ``kept`` are the complete rows."""
 
     models: dict[str, Model]
-    learners: dict[str, BoundModel]
+    bound: dict[str, BoundModel]
     failures: dict[str, StatcvError]
-    judge: Judge
     scorer: Scorer
-    control: FitControl
+    control: RunControl
     columns: list[Column]
     n_given: int
     kept: Codes
@@ -48,8 +52,12 @@ class Run:
     names: list[str]
     """All the data's columns."""
 
+    @property
+    def scoring(self) -> Scoring:
+        return self.control.scoring
 
-def prepare(models: Mapping[str, Model], data: Any, options: Options) -> Run:
+
+def prepare(models: Mapping[str, Model], data: object, options: Options) -> Run:
     """A model that cannot be prepared goes into ``failures``, unless none is left."""
     plan, metrics = options.plan(), None if options.metric is None else read_metrics(options.metric)
     frame = Frame(data)
@@ -58,51 +66,38 @@ def prepare(models: Mapping[str, Model], data: Any, options: Options) -> Run:
     request = Request(frame, reserved, plan.time(frame), options.unseen == "error")
     failures: dict[str, StatcvError] = {}
     with quietly():
-        bindings = each(models, lambda model: model.bind(request), failures)
+        bindings = each(models, lambda model: bind(model, request), failures)
         while True:  # a model that fails must not cost the others their rows
             columns = list(
                 dict.fromkeys([*(c for b in bindings.values() for c in b.columns), *extras.values()])
             )
             rows, lacking = complete_rows(frame, columns)
-            learners = each(bindings, lambda binding, rows=rows: binding.build(rows), failures)  # type: ignore[misc]
-            if len(learners) == len(bindings):
+            bound: dict[str, BoundModel] = each(bindings, methodcaller("build", rows), failures)
+            if len(bound) == len(bindings):
                 break
-            bindings = {name: bindings[name] for name in learners}
-    learners = on_one_scale(learners, options.scale)
-    response = shared_response(list(learners.values()))
+            bindings = {name: bindings[name] for name in bound}
+    bound = on_one_scale(bound, options.scale)
+    response = shared_response(list(bound.values()))
     structure = _structure(plan, options, extras, rows, response)
     weights = (
         read_vector("score_weights", extras["score_weights"], rows) if "score_weights" in extras else None
     )
-    judge = Judge(
-        options, plan, structure, rows.index, weights, tuple(metrics or [judging.default_metric(response)])
-    )
+    scoring = Scoring(options, rows.index, weights, tuple(metrics or [default_metric(response)]))
     splits = plan.split(structure)
-    judging.check_suited(judge.metrics, response, splits)
-    for learner in learners.values():
-        judging.check_provided(judge.metrics, learner)
-    control = FitControl(
-        frozenset(metric.needs for metric in judge.metrics), options.seed, options.engine == "auto", judge
-    )
-    notes = _dropped(frame.n - rows.n, lacking, len(learners))
+    check_suited(scoring.metrics, response, splits)
+    for model in bound.values():
+        check_provided(scoring.metrics, model)
+    wanted = frozenset(metric.needs for metric in scoring.metrics)
+    control = RunControl(wanted, options.seed, options.engine == "auto", scoring, InnerFolds(plan, structure))
+    scorer, notes = scoring.scorer(response, splits), _dropped(frame.n - rows.n, lacking, len(bound))
     return Run(
-        dict(models),
-        learners,
-        failures,
-        judge,
-        judge.scorer(response, splits),
-        control,
-        columns,
-        frame.n,
-        rows.kept,
-        notes,
-        frame.names,
+        dict(models), bound, failures, scorer, control, columns, frame.n, rows.kept, notes, frame.names
     )
 
 
 def each(
-    items: Mapping[Any, Any], step: Callable[[Any], Any], failures: dict[Any, StatcvError]
-) -> dict[Any, Any]:
+    items: Mapping[Key, Item], step: Callable[[Item], Done], failures: dict[Key, StatcvError]
+) -> dict[Key, Done]:
     """Apply ``step`` to every item, setting aside those it refuses. If it refuses all, raise the first."""
     done = {}
     for name, item in items.items():
@@ -115,9 +110,9 @@ def each(
     return done
 
 
-def shared_response(learners: list[BoundModel]) -> Response:
+def shared_response(models: list[BoundModel]) -> Response:
     """Where one model takes 0/1 as numbers and another as classes, both are scored as numbers."""
-    return next((each.response for each in learners if not each.response.classes), learners[0].response)
+    return next((each.response for each in models if not each.response.classes), models[0].response)
 
 
 def _extra_columns(frame: Frame, plan: Plan, options: Options) -> dict[str, Column]:
@@ -139,15 +134,15 @@ def _structure(
     if "stratify" in taken:
         strata, name = _strata(taken["stratify"].values), taken["stratify"].name
     elif response.has_labels and options.stratify is not False:
-        strata = response.y
+        strata = response.strata()
     elif options.stratify is True:
-        strata = _strata(pd.Series(response.y))
+        strata = _strata(pd.Series(response.strata()))
     groups = taken.get("groups")
     codes, labels = (None, None) if groups is None else sorted_codes(groups)
     return Structure(
         rows.n,
         options.seed,
-        response.y,
+        response.strata(),
         strata,
         name,
         codes,

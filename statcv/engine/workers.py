@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 import sys
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -35,13 +35,13 @@ def _dask_client() -> Any:
 
 
 def spread(
-    work: Callable[..., Any], shared: Any, tasks: Sequence[tuple[Any, ...]], n_jobs: int
-) -> Iterator[Any]:
-    """``work(shared, *task)`` for each task, in order. ``shared`` reaches each worker once."""
+    work: Callable[..., Any], tasks: Sequence[tuple[Any, ...]], n_jobs: int
+) -> Generator[Any, None, None]:
+    """Yield ``work(*task)`` for each task, in order. ``work`` and its data reach each worker once."""
     import joblib
 
     # joblib maps an array into its workers' memory rather than sending it with every task.
-    parcel: Any = np.frombuffer(dumps(shared), dtype=np.uint8)
+    parcel: Any = np.frombuffer(dumps(work), dtype=np.uint8)
     client = _dask_client()
     if client is not None:
         # Unlike scattered data, a task's result outlives a lost worker: the scheduler runs it again.
@@ -52,9 +52,7 @@ def spread(
     pool = joblib.Parallel(
         n_jobs if client is None else -1, return_as="generator" if streams else "list", batch_size=1
     )
-    results = pool(
-        joblib.delayed(_in_worker)(work, token, parcel, task, client is not None) for task in tasks
-    )
+    results = pool(joblib.delayed(_in_worker)(token, parcel, task, client is not None) for task in tasks)
     try:
         yield from results
     finally:
@@ -64,21 +62,19 @@ def spread(
                 results.close()
 
 
-def _in_worker(
-    work: Callable[..., Any], token: str, parcel: Any, task: tuple[Any, ...], on_dask: bool
-) -> Any:
-    shared = _unpacked.get(token)
-    if shared is None:
-        shared = pickle.loads(parcel)
+def _in_worker(token: str, parcel: Any, task: tuple[Any, ...], on_dask: bool) -> Any:
+    work = _unpacked.get(token)
+    if work is None:
+        work = pickle.loads(parcel)
         _unpacked.clear()
-        _unpacked[token] = shared
+        _unpacked[token] = work
     if not on_dask:
-        return work(shared, *task)
+        return work(*task)
     import threadpoolctl
 
     # joblib limits the BLAS threads of its own workers, but not of Dask's.
     with threadpoolctl.threadpool_limits(1, user_api="blas"):
-        return work(shared, *task)
+        return work(*task)
 
 
 @contextmanager

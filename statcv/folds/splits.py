@@ -124,6 +124,14 @@ class Splits:
         trains = None if self.trains is None else tuple(rows[train] for train in self.trains)
         return replace(self, rows=rows[self.rows], held=rows[self.held], trains=trains)
 
+    def within_own_rows(self) -> Splits:
+        """The same folds by position within their own rows, which in a nested run are some of the run's."""
+        if self.rows[-1] == len(self.rows) - 1:
+            return self
+        place = np.zeros(self.rows[-1] + 1, dtype=np.intp)
+        place[self.rows] = np.arange(len(self.rows))
+        return self.renumbered(place)
+
     def starved(self, codes: Codes) -> Mask:
         """The folds whose training rows lack one of the levels that ``codes`` has among all the rows."""
         total = np.bincount(codes[self.rows])

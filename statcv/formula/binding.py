@@ -21,9 +21,7 @@ from statcv.formula.source import Formula
 from statcv.formula.spelling import Spelling
 from statcv.formula.syntax import Scope
 from statcv.formula.terms import expand
-
-Term = tuple[int, ...]
-"""The positions of a term's factors. The intercept has none."""
+from statcv.protocol.training import Term
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from patsy.contrasts import code_contrast_matrix
 from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError, counted
 from statcv.data.suspects import MOST_LEVELS
-from statcv.formula.binding import Term
 from statcv.formula.terms import MOST_COLUMNS
 from statcv.formula.values import Levels, Value
+from statcv.protocol.training import Term
 
 MOST_CELLS = 250_000_000
 MOST_CROSSED = 8

@@ -2,86 +2,79 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import ast
 from typing import Any
 
 import numpy as np
 
-from statcv.base.arrays import Floats
+from statcv.base.arrays import Floats, Mask
 from statcv.base.errors import StatcvError, listing
-from statcv.base.notes import Note
+from statcv.base.notes import Note, doubt
 from statcv.data.frame import Rows
 from statcv.data.suspects import check_text
 from statcv.formula.binding import BoundFormula
 from statcv.formula.expression import Expression, Memory, Table
 from statcv.formula.values import Levels, evaluate
+from statcv.numerics.families import Family
+from statcv.protocol.method import Method
+from statcv.protocol.response import Classes, Numeric, Response, Trials
 
 MOST_CLASSES = 500
 _CLASS_CODINGS = ({0.0, 1.0}, {1.0, 2.0}, {-1.0, 1.0})
 _SUCCESS = ("failure", "success")
+_NO_TRIALS = (
+    "Each row is scored as one trial that succeeds or fails, so its errors are not those of the proportion. "
+    "Give the numbers of trials as weights=, or use cbind()."
+)
 
 
-@dataclass(frozen=True, eq=False)
-class Response:
-    """``y`` holds numbers, or class numbers from 0, or each row's share of successes in its ``trials``."""
+def interpreted(response: Response, method: Method, name: str, weights: Floats | None) -> Response:
+    """The response as a method takes it. Where the method leaves it open, 0/1, 1/2 and -1/1 are classes."""
+    family, y = method.family, response.y
+    if family is not None and family.name == "binomial":
+        return _as_binomial(response, name, weights)
+    if "numeric" not in method.responses:
+        return _as_classes(response)
+    if family is not None or method.responses == {"numeric"}:
+        return _as_numbers(response, f"The {family.name} family" if family and name == "glm" else name)
+    is_coded = y.min() >= -1 and y.max() <= 2 and set(np.unique(y)) in _CLASS_CODINGS
+    return _as_classes(response) if is_coded else response
 
-    name: str
-    y: Floats
-    classes: tuple[Any, ...] = ()
-    trials: Floats | None = None
 
-    @property
-    def kind(self) -> str:
-        if not self.classes:
-            return "numeric"
-        return "binary" if len(self.classes) == 2 else "multiclass"
+def _as_numbers(response: Response, model: str) -> Response:
+    if not response.classes or (response.has_labels and response.classes == (False, True)):
+        return Numeric(response.name, response.y.astype(float))
+    raise StatcvError(
+        f"{model} needs a numeric response, but {response.name} has classes "
+        f"({listing(response.classes, 4)}). Use a classifier, such as logit, mnlogit or a binomial glm."
+    )
 
-    @property
-    def has_labels(self) -> bool:
-        return bool(self.classes) and self.trials is None
 
-    def guessed(self) -> Response:
-        """As a bare formula reads it: 0/1, 1/2 and -1/1 are two classes."""
-        if (
-            not self.classes
-            and self.y.min() >= -1
-            and self.y.max() <= 2
-            and set(np.unique(self.y)) in _CLASS_CODINGS
-        ):
-            return self.as_classes()
-        return self
-
-    def as_numbers(self, model: str) -> Response:
-        if not self.classes or (self.has_labels and self.classes == (False, True)):
-            return Response(self.name, self.y.astype(float))
+def _as_classes(response: Response) -> Response:
+    if response.classes:
+        return response
+    name, (values, codes) = response.name, np.unique(response.y, return_inverse=True)
+    whole = (values == np.round(values)).all()
+    if len(values) > 2 and (not whole or len(values) > max(len(codes) / 4, 10)):
         raise StatcvError(
-            f"{model} needs a numeric response, but {self.name} has classes ({listing(self.classes, 4)}). "
-            "Use logit, mnlogit or a binomial glm."
+            f"The response {name} is numeric, with {len(values):,} distinct values, but this model "
+            f"predicts classes. Use a regression model, or write factor({name}) if they are classes."
         )
+    return _classified(name, codes, tuple((values.astype(int) if whole else values).tolist()))
 
-    def as_classes(self) -> Response:
-        if self.classes:
-            return self
-        values, codes = np.unique(self.y, return_inverse=True)
-        if len(values) > 2 and ((values != np.round(values)).any() or len(values) > max(len(codes) / 4, 10)):
-            raise StatcvError(
-                f"The response {self.name} is numeric, with {len(values):,} distinct values, but this model "
-                f"predicts classes. Use a regression model, or write factor({self.name}) if they are classes."
-            )
-        whole = (values == np.round(values)).all()
-        return _classified(self.name, codes, tuple((values.astype(int) if whole else values).tolist()))
 
-    def as_binomial(self, model: str, trials: Floats | None) -> Response:
-        """Two classes, or proportions of ``trials``."""
-        if not self.classes and self.y.min() >= 0 and self.y.max() <= 1 and (self.y % 1 != 0).any():
-            return replace(self, classes=_SUCCESS, trials=np.ones_like(self.y) if trials is None else trials)
-        count = len(self.classes or np.unique(self.y))
-        if count > 2:
-            raise StatcvError(
-                f"{model} needs two classes, a proportion or cbind(successes, failures), but {self.name} has "
-                f"{count:,} distinct values. Use mnlogit for more classes, and ols or glm for numbers."
-            )
-        return self.as_classes()
+def _as_binomial(response: Response, model: str, trials: Floats | None) -> Response:
+    """Two classes, or proportions of ``trials``."""
+    y = response.y
+    if not response.classes and y.min() >= 0 and y.max() <= 1 and (y % 1 != 0).any():
+        return Trials(response.name, y, _SUCCESS, np.ones_like(y) if trials is None else trials)
+    count = len(response.classes or np.unique(y))
+    if count > 2:
+        raise StatcvError(
+            f"{model} needs two classes, a proportion or cbind(successes, failures), but {response.name} has "
+            f"{count:,} distinct values. Use mnlogit for more classes, and ols or glm for numbers."
+        )
+    return _as_classes(response)
 
 
 def read_response(formula: BoundFormula, rows: Rows, sum_means_counts: bool) -> tuple[Response, list[Note]]:
@@ -108,14 +101,15 @@ def read_response(formula: BoundFormula, rows: Rows, sum_means_counts: bool) -> 
             codes, classes = np.argsort(order)[codes], tuple(classes[code] for code in order)
         return _classified(name, codes, classes), notes
     if len(value.columns) == 1:
-        return Response(name, value.columns[0]), notes
+        return Numeric(name, value.columns[0]), notes
     return _counts(name, value.columns, rows), notes
 
 
 def _has_no_order(expression: Expression, table: Table, classes: tuple[Any, ...]) -> bool:
     """Whether the classes are text, bare or as in ``factor(y)``, with no argument that could order them."""
     is_text = all(column.text for column in table.values()) and all(isinstance(c, str) for c in classes)
-    return is_text and "," not in expression.code
+    calls = (node for node in ast.walk(ast.parse(expression.code)) if isinstance(node, ast.Call))
+    return is_text and all(len(call.args) + len(call.keywords) < 2 for call in calls)
 
 
 def _classified(name: str, codes: Floats, classes: tuple[Any, ...]) -> Response:
@@ -130,7 +124,7 @@ def _classified(name: str, codes: Floats, classes: tuple[Any, ...]) -> Response:
             f"{MOST_CLASSES}, with several rows each. If it holds numbers as text, convert it; else merge "
             "classes."
         )
-    return Response(name, codes, classes)
+    return Classes(name, codes, classes)
 
 
 def _counts(name: str, columns: Floats, rows: Rows) -> Response:
@@ -144,6 +138,40 @@ def _counts(name: str, columns: Floats, rows: Rows) -> Response:
             f"The response {name} has a negative count in {rows.name(negative)}. Correct or drop those rows."
         )
     trials = columns.sum(axis=0)
-    return Response(
+    return Trials(
         name, np.divide(columns[0], trials, out=np.zeros_like(trials), where=trials > 0), _SUCCESS, trials
     )
+
+
+def check_range(response: Response, family: Family | None, rows: Rows, weighted: bool) -> list[Note]:
+    """Refuse a response that the family does not allow, and doubt counts that are not whole."""
+    if family is None or family.name == "gaussian":
+        return []
+    y, name = response.y, response.name
+    if family.name == "binomial":
+        counts = y * response.trials if response.trials is not None else y
+        if np.allclose(counts, np.round(counts), atol=0.01):
+            return []
+        remedy = "Check them." if weighted else _NO_TRIALS
+        return [doubt(f"The response {name} does not make whole numbers of successes. {remedy}")]
+    needs_positive = family.name in ("gamma", "inverse_gaussian") or (
+        family.name == "tweedie" and (family.parameter or 0) >= 2
+    )
+    bad: Mask = y <= 0 if needs_positive else y < 0
+    if bad.any():
+        fault = (
+            "is zero or negative"
+            if needs_positive
+            else "has a negative count"
+            if family.is_discrete
+            else "is negative"
+        )
+        raise StatcvError(
+            f"The response {name} {fault} in {rows.name(np.flatnonzero(bad))}, which this model's family "
+            "does not allow. Correct or drop those rows, or use another family."
+        )
+    if family.is_discrete and (y % 1 != 0).any():
+        return [
+            doubt(f"The response {name} is not a whole count. For a rate, model the count with exposure=.")
+        ]
+    return []

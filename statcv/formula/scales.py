@@ -47,7 +47,8 @@ class Transform:
         if self.power < 0 and centre.min() + noise.min() <= 0:
             raise FitError(
                 "smearing would cross a pole of the inverse transform, so there is no mean on the original "
-                "scale. Use log(), or a glm with an inverse link"
+                "scale",
+                "Use log(), or a glm with an inverse link.",
             )
 
         def average(points: Floats) -> Floats:

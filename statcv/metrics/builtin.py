@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -113,7 +114,7 @@ _classes = partial(MetricSpec, responses=("binary", "multiclass"), bounds=(0.0, 
 _probabilities = partial(MetricSpec, responses=("binary", "multiclass"), needs="probability")
 
 BUILTIN = {
-    metric.name: metric
+    metric.name: replace(metric, id=metric.name)
     for metric in (
         _numbers("mse", "MSE", False, squared_error),
         _numbers("rmse", "RMSE", False, squared_error, form="root"),

@@ -127,7 +127,6 @@ def _spec(metric: Any, name: str | None) -> MetricSpec:
         needs=wrapped.needs,
         responses=("binary", "multiclass") if wrapped.needs == "probability" else MetricSpec.responses,
         bounds=(-math.inf, math.inf),
-        builtin=False,
     )
 
 
@@ -177,7 +176,7 @@ class _Caller:
         if not scored.class_count:
             actual, predicted = y, scored.predicted
         else:
-            labels = observed.class_labels if observed.response.has_labels else np.arange(2)
+            labels = observed.response.class_labels() if observed.response.has_labels else np.arange(2)
             actual, predicted = labels[y], labels[scored.predicted_class]
         if self.metric.needs == "probability":
             predicted = (

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from statcv.base.arrays import Codes, Floats, Positions
-from statcv.formula.response import Response
 from statcv.protocol.prediction import Prediction
+from statcv.protocol.response import Response
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,20 +30,8 @@ class Observed:
         weights = np.ones(len(self.index)) if self.score_weights is None else self.score_weights
         return weights if self.response.trials is None else weights * self.response.trials
 
-    @cached_property
-    def class_labels(self) -> Any:
-        labels = pd.Index(self.response.classes, tupleize_cols=False)
-        return labels.to_numpy(dtype=None if labels.dtype.kind in "biuf" else object)
-
     def classify(self, prediction: Prediction) -> Codes:
-        if prediction.probability is None:
-            assert prediction.label is not None
-            return prediction.label
-        if self.response.kind == "multiclass":
-            return prediction.probability.argmax(axis=-1)
-        return np.where(
-            prediction.probability[..., self.positive] > self.threshold, self.positive, 1 - self.positive
-        )
+        return prediction.classify(self.positive, self.threshold)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +44,7 @@ class ScoredRows:
 
     def take(self, entries: Any) -> ScoredRows:
         return ScoredRows(
-            self.observed, self.rows[entries], self.prediction.map(lambda array: array[entries])
+            self.observed, self.rows[entries], self.prediction.map(lambda _, array: array[entries])
         )
 
     @cached_property

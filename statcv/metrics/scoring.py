@@ -39,6 +39,7 @@ class MetricEstimate:
 
     name: str
     label: str
+    metric_id: str
     greater_is_better: bool | None
     by_fold: Floats
     estimate: float
@@ -189,7 +190,7 @@ class Scorer:
         pooled = float(self._aggregate(metric, loss, self._y, self.weights, starts).mean())
         is_rate = metric.is_rate or (not metric.builtin and bool(np.isin(loss, (0, 1)).all()))
         score = MetricEstimate(
-            *(metric.name, metric.label, metric.greater_is_better, by_fold),
+            *(metric.name, metric.label, metric.id, metric.greater_is_better, by_fold),
             estimate=pooled if pool else self._mean_over_folds(by_fold),
             pooled=pooled,
             is_pooled=pool,
@@ -231,7 +232,7 @@ class Scorer:
         pooled = float(np.mean([metric.value(each) for each in repeats]))
         over_folds = not pool and len(self.splits) > 1
         score = MetricEstimate(
-            *(metric.name, metric.label, metric.greater_is_better, by_fold),
+            *(metric.name, metric.label, metric.id, metric.greater_is_better, by_fold),
             estimate=pooled if pool else self._mean_over_folds(by_fold),
             pooled=pooled,
             is_pooled=pool,

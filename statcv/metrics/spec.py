@@ -32,4 +32,9 @@ class MetricSpec(Portable):
     """The range of the loss, or of the value."""
     is_rate: bool = False
     """Whether the loss is 0 or 1 for each trial."""
-    builtin: bool = True
+    id: str = ""
+    """The name of a built-in metric, which stays if the user renames it. A user's own metric has none."""
+
+    @property
+    def builtin(self) -> bool:
+        return bool(self.id)

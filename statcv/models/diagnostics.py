@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from statcv.base.arrays import Floats, Positions
+from statcv.base.arrays import Floats, Mask
 from statcv.base.notes import Diagnostic
-from statcv.formula.response import Response
 from statcv.numerics.basis import Basis
 
 SEPARATION = Diagnostic(
@@ -34,30 +33,21 @@ def aliasing(basis: Basis, names: tuple[str, ...]) -> list[Diagnostic]:
     return [Diagnostic(template, items=tuple(names[position] for position in basis.aliased))]
 
 
-def unidentified(basis: Basis, x: Floats, rows: Positions) -> tuple[Diagnostic, ...]:
+def unidentified(basis: Basis, x: Floats) -> list[Diagnostic]:
     template = (
         "The training rows do not identify the prediction for {rows} in {folds}, as with an empty cell of "
         "an interaction. Those predictions depend on the order and coding of the terms."
     )
-    return on_rows(template, rows[basis.unidentified(x)])
+    return _on_rows(template, basis.unidentified(x))
 
 
-def out_of_range(rows: Positions) -> tuple[Diagnostic, ...]:
+def out_of_range(rows: Mask) -> list[Diagnostic]:
     template = (
         "The prediction for {rows} in {folds} is outside the range of the family. A log or logit link "
         "would prevent that."
     )
-    return on_rows(template, rows)
+    return _on_rows(template, rows)
 
 
-def on_rows(template: str, rows: Positions) -> tuple[Diagnostic, ...]:
-    return (Diagnostic(template, rows=tuple(rows.tolist())),) if len(rows) else ()
-
-
-def present_classes(response: Response, train: Positions) -> tuple[Positions, list[Diagnostic]]:
-    """The classes among the training rows, and a finding on any others."""
-    y, count = response.y[train], len(response.classes)
-    seen = np.array([y.min() < 1, y.max() > 0]) if count == 2 else np.bincount(y, minlength=count) > 0
-    template = "The training rows of {folds} lack class {items}, which gets probability 0 there."
-    lacking = tuple(repr(response.classes[code]) for code in np.flatnonzero(~seen))
-    return np.flatnonzero(seen), [Diagnostic(template, items=lacking)] if lacking else []
+def _on_rows(template: str, rows: Mask) -> list[Diagnostic]:
+    return [Diagnostic(template, rows=tuple(np.flatnonzero(rows).tolist()))] if rows.any() else []

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,22 +13,13 @@ from statcv.base.arrays import Floats, Mask
 from statcv.base.errors import StatcvError, listing
 from statcv.base.quiet import quietly
 from statcv.formula.fitted import plain_matrices, variables_at_fit
+from statcv.formula.model import FormulaModel
 from statcv.formula.source import Formula
-from statcv.models.protocol import Model
-from statcv.models.unpenalised import NEGATIVE_BINOMIAL, Unpenalised
+from statcv.models import KINDS
 from statcv.numerics.basis import orthonormalise
-from statcv.numerics.families import GAUSSIAN, LOGIT, POISSON, PROBIT, Family
+from statcv.numerics.families import Family
+from statcv.protocol.model import Model
 
-_KINDS = {
-    "OLS": ("ols", GAUSSIAN),
-    "WLS": ("ols", GAUSSIAN),
-    "GLM": ("glm", None),
-    "Logit": ("logit", LOGIT),
-    "Probit": ("probit", PROBIT),
-    "MNLogit": ("mnlogit", None),
-    "Poisson": ("glm", POISSON),
-    "NegativeBinomial": ("negbin", NEGATIVE_BINOMIAL),
-}
 _SYMMETRIC_LINKS = ("logit", "probit", "cauchit")
 
 
@@ -34,37 +27,34 @@ def is_statsmodels(given: Any) -> bool:
     return any(kind.__module__.startswith("statsmodels.") for kind in type(given).__mro__)
 
 
-def declares_dependence(given: Any) -> bool:
-    """Whether a fit's covariance allows for clusters or serial correlation."""
-    return str(getattr(given, "cov_type", "")).lower().startswith(("cluster", "hac", "nw-"))
-
-
-def from_statsmodels(given: Any) -> tuple[Model, pd.DataFrame]:
-    """The equivalent model, and the frame it was made from."""
+def from_statsmodels(given: Any) -> Model:
+    """The equivalent model. A kind's module may give ``imported_arguments(model)`` for its function."""
     model = getattr(given, "model", given)
-    _check_supported(given, model)
-    data = pd.DataFrame(model.data.frame)
+    kinds = {name: kind for kind in KINDS.values() for name in kind.imports}
+    _check_supported(given, model, list(kinds))
+    data, kind = pd.DataFrame(model.data.frame), kinds[type(model).__name__]
     design = getattr(model.data, "model_spec", getattr(model.data, "design_info", None))
     formula = Formula.capture(model.formula, plain=True, known=variables_at_fit(model.formula, design))
-    kind, family = _KINDS[type(model).__name__]
-    vectors = _vectors(model, kind)
+    made = kind.make(formula, **getattr(kind.module, "imported_arguments", lambda _: {})(model))
+    assert isinstance(made, FormulaModel)
+    vectors = _vectors(model)
     used, has_more_rows = _reproduce(model, formula, data, bool(vectors))
-    if type(model).__name__ == "GLM":
-        family = Family.read(model.family)
-        _check_level(model, family, vectors)
+    if made.kind == "glm" and made.method.family is not None:
+        _check_level(model, made.method.family, vectors)
     by_row = {
         role: (None if has_more_rows else _column_of(values, data, used)) or _spread(values, data, used)
         for role, values in vectors.items()
     }
-    return Unpenalised(kind, formula, family=family, **by_row), data
+    is_dependent = str(getattr(given, "cov_type", "")).lower().startswith(("cluster", "hac", "nw-"))
+    return replace(made, vectors=by_row, frames=(data,), has_dependent_rows=is_dependent)
 
 
-def _vectors(model: Any, kind: str) -> dict[str, Floats]:
+def _vectors(model: Any) -> dict[str, Floats]:
     """The weights, offset and exposure that make a difference, on the rows that the model used."""
     exposure = getattr(model, "exposure", None)
     found = {
         # GLM keeps its last IRLS weights under the name that WLS uses for prior weights.
-        "weights": model.weights if kind == "ols" else getattr(model, "var_weights", None),
+        "weights": model.weights if type(model).__name__ == "WLS" else getattr(model, "var_weights", None),
         "freq_weights": getattr(model, "freq_weights", None),
         "offset": getattr(model, "offset", None),
         "exposure": None if exposure is None else np.exp(exposure),
@@ -85,18 +75,14 @@ def _check_level(model: Any, family: Family, vectors: dict[str, Floats]) -> None
         )
 
 
-def _check_supported(given: Any, model: Any) -> None:
+def _check_supported(given: Any, model: Any, classes: list[str]) -> None:
     name = type(model).__name__
-    if name not in _KINDS or not type(model).__module__.startswith("statsmodels."):
-        raise StatcvError(f"statcv cannot refit statsmodels' {name}. It takes {listing(_KINDS, 8)}.")
+    if name not in classes or not type(model).__module__.startswith("statsmodels."):
+        raise StatcvError(f"statcv cannot refit statsmodels' {name}. It takes {listing(classes, 20)}.")
     if not isinstance(getattr(model, "formula", None), str) or getattr(model.data, "frame", None) is None:
         raise StatcvError(
             f"This {name} has no formula or no data. Make it with statsmodels.formula.api, or give "
             "statcv the formula."
-        )
-    if getattr(model, "loglike_method", "nb2") != "nb2":
-        raise StatcvError(
-            "statcv refits NegativeBinomial only with loglike_method='nb2'. Use that, or a GLM."
         )
     penalised = any(word in type(given).__name__ for word in ("Regularized", "L1")) or hasattr(
         given, "regularized"
@@ -168,7 +154,7 @@ def _spread(values: Floats, data: pd.DataFrame, used: Mask) -> pd.Series:
     return pd.Series(whole, data.index)
 
 
-def one_frame(frames: list[pd.DataFrame]) -> pd.DataFrame:
+def one_frame(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """The data that several fits share."""
     merged = frames[0]
     for frame in frames[1:]:

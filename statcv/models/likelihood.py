@@ -12,7 +12,9 @@ from statcv.base.errors import FitError
 from statcv.base.notes import Diagnostic
 from statcv.models import diagnostics
 from statcv.numerics import newton
-from statcv.numerics.newton import Likelihood
+from statcv.numerics.families import Family
+from statcv.numerics.newton import GlmLikelihood, Likelihood
+from statcv.protocol.training import Training
 
 _VANISHING_RIDGE = 1e-10
 
@@ -22,6 +24,10 @@ class Estimate:
     rotated_coef: Floats
     diagnostics: tuple[Diagnostic, ...] = ()
     is_direct: bool = False
+
+
+def glm_likelihood(family: Family, z: Floats, train: Training) -> GlmLikelihood:
+    return GlmLikelihood(family, z, train.response.y.astype(float), train.weights, train.predictors.offset)
 
 
 def estimate(

@@ -3,32 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from statcv.base import checks
-from statcv.base.arrays import Floats, Positions
+from statcv.base.arrays import Floats
 from statcv.base.errors import FitError, StatcvError
-from statcv.formula.design import Coding
-from statcv.formula.source import Formula
+from statcv.formula.model import formula_model
 from statcv.models import diagnostics
-from statcv.models.formula_model import FormulaModel, MatrixFit, Sample, SampleLearner
-from statcv.models.means import OneClassFit, add_losses, checked_prediction, pearson_dispersion
-from statcv.models.protocol import (
-    DISTRIBUTION,
-    PROBABILITIES,
-    BoundModel,
-    Fit,
-    FitControl,
-    Model,
-    PathLearner,
-)
-from statcv.models.unpenalised import check_exposure
+from statcv.models.means import from_linear_predictor, needs_dispersion
+from statcv.models.shortcuts import penalised
 from statcv.numerics import elastic
 from statcv.numerics.families import GAUSSIAN, LOGIT, POISSON, Family
+from statcv.protocol.capabilities import AllFolds, FittedPath, PathMethod, ShortcutResult
+from statcv.protocol.method import DISTRIBUTION, PROBABILITIES, FitControl, Method
+from statcv.protocol.model import Model
 from statcv.protocol.prediction import Prediction
+from statcv.protocol.response import Response
+from statcv.protocol.training import Predictors, Training
 
 _GRID_SIZE = 50
 _FAMILY_NAMES = {"gaussian": "Gaussian", "binomial": "logistic", "poisson": "Poisson"}
@@ -36,109 +30,90 @@ _ROWS_PROBED = 500
 _COLUMNS_PROBED = 100
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Penalised(FormulaModel):
-    alpha: float | None = None
+@dataclass(frozen=True, eq=False)
+class ElasticNet(PathMethod):
     l1_ratio: float = 0.0
 
-    has_path: ClassVar[bool] = True
-
-    @property
-    def tunable(self) -> tuple[str, ...]:  # type: ignore[override]
-        return ("alpha", "l1_ratio") if self.kind == "elastic_net" else ("alpha",)
+    penalty: ClassVar[str] = "elastic net"
+    tunable: ClassVar[tuple[str, ...]] = ("alpha", "l1_ratio")
+    responses = frozenset({"numeric", "binary", "trials"})
+    accepts = frozenset({"weights", "offset", "exposure"})
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if np.iterable(self.alpha) and not isinstance(self.alpha, str):
-            raise StatcvError(
-                f"{self.kind} takes one alpha. For several, give statcv.tune grid={{'alpha': [...]}}."
-            )
-        if self.alpha is not None:
-            checks.real(self.alpha, "The penalty alpha", 0)
         checks.real(self.l1_ratio, "l1_ratio", 0, 1)
         if self.family is not None and self.family.key not in (GAUSSIAN.key, LOGIT.key, POISSON.key):
             raise StatcvError(
-                f"{self.kind} takes the gaussian, binomial or poisson family, with its default link."
+                f"{self.penalty} takes the gaussian, binomial or poisson family, with its default link."
             )
-        check_exposure(self.exposure, self.family)
 
-    def learner(self, sample: Sample) -> BoundModel:
-        if sample.response.kind == "multiclass":
-            raise StatcvError(
-                f"{self.kind} takes at most two classes, but {sample.response.name} has more. Use "
-                "statcv.estimator with scikit-learn's LogisticRegression."
-            )
-        return ElasticNet(sample, self)
+    def for_response(self, response: Response, weighted: bool) -> Method:
+        return replace(self, family=self.family or (LOGIT if response.classes else GAUSSIAN))
 
+    def title(self, response: Response) -> str:
+        assert self.family is not None
+        return f"{_FAMILY_NAMES[self.family.name]} {self.penalty}"
 
-class ElasticNet(SampleLearner, PathLearner):
-    family: Family
+    def predicts(self, response: Response) -> frozenset[str]:
+        return PROBABILITIES if response.classes else DISTRIBUTION
 
-    def __init__(self, sample: Sample, model: Penalised) -> None:
-        family = model.family or (LOGIT if sample.response.classes else GAUSSIAN)
-        settings = "".join(
-            f", {n} = {float(getattr(model, n)):g}" for n in model.tunable if getattr(model, n) is not None
-        )
-        provides = PROBABILITIES if sample.response.classes else DISTRIBUTION
-        title = f"{_FAMILY_NAMES[family.name]} {model.kind.replace('_', ' ')}{settings}"
-        super().__init__(sample, title, provides, family)
-        self.alphas, self.l1_ratio = np.array([model.alpha or 0.0], dtype=float), model.l1_ratio
+    def settings(self) -> dict[str, object]:
+        return self.parameters()
 
-    def fit(self, train: Positions, control: FitControl) -> Fit:
-        train = self.sample.training(train)
-        coding = self.sample.design.learn(train)
-        if self.response.classes:
-            present, lacking = diagnostics.present_classes(self.response, train)
-            if lacking:
-                return OneClassFit(self.sample, coding, present[0], lacking, len(self.alphas))
-        self._check_counts(train)
-        problem, centre, spread = self.problem(coding, train)
-        return ElasticNetFit(self, coding, train, problem.solve(self.alphas), centre, spread, control)
+    def fit(self, train: Training, control: FitControl) -> ElasticNetFit:
+        return ElasticNetFit(self, train, control)
 
-    def _check_counts(self, train: Positions) -> None:
-        if self.family.name == "poisson" and not self.response.y[train].any():
-            raise FitError("every training count is zero, so the intercept is not finite. Use more rows")
+    def all_folds(self, request: AllFolds) -> ShortcutResult | None:
+        is_linear = self.family is not None and self.family.is_linear
+        return penalised.all_folds(self.alphas, self.l1_ratio, request) if is_linear else None
 
-    def problem(self, coding: Coding, train: Positions) -> tuple[elastic.Problem, Floats, Floats]:
-        """The training rows, standardised; and the centres and deviations used."""
-        sample = self.sample
-        x = coding.matrix(train)[:, int(coding.has_intercept) :]
-        share = sample.weights_of(train)
-        share = share / share.sum()
+    def problem(self, train: Training) -> tuple[elastic.Problem, Floats, Floats]:
+        """The standardised training rows, and the centres and standard deviations that were used."""
+        assert self.family is not None
+        predictors, y = train.predictors, train.response.y.astype(float)
+        if self.family.name == "poisson" and not y.any():
+            raise FitError("every training count is zero, so the intercept is not finite", "Use more rows.")
+        has_intercept, share = predictors.columns.has_intercept, train.weights_or_ones()
+        x, share = predictors.matrix()[:, int(has_intercept) :], share / share.sum()
         centre = share @ x
         x -= centre
         spread = np.sqrt(np.einsum("i,ij,ij->j", share, x, x))
         spread[spread <= 1e-12 * np.abs(centre)] = np.inf  # a constant column is left out
-        if not coding.has_intercept:
+        if not has_intercept:
             x += centre
         x /= spread
-        offset = np.zeros(len(train)) if sample.offset is None else sample.offset[train]
-        y = self.response.y[train].astype(float)
-        problem = elastic.Problem(self.family, x, y, share, offset, coding.has_intercept, self.l1_ratio)
-        return problem, centre * coding.has_intercept, spread
+        offset = np.zeros(len(y)) if predictors.offset is None else predictors.offset
+        problem = elastic.Problem(self.family, x, y, share, offset, has_intercept, self.l1_ratio)
+        return problem, centre * has_intercept, spread
 
-    def automatic_alphas(self, train: Positions, control: FitControl) -> Floats:
-        """From a penalty that leaves next to nothing of the slopes, down to one that hardly matters."""
-        train = self.sample.training(train)
-        problem, _, _ = self.problem(self.sample.design.learn(train), train)
-        if self.response.classes and diagnostics.present_classes(self.response, train)[1]:
-            return np.ones(1)  # rows of one class give the same fit at every penalty
-        self._check_counts(train)
-        score, information = self.family.derivatives(problem.y, problem.null_intercept() + problem.offset)
-        is_wide = len(train) <= problem.x.shape[1]
-        ridge = 1e3 * (problem.share @ information) * max(1.0, problem.x.shape[1] / len(train))
+    def along_default_path(self, train: Training, control: FitControl) -> Self:
+        """The path runs from a penalty that leaves almost no slope to one that hardly matters."""
+        if len(train.response.present_classes()) == 1:
+            return self.along([1.0])  # rows of one class give the same fit at every penalty
+        problem, _, _ = self.problem(train)
+        score, information = problem.family.derivatives(problem.y, problem.null_intercept() + problem.offset)
+        n, p = problem.x.shape
+        ridge = 1e3 * (problem.share @ information) * max(1.0, p / n)
         pull = np.abs((problem.share * score) @ problem.x).max(initial=0.0)
         if not self.l1_ratio or not pull > 0:
-            span = 1e-5 if is_wide else min(1e-7, 1e-5 * _weakest_direction(problem.x))
-            return np.geomspace(ridge, ridge * span, _GRID_SIZE)
+            span = 1e-5 if n <= p else min(1e-7, 1e-5 * _weakest_direction(problem.x))
+            return self.along(np.geomspace(ridge, ridge * span, _GRID_SIZE).tolist())
         largest = pull / self.l1_ratio * (1 + 1e-9)
-        smallest = largest * (1e-2 if is_wide else 1e-4)
-        if self.l1_ratio < 1 and not is_wide:  # the ridge part does not scale with the response
+        smallest = largest * (1e-2 if n <= p else 1e-4)
+        if self.l1_ratio < 1 and n > p:  # the ridge part does not scale with the response
             smallest = min(smallest, ridge * 1e-6 / (1 - self.l1_ratio))
-        return np.geomspace(largest, smallest, _GRID_SIZE)
+        return self.along(np.geomspace(largest, smallest, _GRID_SIZE).tolist())
 
-    def path_columns(self, sizes: Floats, rows: Positions) -> dict[str, Floats]:
-        return {"df": sizes}
+    def path_columns(self, train: Training, df: Floats) -> dict[str, Floats]:
+        return {"df": df}
+
+
+class Ridge(ElasticNet):
+    penalty, tunable = "ridge", ("alpha",)
+
+
+class Lasso(ElasticNet):
+    penalty, tunable = "lasso", ("alpha",)
 
 
 def _weakest_direction(x: Floats) -> float:
@@ -160,67 +135,48 @@ class PenalisedResults:
         return f"alpha = {self.alpha:g}, l1_ratio = {self.l1_ratio:g}\n{self.params.to_string()}"
 
 
-class ElasticNetFit(MatrixFit):
-    def __init__(
-        self,
-        learner: ElasticNet,
-        coding: Coding,
-        train: Positions,
-        path: elastic.Path,
-        centre: Floats,
-        spread: Floats,
-        control: FitControl,
-    ) -> None:
-        super().__init__(learner.sample, coding)
-        self.learner, self.train, self.wants, self.centre = learner, train, control.wants, centre
-        self.path = replace(path, slopes=path.slopes / spread)
+class ElasticNetFit(FittedPath):
+    def __init__(self, method: ElasticNet, train: Training, control: FitControl) -> None:
+        problem, self.centre, spread = method.problem(train)
+        path, columns = problem.solve(method.alphas), train.predictors.columns
+        self.method, self.family, self.path = (
+            method,
+            problem.family,
+            replace(path, slopes=path.slopes / spread),
+        )
+        self.names, self.has_intercept = columns.names, columns.has_intercept
         self.diagnostics = () if path.converged else (diagnostics.NOT_CONVERGED,)
-
-    def _eta(self, x: Floats, offset: Floats | None) -> Floats:
-        eta = self.path.slopes @ (x[:, int(self.coding.has_intercept) :] - self.centre).T
-        return eta + self.path.intercepts[:, None] + (0.0 if offset is None else offset)
-
-    def _training_eta(self) -> Floats:
-        offset = self.sample.offset
-        return self._eta(self.coding.matrix(self.train), None if offset is None else offset[self.train])
-
-    def from_matrix(self, x: Floats, offset: Floats | None, rows: Positions) -> Prediction:
-        return checked_prediction(self.learner.family, self._eta(x, offset), rows)
-
-    def with_losses(self, prediction: Prediction, rows: Positions) -> Prediction:
-        family = self.learner.family
-
-        def dispersion() -> Floats:
-            return pearson_dispersion(family, self.sample, self.train, self._training_eta(), self.sizes())[
-                :, None
+        self.dispersions = [1.0] * len(path.slopes)
+        if needs_dispersion(self.family, control):
+            self.dispersions = [
+                self.family.dispersion(problem.y, mean, train.weights, train.count - df)
+                for mean, df in zip(self._eta(train.predictors), self.path_df(train), strict=True)
             ]
 
-        return add_losses(prediction, family, self.sample, rows, self.wants, dispersion)
+    def _eta(self, new: Predictors) -> Floats:
+        eta = self.path.slopes @ (new.matrix()[:, int(self.has_intercept) :] - self.centre).T
+        return eta + self.path.intercepts[:, None] + (0.0 if new.offset is None else new.offset)
 
-    def sizes(self) -> Floats:
-        learner = self.learner
-        problem, _, _ = learner.problem(self.coding, self.train)
-        ridges = learner.alphas * (1 - learner.l1_ratio)
-        if learner.family.is_linear:
+    def predict_path(self, new: Predictors) -> list[Prediction]:
+        pairs = zip(self._eta(new), self.dispersions, strict=True)
+        return [from_linear_predictor(self.family, eta, dispersion) for eta, dispersion in pairs]
+
+    def path_df(self, train: Training) -> Floats:
+        problem, _, _ = self.method.problem(train)
+        ridges = self.method.alphas * (1 - self.method.l1_ratio)
+        if self.family.is_linear:
             return elastic.degrees_of_freedom(problem, problem.share, self.path.slopes, ridges)
-        information = learner.family.derivatives(problem.y, self._training_eta())[1] * problem.share
+        information = self.family.derivatives(problem.y, self._eta(train.predictors))[1] * problem.share
         parts = zip(information, self.path.slopes[:, None], ridges[:, None], strict=True)
         return np.concatenate([elastic.degrees_of_freedom(problem, *part) for part in parts])
 
     def coefficients(self) -> pd.Series:
         slopes = self.path.slopes[0]
-        intercept = [self.path.intercepts[0] - slopes @ self.centre] if self.coding.has_intercept else []
-        return pd.Series(np.concatenate([intercept, slopes]) + 0.0, self.coding.names)
+        intercept = [self.path.intercepts[0] - slopes @ self.centre] if self.has_intercept else []
+        return pd.Series(np.concatenate([intercept, slopes]) + 0.0, self.names)
 
-    def results(self) -> PenalisedResults:
-        return PenalisedResults(float(self.learner.alphas[0]), self.learner.l1_ratio, self.coefficients())
-
-
-def _model(
-    kind: str, formula: str, alpha: float | None, l1_ratio: float, family: Any, **vectors: Any
-) -> Model:
-    family = None if family is None else Family.read(family)
-    return Penalised(kind, Formula.capture(formula), alpha, l1_ratio, family=family, **vectors)
+    def results(self, train: Training) -> PenalisedResults:
+        return PenalisedResults(float(self.method.alphas[0]), self.method.l1_ratio, self.coefficients())
 
 
 def elastic_net(
@@ -258,9 +214,8 @@ def elastic_net(
     >>> round(statcv.cv(statcv.elastic_net("mpg ~ .", alpha=0.01), auto).estimate)
     11
     """
-    return _model(
-        "elastic_net", formula, alpha, l1_ratio, family, weights=weights, offset=offset, exposure=exposure
-    )
+    method = ElasticNet(alpha, l1_ratio, family=Family.read_or_none(family))
+    return formula_model("elastic_net", formula, method, weights=weights, offset=offset, exposure=exposure)
 
 
 def ridge(
@@ -281,7 +236,8 @@ def ridge(
     >>> statcv.tune(statcv.ridge("mpg ~ ."), auto, grid={"alpha": [1, 5, 10, 20]}).best
     {'alpha': 1}
     """
-    return _model("ridge", formula, alpha, 0.0, family, weights=weights, offset=offset, exposure=exposure)
+    method = Ridge(alpha, 0.0, family=Family.read_or_none(family))
+    return formula_model("ridge", formula, method, weights=weights, offset=offset, exposure=exposure)
 
 
 def lasso(
@@ -302,4 +258,5 @@ def lasso(
     >>> float(result.coefficients["acceleration"].abs().max())
     0.0
     """
-    return _model("lasso", formula, alpha, 1.0, family, weights=weights, offset=offset, exposure=exposure)
+    method = Lasso(alpha, 1.0, family=Family.read_or_none(family))
+    return formula_model("lasso", formula, method, weights=weights, offset=offset, exposure=exposure)

@@ -2,205 +2,218 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from statcv.base.arrays import Floats, Positions
-from statcv.base.notes import Diagnostic
-from statcv.formula.design import Coding
-from statcv.models import diagnostics, restated
-from statcv.models.formula_model import MatrixFit, Sample, SampleLearner, at
-from statcv.models.likelihood import Estimate, estimate
-from statcv.models.means import OneClassFit, add_losses, checked_prediction, pearson_dispersion
-from statcv.models.protocol import DISTRIBUTION, PROBABILITIES, Fit, FitControl
+from statcv.base.arrays import Floats
+from statcv.formula.model import formula_model
+from statcv.models import restated
+from statcv.models.glm_fit import GlmFit
+from statcv.models.likelihood import Estimate, estimate, glm_likelihood
+from statcv.models.multinomial import Multinomial
+from statcv.models.rotated import named_like, rotate
+from statcv.models.shortcuts import glm as glm_shortcut
+from statcv.models.shortcuts import least_squares
 from statcv.numerics import newton
-from statcv.numerics.basis import Basis, orthonormalise
-from statcv.numerics.families import Family
-from statcv.protocol.prediction import Prediction
+from statcv.numerics.families import GAUSSIAN, LOGIT, POISSON, PROBIT, Family
+from statcv.protocol.capabilities import AllFolds, ShortcutResult
+from statcv.protocol.method import ANY_RESPONSE, DISTRIBUTION, PROBABILITIES, VECTORS, FitControl, Method
+from statcv.protocol.model import Model
+from statcv.protocol.response import Response
+from statcv.protocol.training import Training
+
+_SOLVERS = {GAUSSIAN.key: "OLS", LOGIT.key: "Logit", PROBIT.key: "Probit"}
+_WEIGHTED = {"OLS": "WLS", "Logit": "GLM", "Probit": "GLM"}
 
 
-@dataclass(frozen=True)
-class Training:
-    """One training set in orthonormal coordinates."""
+@dataclass(frozen=True, eq=False)
+class Regression(Method):
+    """``solver`` names the statsmodels class. Without one, or without a family, the response decides."""
 
-    rows: Positions
-    coding: Coding
-    basis: Basis
-    z: Floats
+    solver: str = field(default="", repr=False)
 
-    @classmethod
-    def of(cls, sample: Sample, train: Positions) -> Training:
-        train = sample.training(train)
-        coding = sample.design.learn(train)
-        return cls(
-            train,
-            coding,
-            *orthonormalise(coding.matrix(train), at(sample.weights, train), coding.has_intercept),
+    responses, accepts, has_likelihood = ANY_RESPONSE, frozenset(VECTORS), True
+
+    def for_response(self, response: Response, weighted: bool) -> Method:
+        if response.kind == "multiclass":
+            return Multinomial().for_response(response, weighted)
+        family = self.family or (LOGIT if response.classes else GAUSSIAN)
+        solver = self.solver or _SOLVERS.get(family.key, "GLM")
+        return Regression(_WEIGHTED.get(solver, solver) if weighted else solver, family=family)
+
+    def title(self, response: Response) -> str:
+        return {"GLM": f"GLM: {self.family}", "Logit": "logit", "Probit": "probit"}.get(
+            self.solver, self.solver
         )
 
+    def predicts(self, response: Response) -> frozenset[str]:
+        return PROBABILITIES if response.classes else DISTRIBUTION
 
-class BasisFit(MatrixFit):
-    """A fit with coefficients ``rotated_coef`` in the orthonormal coordinates of its training set."""
+    def settings(self) -> dict[str, object]:
+        return {"family": self.family.name, "link": self.family.link} if self.family and self.solver else {}
 
-    def __init__(self, sample: Sample, training: Training, found: Estimate, more: list[Diagnostic]) -> None:
-        super().__init__(sample, training.coding)
-        self.train, self.basis, self.rotated_coef, self.is_direct = (
-            training.rows,
-            training.basis,
-            found.rotated_coef,
-            found.is_direct,
+    def fit(self, train: Training, control: FitControl) -> RegressionFit:
+        assert self.family is not None
+        basis, z = rotate(train)
+        fit = RegressionFit(
+            self.family, train, basis, self._estimate(self.family, z, train, control), control
         )
-        self.is_regular = set(found.diagnostics) <= {diagnostics.NOT_OVERDISPERSED}
-        self.diagnostics = (*more, *diagnostics.aliasing(self.basis, self.coding.names), *found.diagnostics)
+        fit.method = self
+        return fit
 
-    def sizes(self) -> Floats:
-        return np.array([self.rotated_coef.size])
+    def all_folds(self, request: AllFolds) -> ShortcutResult | None:
+        assert self.family is not None
+        return (least_squares if self.family.is_linear else glm_shortcut).all_folds(self.family, request)
 
-    def designs(self) -> tuple[pd.DataFrame, Floats, Floats]:
-        """The training design without its aliased columns, and in orthonormal ones.
-
-        The third matrix turns coefficients of the second into those of the first.
-        """
-        kept, x = self.basis.kept, self.coding.matrix(self.train)
-        named = pd.DataFrame(x[:, kept], self.sample.index[self.train], [self.coding.names[j] for j in kept])
-        return named, self.basis.rotate(x), self.basis.coefficients(np.eye(len(kept)))[kept]
-
-
-class Regression(SampleLearner):
-    """``solver`` names the statsmodels class: ``"OLS"``, ``"GLM"``, ``"Logit"`` or ``"Probit"``."""
-
-    family: Family
-    has_likelihood = True
-
-    def __init__(self, sample: Sample, family: Family, solver: str) -> None:
-        if solver in ("Logit", "Probit") and sample.weights is not None:
-            solver = "GLM"
-        self.solver = "WLS" if solver == "OLS" and sample.weights is not None else solver
-        title = f"GLM: {family}" if solver == "GLM" else self.solver if solver == "OLS" else solver.lower()
-        super().__init__(sample, title, PROBABILITIES if sample.response.classes else DISTRIBUTION, family)
-
-    def fit(self, train: Positions, control: FitControl) -> Fit:
-        training = Training.of(self.sample, train)
-        if self.response.classes:
-            present, lacking = diagnostics.present_classes(self.response, training.rows)
-            if lacking:
-                return OneClassFit(self.sample, training.coding, present[0], lacking)
-        return RegressionFit(self, training, self.estimate(training, control.direct), control)
-
-    def likelihood(self, training: Training, family: Family | None = None) -> newton.GlmLikelihood:
-        sample, rows = self.sample, training.rows
-        y = sample.response.y[rows].astype(float)
-        return newton.GlmLikelihood(
-            family or self.family, training.z, y, at(sample.weights, rows), at(sample.offset, rows)
-        )
-
-    def estimate(self, training: Training, direct: bool) -> Estimate:
-        z, rows, family = training.z, training.rows, self.family
+    def _estimate(self, family: Family, z: Floats, train: Training, control: FitControl) -> Estimate:
         if not z.shape[1]:
             return Estimate(np.zeros(0))
         if family.is_linear:
-            if not direct:
-                return Estimate(np.asarray(self.statsmodels(z, rows).fit().params))
-            weights = self.sample.weights_of(rows)
-            return Estimate((weights * self.linear_target(rows)) @ z / weights.sum(), is_direct=True)
-        likelihood = self.likelihood(training)
+            if not control.allow_shortcut:
+                return Estimate(np.asarray(self.statsmodels(z, train).fit().params))
+            weights = train.weights_or_ones()
+            return Estimate((weights * train.less_offset()) @ z / weights.sum(), is_direct=True)
+        likelihood = glm_likelihood(family, z, train)
 
         def by_statsmodels() -> Floats | None:
-            results = self._fit_tightly(self.statsmodels(z, rows), likelihood.unit)
-            converged = results.converged if self.solver == "GLM" else results.mle_retvals["converged"]
-            return np.asarray(results.params) if converged else None
+            """Far beyond statsmodels' default tolerance, so that every route reaches the same numbers."""
+            model, tolerance = self.statsmodels(z, train), newton.TOLERANCE
+            if self.solver == "GLM":
+                results = model.fit(tol_criterion="params", atol=tolerance * likelihood.unit, rtol=tolerance)
+                return np.asarray(results.params) if results.converged else None
+            results = model.fit(method="newton", maxiter=100, tol=tolerance, disp=False)
+            return np.asarray(results.params) if results.mle_retvals["converged"] else None
 
         has_zeros = family.link == "log" and family.name != "gaussian" and not likelihood.y.all()
-        can_separate = family.name == "binomial" or has_zeros
-        return estimate(likelihood, by_statsmodels, direct and family.has_one_maximum, can_separate)
+        direct = control.allow_shortcut and family.has_one_maximum
+        return estimate(
+            likelihood, by_statsmodels, direct, can_separate=family.name == "binomial" or has_zeros
+        )
 
-    def linear_target(self, rows: Positions) -> Floats:
-        y = self.response.y[rows]
-        return y if self.sample.offset is None else y - self.sample.offset[rows]
-
-    def statsmodels(self, x: Any, rows: Positions) -> Any:
+    def statsmodels(self, x: Any, train: Training) -> Any:
         """The unfitted statsmodels model of the design ``x``."""
         from statsmodels.discrete import discrete_model
         from statsmodels.genmod.generalized_linear_model import GLM
         from statsmodels.regression.linear_model import OLS, WLS
 
-        sample = self.sample
-        y: Any = (
-            self.linear_target(rows) if self.solver in ("OLS", "WLS") else self.response.y[rows].astype(float)
-        )
-        if isinstance(x, pd.DataFrame):
-            y = pd.Series(y, x.index, name=self.response.name)
         if self.solver in ("OLS", "WLS"):
-            return OLS(y, x) if sample.weights is None else WLS(y, x, weights=sample.weights[rows])
-        offset = at(sample.offset, rows)
+            y = named_like(x, train.less_offset(), train)
+            return OLS(y, x) if train.weights is None else WLS(y, x, weights=train.weights)
+        y, offset = named_like(x, train.response.y.astype(float), train), train.predictors.offset
         if self.solver != "GLM":
             return getattr(discrete_model, self.solver)(y, x, offset=offset, check_rank=False)
-        prior = None if sample.weights is None else sample.precision(rows)
-        return GLM(
-            y, x, self.family.fresh(), offset, freq_weights=at(sample.frequencies, rows), var_weights=prior
-        )
-
-    def _fit_tightly(self, model: Any, unit: float) -> Any:
-        """Far beyond statsmodels' default tolerance, so that every route reaches the same numbers."""
-        if self.solver != "GLM":
-            return model.fit(method="newton", maxiter=100, tol=newton.TOLERANCE, disp=False)
-        return model.fit(tol_criterion="params", atol=newton.TOLERANCE * unit, rtol=newton.TOLERANCE)
+        assert self.family is not None
+        prior = None if train.weights is None else train.prior_weights()
+        return GLM(y, x, self.family.fresh(), offset, freq_weights=train.frequencies, var_weights=prior)
 
 
-class RegressionFit(BasisFit):
-    def __init__(self, learner: Regression, training: Training, found: Estimate, control: FitControl) -> None:
-        super().__init__(learner.sample, training, found, [])
-        self.learner, self.family, self.wants = learner, learner.family, control.wants
+class RegressionFit(GlmFit):
+    method: Regression
 
-    def from_matrix(self, x: Floats, offset: Floats | None, rows: Positions) -> Prediction:
-        eta = self.basis.rotate(x) @ self.rotated_coef + (0.0 if offset is None else offset)
-        prediction = checked_prediction(self.family, eta[None], rows)
-        return replace(
-            prediction, diagnostics=(*prediction.diagnostics, *diagnostics.unidentified(self.basis, x, rows))
-        )
-
-    def with_losses(self, prediction: Prediction, rows: Positions) -> Prediction:
-        return add_losses(prediction, self.family, self.sample, rows, self.wants, self.dispersion)
-
-    def training_mean(self) -> Floats:
-        offset = 0.0 if self.sample.offset is None else self.sample.offset[self.train]
-        return self.family.mean(
-            self.basis.rotate(self.coding.matrix(self.train)) @ self.rotated_coef + offset
-        )
-
-    def dispersion(self) -> Floats:
-        return pearson_dispersion(
-            self.family, self.sample, self.train, self.training_mean(), self.rotated_coef.size
-        )
-
-    def row_log_likelihoods(self) -> Floats:
-        """Of the training rows, with the dispersion at deviance over n, as in R's logLik."""
-        sample, rows, family, mu = self.sample, self.train, self.family, self.training_mean()
-        y, prior = sample.response.y[rows], sample.precision(rows)
-        if family.name == "binomial":
-            from scipy.special import gammaln, xlog1py, xlogy
-
-            n = 1.0 if sample.response.trials is None else sample.response.trials[rows]
-            ways = gammaln(n + 1) - gammaln(n * y + 1) - gammaln(n - n * y + 1)
-            return prior * (xlogy(y, mu) + xlog1py(1 - y, -mu) + ways / n)
-        if family.is_discrete:
-            return prior * family.log_density(y, mu, 1.0)
-        dispersion = np.average(prior * family.deviance(y, mu), weights=at(sample.frequencies, rows))
-        return family.log_density(y, mu, dispersion / prior)
-
-    def parameter_count(self) -> int:
-        return self.rotated_coef.size + (not self.family.is_discrete)
-
-    def coefficients(self) -> pd.Series:
-        return pd.Series(self.basis.coefficients(self.rotated_coef), self.coding.names)
-
-    def results(self) -> Any:
-        x, z, change = self.designs()
-        model, rotated = (self.learner.statsmodels(design, self.train) for design in (x, z))
-        if self.learner.solver in ("OLS", "WLS"):
+    def results(self, train: Training) -> object:
+        x, z, change = self.designs(train)
+        model, rotated = (self.method.statsmodels(design, train) for design in (x, z))
+        if self.method.solver in ("OLS", "WLS"):
             return restated.least_squares(model, rotated, change)
-        restate = restated.glm if self.learner.solver == "GLM" else restated.discrete
+        restate = restated.glm if self.method.solver == "GLM" else restated.discrete
         return restate(model, rotated, change, self.rotated_coef, self.is_regular)
+
+
+def imported_arguments(model: Any) -> dict[str, object]:
+    families = {"GLM": getattr(model, "family", None), "Poisson": POISSON}
+    return {"family": families[type(model).__name__]} if type(model).__name__ in families else {}
+
+
+def bare(formula: str) -> Model:
+    return formula_model("formula", formula, Regression())
+
+
+def ols(formula: str, weights: Any = None) -> Model:
+    """Least squares: statsmodels' OLS, or WLS with weights.
+
+    Parameters
+    ----------
+    formula : str
+        An R-style formula. The variables it names are copied now.
+    weights : str or array, optional
+        Prior weights: a column name, or one value per row. They affect only the fit.
+
+    Examples
+    --------
+    >>> import statcv
+    >>> auto = statcv.datasets.load("auto")
+    >>> round(statcv.cv(statcv.ols("mpg ~ horsepower"), auto, k="loo").estimate, 4)
+    24.2315
+    """
+    return formula_model("ols", formula, Regression(family=GAUSSIAN), weights=weights)
+
+
+def glm(
+    formula: str,
+    family: Any = None,
+    link: Any = None,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    exposure: Any = None,
+    freq_weights: Any = None,
+) -> Model:
+    """A generalised linear model: statsmodels' GLM.
+
+    Parameters
+    ----------
+    formula : str
+        An R-style formula. A binomial response may be two classes, a proportion, or
+        ``cbind(successes, failures)``.
+    family : str or statsmodels family, optional
+        ``"gaussian"``, ``"binomial"``, ``"poisson"``, ``"gamma"``, ``"inverse_gaussian"`` or
+        ``"tweedie"`` (power 1.5). Left out, the response decides, as for a bare formula.
+    link : str or statsmodels link, optional
+        ``"identity"``, ``"log"``, ``"inverse"``, ``"inverse_squared"``, ``"sqrt"``, ``"logit"``,
+        ``"probit"``, ``"cloglog"``, ``"loglog"`` or ``"cauchit"``. The defaults are R's.
+    weights : str or array, optional
+        R's prior weights. With a binomial proportion, the numbers of trials.
+    offset, exposure : str or array, optional
+        Added to the linear predictor, the exposure as its log, in training and held-out rows alike.
+    freq_weights : str or array, optional
+        How many observations each row stands for in the fit.
+
+    Examples
+    --------
+    >>> import statcv
+    >>> model = statcv.glm("visits ~ diseases + health", family="poisson")
+    >>> statcv.cv(model, statcv.datasets.load("visits"), metric="deviance").table.index.tolist()
+    ['deviance']
+    """
+    method = Regression("GLM", family=Family.read_or_none(family, link))
+    vectors = {"weights": weights, "offset": offset, "exposure": exposure, "freq_weights": freq_weights}
+    return formula_model("glm", formula, method, **vectors)
+
+
+def logit(formula: str) -> Model:
+    """Logistic regression of two classes in any spelling: statsmodels' Logit.
+
+    It models the second class, as R does. For weights, use ``glm(formula, "binomial")``.
+
+    Examples
+    --------
+    >>> import statcv
+    >>> result = statcv.cv(statcv.logit("vote ~ party + age"), statcv.datasets.load("election"))
+    >>> result.predictions.columns[-2:].tolist()
+    ['p_Clinton', 'p_Dole']
+    """
+    return formula_model("logit", formula, Regression(family=LOGIT))
+
+
+def probit(formula: str) -> Model:
+    """Probit regression of two classes: statsmodels' Probit.
+
+    Examples
+    --------
+    >>> import statcv
+    >>> round(statcv.cv(statcv.probit("vote ~ party"), statcv.datasets.load("election")).estimate, 1)
+    0.1
+    """
+    return formula_model("probit", formula, Regression(family=PROBIT))

@@ -2,107 +2,106 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from statcv.base import checks
-from statcv.base.arrays import Positions
 from statcv.base.errors import StatcvError
-from statcv.formula.binding import Term
-from statcv.formula.source import Formula
-from statcv.models.formula_model import Sample, SampleLearner
-from statcv.models.protocol import BoundModel, Fit, FitControl, Model
-from statcv.models.unpenalised import Unpenalised
+from statcv.formula.model import formula_model
+from statcv.models.regression import Regression
 from statcv.numerics.families import Family
+from statcv.protocol.capabilities import HasLikelihood
+from statcv.protocol.method import FitControl, Fitted, Method
+from statcv.protocol.model import Model
+from statcv.protocol.response import Response
+from statcv.protocol.training import Term, Training
 
 MOST_TERMS = 200
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Stepwise(Unpenalised):
-    criterion: str = "aic"
-    direction: str = "both"
+@dataclass(frozen=True, eq=False)
+class Stepwise(Method):
+    """``inner`` fits each set of terms. Any method whose fit has a likelihood will do."""
 
-    def settings(self) -> dict[str, Any]:
-        family = {"family": self.family.name} if self.family else {}
-        return {"criterion": self.criterion, "direction": self.direction, **family, **super().settings()}
+    criterion: str
+    direction: str
+    inner: Method = field(repr=False)
 
-    def learner(self, sample: Sample) -> BoundModel:
-        if len(sample.design.terms) > MOST_TERMS:
-            raise StatcvError(
-                f"stepwise takes at most {MOST_TERMS} terms, not {len(sample.design.terms):,}. Use a lasso."
-            )
-        return Stepper(sample, self)
+    @property
+    def responses(self) -> frozenset[str]:
+        return self.inner.responses
 
-    def submodel(self, sample: Sample, terms: list[Term]) -> BoundModel:
-        return super().learner(replace(sample, design=sample.design.with_terms(terms)))
+    @property
+    def accepts(self) -> frozenset[str]:
+        return self.inner.accepts
 
+    def for_response(self, response: Response, weighted: bool) -> Method:
+        inner = self.inner.for_response(response, weighted)
+        return replace(self, inner=inner, family=inner.family)
 
-class Stepper(SampleLearner):
-    def __init__(self, sample: Sample, model: Stepwise) -> None:
-        full = model.submodel(sample, list(sample.design.terms))
-        assert isinstance(full, SampleLearner)
-        way = "in both directions" if model.direction == "both" else model.direction
-        title = f"{full.title}, stepwise by {model.criterion.upper()} {way} inside each training set"
-        super().__init__(sample, title, full.provides, full.family)
-        self.model = model
+    def title(self, response: Response) -> str:
+        way = "in both directions" if self.direction == "both" else self.direction
+        how = f"stepwise by {self.criterion.upper()} {way} inside each training set"
+        return f"{self.inner.title(response)}, {how}"
 
-    def fit(self, train: Positions, control: FitControl) -> Fit:
-        terms = self.sample.design.terms
-        known: dict[frozenset[Term], float] = {}
+    def predicts(self, response: Response) -> frozenset[str]:
+        return self.inner.predicts(response)
 
-        def fitted(chosen: frozenset[Term], how: FitControl) -> Any:
-            return self.model.submodel(self.sample, [term for term in terms if term in chosen]).fit(
-                train, how
-            )
+    def settings(self) -> dict[str, object]:
+        return {**self.arguments(), "family": self.family and self.family.name}
 
-        def criterion(chosen: frozenset[Term]) -> float:
-            if chosen not in known:
-                known[chosen] = self._criterion(fitted(chosen, control))
-            return known[chosen]
+    def fit(self, train: Training, control: FitControl) -> Fitted:
+        terms = train.predictors.columns.terms
+        if len(terms) > MOST_TERMS:
+            raise StatcvError(f"stepwise takes at most {MOST_TERMS} terms, not {len(terms):,}. Use a lasso.")
 
-        current = frozenset(term for term in terms if not term or self.model.direction != "forward")
+        def restricted(chosen: frozenset[Term]) -> Training:
+            return replace(train, predictors=train.predictors.with_terms([t for t in terms if t in chosen]))
+
+        criterion = functools.cache(lambda chosen: self._criterion(restricted(chosen), control))
+        current = frozenset(term for term in terms if not term or self.direction != "forward")
         if criterion(current) == math.inf:
             raise StatcvError(
                 "stepwise needs more rows than coefficients. Use direction='forward', or statcv.lasso."
             )
         while True:
-            best = min(self._moves(current), key=criterion, default=current)
+            best = min(self._moves(current, terms), key=criterion, default=current)
             # An aliased term costs nothing and adds nothing; R drops it too.
             slack = 1e-7 if len(best) < len(current) else -1e-7
             if best == current or not criterion(best) <= criterion(current) + slack:
                 break
             current = best
-        fit = fitted(current, control)
-        names = [self.sample.design.term_name(term) for term in terms if term and term in current]
+        fit = self.inner.fit(restricted(current), control)
+        fit.terms = tuple(term for term in terms if term in current)
+        names = [terms[term] for term in fit.terms if term]
         fit.choice = {"terms": " + ".join(names if () in terms else ["0", *names]) or "1"}
         return fit
 
-    def _moves(self, current: frozenset[Term]) -> Iterator[frozenset[Term]]:
-        terms = [term for term in self.sample.design.terms if term]
-        for term in terms:
+    def _moves(self, current: frozenset[Term], terms: Collection[Term]) -> Iterator[frozenset[Term]]:
+        for term in filter(None, terms):
             if term in current:
                 needed = any(set(term) < set(other) for other in current)
-                if self.model.direction != "forward" and not needed and len(current) > 1:
+                if self.direction != "forward" and not needed and len(current) > 1:
                     yield current - {term}
-            elif self.model.direction != "backward" and all(
-                t in current for t in terms if set(t) < set(term)
-            ):
+            elif self.direction != "backward" and all(t in current for t in terms if set(t) < set(term)):
                 yield current | {term}
 
-    def _criterion(self, fit: Any) -> float:
-        if not hasattr(fit, "row_log_likelihoods"):  # the training rows are all of one class
-            return 0.0
-        count = self.sample.count(fit.train)
-        if fit.rotated_coef.size >= count and self.family is not None and not self.family.is_discrete:
+    def _criterion(self, train: Training, control: FitControl) -> float:
+        fit = self.inner.fit(train, replace(control, wanted=frozenset()))
+        assert isinstance(fit, HasLikelihood)
+        if fit.df(train) >= train.count and self.family is not None and not self.family.is_discrete:
             return math.inf  # no residual is left to estimate the dispersion from
-        frequencies = 1.0 if self.sample.frequencies is None else self.sample.frequencies[fit.train]
-        penalty = 2.0 if self.model.criterion == "aic" else math.log(count)
-        return float(-2 * np.sum(frequencies * fit.row_log_likelihoods()) + penalty * fit.parameter_count())
+        likelihood, frequencies = (
+            fit.likelihood(train),
+            1.0 if train.frequencies is None else train.frequencies,
+        )
+        penalty = 2.0 if self.criterion == "aic" else math.log(train.count)
+        return float(-2 * np.sum(frequencies * likelihood.by_row) + penalty * likelihood.parameters)
 
 
 def stepwise(
@@ -136,13 +135,8 @@ def stepwise(
     >>> set(statcv.cv(model, statcv.datasets.load("auto")).choices["terms"])
     {'weight + year'}
     """
-    return Stepwise(
-        "stepwise",
-        Formula.capture(formula),
-        checks.one_of(criterion, "criterion", ("aic", "bic")),
-        checks.one_of(direction, "direction", ("both", "backward", "forward")),
-        family=None if family is None else Family.read(family),
-        weights=weights,
-        offset=offset,
-        exposure=exposure,
-    )
+    criterion = checks.one_of(criterion, "criterion", ("aic", "bic"))
+    direction = checks.one_of(direction, "direction", ("both", "backward", "forward"))
+    family = Family.read_or_none(family)
+    method = Stepwise(criterion, direction, Regression(family=family), family=family)
+    return formula_model("stepwise", formula, method, weights=weights, offset=offset, exposure=exposure)

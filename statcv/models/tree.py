@@ -2,28 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from statcv.base import checks
 from statcv.base.arrays import Codes, Floats, Positions
-from statcv.formula.layout import Block
-from statcv.formula.source import Formula
-from statcv.models import diagnostics
-from statcv.models.formula_model import (
-    FormulaModel,
-    MatrixFit,
-    Sample,
-    SampleLearner,
-    refuse_extras,
-    require_predictors,
-)
-from statcv.models.protocol import NUMBERS, PROBABILITIES, BoundModel, Fit, FitControl, Model, PathLearner
+from statcv.formula.model import formula_model
 from statcv.numerics.pruning import Nodes
+from statcv.protocol.capabilities import FittedPath, PathMethod
+from statcv.protocol.method import FitControl
+from statcv.protocol.model import Model
 from statcv.protocol.prediction import Prediction
+from statcv.protocol.response import Response
+from statcv.protocol.training import Columns, Factor, Predictors, Training
 from statcv.render.tree import Branch, PrunedTree
 
 _GRID_SIZE = 50
@@ -31,63 +25,48 @@ _SMALLEST_TREES = 25
 _ROWS_PROBED = 200
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Tree(FormulaModel):
-    alpha: float | None = None
+@dataclass(frozen=True, eq=False)
+class Tree(PathMethod):
     min_split: int = 20
     min_leaf: int = 7
+    breakpoints: Floats | None = field(default=None, repr=False)
 
-    has_path: ClassVar[bool] = True
-    tunable: ClassVar[tuple[str, ...]] = ("alpha", "min_split", "min_leaf")
+    tunable = ("alpha", "min_split", "min_leaf")
+    responses = frozenset({"numeric", "binary", "multiclass"})
+    coding, needs_predictors, fits_one_class = "indicators", True, True
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.alpha is not None:
-            checks.real(self.alpha, "The penalty alpha", 0)
         checks.whole(self.min_split, "min_split", 2)
         checks.whole(self.min_leaf, "min_leaf", 1)
 
-    def settings(self) -> dict[str, Any]:
-        return {name: value for name, value in super().settings().items() if value != getattr(Tree, name)}
+    def title(self, response: Response) -> str:
+        return "classification tree" if response.classes else "regression tree"
 
-    def learner(self, sample: Sample) -> BoundModel:
-        refuse_extras(sample, "A tree")
-        require_predictors(sample, "A tree")
-        return Cart(sample, self)
+    def settings(self) -> dict[str, object]:
+        return {name: value for name, value in self.arguments().items() if value != getattr(Tree, name)}
 
+    def fit(self, train: Training, control: FitControl) -> TreeFit:
+        return TreeFit(self, train, control.seed)
 
-class Cart(SampleLearner, PathLearner):
-    def __init__(self, sample: Sample, model: Tree) -> None:
-        kind = "classification" if sample.response.classes else "regression"
-        settings = "".join(f", {name} = {value:g}" for name, value in model.settings().items())
-        super().__init__(
-            sample, f"{kind} tree{settings}", PROBABILITIES if sample.response.classes else NUMBERS
-        )
-        self.alphas = np.array([model.alpha or 0.0], dtype=float)
-        self.breakpoints: Floats | None = None
-        self.node_sizes = {"min_samples_split": model.min_split, "min_samples_leaf": model.min_leaf}
-
-    def fit(self, train: Positions, control: FitControl) -> Fit:
-        return CartFit(self, train, control.seed)
-
-    def automatic_alphas(self, train: Positions, control: FitControl) -> Floats:
-        """An alpha for each tree of the weakest-link sequence, whose ``breakpoints`` are kept for the table.
+    def along_default_path(self, train: Training, control: FitControl) -> Self:
+        """One alpha for each tree of the weakest-link sequence, whose ``breakpoints`` are kept for the table.
 
         At a breakpoint itself about half the folds would keep the split that the final tree loses, and
         flatter it. So, as in rpart, each tree gets the geometric mean of the range that gives it.
         """
-        nodes = CartFit(self, train, control.seed).nodes
+        nodes = self.fit(train, control).nodes
         sequence = nodes.sequence()
         inside = np.sqrt(sequence[1:]) * np.sqrt(sequence[:-1])
         kept = _thinned(len(sequence))
-        self.breakpoints = sequence[kept]
-        return np.append(10 * sequence[0] or nodes.risk[0], inside)[kept]
+        path = np.append(10 * sequence[0] or nodes.risk[0], inside)[kept]
+        return replace(self.along(path.tolist()), breakpoints=sequence[kept])
 
-    def path_columns(self, sizes: Floats, rows: Positions) -> dict[str, Floats]:
-        y = self.response.y[rows]
-        root_risk = 1 - np.bincount(y).max() / len(y) if self.response.classes else y.var()
+    def path_columns(self, train: Training, df: Floats) -> dict[str, Floats]:
+        y = train.response.y
+        root_risk = 1 - np.bincount(y).max() / len(y) if train.response.classes else y.var()
         alphas = self.alphas if self.breakpoints is None else self.breakpoints
-        return {"cp": alphas / (root_risk or np.nan), "leaves": sizes.astype(int)}
+        return {"cp": alphas / (root_risk or np.nan), "leaves": df.astype(int)}
 
 
 def _thinned(count: int) -> Positions:
@@ -111,25 +90,22 @@ def _exact_rescaling(values: Floats, power: int) -> tuple[Floats, Floats]:
     return shift, np.ldexp(1.0, np.minimum(power - np.frexp(width)[1], 1000))
 
 
-class CartFit(MatrixFit):
-    def __init__(self, learner: Cart, train: Positions, seed: int) -> None:
+class TreeFit(FittedPath):
+    def __init__(self, method: Tree, train: Training, seed: int) -> None:
         from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-        super().__init__(learner.sample, learner.sample.design.learn(train, one_hot=True))
-        self.alphas, response = learner.alphas, learner.response
-        x, y = self.coding.matrix(train), response.y[train]
+        self.alphas, self.classes = method.alphas, train.response.classes
+        x, y = train.predictors.matrix(), train.response.y
         self.shift, self.stretch = _exact_rescaling(x, 50)
-        kind = DecisionTreeClassifier if response.classes else DecisionTreeRegressor
-        level, stretch = (0, 1) if response.classes else _exact_rescaling(y, 10)
-        grown = kind(random_state=seed, **learner.node_sizes).fit(self._rounded(x), (y - level) * stretch)
-        self.tree = tree = grown.tree_
-        share = tree.n_node_samples / len(train)
-        if response.classes:
-            present, lacking = diagnostics.present_classes(response, train)
-            self.diagnostics = tuple(lacking)
-            self.values = np.zeros((tree.node_count, len(response.classes)))
-            self.values[:, present] = tree.value[:, 0]
-            risk = np.round((1 - self.values.max(axis=1)) * tree.n_node_samples) / len(train)
+        kind = DecisionTreeClassifier if self.classes else DecisionTreeRegressor
+        level, stretch = (0, 1) if self.classes else _exact_rescaling(y, 10)
+        grower = kind(random_state=seed, min_samples_split=method.min_split, min_samples_leaf=method.min_leaf)
+        self.tree = tree = grower.fit(self._rounded(x), (y - level) * stretch).tree_
+        share = tree.n_node_samples / len(y)
+        if self.classes:
+            self.values = np.zeros((tree.node_count, len(self.classes)))
+            self.values[:, train.response.present_classes()] = tree.value[:, 0]
+            risk = np.round((1 - self.values.max(axis=1)) * tree.n_node_samples) / len(y)
         else:
             self.values, risk = tree.value[:, 0, 0] / stretch + level, tree.impurity * share / stretch**2
         self.nodes = Nodes(tree.children_left, tree.children_right, risk)
@@ -138,34 +114,33 @@ class CartFit(MatrixFit):
         limit = np.finfo(np.float32).max
         return np.clip((x - self.shift) * self.stretch, -limit, limit).astype(np.float32)
 
-    def from_matrix(self, x: Floats, offset: Floats | None, rows: Positions) -> Prediction:
-        factors = [block for block in self.coding.layout.blocks if _is_factor(block)]
-        values = self._averaged(x, factors, self.nodes.ends(self.alphas))
-        return Prediction(probability=values) if self.sample.response.classes else Prediction(mean=values)
+    def predict_path(self, new: Predictors) -> list[Prediction]:
+        values = self._averaged(new.matrix(), new.columns.factors(), self.nodes.ends(self.alphas))
+        return [Prediction(probability=each) if self.classes else Prediction(each) for each in values]
 
-    def _averaged(self, x: Floats, factors: list[Block], ends: Codes) -> Floats:
+    def _averaged(self, x: Floats, factors: list[Factor], ends: Codes) -> Floats:
         """A row of an unseen level holds the levels' shares. It gets their predictions, averaged."""
         values = self.values[ends[:, self.tree.apply(np.ascontiguousarray(self._rounded(x)))]]
         waiting = np.ones(len(x), dtype=bool)
-        for place, block in enumerate(factors):
-            unseen = np.flatnonzero(waiting & (x[:, block.start] % 1 != 0))
+        for place, (_, _, columns) in enumerate(factors):
+            unseen = np.flatnonzero(waiting & (x[:, columns.start] % 1 != 0))
             if not unseen.size:
                 continue
-            rows, shares = x[unseen], x[unseen[0], block.start : block.stop]
+            rows, shares = x[unseen], x[unseen[0], columns]
             # The levels that no split names all go the same way.
-            named = np.isin(np.arange(block.start, block.stop), self.tree.feature)
+            named = np.isin(np.arange(columns.start, columns.stop), self.tree.feature)
             cases = [(np.arange(len(shares)) == level, shares[level]) for level in np.flatnonzero(named)]
             values[:, unseen], waiting[unseen] = 0.0, False
             for indicators, share in [*cases, (np.zeros(len(shares)), shares[~named].sum())]:
-                rows[:, block.start : block.stop] = indicators
+                rows[:, columns] = indicators
                 values[:, unseen] += share * self._averaged(rows, factors[place + 1 :], ends)
         return values
 
-    def sizes(self) -> Floats:
+    def path_df(self, train: Training) -> Floats:
         return self.nodes.is_split(self.alphas).sum(axis=1) + 1.0
 
-    def results(self) -> PrunedTree:
-        is_split, classes = self.nodes.is_split(self.alphas[:1])[0], self.sample.response.classes
+    def results(self, train: Training) -> PrunedTree:
+        is_split, classes = self.nodes.is_split(self.alphas[:1])[0], self.classes
         branches: list[Branch] = []
         waiting = [(0, -1, "all rows")]
         digits = _digits(self.values)
@@ -175,30 +150,23 @@ class CartFit(MatrixFit):
             prediction = f"{classes[value.argmax()]}, {value.max():.0%}" if classes else f"{value:.{digits}g}"
             branches.append(Branch(parent, condition, int(self.tree.n_node_samples[node]), prediction))
             if is_split[node]:
-                left, right = self._conditions(node)
+                left, right = self._conditions(node, train.predictors.columns)
                 place = len(branches) - 1
                 waiting += [(self.nodes.right[node], place, right), (self.nodes.left[node], place, left)]
-        return PrunedTree(self.sample.response.name, float(self.alphas[0]), tuple(branches))
+        return PrunedTree(train.response.name, float(self.alphas[0]), tuple(branches))
 
-    def _conditions(self, node: int) -> tuple[str, str]:
+    def _conditions(self, node: int, columns: Columns) -> tuple[str, str]:
         column = self.tree.feature[node]
-        block = next(block for block in self.coding.layout.blocks if block.start <= column < block.stop)
-        factor = self.sample.design.factors[block.factors[0]]
-        if _is_factor(block):
-            levels = list(self.coding.shares[block.factors[0]])
-            level = levels.pop(column - block.start)
-            others = levels[0] if len(levels) == 1 else f"not {level}"
-            return f"{factor.name} is {others}", f"{factor.name} is {level}"
+        for factor in columns.factors():
+            if factor.columns.start <= column < factor.columns.stop:
+                levels = list(factor.levels)
+                level = levels.pop(column - factor.columns.start)
+                others = levels[0] if len(levels) == 1 else f"not {level}"
+                return f"{factor.name} is {others}", f"{factor.name} is {level}"
         cut = self.tree.threshold[node] / self.stretch[column]
         cut = float(f"{cut:.6g}") + self.shift[column]
-        is_plain = len(block.factors) == 1 and factor.bare_column
-        is_date = is_plain and self.sample.design.table[factor.code].values.dtype.kind == "M"
-        text = _date(cut) if is_date else f"{cut:.12g}"
-        return f"{self.coding.names[column]} <= {text}", f"{self.coding.names[column]} > {text}"
-
-
-def _is_factor(block: Block) -> bool:
-    return len(block.factors) == 1 and bool(block.contrasts)
+        text = _date(cut) if column in columns.dates() else f"{cut:.12g}"
+        return f"{columns.names[column]} <= {text}", f"{columns.names[column]} > {text}"
 
 
 def _digits(means: Floats) -> int:
@@ -233,4 +201,4 @@ def tree(formula: str, alpha: float | None = None, *, min_split: int = 20, min_l
     >>> result.fit(1).leaves
     2
     """
-    return Tree("tree", Formula.capture(formula), alpha, min_split, min_leaf)
+    return formula_model("tree", formula, Tree(alpha, min_split, min_leaf))

@@ -74,9 +74,7 @@ def orthonormalise(x: Floats, weights: Floats | None, has_intercept: bool) -> tu
     gram = cross_product(x, share) if n >= p else None
     sizes = np.sqrt(np.diag(gram) if gram is not None else np.average(x * x, axis=0, weights=share))
     if not np.isfinite(sizes).all() or x[:, sizes < _SMALLEST].any():
-        raise FitError(
-            "a column's values are so large or small that their squares cannot be held. Rescale it"
-        )
+        raise FitError("a column's values are too large or small to be squared", "Rescale it.")
     floor = np.maximum(_ALIASED * sizes, _ROUNDING * np.abs(centre))
     if gram is not None and (sizes > 1e3 * floor).all():
         values, vectors = np.linalg.eigh(gram / np.outer(sizes, sizes))

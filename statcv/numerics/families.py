@@ -11,7 +11,7 @@ import numpy as np
 
 from statcv.base import checks
 from statcv.base.arrays import Floats, Mask
-from statcv.base.errors import StatcvError, listing
+from statcv.base.errors import FitError, StatcvError, listing
 from statcv.base.portable import Portable
 from statcv.base.quiet import quietly
 
@@ -77,7 +77,7 @@ class Family(Portable):
     @classmethod
     def read(cls, family: Any, link: Any = None) -> Family:
         if not isinstance(family, str):
-            return cls._from_statsmodels(family, link)
+            return family if isinstance(family, Family) else cls._from_statsmodels(family, link)
         if family.lower() in _ELSEWHERE:
             raise StatcvError(f"There is no family {family!r}. {_ELSEWHERE[family.lower()]}")
         name = checks.one_of(_SPELLINGS.get(family.lower(), family), "family", _CLASSES)
@@ -92,6 +92,12 @@ class Family(Portable):
                 f"The {name} family does not take the {link} link. Use one of {listing(LINKS[name], 9)}."
             )
         return cls(name, link, named.parameter)
+
+    @classmethod
+    def read_or_none(cls, family: Any, link: Any = None) -> Family | None:
+        if family is None and link is not None:
+            raise StatcvError("A link needs a family. Give one, as in family='gaussian', link='log'.")
+        return None if family is None else cls.read(family, link)
 
     @classmethod
     def _from_statsmodels(cls, family: Any, link: Any) -> Family:
@@ -229,6 +235,13 @@ class Family(Portable):
         return np.where(
             self.in_range(mu), self._own.resid_dev(y.ravel(), mu.ravel()).reshape(mu.shape) ** 2, np.inf
         )
+
+    def dispersion(self, y: Floats, mu: Floats, weights: Floats | None, residual_df: float) -> float:
+        """Pearson's estimate of the dispersion, which statsmodels uses too."""
+        if residual_df <= 0:
+            raise FitError("no degrees of freedom are left to estimate the dispersion, which log_score needs")
+        squares = (y - mu) ** 2 / self.variance(mu)
+        return float(squares.sum() if weights is None else squares @ weights) / residual_df
 
     def log_density(self, y: Floats, mu: Floats, dispersion: Any) -> Floats:
         y, mu, dispersion = np.broadcast_arrays(y, mu, dispersion)

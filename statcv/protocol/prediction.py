@@ -1,54 +1,66 @@
-"""What a fit predicts for some rows."""
+"""What a fitted model predicts for some rows."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
-from statcv.base.arrays import Floats
+from statcv.base.arrays import Codes, Floats
 from statcv.base.notes import Diagnostic
+from statcv.protocol.response import Response
 
-FIELDS = ("mean", "median", "deviance", "log_score", "probability", "label", "decision_value")
+_ARRAYS = ("mean", "median", "deviance", "log_score", "probability", "label", "decision_value")
+
+
+class Distribution(Protocol):
+    """Each row's predictive distribution. The engine, not the model, applies it to the held-out response."""
+
+    def deviance(self, response: Response) -> Floats: ...
+    def log_density(self, response: Response, prior_weights: Floats | float) -> Floats: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """Arrays by row; those that a model does not give are None.
-
-    As it leaves a fit, each array has a first axis for the candidates on the fit's path, usually
-    one. `candidate` removes that axis. ``probability`` has a last axis for the classes.
-    """
+    """Arrays with one entry per row. Those that a model does not give are None."""
 
     mean: Floats | None = None
     median: Floats | None = None
-    """For absolute losses, where a transformed response makes it differ from the mean."""
-    deviance: Floats | None = None
-    log_score: Floats | None = None
+    """The prediction for absolute losses, where it differs from the mean."""
     probability: Floats | None = None
-    label: Floats | None = None
-    """Class numbers, from a classifier without probabilities."""
+    """One column per class."""
+    label: Codes | None = None
+    """The class numbers from a classifier that gives no probabilities."""
     decision_value: Floats | None = None
     """Such a classifier's evidence for the second of two classes."""
+    distribution: Distribution | None = None
     diagnostics: tuple[Diagnostic, ...] = ()
+    deviance: Floats | None = None
+    log_score: Floats | None = None
+    """The engine fills in these last two from the ``distribution``."""
 
     def arrays(self) -> dict[str, Floats]:
-        return {name: getattr(self, name) for name in FIELDS if getattr(self, name) is not None}
+        return {name: getattr(self, name) for name in _ARRAYS if getattr(self, name) is not None}
 
-    def map(self, change: Callable[[Floats], Floats]) -> Prediction:
-        changed: dict[str, Any] = {name: change(array) for name, array in self.arrays().items()}
-        return Prediction(**changed)
-
-    def candidate(self, position: int) -> Prediction:
-        return self.map(lambda array: array[position])
+    def map(self, change: Callable[[str, Floats], Floats]) -> Prediction:
+        """A prediction in which each array has been changed by ``change(name, array)``."""
+        return Prediction(**{name: change(name, array) for name, array in self.arrays().items()})  # type: ignore[arg-type]
 
     @staticmethod
     def joined(parts: Sequence[Prediction]) -> Prediction:
-        """One forecast for the rows of all ``parts``, in order."""
-        arrays: dict[str, Any] = {
-            name: np.concatenate([getattr(part, name) for part in parts], axis=1)
-            for name in parts[0].arrays()
-        }
-        return Prediction(**arrays)
+        """One prediction for the rows of all ``parts``, in order."""
+        return parts[0].map(lambda name, _: np.concatenate([getattr(part, name) for part in parts]))
+
+    def with_diagnostics(self, *more: Diagnostic) -> Prediction:
+        return replace(self, diagnostics=(*self.diagnostics, *more)) if more else self
+
+    def classify(self, positive: int, threshold: float) -> Codes:
+        """Each row's class: the likeliest, or of two classes the positive one above the threshold."""
+        if self.probability is None:
+            assert self.label is not None
+            return self.label
+        if self.probability.shape[1] > 2:
+            return self.probability.argmax(axis=1)
+        return np.where(self.probability[:, positive] > threshold, positive, 1 - positive)

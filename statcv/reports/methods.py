@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 
 from statcv.base.errors import counted, listing
-from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.scoring import MetricEstimate, Scorer
 from statcv.render import numbers
 from statcv.results.base import Result
@@ -15,16 +14,16 @@ from statcv.results.validation import CVResult
 from statcv.runfile.values import Json
 
 _METRICS = {
-    "MSE": "mean squared error (MSE)",
-    "RMSE": "root mean squared error (RMSE)",
-    "SSE": "sum of squared errors (SSE)",
-    "MAE": "mean absolute error (MAE)",
-    "R2": "share of variance explained (R²)",
-    "median AE": "median absolute error",
-    "MER": "misclassification error rate (MER)",
-    "AUC": "area under the ROC curve (AUC)",
+    "mse": "mean squared error (MSE)",
+    "rmse": "root mean squared error (RMSE)",
+    "sse": "sum of squared errors (SSE)",
+    "mae": "mean absolute error (MAE)",
+    "r2": "share of variance explained (R²)",
+    "median_ae": "median absolute error",
+    "mer": "misclassification error rate (MER)",
+    "auc": "area under the ROC curve (AUC)",
     "deviance": "mean unit deviance",
-    "log score": "log score (mean negative log predictive density)",
+    "log_score": "log score (mean negative log predictive density)",
 }
 _BY_CLASS = ("precision", "recall", "specificity", "f1", "auc")
 _FACTOR = (
@@ -54,7 +53,7 @@ def paragraph(result: Result, origin: Json) -> str:
     return " ".join(filter(None, [subject, *_design(result), *body, software]))
 
 
-def _design(result: Result) -> list[str]:
+def _design(result: CVResult | Comparison | TuneResult) -> list[str]:
     info = result._info
     splits, observed, dropped = info.scorer.splits, info.scorer.observed, info.n_given - result.n
     left_out = f", after dropping {counted(dropped, 'row')} with missing values" if dropped else ""
@@ -63,7 +62,7 @@ def _design(result: Result) -> list[str]:
         f"It used {counted(result.n, 'row')}{left_out} (folds: {splits.description}).",
         "Each fit used the training rows of its fold, and was scored on the held-out rows.",
     ]
-    if any("smearing" in note for note in result.notes):
+    if any(note.code == "smearing" for note in result._notes):
         said.append(
             f"Predictions of a transformed response were returned to the scale of {response.name} by Duan's "
             "smearing over each fold's training residuals (their median, for absolute errors)."
@@ -73,10 +72,6 @@ def _design(result: Result) -> list[str]:
     if observed.score_weights is not None:
         said.append("Held-out rows were weighted in the scoring.")
     return said
-
-
-def _metric(label: str) -> str:
-    return _METRICS.get(label, label)
 
 
 def _scale(scorer: Scorer) -> str:
@@ -92,8 +87,10 @@ def _scoring(scorer: Scorer, score: MetricEstimate) -> list[str]:
     else:
         how = "computed over all held-out rows at once" if score.is_pooled else "averaged over the folds"
     repeats = " and then averaged over the repeats" if len(splits.repeats) > 1 else ""
-    said = [f"The criterion was the {_metric(score.label)}{_scale(scorer)}, {how}{repeats}."]
-    if response.kind == "multiclass" and score.name in _BY_CLASS:
+    said = [
+        f"The criterion was the {_METRICS.get(score.metric_id, score.label)}{_scale(scorer)}, {how}{repeats}."
+    ]
+    if response.kind == "multiclass" and score.metric_id in _BY_CLASS:
         said.append("It is the macro average over the classes.")
     if response.kind == "binary":
         said.append(
@@ -109,7 +106,7 @@ def _errors(scorer: Scorer, score: MetricEstimate, paired: bool) -> str:
         return f"{subject} came from the spread over folds, with the correction of Nadeau and Bengio."
     if score.method == "jackknife":
         return f"{subject} came from a jackknife over blocks of held-out rows, with its variance {_FACTOR}."
-    is_squared = score.root or score.label == BUILTIN["r2"].label
+    is_squared = score.root or score.metric_id == "r2"
     losses = f"held-out {'squared errors' if is_squared else 'losses'}"
     losses = f"paired differences of the {losses}" if paired else losses
     units = {
@@ -167,8 +164,9 @@ def _tuning(result: TuneResult) -> tuple[str, list[str]]:
         f"A cross-validation of {counted(len(result._entries), 'candidate')} on shared folds chose "
         f"{listing(result.best)} for {result._description}."
     )
+    metric = _METRICS.get(result._metric_id, result._metric)
     return subject, [
-        f"The criterion was the {_metric(result._metric)}{_scale(result._info.scorer)}.",
+        f"The criterion was the {metric}{_scale(result._info.scorer)}.",
         f"The choice was {chosen}.",
         "The chosen candidate's score is optimistic, since it was selected on the same folds.",
     ]

@@ -17,12 +17,10 @@ from statcv.reports import methods
 from statcv.reports.toml_file import Analysis
 from statcv.results.base import Result
 from statcv.results.comparison import Comparison
-from statcv.results.outcomes import verb_of
-from statcv.results.provenance import provenance
 from statcv.results.tuning import TuneResult
 from statcv.results.validation import CVResult
 from statcv.runfile import fingerprint
-from statcv.verbs import call as code
+from statcv.verbs.call import call
 
 _CAPTIONS = {
     "differences": "Each model's paired difference from the best, with its unadjusted interval.",
@@ -91,9 +89,9 @@ def run_analysis(source: str | os.PathLike[str], path: str | os.PathLike[str] | 
 
 def page(result: Result, title: str | None = None, steps: Sequence[tuple[str, str]] = ()) -> str:
     """``steps`` say how the result was made; by default, with a Python call."""
-    origin, summary = provenance(result), result.summary()
+    origin, summary = result._provenance(), result.summary()
     steps = steps or [
-        ("In Python, with the data in a frame named data:", code.call(verb_of(result), origin["recipe"]))
+        ("In Python, with the data in a frame named data:", call(result._verb, origin["recipe"]))
     ]
     columns = [column["name"] for column in origin["data"]["used"]]
     data = (

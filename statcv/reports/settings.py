@@ -15,18 +15,10 @@ from statcv.base.errors import StatcvError, listing, unknown
 from statcv.files import datasets
 from statcv.files.reading import read
 from statcv.formula.source import using_variables
-from statcv.models import penalised, unpenalised
-from statcv.models.protocol import Model
-from statcv.models.stepwise import stepwise
-from statcv.models.tree import tree
+from statcv.models import BY_NAME, KINDS
+from statcv.protocol.model import Model
 
-MAKERS: dict[str, Callable[..., Model]] = {
-    maker.__name__: maker
-    for maker in (
-        *(unpenalised.ols, unpenalised.glm, unpenalised.logit, unpenalised.probit, unpenalised.mnlogit),
-        *(unpenalised.negbin, penalised.ridge, penalised.lasso, penalised.elastic_net, tree, stepwise),
-    )
-}
+MAKERS = {name: kind.make for name, kind in BY_NAME.items()}
 _PLANS: dict[str, Callable[..., Any]] = {
     "holdout": folds.holdout,
     "monte_carlo": folds.monte_carlo,
@@ -61,7 +53,7 @@ def make_model(formula: str, kind: Any, settings: Mapping[str, Any], variables: 
     """Without a ``kind``, it is the bare formula, or a GLM if there are settings."""
     with using_variables(variables):
         if kind is None and not settings:
-            return unpenalised.bare(formula)
+            return KINDS["formula"].make(formula)
         kind = "glm" if kind is None else checks.one_of(str(kind).replace("-", "_"), "model", MAKERS)
         _check_takes(MAKERS, kind, settings, "model")
         return MAKERS[kind](formula, **settings)

@@ -10,10 +10,10 @@ from typing import Any
 
 from statcv.base.errors import StatcvError, unknown
 from statcv.engine.options import Keywords
-from statcv.models.protocol import Model
+from statcv.protocol.model import Model
 from statcv.reports import settings
 from statcv.results.base import Result
-from statcv.selection.given import Intake
+from statcv.selection.given import as_models
 from statcv.selection.procedures import tuned
 from statcv.verbs.comparison import compare
 from statcv.verbs.tuning import tune
@@ -93,7 +93,7 @@ class Analysis:
     def _models(self) -> dict[str, Model]:
         entries = [each if isinstance(each, dict) else {"formula": each} for each in self.given["models"]]
         models = [self._model(entry) for entry in entries]
-        usual = list(Intake().models(models)) if len(models) > 1 else [""]
+        usual = list(as_models(models)) if len(models) > 1 else [""]
         names = [str(entry.get("name", name)) for entry, name in zip(entries, usual, strict=True)]
         if len(set(names)) < len(names):
             raise StatcvError(f"Two models in {self.path.name} have the same name. Rename one.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ _ROWS_TO_JUDGE_DOMINANCE = 20
 def on_plan(run: Run) -> list[Note]:
     splits = run.scorer.splits
     texts = _on_units(run.scorer)
-    if not run.judge.plan.declares_independence and splits.unit == "row":
+    if not run.control.inner_folds.plan.declares_independence and splits.unit == "row":
         texts.append(
             "Given folds do not declare groups, so the standard errors take the rows as independent. "
             "If rows share a subject or cluster, name it with groups=."
@@ -38,9 +39,9 @@ def on_plan(run: Run) -> list[Note]:
         texts.append(
             "Standard errors allow for serial dependence, but not for trends or breaks in the errors."
         )
-    if run.judge.metrics[0].is_rate and any(each.family is None for each in run.learners.values()):
+    if run.scoring.metrics[0].is_rate and any(each.family is None for each in run.bound.values()):
         texts.append("For the 0/1 loss of an unstable model, such as a tree, the interval may be too narrow.")
-    response, origin = run.scorer.observed.response, next(iter(run.learners.values())).origin
+    response, origin = run.scorer.observed.response, next(iter(run.bound.values())).origin
     if origin and not response.classes and response.name.strip("`") != origin.column.name:
         texts.append(
             f"Errors are on the scale of {response.name}. For the scale of {origin.column.name}, "
@@ -114,8 +115,10 @@ def _on_class_order(scorer: Scorer, metrics: Sequence[MetricSpec]) -> list[Note]
     response = scorer.observed.response
     if not own or not response.has_labels:
         return []
-    given = list(response.classes[::-1] if scorer.observed.positive == 0 else response.classes)
-    if given == sorted(given, key=None if scorer.observed.class_labels.dtype.kind in "biuf" else str):
+    given: list[Any] = list(response.classes[::-1] if scorer.observed.positive == 0 else response.classes)
+    if given == sorted(
+        given, key=None if scorer.observed.response.class_labels().dtype.kind in "biuf" else str
+    ):
         return []
     meaning = repr(given[1]) if len(given) == 2 else f"{listing(map(repr, given))}, in that order"
     return [

@@ -3,95 +3,34 @@
 from __future__ import annotations
 
 import os
+import platform
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
-from typing import Any
+from importlib import metadata
+from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
 
-from statcv.base.arrays import Floats, Positions
-from statcv.base.errors import StatcvError
 from statcv.base.portable import Portable
-from statcv.engine.run import Run
-from statcv.metrics.scoring import Scorer
-from statcv.render import plots
 from statcv.render.summary import Summary
+from statcv.results.info_json import write_info
+from statcv.results.recipes import write_recipe
+from statcv.results.run_info import RunInfo
+from statcv.runfile import envelope, fingerprint
+from statcv.runfile.codec import Codec
+from statcv.runfile.values import Json
 
-_FOLDS_DRAWN = 50
-_ROWS_DRAWN = 2_000
-
-
-@dataclass(frozen=True, eq=False)
-class RunInfo:
-    """The rows, folds and response of a run. ``kept`` has the positions of its rows among the ``n_given``.
-
-    A live result has its ``run``, from which models can be refitted. A loaded one has instead the
-    ``document`` that it was read from.
-    """
-
-    scorer: Scorer
-    seed: int
-    n_given: int
-    kept: Positions
-    run: Run | None = None
-    document: dict[str, Any] | None = None
-    has_probabilities: bool = True
-
-    @classmethod
-    def of(cls, run: Run) -> RunInfo:
-        probable = any("probability" in learner.provides for learner in run.learners.values())
-        return cls(run.scorer, run.control.seed, run.n_given, run.kept, run, has_probabilities=probable)
-
-    def live(self, what: str) -> Run:
-        if self.run is None:
-            raise StatcvError(f"A saved run does not hold the data, which {what} needs. Run it again.")
-        return self.run
-
-    def facts(self) -> list[tuple[str, str]]:
-        observed, dropped = self.scorer.observed, self.n_given - len(self.kept)
-        response = observed.response
-        rows = f"{len(self.kept):,} used, {f'{dropped:,}' if dropped else 'none'} dropped"
-        if response.trials is not None:
-            rows += f"; {response.trials.sum():,.0f} trials, each scored as a row"
-        if observed.score_weights is not None:
-            rows += "; errors are weighted"
-        facts = [("Rows", rows), ("Folds", self.scorer.splits.description)]
-        if response.kind == "binary":
-            cut = f", predicted above probability {observed.threshold:g}" if self.has_probabilities else ""
-            positive = f"{response.classes[observed.positive]} is positive{cut}"
-            facts.insert(0, ("Classes", f"{' and '.join(map(str, response.classes))}; {positive}"))
-        return facts
-
-    def fold_columns(self, folds: Positions | slice = slice(None)) -> dict[str, Any]:
-        splits = self.scorer.splits
-        return {"repeat": splits.repeat[folds], "fold": splits.labels[folds]}
-
-    def fold_names(self) -> list[str]:
-        splits = self.scorer.splits
-        if len(splits.repeats) == 1:
-            return [str(label) for label in splits.labels]
-        return [f"{repeat}.{label}" for repeat, label in zip(splits.repeat, splits.labels, strict=True)]
-
-    def plot_plan(self, ax: Any) -> Any:
-        splits = self.scorer.splits
-        folds, n = _thinned(len(splits), _FOLDS_DRAWN), len(splits.rows)
-        shown = np.union1d(_thinned(n, _ROWS_DRAWN), [splits.test(fold)[0] for fold in folds])
-        roles = np.zeros((len(folds), n), dtype=np.int8)
-        for place, fold in enumerate(folds):
-            roles[place, splits.train(fold)], roles[place, splits.test(fold)] = 1, 2
-        names = self.fold_names()
-        return plots.fold_plan(
-            roles[:, shown], [names[fold] for fold in folds], rows=self.kept[shown] + 1, xlabel="Row", ax=ax
-        )
+_LIBRARIES = ("statcv", "numpy", "pandas", "scipy", "statsmodels", "patsy", "scikit-learn")
 
 
-def _thinned(count: int, most: int) -> Floats:
-    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int))
+def versions() -> dict[str, str]:
+    return {**{name: metadata.version(name) for name in _LIBRARIES}, "python": platform.python_version()}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(Portable):
+class Result(Portable, ABC):
     _info: RunInfo
+    _verb: ClassVar[str]
 
     @property
     def n(self) -> int:
@@ -104,24 +43,40 @@ class Result(Portable):
         return self._info.seed
 
     @property
+    @abstractmethod
     def notes(self) -> list[str]:
         """What to doubt, and advice on reading the result."""
-        raise NotImplementedError
 
     @property
+    @abstractmethod
     def table(self) -> pd.DataFrame:
         """The main numbers."""
-        raise NotImplementedError
 
+    @abstractmethod
     def summary(self) -> Summary:
         """The result in words and tables."""
-        raise NotImplementedError
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the run as JSON, for `statcv.load` and ``statcv replay``."""
-        from statcv.runfile import save
+        document = self._info.document
+        if document is None or document["verb"] != self._verb:
+            result = self._codec(self._info).write(self)
+            content = {"verb": self._verb, **self._provenance(), **write_info(self._info), "result": result}
+            document = envelope.sealed(content)
+        envelope.write(document, path)
 
-        save(self, path)
+    @classmethod
+    @abstractmethod
+    def _codec(cls, info: RunInfo) -> Codec:
+        """How the result is written as JSON and read back. The keys belong to the file format."""
+
+    def _provenance(self) -> Json:
+        """The ``versions``, ``recipe`` and ``data`` that the result came from."""
+        if self._info.document is not None:
+            return {key: self._info.document[key] for key in ("versions", "recipe", "data")}
+        run = self._info.live("saving")
+        data = fingerprint.of_columns(run.columns, run.names)
+        return {"versions": versions(), "recipe": write_recipe(run), "data": data}
 
     def _state(self) -> dict[str, Any]:
         """Cached fits may hold patsy objects, which cannot be pickled. They are made again when needed."""

@@ -5,22 +5,19 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from statcv.base.arrays import Floats, Positions
+from statcv.base.arrays import Floats
 from statcv.base.errors import counted
 from statcv.base.quiet import quietly
-from statcv.engine import loop
-from statcv.engine.rescaled import Rescaled
+from statcv.engine.bound import BoundModel, SingleModel
+from statcv.engine.fit import FoldFit
+from statcv.engine.scoring import RunControl
 from statcv.folds.splits import Splits
 from statcv.formula.scales import Transform
-from statcv.models.formula_model import Sample
-from statcv.models.protocol import BoundModel, FitControl
-from statcv.models.regression import BasisFit
 from statcv.numerics import classical
-from statcv.numerics.families import Family
+from statcv.protocol.capabilities import HasLikelihood
 
 _UNCHANGED = Transform(power=1.0, shift=0.0, slope=1.0, constant=0.0)
 _EXACT = 1e-12
@@ -48,80 +45,71 @@ class ClassicalTests:
         return self.relation in ("nested", "same")
 
 
-def likelihood_kind(learner: BoundModel) -> str:
+def likelihood_kind(model: BoundModel) -> str:
     """A ``"mass"``, a ``"density"``, or ``"both"``, as Tweedie's is where the response has zeros."""
-    assert learner.family is not None
-    if learner.family.is_discrete or learner.response.classes:
+    assert model.family is not None
+    response = model.frame.response if isinstance(model, SingleModel) else model.response
+    if model.family.is_discrete or response.classes:
         return "mass"
-    return "both" if learner.family.name == "tweedie" and not learner.response.y.all() else "density"
+    return "both" if model.family.name == "tweedie" and not response.y.all() else "density"
 
 
 class FullFit:
     """A maximum-likelihood model fitted to all rows."""
 
-    def __init__(self, learner: BoundModel, splits: Splits, control: FitControl) -> None:
-        self.rescaled = learner if isinstance(learner, Rescaled) else None
-        self.transform = self.rescaled.transform if self.rescaled else _UNCHANGED
-        inner: Any = self.rescaled.inner if self.rescaled else learner
-        self.learner = inner
-        self.sample: Sample = self.learner.sample
-        self.family: Family = self.learner.family
-        self.kind = likelihood_kind(self.learner)
-        self.fit = loop.refit(self.learner, splits.rows, replace(control, direct=True))
+    def __init__(self, model: SingleModel, fit: FoldFit, fitted: HasLikelihood) -> None:
+        assert model.family is not None
+        self.family, self.kind, self.fitted = model.family, likelihood_kind(model), fitted
+        self.rows, self.train, self.y = fit.encoded.rows, fit.train, model.frame.response.y
+        self.likelihood, self.size = fitted.likelihood(self.train), int(fit.fitted.df(self.train))
+        self.residual_df = self.train.count - self.size
+        self.transform = model.rescaling.transform if model.rescaling else _UNCHANGED
+        # By row, as a density of the response that all the models share.
+        self.log_likelihoods = self.likelihood.by_row + (
+            model.rescaling.log_jacobian[self.rows] if model.rescaling else 0
+        )
+        self.log_likelihood = float(self.vector("frequencies", 1.0) @ self.log_likelihoods)
 
     @classmethod
-    def of(cls, learner: BoundModel, splits: Splits, control: FitControl) -> FullFit | None:
-        inner = learner.inner if isinstance(learner, Rescaled) else learner
-        if not inner.has_likelihood:
+    def of(cls, model: BoundModel, splits: Splits, control: RunControl) -> FullFit | None:
+        if not (isinstance(model, SingleModel) and model.method.has_likelihood):
             return None
-        whole = cls(learner, splits, control)
-        return whole if isinstance(whole.fit, BasisFit) else None
-
-    @property
-    def rows(self) -> Positions:
-        return self.fit.train
-
-    @property
-    def residual_df(self) -> float:
-        return self.sample.count(self.rows) - self.fit.rotated_coef.size
+        with quietly():
+            fit = model.fit_own_scale(splits.rows, replace(control, wanted=frozenset(), allow_shortcut=True))
+            return cls(model, fit, fit.fitted) if isinstance(fit.fitted, HasLikelihood) else None
 
     def columns(self) -> Floats:
-        return self.fit.basis.rotate(self.fit.coding.matrix(self.rows))
+        return self.fitted.span(self.train)
 
     def vector(self, name: str, default: float) -> Floats:
-        values = getattr(self.sample, name)
-        return np.full(len(self.rows), default) if values is None else values[self.rows]
-
-    @cached_property
-    def log_likelihoods(self) -> Floats:
-        """By row, as a density of the response that all the models share."""
-        with quietly():
-            jacobian = self.rescaled.log_jacobian(self.rows) if self.rescaled else 0.0
-            return self.fit.row_log_likelihoods() + jacobian
+        values = self.train.predictors.offset if name == "offset" else getattr(self.train, name)
+        return np.full(len(self.rows), default) if values is None else values
 
     @property
-    def log_likelihood(self) -> float:
-        with quietly():
-            return float(self.vector("frequencies", 1.0) @ self.log_likelihoods)
+    def mean(self) -> Floats:
+        return np.asarray(self.likelihood.mean)
 
     @property
     def deviance(self) -> float:
-        y = self.sample.response.y[self.rows]
-        return float(self.vector("weights", 1.0) @ self.family.deviance(y, self.fit.training_mean()))
+        return float(self.vector("weights", 1.0) @ self.family.deviance(self.y[self.rows], self.mean))
+
+    @property
+    def dispersion(self) -> float:
+        return self.family.dispersion(self.y[self.rows], self.mean, self.train.weights, self.residual_df)
 
     @cached_property
     def is_exact(self) -> bool:
         """Whether the residuals are rounding error, so that no dispersion can be estimated."""
         if self.kind == "mass":
             return False
-        y = self.sample.response.y[self.rows]
-        residual = np.abs(y - self.fit.training_mean()).max()
+        y = self.y[self.rows]
+        residual = np.abs(y - self.mean).max()
         return self.residual_df <= 0 or bool(residual <= _EXACT * (np.ptp(y) or abs(y[0])))
 
     def criteria(self) -> tuple[float, float]:
         """AIC and BIC. As in R, an estimated dispersion counts as a parameter."""
-        count, minus_twice = self.fit.parameter_count(), -2 * self.log_likelihood
-        return minus_twice + 2 * count, minus_twice + math.log(self.sample.count(self.rows)) * count
+        count, minus_twice = self.likelihood.parameters, -2 * self.log_likelihood
+        return minus_twice + 2 * count, minus_twice + math.log(self.train.count) * count
 
     def _same(self, other: FullFit, name: str) -> bool:
         return np.array_equal(self.rows, other.rows) and _equal(self.vector(name, 1), other.vector(name, 1))
@@ -142,7 +130,7 @@ class FullFit:
 
         It does for least squares, where ``log10(y)`` and ``log(y)`` are one response.
         """
-        if _equal(self.sample.response.y, other.sample.response.y):
+        if _equal(self.y, other.y):
             return 1.0, 0.0
         own, theirs = self.transform, other.transform
         if not self.family.is_linear or own.power != theirs.power:
@@ -150,16 +138,16 @@ class FullFit:
         if own.shift != theirs.shift and not own.is_linear:
             return None
         slope = theirs.slope / own.slope
-        return slope, float(np.mean(other.sample.response.y - slope * self.sample.response.y))
+        return slope, float(np.mean(other.y - slope * self.y))
 
     def has_span_within(self, other: FullFit) -> bool:
         """Whether the other can give every linear predictor that this one can."""
         units = self.units_of(other)
-        if units is None or self.fit.rotated_coef.size > other.fit.rotated_coef.size:
+        if units is None or self.size > other.size:
             return False
         own, theirs = units[0] * self.vector("offset", 0.0), other.vector("offset", 0.0)
         shift = np.zeros_like(own) if _equal(own, theirs) else own - theirs
-        size = np.abs(other.sample.response.y).max()
+        size = np.abs(other.y).max()
         shift += units[1] if abs(units[1]) > _EXACT * size else 0.0
         return classical.lies_within(np.column_stack([self.columns(), shift]), other.columns())
 
@@ -174,12 +162,12 @@ def relation(a: FullFit | None, b: FullFit | None) -> str:
     small, large = _by_size(a, b)
     with quietly():
         if small.has_family_of(large) and small.has_span_within(large):
-            return "same" if small.fit.rotated_coef.size == large.fit.rotated_coef.size else "nested"
+            return "same" if small.size == large.size else "nested"
         return "undecided" if _is_limit_of(a, b) or _is_limit_of(b, a) else "non-nested"
 
 
 def _by_size(a: FullFit, b: FullFit) -> tuple[FullFit, FullFit]:
-    return (a, b) if a.fit.rotated_coef.size <= b.fit.rotated_coef.size else (b, a)
+    return (a, b) if a.size <= b.size else (b, a)
 
 
 def classical_tests(a: FullFit | None, b: FullFit | None, splits: Splits) -> ClassicalTests:
@@ -199,7 +187,7 @@ def _obstacle(a: FullFit, b: FullFit, splits: Splits) -> str:
     if splits.unit != "row":
         plan = "groups" if splits.unit == "group" else "forward folds"
         return f"Classical tests assume independent rows, and are withheld with {plan}."
-    if not (a.fit.is_regular and b.fit.is_regular):
+    if not (a.likelihood.is_regular and b.likelihood.is_regular):
         return "A fit to all rows is not a regular maximum, so classical tests do not hold."
     if a.is_exact or b.is_exact:
         return "A model fits exactly, which leaves no error to test against."
@@ -207,7 +195,7 @@ def _obstacle(a: FullFit, b: FullFit, splits: Splits) -> str:
 
 
 def _nested(small: FullFit, large: FullFit) -> ClassicalTests:
-    df = large.fit.rotated_coef.size - small.fit.rotated_coef.size
+    df = large.size - small.size
     if large.kind == "mass":
         test = classical.likelihood_ratio(large.log_likelihood - small.log_likelihood, df)
         return ClassicalTests(
@@ -215,14 +203,14 @@ def _nested(small: FullFit, large: FullFit) -> ClassicalTests:
         )
     slope, _ = small.units_of(large) or (1.0, 0.0)
     drop, free = slope**2 * small.deviance - large.deviance, large.residual_df
-    test = classical.f_test(drop, df, float(large.fit.dispersion()), free)
+    test = classical.f_test(drop, df, large.dispersion, free)
     return ClassicalTests("nested", {"F": test}, f"F has {df} and {free:,.10g} degrees of freedom.")
 
 
 def _overdispersion(whole: FullFit) -> str:
     """A warning where the family fixes the variance of counts, and they vary far more."""
-    is_fixed = whole.family.name == "poisson" or whole.sample.response.trials is not None
-    ratio = float(whole.fit.dispersion()) if is_fixed and whole.residual_df > 0 else 1.0
+    is_fixed = whole.family.name == "poisson" or whole.train.response.trials is not None
+    ratio = whole.dispersion if is_fixed and whole.residual_df > 0 else 1.0
     if not ratio > _OVERDISPERSED:
         return ""
     return f" The counts vary {ratio:.1f} times as much as the model allows, so its p-value is too small."
@@ -236,10 +224,10 @@ def _not_nested(a: FullFit, b: FullFit, found: str) -> ClassicalTests:
     tests = {"Vuong": classical.vuong(a.log_likelihoods - b.log_likelihoods, a.vector("frequencies", 1.0))}
     if found == "undecided":
         return ClassicalTests(found, tests, _ON_THE_BOUNDARY)
-    plain = a.family.is_linear and a.has_family_of(b) and a.sample.frequencies is None
-    if plain and _equal(a.learner.linear_target(a.rows), b.learner.linear_target(b.rows)):
+    plain = a.family.is_linear and a.has_family_of(b) and a.train.frequencies is None
+    if plain and _equal(a.train.less_offset(), b.train.less_offset()):
         root = np.sqrt(a.vector("weights", 1.0))
-        y = a.learner.linear_target(a.rows) * root
+        y = a.train.less_offset() * root
         tests |= classical.j_and_cox(y, a.columns() * root[:, None], b.columns() * root[:, None])
     return ClassicalTests(found, tests)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,14 +18,26 @@ from statcv.base.notes import Note
 from statcv.metrics.scoring import MetricEstimate
 from statcv.render import plots
 from statcv.render.summary import Summary
-from statcv.results import comparison_summary
+from statcv.results import comparison_summary, records
 from statcv.results.base import Result
-from statcv.results.classical import ClassicalTests, FullFit, classical_tests
+from statcv.results.classical import ClassicalTests, FullFit, classical_tests, relation
 from statcv.results.predictions import curves
 from statcv.results.ranking import Standing
+from statcv.results.run_info import RunInfo
 from statcv.results.validation import CVResult
+from statcv.runfile.codec import FLAG, NUMBER, PAIR, TEXT, Codec, record
+from statcv.runfile.values import Json
 
 PLOTS = ("differences", "scores", "roc", "calibration", "folds")
+_ALL_TESTS = 8
+"""Up to this many models, the classical tests of every pair are saved."""
+_ALL_NESTING = 100
+"""Up to this many, whether each pair is nested is saved, which is all that `Comparison.test` lacks."""
+_NOT_SAVED = "With so many models, a saved run keeps only the classical tests of the two leaders."
+_STANDING = record(
+    Standing, {"name": TEXT, "diff": NUMBER, "se": NUMBER, "ci": PAIR, "p_value": NUMBER, "in_best_set": FLAG}
+)
+_TESTS = record(ClassicalTests, {"relation": TEXT, "tests": PAIR.by_name(), "reason": TEXT})
 
 
 @dataclass(frozen=True)
@@ -51,6 +64,8 @@ class Comparison(Result):
     _classical_tests: dict[tuple[str, str], ClassicalTests] = field(default_factory=dict)
     """The classical tests worked out so far."""
     _saved_criteria: dict[str, tuple[float, float]] | None = None
+
+    _verb = "compare"
 
     @property
     def best(self) -> str:
@@ -131,7 +146,7 @@ class Comparison(Result):
             self._info,
             self._standings,
             scores,
-            [self._results[name]._description for name in scores],
+            [self._results[name]._title for name in scores],
             list(self._failures),
             self._criteria,
             self._leaders,
@@ -199,7 +214,7 @@ class Comparison(Result):
     def _full_fit(self, name: str) -> FullFit | None:
         run = self._info.live("a classical test of this pair")
         if name not in self._full_fits:
-            self._full_fits[name] = FullFit.of(run.learners[name], run.scorer.splits, run.control)
+            self._full_fits[name] = FullFit.of(run.bound[name], run.scorer.splits, run.control)
         return self._full_fits[name]
 
     def _classical(self, a: str, b: str) -> ClassicalTests:
@@ -224,7 +239,44 @@ class Comparison(Result):
         fits: dict[str, FullFit] = {}
         for name in self._results:
             fit = self._full_fit(name)
-            if fit is None or not fit.fit.is_regular or not fit.is_comparable(next(iter(fits.values()), fit)):
+            if (
+                fit is None
+                or not fit.likelihood.is_regular
+                or not fit.is_comparable(next(iter(fits.values()), fit))
+            ):
                 return {}
             fits[name] = fit
         return {name: fit.criteria() for name, fit in fits.items()}
+
+    def _tests_to_save(self) -> dict[tuple[str, str], ClassicalTests]:
+        names = [standing.name for standing in self._standings]
+        tested = names if len(names) <= _ALL_TESTS else names[:2]
+        found = {(a, b): self._classical(a, b) for a, b in itertools.product(tested, repeat=2)}
+        for a, b in itertools.product(names if len(names) <= _ALL_NESTING else names[:1], names):
+            if (a, b) not in found:
+                nesting = relation(self._full_fit(a), self._full_fit(b))
+                found[a, b] = found[b, a] = ClassicalTests(nesting, reason=_NOT_SAVED)
+        return found
+
+    @classmethod
+    def _codec(cls, info: RunInfo) -> Codec:
+        keys = {
+            "notes": records.NOTES.at("_notes"),
+            "standings": _STANDING.each().at("_standings"),
+            "failures": TEXT.by_name().at("_failures"),
+            "results": CVResult._codec(info).by_name().at("_results"),
+        }
+        ranking, criteria = record(dict, keys), PAIR.by_name()
+
+        def write(result: Comparison) -> Json:
+            pairs = [
+                {"a": a, "b": b, **_TESTS.write(tests)} for (a, b), tests in result._tests_to_save().items()
+            ]
+            return {**ranking.write(result), "criteria": criteria.write(result._criteria), "pairs": pairs}
+
+        def read(written: Json) -> Comparison:
+            tests = {(pair["a"], pair["b"]): _TESTS.read(pair) for pair in written["pairs"]}
+            saved = criteria.read(written["criteria"])
+            return cls(_info=info, _classical_tests=tests, _saved_criteria=saved, **ranking.read(written))
+
+        return Codec(write, read)

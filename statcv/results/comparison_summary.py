@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Sequence
 
 from statcv.base.errors import counted, listing
@@ -11,9 +10,9 @@ from statcv.metrics.scoring import MetricEstimate
 from statcv.render import numbers
 from statcv.render.summary import Summary, Table
 from statcv.results import wording
-from statcv.results.base import RunInfo
 from statcv.results.classical import ClassicalTests
 from statcv.results.ranking import Standing
+from statcv.results.run_info import RunInfo
 
 
 def advice(
@@ -61,14 +60,14 @@ def build(
     info: RunInfo,
     standings: Sequence[Standing],
     scores: dict[str, tuple[MetricEstimate, ...]],
-    descriptions: list[str],
+    titles: list[str],
     failed: list[str],
     criteria: dict[str, tuple[float, float]],
     leaders: ClassicalTests | None,
     notes: list[str],
 ) -> Summary:
     level = numbers.percent(info.scorer.level)
-    tables = [_ranking(standings, scores, failed, level), _other_measures(scores, descriptions, criteria)]
+    tables = [_ranking(standings, scores, failed, level), _other_measures(scores, titles, criteria)]
     if leaders is not None:
         tables.append(_classical(standings[0].name, standings[1].name, leaders, len(standings) > 2))
     facts = (("Response", info.scorer.observed.response.name), *info.facts())
@@ -104,23 +103,12 @@ def _ranking(
     return wording.table(columns, footer=f"{footer} The best set holds the models not shown to be worse.")
 
 
-def _kind(description: str) -> str:
-    """The brackets that end a description, as in ``y ~ x (OLS)``; else all of it."""
-    text, tuned = re.subn(r"(?<=\)), with [^()]* tuned [^()]*$", "", description)
-    depth = 0
-    for place in reversed(range(len(text)) if text.endswith(")") else ()):
-        depth += (text[place] == ")") - (text[place] == "(")
-        if depth == 0:
-            return text[place + 1 : -1] + ", tuned" * tuned
-    return description
-
-
 def _other_measures(
     scores: dict[str, tuple[MetricEstimate, ...]],
-    descriptions: list[str],
+    titles: list[str],
     criteria: dict[str, tuple[float, float]],
 ) -> Table:
-    columns: dict[str, Sequence[str]] = {"model": list(scores), "fit": list(map(_kind, descriptions))}
+    columns: dict[str, Sequence[str]] = {"model": list(scores), "fit": titles}
     for place, metric in enumerate(zip(*scores.values(), strict=True)):
         values = [score.estimate if place else score.training for score in metric]
         show = numbers.formatter([score.se for score in metric], values)

@@ -16,7 +16,9 @@ def predicted_columns(observed: Observed, prediction: Prediction) -> dict[str, A
     """``predicted`` holds numbers, class labels, or for counts the probability of success."""
     response, probability = observed.response, prediction.probability
     if response.has_labels:
-        columns = {"predicted": observed.class_labels[observed.classify(prediction)]}
+        columns: dict[str, Any] = {
+            "predicted": observed.response.class_labels()[observed.classify(prediction)]
+        }
     else:
         columns = {"predicted": prediction.mean if probability is None else probability[:, 1]}
     if probability is not None:

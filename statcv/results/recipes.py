@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import pairwise
 from typing import Any
 
@@ -13,34 +13,23 @@ from statcv.engine.options import Options
 from statcv.engine.run import Run
 from statcv.folds.by_time import Forward
 from statcv.folds.random_splits import RandomSplits
+from statcv.formula.model import FormulaModel
 from statcv.formula.source import Formula
 from statcv.formula.tokens import tokenize
-from statcv.models.estimator import Estimator
-from statcv.models.formula_model import VECTORS, FormulaModel
-from statcv.models.penalised import Penalised
-from statcv.models.protocol import Model
-from statcv.models.stepwise import Stepwise
-from statcv.models.tree import Tree
-from statcv.models.unpenalised import Unpenalised
+from statcv.models import KINDS
 from statcv.numerics.families import LINKS, Family
+from statcv.protocol.method import VECTORS
+from statcv.protocol.model import Model
 from statcv.results.objects import read_argument, unsaved, write_argument
 from statcv.runfile.values import Json, optional
 from statcv.selection.procedures import BestOf, Tuned, best_of, tuned
 
 _OPTIONS = tuple(field.name for field in fields(Options) if field.name not in ("n_jobs", "progress"))
-_KINDS: dict[str, tuple[type[FormulaModel], tuple[str, ...]]] = {
-    **dict.fromkeys(("formula", "ols", "glm", "logit", "probit", "mnlogit", "negbin"), (Unpenalised, ())),
-    **dict.fromkeys(("ridge", "lasso", "elastic_net"), (Penalised, ("alpha", "l1_ratio"))),
-    "tree": (Tree, ("alpha", "min_split", "min_leaf")),
-    "stepwise": (Stepwise, ("criterion", "direction")),
-    "estimator": (Estimator, ("estimator",)),
-}
-"""Each kind's class, and its arguments beside the formula, family and vectors."""
 
 
 def write_recipe(run: Run) -> Json:
     writer = _Writer(run)
-    options = {name: getattr(run.judge.options, name) for name in _OPTIONS}
+    options = {name: getattr(run.scoring.options, name) for name in _OPTIONS}
     return {"models": writer.models(run.models), "options": writer.arguments(options)}
 
 
@@ -53,15 +42,14 @@ class _Writer:
 
     def model(self, model: Model) -> Json:
         if isinstance(model, Tuned) and model.implicit:
-            return self.model(model.model)
+            return self.model(model.grid.model)
         if isinstance(model, Tuned):
             arguments = self.arguments({**model.arguments, "k": model.k, "metric": model.metric})
-            return {"kind": "tuned", "model": self.model(model.model), "arguments": arguments}
+            return {"kind": "tuned", "model": self.model(model.grid.model), "arguments": arguments}
         if isinstance(model, BestOf):
             arguments = self.arguments({"k": model.k, "metric": model.metric})
             return {"kind": "best_of", "models": self.models(model.models), "arguments": arguments}
-        kind, own = _KINDS.get(getattr(model, "kind", ""), (None, ()))
-        if not isinstance(model, FormulaModel) or type(model) is not kind:
+        if not isinstance(model, FormulaModel):
             return unsaved(model)
         return {
             "kind": model.kind,
@@ -70,8 +58,8 @@ class _Writer:
             "variables": {
                 name: self.argument(value) for name, value in self._variables(model.formula).items()
             },
-            "family": optional(_write_family, model.family),
-            "arguments": self.arguments({name: getattr(model, name) for name in (*own, *VECTORS)}),
+            "family": optional(_write_family, model.method.family),
+            "arguments": self.arguments({**model.method.arguments(), **model.vectors}),
         }
 
     def _variables(self, formula: Formula) -> dict[str, Any]:
@@ -99,7 +87,7 @@ class _Writer:
 
     def _by_position(self, series: pd.Series) -> pd.Series:
         """A Series is matched to the data by its index, which a file may not keep."""
-        run, index = self.run, self.run.judge.index
+        run, index = self.run, self.run.scoring.index
         if len(series) == run.n_given and series.index[run.kept].equals(index):
             return series.reset_index(drop=True)
         if series.index.is_unique and index.isin(series.index).all():
@@ -127,8 +115,12 @@ def read_model(written: Json) -> Model:
     if kind == "best_of":
         return best_of(read_models(written["models"]), **arguments)
     formula = Formula(written["formula"], read_arguments(written["variables"]), written["plain_patsy"])
-    family = optional(lambda parts: Family(**parts), written["family"])
-    return _KINDS[kind][0](kind, formula, family=family, **arguments)
+    given = {**arguments, "family": optional(lambda parts: Family(**parts), written["family"])}
+    # The kind implies some of what was saved, and an imported fit may have vectors that its function lacks.
+    own = {name: given[name] for name in KINDS[kind].keywords if name in given and name not in VECTORS}
+    model = KINDS[kind].make(formula, **own)
+    assert isinstance(model, FormulaModel)
+    return replace(model, vectors=arguments)
 
 
 def read_arguments(written: Json) -> dict[str, Any]:

@@ -1,107 +1,85 @@
-"""The rows, response and folds of a run, as JSON and back."""
+"""What a result knows of its run: the rows, the folds and the response."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 
-from statcv.folds.splits import Splits
-from statcv.formula.response import Response
-from statcv.metrics.scored import Observed
+from statcv.base.arrays import Floats, Positions
+from statcv.base.errors import StatcvError
+from statcv.engine.run import Run
 from statcv.metrics.scoring import Scorer
-from statcv.results.base import RunInfo
-from statcv.runfile.values import (
-    Json,
-    optional,
-    read_index,
-    read_numbers,
-    read_positions,
-    read_value,
-    write_index,
-    write_numbers,
-    write_value,
-)
+from statcv.render import plots
+
+_FOLDS_DRAWN = 50
+_ROWS_DRAWN = 2_000
 
 
-def write_info(info: RunInfo) -> Json:
-    observed = info.scorer.observed
-    dropped = np.setdiff1d(np.arange(info.n_given), info.kept, assume_unique=True)
-    return {
-        "seed": info.seed,
-        "level": info.scorer.level,
-        "has_probabilities": info.has_probabilities,
-        "rows": {"given": info.n_given, "dropped": dropped.tolist(), "index": write_index(observed.index)},
-        "response": _write_observed(observed),
-        "folds": _write_splits(info.scorer.splits),
-    }
+@dataclass(frozen=True, eq=False)
+class RunInfo:
+    """The rows, folds and response of a run. ``kept`` has the positions of its rows among the ``n_given``.
+
+    A live result has its ``run``, from which models can be refitted. A loaded one has instead the
+    ``document`` that it was read from.
+    """
+
+    scorer: Scorer
+    seed: int
+    n_given: int
+    kept: Positions
+    run: Run | None = None
+    document: dict[str, Any] | None = None
+    has_probabilities: bool = True
+
+    @classmethod
+    def of(cls, run: Run) -> RunInfo:
+        probable = any("probability" in model.predicts for model in run.bound.values())
+        return cls(run.scorer, run.control.seed, run.n_given, run.kept, run, has_probabilities=probable)
+
+    def live(self, what: str) -> Run:
+        if self.run is None:
+            raise StatcvError(f"A saved run does not hold the data, which {what} needs. Run it again.")
+        return self.run
+
+    def facts(self) -> list[tuple[str, str]]:
+        observed, dropped = self.scorer.observed, self.n_given - len(self.kept)
+        response = observed.response
+        rows = f"{len(self.kept):,} used, {f'{dropped:,}' if dropped else 'none'} dropped"
+        if response.trials is not None:
+            rows += f"; {response.trials.sum():,.0f} trials, each scored as a row"
+        if observed.score_weights is not None:
+            rows += "; errors are weighted"
+        facts = [("Rows", rows), ("Folds", self.scorer.splits.description)]
+        if response.kind == "binary":
+            cut = f", predicted above probability {observed.threshold:g}" if self.has_probabilities else ""
+            positive = f"{response.classes[observed.positive]} is positive{cut}"
+            facts.insert(0, ("Classes", f"{' and '.join(map(str, response.classes))}; {positive}"))
+        return facts
+
+    def fold_columns(self, folds: Positions | slice = slice(None)) -> dict[str, Any]:
+        splits = self.scorer.splits
+        return {"repeat": splits.repeat[folds], "fold": splits.labels[folds]}
+
+    def fold_names(self) -> list[str]:
+        splits = self.scorer.splits
+        if len(splits.repeats) == 1:
+            return [str(label) for label in splits.labels]
+        return [f"{repeat}.{label}" for repeat, label in zip(splits.repeat, splits.labels, strict=True)]
+
+    def plot_plan(self, ax: Any) -> Any:
+        splits = self.scorer.splits
+        folds, n = _thinned(len(splits), _FOLDS_DRAWN), len(splits.rows)
+        shown = np.union1d(_thinned(n, _ROWS_DRAWN), [splits.test(fold)[0] for fold in folds])
+        roles = np.zeros((len(folds), n), dtype=np.int8)
+        for place, fold in enumerate(folds):
+            roles[place, splits.train(fold)], roles[place, splits.test(fold)] = 1, 2
+        names = self.fold_names()
+        return plots.fold_plan(
+            roles[:, shown], [names[fold] for fold in folds], rows=self.kept[shown] + 1, xlabel="Row", ax=ax
+        )
 
 
-def read_info(document: Json) -> RunInfo:
-    rows = document["rows"]
-    kept = np.delete(np.arange(rows["given"]), read_positions(rows["dropped"]))
-    scorer = Scorer(_read_observed(document), _read_splits(document["folds"], len(kept)), document["level"])
-    return RunInfo(
-        scorer=scorer,
-        seed=document["seed"],
-        n_given=rows["given"],
-        kept=kept,
-        document=document,
-        has_probabilities=document["has_probabilities"],
-    )
-
-
-def _write_observed(observed: Observed) -> Json:
-    response = observed.response
-    return {
-        "name": response.name,
-        "classes": write_value(list(response.classes)),
-        "observed": response.y.tolist() if response.has_labels else write_numbers(response.y),
-        "trials": optional(write_numbers, response.trials),
-        "score_weights": optional(write_numbers, observed.score_weights),
-        "positive": observed.positive,
-        "threshold": observed.threshold,
-    }
-
-
-def _read_observed(document: Json) -> Observed:
-    written = document["response"]
-    has_labels = written["classes"] and written["trials"] is None
-    response = Response(
-        name=written["name"],
-        y=(read_positions if has_labels else read_numbers)(written["observed"]),
-        classes=tuple(read_value(written["classes"])),
-        trials=optional(read_numbers, written["trials"]),
-    )
-    return Observed(
-        response=response,
-        index=read_index(document["rows"]["index"]),
-        score_weights=optional(read_numbers, written["score_weights"]),
-        positive=written["positive"],
-        threshold=written["threshold"],
-    )
-
-
-def _write_splits(splits: Splits) -> Json:
-    return {
-        "description": splits.description,
-        "repeat": splits.repeat.tolist(),
-        "label": write_value(splits.labels),
-        "size": splits.sizes.tolist(),
-        "held_out": splits.held.tolist(),
-        "training": None if splits.trains is None else [train.tolist() for train in splits.trains],
-        "unit": splits.unit,
-        "units": optional(np.ndarray.tolist, splits.units),
-    }
-
-
-def _read_splits(written: Json, n: int) -> Splits:
-    return Splits(
-        description=written["description"],
-        rows=np.arange(n),
-        held=read_positions(written["held_out"]),
-        bounds=np.cumsum([0, *written["size"]]),
-        repeat=read_positions(written["repeat"]),
-        labels=read_value(written["label"]),
-        trains=optional(lambda trains: tuple(map(read_positions, trains)), written["training"]),
-        units=optional(read_positions, written["units"]),
-        unit=written["unit"],
-    )
+def _thinned(count: int, most: int) -> Floats:
+    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any
 
@@ -17,16 +17,19 @@ from statcv.base.errors import StatcvError
 from statcv.base.notes import Note, gather, warn
 from statcv.base.quiet import quietly
 from statcv.data.frame import Frame
-from statcv.engine import loop
-from statcv.models.protocol import BoundModel, Fit, Model
+from statcv.engine.bound import BoundModel
+from statcv.engine.fit import FoldFit
+from statcv.protocol.model import Model
 from statcv.render import numbers, plots
 from statcv.render.summary import Summary, Table
-from statcv.results import wording
+from statcv.results import records, wording
 from statcv.results.base import Result
 from statcv.results.predictions import predicted_columns
+from statcv.results.run_info import RunInfo
+from statcv.runfile.codec import DERIVED, NUMBER, TEXT, WHOLE, Codec, record
 from statcv.selection import labels
+from statcv.selection.choosing import no_order
 from statcv.selection.labels import describe
-from statcv.selection.search import no_order
 
 PLOTS = ("curve", "tree", "folds")
 _ROWS_SHOWN = 15
@@ -48,6 +51,7 @@ class TuneResult(Result):
 
     _description: str
     _metric: str
+    _metric_id: str
     _entries: tuple[Entry, ...]
     _rule: str
     _best_min: int
@@ -56,7 +60,9 @@ class TuneResult(Result):
     engine: str
     """What ran."""
     _model: Model | None = None
-    _learner: BoundModel | None = None
+    _bound: BoundModel | None = None
+
+    _verb = "tune"
 
     @property
     def best(self) -> dict[str, Any]:
@@ -113,10 +119,10 @@ class TuneResult(Result):
         """
         frame, observed = Frame(new_data), self._info.scorer.observed
         with quietly():
-            rows, prediction = self._refit.predict_new(frame)
-        found = gather(((0, diagnostic) for diagnostic in prediction.diagnostics), lambda _: "the new data")
-        warn(replace(note, text=note.text.replace("held-out row", "row")) for note in found)
-        columns = pd.DataFrame(predicted_columns(observed, prediction.candidate(0)), rows)
+            design, rows = self._refit.model.encoder.new_design(frame)
+            (prediction,) = self._refit.model.predict(design, np.arange(len(rows)))
+        warn(gather(((0, each) for each in prediction.diagnostics), lambda _: "the new data", "row"))
+        columns = pd.DataFrame(predicted_columns(observed, prediction), rows)
         columns = columns.reindex(range(frame.n)).set_axis(frame.data.index)
         if not probabilities:
             return columns["predicted"]
@@ -199,13 +205,14 @@ class TuneResult(Result):
         ]
 
     @cached_property
-    def _refit(self) -> Fit:
+    def _refit(self) -> FoldFit:
         return self._fit_all_rows()
 
-    def _fit_all_rows(self) -> Fit:
+    def _fit_all_rows(self) -> FoldFit:
         run = self._info.live("the final fit")
-        assert self._learner is not None
-        return loop.refit(self._learner, run.scorer.splits.rows, run.control)
+        assert self._bound is not None
+        with quietly():
+            return self._bound.fit(run.scorer.splits.rows, run.control)
 
     def _candidates(self, show: Callable[[float], str]) -> Table:
         count, marks = len(self._entries), {self._best_min: "min"}
@@ -224,9 +231,30 @@ class TuneResult(Result):
             if len(entries) < count
             else ""
         )
-        if "leaves" in columns:
+        if "leaves" in self._entries[self._best_min].columns:
             footer += " Leaves are counted on all rows; a fold's tree may have more or fewer."
         return wording.table(columns, left=0, footer=footer.strip())
+
+    @classmethod
+    def _codec(cls, info: RunInfo) -> Codec:
+        entry = {
+            "settings": records.PARAMETERS,
+            "columns": records.PARAMETERS,
+            "estimate": NUMBER,
+            "se": NUMBER,
+        }
+        keys = {
+            "description": TEXT.at("_description"),
+            "engine": TEXT,
+            "notes": records.NOTES.at("_notes"),
+            "metric": TEXT.at("_metric"),
+            "metric_id": DERIVED.at("_metric_id"),
+            "rule": TEXT.at("_rule"),
+            "best_min": WHOLE.at("_best_min"),
+            "best_1se": WHOLE.or_none().at("_best_1se"),
+            "entries": record(Entry, entry).each().at("_entries"),
+        }
+        return record(partial(cls, _info=info), keys)
 
 
 def _name(entry: Entry) -> str:

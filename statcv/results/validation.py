@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -22,9 +22,12 @@ from statcv.metrics.scoring import MetricEstimate
 from statcv.protocol.prediction import Prediction
 from statcv.render import numbers, plots
 from statcv.render.summary import Summary
-from statcv.results import wording
+from statcv.results import records, wording
 from statcv.results.base import Result
 from statcv.results.predictions import curves, predicted_columns
+from statcv.results.run_info import RunInfo
+from statcv.runfile.codec import DERIVED, NUMBERS, TEXT, Codec, record
+from statcv.runfile.values import Json
 
 PLOTS = ("scores", "predictions", "confusion", "roc", "calibration", "folds")
 
@@ -35,13 +38,16 @@ class CVResult(Result):
 
     _name: str
     _description: str
+    _title: str
     _prediction: Prediction
     _scores: tuple[MetricEstimate, ...]
     _times: Floats
-    _choices: tuple[dict[str, Any], ...]
+    _choices: tuple[Mapping[str, object], ...]
     _notes: tuple[Note, ...]
     engine: str
     """What ran: ``"refit"``, or the shortcuts and the number of folds that each gave."""
+
+    _verb = "cv"
 
     @property
     def estimate(self) -> float:
@@ -94,12 +100,13 @@ class CVResult(Result):
         """The held-out predictions, with the data's index and in its order, one repeat after another."""
         splits, observed = self._info.scorer.splits, self._info.scorer.observed
         order = np.lexsort((splits.held, splits.repeat[splits.fold_of_held]))
-        scored, response = self._scored.take(order), observed.response
+        scored = self._scored.take(order)
+        given = observed.response.take(scored.rows).to_frame()
         columns = {
             **self._info.fold_columns(splits.fold_of_held[order]),
-            "observed": observed.class_labels[scored.y] if response.has_labels else scored.y,
+            "observed": given.pop("observed").array,
             **predicted_columns(observed, scored.prediction),
-            **({} if response.trials is None else {"trials": response.trials[scored.rows]}),
+            **{name: column.array for name, column in given.items()},
         }
         return pd.DataFrame(columns, observed.index[scored.rows])
 
@@ -116,13 +123,12 @@ class CVResult(Result):
     @cached_property
     def _coefficients(self) -> pd.DataFrame:
         run = self._info.live("the table of coefficients")
-        work = loop.Work([run.learners[self._name]], run.scorer.splits, run.control, keep_coefficients=True)
-        outcome = loop.run(work)[0]
+        (outcome,) = loop.run([run.bound[self._name]], run.scorer.splits, run.control, keep_coefficients=True)
         if isinstance(outcome, StatcvError):
             raise outcome
         if outcome.coefficients is None:
             raise StatcvError(f"{self._name} has no coefficients. Look at one fold's fit with .fit(1).")
-        return outcome.coefficients.reindex(range(len(work.splits))).set_axis(self._fold_index())
+        return outcome.coefficients.reindex(range(len(run.scorer.splits))).set_axis(self._fold_index())
 
     def fit(self, fold: Any, repeat: int = 1) -> Any:
         """Refit one fold and return its statsmodels results, or its tree, penalised fit or estimator.
@@ -133,7 +139,7 @@ class CVResult(Result):
         run = self._info.live("a fold's fit")
         train = run.scorer.splits.train(run.scorer.splits.find(fold, repeat))
         with quietly():
-            return run.learners[self._name].fit(train, replace(run.control, direct=False)).results()
+            return run.bound[self._name].fit(train, replace(run.control, allow_shortcut=False)).results()
 
     @cached_property
     def adjusted(self) -> float:
@@ -142,17 +148,16 @@ class CVResult(Result):
         It scores every fold's fit on all rows, and is computed on first use.
         """
         run = self._info.live("the adjusted estimate")
-        scorer, metric, splits = run.scorer, run.judge.metrics[0], run.scorer.splits
+        scorer, metric, splits = run.scorer, run.scoring.metrics[0], run.scorer.splits
         if not splits.is_partition:
             raise StatcvError(
                 "The adjusted estimate needs folds that hold out every row once. Use k-fold or 'loo'."
             )
-        fits = (
-            loop.refit(run.learners[self._name], splits.train(fold), run.control)
-            for fold in range(len(splits))
-        )
+        fits = (run.bound[self._name].fit(splits.train(fold), run.control) for fold in range(len(splits)))
         with quietly():
-            on_all_rows = [scorer.overall(metric, fit.predict(splits.rows).candidate(0)) for fit in fits]
+            on_all_rows = [
+                scorer.overall(metric, *fit.predict(splits.rows, run.control.wanted)) for fit in fits
+            ]
         weights = np.add.reduceat(scorer.weights, splits.bounds[:-1])
         return self.pooled + self._scores[0].training - float(np.average(on_all_rows, weights=weights))
 
@@ -225,3 +230,24 @@ class CVResult(Result):
 
     def _fold_index(self) -> pd.MultiIndex:
         return pd.MultiIndex.from_frame(pd.DataFrame(self._info.fold_columns()))
+
+    def _provenance(self) -> Json:
+        """One model of a comparison owes its rows and scale to the others, so their recipes stay."""
+        found = super()._provenance()
+        only = {"only": self._name} if len(found["recipe"]["models"]) > 1 else {}
+        return {**found, "recipe": {**found["recipe"], **only}}
+
+    @classmethod
+    def _codec(cls, info: RunInfo) -> Codec:
+        keys = {
+            "name": TEXT.at("_name"),
+            "description": TEXT.at("_description"),
+            "title": DERIVED.at("_title"),
+            "engine": TEXT,
+            "notes": records.NOTES.at("_notes"),
+            "scores": records.ESTIMATE.each().at("_scores"),
+            "choices": records.PARAMETERS.each().at("_choices"),
+            "forecast": records.PREDICTION.at("_prediction"),
+            "times": NUMBERS.at("_times"),
+        }
+        return record(partial(cls, _info=info), keys)

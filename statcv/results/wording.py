@@ -31,7 +31,7 @@ def _choice(choice: Mapping[str, Any]) -> str:
     return ", ".join([*names, *([describe(rest)] if rest else [])])
 
 
-def choices_table(choices: Sequence[dict[str, Any]], folds: Sequence[str]) -> Table:
+def choices_table(choices: Sequence[Mapping[str, Any]], folds: Sequence[str]) -> Table:
     """What each training set chose."""
     chosen = [_choice(choice) for choice in choices]
     if len(chosen) <= _CHOICES_LISTED:

@@ -1,5 +1,1 @@
-"""Saved runs: a documented JSON format, and running one again."""
-
-from statcv.runfile.envelope import load, save
-
-__all__ = ["load", "save"]
+"""The JSON format of a saved run: its values, its checksum, and a fingerprint of the data."""

@@ -1,4 +1,4 @@
-"""`save` and `load`: the envelope of a saved run, with its format version and checksum."""
+"""The envelope of a saved run, with its format version and checksum."""
 
 from __future__ import annotations
 
@@ -9,37 +9,23 @@ from pathlib import Path
 
 from statcv.base.errors import StatcvError
 from statcv.render.writing import write_file
-from statcv.results import outcomes
-from statcv.results.base import Result
-from statcv.results.provenance import provenance
-from statcv.results.run_info import read_info, write_info
 from statcv.runfile.values import Json
 
 FORMAT, VERSION = "statcv-run", 1
 MALFORMED = (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, RecursionError)
 """What reading JSON of the wrong shape can raise."""
-_REMEDY = "Get a new copy, or run the analysis again and save it."
+REMEDY = "Get a new copy, or run the analysis again and save it."
 
 
-def save(result: Result, path: str | os.PathLike[str]) -> None:
-    document = _document(result)
+def sealed(content: Json) -> Json:
+    """The document for some content, with the format's name, version and checksum."""
+    document = {"format": FORMAT, "version": VERSION, **content}
+    return {**document, "checksum": checksum(document)}
+
+
+def write(document: Json, path: str | os.PathLike[str]) -> None:
     lines = (f"{json.dumps(key)}: {_compact(value)}" for key, value in document.items())
     write_file(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode("ascii"))
-
-
-def _document(result: Result) -> Json:
-    info, verb = result._info, outcomes.verb_of(result)
-    if info.document is not None and info.document["verb"] == verb:
-        return info.document
-    content = {
-        "format": FORMAT,
-        "version": VERSION,
-        "verb": verb,
-        **provenance(result),
-        **write_info(info),
-        "result": outcomes.codec(verb, info).write(result),
-    }
-    return {**content, "checksum": checksum(content)}
 
 
 def _compact(value: Json, sort_keys: bool = False) -> str:
@@ -52,43 +38,9 @@ def checksum(document: Json) -> str:
     return hashlib.sha256(_compact(content, sort_keys=True).encode("ascii")).hexdigest()
 
 
-def load(path: str | os.PathLike[str]) -> Result:
-    """Read a run that ``.save()`` wrote. Nothing in the file is unpickled, imported or evaluated.
-
-    The result has the same summary, table, notes, scores, predictions and plots. What needs the
-    data, such as ``.fit()``, ``.coefficients`` or ``.predict()``, is refused.
-
-    Parameters
-    ----------
-    path : path
-        The JSON file.
-
-    Returns
-    -------
-    CVResult, Comparison or TuneResult
-
-    Raises
-    ------
-    StatcvError
-        If the file is missing, cut short, changed, not a saved run, or from a newer statcv.
-
-    Examples
-    --------
-    >>> import statcv, tempfile
-    >>> result = statcv.cv("mpg ~ weight", statcv.datasets.load("auto"))
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     result.save(f"{folder}/run.json")
-    ...     statcv.load(f"{folder}/run.json").estimate == result.estimate
-    True
-    """
-    try:
-        document = _checked(_parsed(Path(path).expanduser()))
-        info = read_info(document)
-        return outcomes.codec(document["verb"], info).read(document["result"])
-    except StatcvError as error:
-        raise StatcvError(f"Cannot load {path}. {error}") from error.__cause__
-    except MALFORMED as error:
-        raise StatcvError(f"Cannot load {path}. It is damaged ({error!r}). {_REMEDY}") from error
+def read(path: str | os.PathLike[str]) -> Json:
+    """The checked content of a saved run."""
+    return _checked(_parsed(Path(path).expanduser()))
 
 
 def _parsed(path: Path) -> Json:
@@ -100,7 +52,7 @@ def _parsed(path: Path) -> Json:
         return json.loads(content)
     except ValueError as error:
         if FORMAT.encode() in content[:100] or content.strip() in b'{\n"format": "statcv-run':
-            raise StatcvError(f"It is cut short or damaged ({error}). {_REMEDY}") from error
+            raise StatcvError(f"It is cut short or damaged ({error}). {REMEDY}") from error
         return None
 
 
@@ -113,5 +65,5 @@ def _checked(document: Json) -> Json:
             f"version {VERSION}. Upgrade statcv."
         )
     if document["checksum"] != checksum(document):
-        raise StatcvError(f"It was damaged or edited after it was saved: its checksum is wrong. {_REMEDY}")
+        raise StatcvError(f"It was damaged or edited after it was saved: its checksum is wrong. {REMEDY}")
     return document

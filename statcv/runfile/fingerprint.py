@@ -11,17 +11,16 @@ import pandas as pd
 
 from statcv.data.column import Column, days
 from statcv.data.frame import Frame
-from statcv.engine.run import Run
 from statcv.runfile.values import Json, read_labels, write_labels
 
 
-def of_run(run: Run) -> Json:
+def of_columns(columns: list[Column], names: list[str]) -> Json:
     """Values from outside the data are in the recipe, not here."""
     used: dict[str, Column] = {}
-    for column in run.columns:
-        if column.name in run.names:
+    for column in columns:
+        if column.name in names:
             used.setdefault(column.name, column)
-    return {"names": list(run.names), "used": [_described(column) for column in used.values()]}
+    return {"names": names, "used": [_described(column) for column in used.values()]}
 
 
 def _described(column: Column) -> Json:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numbers
 
 from statcv.base.notes import Note
+from statcv.selection.candidates import Candidate
 from statcv.selection.grid import Grid
-from statcv.selection.search import Candidate
 
 _LIMITS = (("alpha", 0), ("l1_ratio", 0), ("l1_ratio", 1), ("min_leaf", 1), ("min_split", 2))
 """Values that a parameter cannot go beyond."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -12,9 +12,9 @@ from statcv.base.errors import StatcvError
 from statcv.base.notes import doubt
 from statcv.engine.options import Options
 from statcv.engine.run import Run, prepare
-from statcv.models.imported import declares_dependence, from_statsmodels, is_statsmodels, one_frame
-from statcv.models.protocol import Model
-from statcv.models.unpenalised import bare
+from statcv.models.imported import from_statsmodels, is_statsmodels, one_frame
+from statcv.models.regression import bare
+from statcv.protocol.model import Model
 
 MOST_MODELS = 1_000
 _DEPENDENCE = doubt(
@@ -23,60 +23,51 @@ _DEPENDENCE = doubt(
 )
 
 
-class Intake:
-    """Reads models, and remembers what those from statsmodels say of their data."""
-
-    def __init__(self) -> None:
-        self.frames: list[pd.DataFrame] = []
-        self.has_dependent_rows = False
-
-    def model(self, given: Any) -> Model:
-        if isinstance(given, Model):
-            self.frames += given.frames
-            return given
-        if isinstance(given, str):
-            return bare(given)
-        if is_statsmodels(given):
-            model, frame = from_statsmodels(given)
-            self.frames.append(frame)
-            self.has_dependent_rows |= declares_dependence(given)
-            return model
-        if isinstance(given, list | tuple | dict):
-            raise StatcvError("This takes one model, not several. To rank several, use statcv.compare.")
-        if hasattr(given, "get_params"):
-            raise StatcvError(
-                "A scikit-learn estimator needs a formula. Use statcv.estimator('y ~ x', estimator)."
-            )
+def as_model(given: object) -> Model:
+    if isinstance(given, Model):
+        return given
+    if isinstance(given, str):
+        return bare(given)
+    if is_statsmodels(given):
+        return from_statsmodels(given)
+    if isinstance(given, list | tuple | dict):
+        raise StatcvError("This takes one model, not several. To rank several, use statcv.compare.")
+    if hasattr(given, "get_params"):
         raise StatcvError(
-            f"A model is a formula, a statcv model or a statsmodels fit, not {type(given).__name__}. "
-            "The model comes first, then the data."
+            "A scikit-learn estimator needs a formula. Use statcv.estimator('y ~ x', estimator)."
         )
+    raise StatcvError(
+        f"A model is a formula, a statcv model or a statsmodels fit, not {type(given).__name__}. "
+        "The model comes first, then the data."
+    )
 
-    def models(self, given: Any) -> dict[str, Model]:
-        if isinstance(given, str | pd.DataFrame) or not isinstance(given, Iterable):
-            raise StatcvError(
-                "Give a list of models, or a dict of them by name. For one model, use statcv.cv."
-            )
-        models = [self.model(each) for each in (given.values() if isinstance(given, Mapping) else given)]
-        if not 2 <= len(models) <= MOST_MODELS:
-            raise StatcvError(
-                f"Give from 2 to {MOST_MODELS:,} models, not {len(models):,}. For one, use statcv.cv."
-            )
-        return dict(
-            zip(
-                _distinct([*map(str, given)] if isinstance(given, Mapping) else _names(models)),
-                models,
-                strict=True,
-            )
+
+def as_models(given: object) -> dict[str, Model]:
+    if isinstance(given, str | pd.DataFrame) or not isinstance(given, Iterable):
+        raise StatcvError("Give a list of models, or a dict of them by name. For one model, use statcv.cv.")
+    models = [as_model(each) for each in (given.values() if isinstance(given, Mapping) else given)]
+    if not 2 <= len(models) <= MOST_MODELS:
+        raise StatcvError(
+            f"Give from 2 to {MOST_MODELS:,} models, not {len(models):,}. For one, use statcv.cv."
         )
+    names = [*map(str, given)] if isinstance(given, Mapping) else _names(models)
+    return dict(zip(_distinct(names), models, strict=True))
 
-    def run(self, models: Mapping[str, Model], data: Any, options: Mapping[str, Any]) -> Run:
-        if data is None and not self.frames:
-            raise StatcvError("No data were given. Pass a DataFrame as the second argument.")
-        run = prepare(models, one_frame(self.frames) if data is None else data, Options.read(options))
-        if self.has_dependent_rows and run.scorer.splits.unit == "row":
-            run.notes.append(_DEPENDENCE)
-        return run
+
+def inherited(models: Collection[Model]) -> dict[str, Any]:
+    """What a procedure takes over from the statsmodels fits among its models."""
+    frames = tuple(frame for model in models for frame in model.frames)
+    return {"frames": frames, "has_dependent_rows": any(model.has_dependent_rows for model in models)}
+
+
+def prepare_run(models: Mapping[str, Model], data: object, options: Mapping[str, object]) -> Run:
+    known = inherited(models.values())
+    if data is None and not known["frames"]:
+        raise StatcvError("No data were given. Pass a DataFrame as the second argument.")
+    run = prepare(models, one_frame(known["frames"]) if data is None else data, Options.read(options))
+    if known["has_dependent_rows"] and run.scorer.splits.unit == "row":
+        run.notes.append(_DEPENDENCE)
+    return run
 
 
 def _names(models: list[Model]) -> list[str]:

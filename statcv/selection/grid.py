@@ -15,11 +15,12 @@ import numpy as np
 from statcv.base import checks
 from statcv.base.errors import StatcvError, listing, unknown
 from statcv.data.frame import Frame
+from statcv.formula.model import FormulaModel
 from statcv.formula.source import is_constant
 from statcv.models.estimator import Estimator
-from statcv.models.formula_model import FormulaModel
-from statcv.models.protocol import Model
-from statcv.selection.search import Chooser, is_same, no_order
+from statcv.protocol.capabilities import PathMethod
+from statcv.protocol.model import Model
+from statcv.selection.choosing import Chooser, is_same, no_order
 
 MOST_CANDIDATES = 10_000
 _TABLE_COLUMNS = ("estimate", "se")
@@ -32,6 +33,7 @@ class Grid:
     ``alphas`` is None without such a path, and empty where they are chosen automatically.
     """
 
+    model: FormulaModel
     variants: list[tuple[dict[str, Any], Model]]
     alphas: tuple[float, ...] | None
     chooser: Chooser
@@ -45,7 +47,9 @@ class Grid:
             )
         values = _values(model, grid)
         alphas = None
-        if model.has_path and ("alpha" in values or model.parameters()["alpha"] is None or not values):
+        if isinstance(model.method, PathMethod) and (
+            "alpha" in values or model.parameters()["alpha"] is None or not values
+        ):
             alphas = values["alpha"] = values.pop("alpha", ())
             for alpha in alphas:
                 checks.real(alpha, "The penalty alpha", 0)
@@ -59,17 +63,17 @@ class Grid:
         chooser = Chooser(
             checks.one_of(rule, "rule", ("min", "1se")), _order(values, alphas, simplest), values
         )
-        is_unclear = len(chooser.varied) > 1 or isinstance(model, Estimator)
+        is_unclear = len(chooser.varied) > 1 or isinstance(model.method, Estimator)
         if chooser.rule == "1se" and chooser.unordered and is_unclear:
             raise no_order(chooser.unordered)
-        return cls([(each, model.with_parameters(each)) for each in settings], alphas, chooser)
+        return cls(model, [(each, model.with_parameters(each)) for each in settings], alphas, chooser)
 
 
-def _values(model: Model, grid: Any) -> dict[str, tuple[Any, ...]]:
+def _values(model: FormulaModel, grid: Any) -> dict[str, tuple[Any, ...]]:
     if grid is None:
         return {}
     if not isinstance(grid, Mapping):
-        if not model.has_path or isinstance(grid, str):
+        if not isinstance(model.method, PathMethod) or isinstance(grid, str):
             raise StatcvError("grid must be a dict of each parameter's values, such as {'d': [1, 2, 3]}.")
         grid = {"alpha": grid}
     values = {name: _listed(name, each) for name, each in grid.items()}
@@ -91,7 +95,7 @@ def _values(model: Model, grid: Any) -> dict[str, tuple[Any, ...]]:
     return values
 
 
-def _unknown_parameter(model: Model, name: Any) -> StatcvError:
+def _unknown_parameter(model: FormulaModel, name: Any) -> StatcvError:
     own = [known for known in model.parameters() if known not in model.formula_variables()]
     in_a_step = [known for known in own if known.endswith(f"__{name}")]
     close = in_a_step or difflib.get_close_matches(str(name), model.parameters(), 1, 0.75)
@@ -144,10 +148,9 @@ def _order(values: Mapping[str, tuple[Any, ...]], alphas: Any, simplest: Any) ->
     return tuple(order.items())
 
 
-def check_names(model: Model, grid: Grid, frame: Frame) -> None:
+def check_names(grid: Grid, frame: Frame) -> None:
     """Refuse a name that means two things: the grid would vary one, and the formula read the other."""
-    assert isinstance(model, FormulaModel)
-    variables = model.formula.variables
+    model, variables = grid.model, grid.model.formula.variables
     for name in grid.chooser.grid:
         if name in model.formula_variables():
             if name in frame.positions:

@@ -3,30 +3,34 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
 from statcv.base import checks
 from statcv.base.errors import StatcvError, listing
 from statcv.data.frame import Rows
-from statcv.engine.rescaled import on_one_scale
+from statcv.engine.bound import BoundModel, Procedure, SingleModel, bind
+from statcv.engine.one_scale import on_one_scale
 from statcv.engine.run import each
+from statcv.formula.model import FormulaModel
+from statcv.formula.model_frame import Binding, Request
 from statcv.metrics.custom import read_metrics
-from statcv.models.protocol import Binding, BoundModel, Model, Request
-from statcv.selection.given import Intake
+from statcv.protocol.capabilities import PathMethod
+from statcv.protocol.model import Model
+from statcv.selection.candidates import Branch
+from statcv.selection.choosing import Chooser
+from statcv.selection.given import as_model, as_models, inherited
 from statcv.selection.grid import Grid, check_names
-from statcv.selection.labels import outline
-from statcv.selection.search import Branch, Chooser, Search
+from statcv.selection.search import Search
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Procedure(Model):
+class Selection(Procedure):
     """``k`` and ``metric`` are those of the inner cross-validation."""
 
     k: int | None = None
     metric: Any = None
-    frames: tuple[Any, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "metric", copy.copy(self.metric))
@@ -35,79 +39,92 @@ class Procedure(Model):
         if self.metric is not None:
             read_metrics(self.metric)
 
+    @abstractmethod
+    def _words(self, branches: list[Branch]) -> tuple[str, str]:
+        """The description and the title of the search."""
+
     def _bind(
         self,
         variants: list[tuple[dict[str, Any], Model]],
+        chooser: Chooser,
+        alphas: tuple[float, ...] | None,
         request: Request,
-        search: Callable[..., BoundModel],
-    ) -> Binding:
+    ) -> Binding[BoundModel]:
         failures: dict[int, StatcvError] = {}
-        bindings = each(dict(enumerate(variants)), lambda variant: variant[1].bind(request), failures)
+        bindings = each(dict(enumerate(variants)), lambda variant: bind(variant[1], request), failures)
 
         def build(rows: Rows) -> BoundModel:
             failed = dict(failures)
-            learners = on_one_scale(each(bindings, lambda binding: binding.build(rows), failed), None)
-            found = {**failed, **learners}
-            rule = None if self.metric is None else read_metrics(self.metric)[0]
-            return search([(settings, found[place]) for place, (settings, _) in enumerate(variants)], rule)
+            models = on_one_scale(each(bindings, lambda binding: binding.build(rows), failed), None)
+            branches = [
+                Branch(v[0], models.get(place) or failed[place], alphas) for place, v in enumerate(variants)
+            ]
+            metric = None if self.metric is None else read_metrics(self.metric)[0]
+            return Search.of(branches, chooser, self.k, metric, self._words(branches))
 
         return Binding([column for binding in bindings.values() for column in binding.columns], build)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tuned(Procedure):
+class Tuned(Selection):
     """``arguments`` are the grid, rule and order as given. ``implicit`` marks a path without an alpha."""
 
-    model: Model
     grid: Grid
     arguments: dict[str, Any]
     implicit: bool = False
 
     def name(self, detailed: bool = False) -> str:
         if self.implicit:
-            return self.model.name(detailed)
+            return self.grid.model.name(detailed)
         details = f", {listing(self.grid.chooser.grid)}, rule={self.grid.chooser.rule}" if detailed else ""
-        return f"tuned({self.model.name(detailed)}{details})"
+        return f"tuned({self.grid.model.name(detailed)}{details})"
 
-    def bind(self, request: Request) -> Binding:
-        check_names(self.model, self.grid, request.frame)
-        return self._bind(self.grid.variants, request, self._search)
+    def bind(self, request: Request) -> Binding[BoundModel]:
+        check_names(self.grid, request.frame)
+        return self._bind(self.grid.variants, self.grid.chooser, self.grid.alphas, request)
 
-    def _search(self, found: list[tuple[dict[str, Any], Any]], rule: Any) -> BoundModel:
-        chooser = self.grid.chooser
-        branches = [Branch(settings, learner, self.grid.alphas) for settings, learner in found]
+    def outline(self, branches: list[Branch]) -> tuple[str, str]:
+        """The formula and the kind of fit, with the settings that all candidates share."""
+        model = next(branch.model for branch in branches if isinstance(branch.model, SingleModel))
+        method = self.grid.model.method.for_response(model.frame.response, model.is_weighted)
+        return model.frame.describe(method, hidden=self.grid.chooser.grid)
+
+    def _words(self, branches: list[Branch]) -> tuple[str, str]:
+        (text, title), chooser = self.outline(branches), self.grid.chooser
         how = " by the one-SE rule" if chooser.rule == "1se" else ""
-        subject = f"{self.outline(branches)}, with {listing(chooser.grid)}"
-        return Search(branches, chooser, f"{subject} tuned{how} inside each training set", self.k, rule)
-
-    def outline(self, branches: list[Branch]) -> str:
-        learner = next(branch.learner for branch in branches if isinstance(branch.learner, BoundModel))
-        return outline(self.model, learner, self.grid.chooser.grid)
+        return (
+            f"{text} ({title}), with {listing(chooser.grid)} tuned{how} inside each training set",
+            f"{title}, tuned",
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BestOf(Procedure):
+class BestOf(Selection):
     models: dict[str, Model]
 
     def name(self, detailed: bool = False) -> str:
         return f"best_of({'; '.join(self.models) if detailed else f'{len(self.models)} models'})"
 
-    def bind(self, request: Request) -> Binding:
+    def bind(self, request: Request) -> Binding[BoundModel]:
         variants = [({"model": name}, complete(model)) for name, model in self.models.items()]
-        return self._bind(variants, request, self._search)
+        return self._bind(variants, Chooser(), None, request)
 
-    def _search(self, found: list[tuple[dict[str, Any], Any]], rule: Any) -> BoundModel:
-        for settings, learner in found:
-            if isinstance(learner, StatcvError):
-                raise StatcvError(f"best_of cannot use {settings['model']!r}. {learner}") from learner
+    def _words(self, branches: list[Branch]) -> tuple[str, str]:
+        for name, branch in zip(self.models, branches, strict=True):
+            if isinstance(branch.model, StatcvError):
+                raise StatcvError(f"best_of cannot use {name!r}. {branch.model}") from branch.model
         description = f"the best of {listing(map(repr, self.models), 4)}, chosen inside each training set"
-        return Search([Branch(*pair) for pair in found], Chooser(), description, self.k, rule)
+        return description, description
 
 
 def complete(model: Model) -> Model:
     """A ridge, lasso or tree without an alpha is tuned inside each training set."""
-    if model.has_path and model.parameters()["alpha"] is None:
-        return Tuned(model, Grid.read(model, None, "min", None), {}, implicit=True)
+    if (
+        isinstance(model, FormulaModel)
+        and isinstance(model.method, PathMethod)
+        and model.method.alpha is None
+    ):
+        return Tuned(Grid.read(model, None, "min", None), {}, implicit=True)
     return model
 
 
@@ -141,12 +158,10 @@ def tuned(
     >>> statcv.cv(model, statcv.datasets.load("auto"), k=3).choices["d"].tolist()
     [2, 2, 2]
     """
-    intake = Intake()
-    model = intake.model(model)
-    read = Grid.read(model, grid, rule, simplest)
+    read = Grid.read(as_model(model), grid, rule, simplest)
     given = {name: list(values) for name, values in read.chooser.grid.items() if values} or None
     arguments = {"grid": given, "rule": rule, "simplest": simplest and dict(simplest)}
-    return Tuned(model, read, arguments, k=k, metric=metric, frames=tuple(intake.frames))
+    return Tuned(read, arguments, k=k, metric=metric, **inherited([read.model]))
 
 
 def best_of(models: Any, *, k: int | None = None, metric: Any = None) -> Model:
@@ -166,5 +181,5 @@ def best_of(models: Any, *, k: int | None = None, metric: Any = None) -> Model:
     >>> set(statcv.cv(model, statcv.datasets.load("auto")).choices["model"])
     {'mpg ~ weight'}
     """
-    intake = Intake()
-    return BestOf(intake.models(models), k=k, metric=metric, frames=tuple(intake.frames))
+    named = as_models(models)
+    return BestOf(named, k=k, metric=metric, **inherited(named.values()))

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import fields
 
 from statcv.engine.options import Options
+from statcv.models import KINDS
+from statcv.protocol.method import VECTORS
 from statcv.runfile.values import Json, read_value
 
 _LONGEST_LIST = 100
-_FAMILY_GIVEN = ("glm", "ridge", "lasso", "elastic_net", "stepwise")
 
 
 def call(verb: str, recipe: Json) -> str:
@@ -44,19 +45,19 @@ def _model(model: Json) -> str:
     elif kind == "best_of":
         first = ["{" + ", ".join(f"{name!r}: {_model(each)}" for name, each in model["models"]) + "}"]
     else:
-        first = [repr(model["formula"]), *(_family(kind, model["family"]) if kind in _FAMILY_GIVEN else ())]
-    if kind in ("ridge", "lasso"):
-        del arguments["l1_ratio"]
+        takes = KINDS[kind].keywords
+        first = [repr(model["formula"]), *_family(model["family"], takes)]
+        arguments = {name: value for name, value in arguments.items() if name in (*takes, *VECTORS)}
     return f"statcv.{kind}({', '.join([*first, *_keywords(arguments)])})"
 
 
-def _family(kind: str, family: Json) -> list[str]:
-    if family is None:
+def _family(family: Json, takes: list[str]) -> list[str]:
+    if family is None or "family" not in takes:
         return []
     if "type" in family:
         return [f"family={_value(family)}"]
     name, parameter = family["name"], family["parameter"]
-    link = [f"link={family['link']!r}"] if kind == "glm" else []
+    link = [f"link={family['link']!r}"] if "link" in takes else []
     if name == "negative_binomial":
         return [f"family=sm.families.NegativeBinomial(alpha={parameter!r})", *link]
     if name == "tweedie":

@@ -6,20 +6,21 @@ from typing import Any, Unpack
 
 from statcv.base import notes
 from statcv.base.notes import Note, doubt
-from statcv.engine.options import Keywords
+from statcv.engine.options import Keywords, showing_options
 from statcv.engine.run import Run
-from statcv.engine.scoring import check_comparable, check_rankable
+from statcv.engine.suitability import check_comparable, check_rankable
 from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.spec import MetricSpec
 from statcv.results import advice
 from statcv.results.classical import likelihood_kind
 from statcv.results.comparison import Comparison
 from statcv.results.ranking import rank
-from statcv.selection.given import Intake
+from statcv.selection.given import as_models, prepare_run
 from statcv.selection.procedures import complete
 from statcv.verbs.validation import outcomes_of, results_of
 
 
+@showing_options
 def compare(models: Any, data: Any = None, **options: Unpack[Keywords]) -> Comparison:
     """Rank models, nested or not, by how well they predict, with calibrated paired tests.
 
@@ -46,12 +47,11 @@ def compare(models: Any, data: Any = None, **options: Unpack[Keywords]) -> Compa
     >>> statcv.compare(["mpg ~ horsepower", "log(mpg) ~ weight + year"], auto).best
     'log(mpg) ~ weight + year'
     """
-    intake = Intake()
-    named = {name: complete(model) for name, model in intake.models(models).items()}
-    run = intake.run(named, data, options)
-    check_rankable(run.judge.metrics[0], list(run.learners.values()))
-    for metric in run.judge.metrics[1:]:
-        check_comparable(metric, list(run.learners.values()))
+    named = {name: complete(model) for name, model in as_models(models).items()}
+    run = prepare_run(named, data, options)
+    check_rankable(run.scoring.metrics[0], list(run.bound.values()))
+    for metric in run.scoring.metrics[1:]:
+        check_comparable(metric, list(run.bound.values()))
     results = results_of(run, outcomes_of(run), _metrics(run))
     standings = rank(run.scorer, {name: result._scores[0] for name, result in results.items()})
     failures = {name: str(run.failures[name]) for name in named if name in run.failures}
@@ -67,17 +67,17 @@ def compare(models: Any, data: Any = None, **options: Unpack[Keywords]) -> Compa
 
 def _metrics(run: Run) -> list[MetricSpec]:
     """Tests of a 0/1 loss have little power, so log loss is shown beside the default MER."""
-    metrics = list(run.judge.metrics)
-    has_probabilities = all("probability" in learner.provides for learner in run.learners.values())
+    metrics = list(run.scoring.metrics)
+    has_probabilities = all("probability" in model.predicts for model in run.bound.values())
     if metrics[0].is_rate and has_probabilities and all(metric.name != "log_loss" for metric in metrics):
         metrics.append(BUILTIN["log_loss"])
     return metrics
 
 
 def _mixed_likelihoods(run: Run) -> list[Note]:
-    if "log_score" not in run.control.wants:
+    if "log_score" not in run.control.wanted:
         return []
-    if len({likelihood_kind(learner) for learner in run.learners.values() if learner.family}) < 2:
+    if len({likelihood_kind(model) for model in run.bound.values() if model.family}) < 2:
         return []
     return [
         doubt(

@@ -11,15 +11,15 @@ import pandas as pd
 
 from statcv.base.errors import StatcvError, listing
 from statcv.results import recipes
-from statcv.results.base import Result
+from statcv.results.base import Result, versions
 from statcv.results.comparison import Comparison
-from statcv.results.provenance import versions
 from statcv.results.validation import CVResult
 from statcv.runfile import fingerprint
-from statcv.runfile.envelope import MALFORMED, load
+from statcv.runfile.envelope import MALFORMED
 from statcv.runfile.values import Json, opaque_parts
-from statcv.verbs import call as code
+from statcv.verbs.call import call
 from statcv.verbs.comparison import compare
+from statcv.verbs.loading import load
 from statcv.verbs.tuning import tune
 from statcv.verbs.validation import cv
 
@@ -61,7 +61,7 @@ class Replay:
     def call(self) -> str:
         """What `run` would run, with nothing in it that a terminal would hide."""
         try:
-            text = code.call(self.document["verb"], self.document["recipe"])
+            text = call(self.document["verb"], self.document["recipe"])
         except MALFORMED as error:
             raise StatcvError(f"The saved run's recipe is damaged ({error!r}). Get a new copy.") from error
         return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
@@ -130,7 +130,7 @@ def _numbers(result: Result) -> dict[str, Any]:
     found = {
         "the rows used": info.kept,
         "the folds": info.scorer.splits.held,
-        "the response": info.scorer.observed.response.y,
+        "the response": info.scorer.observed.response.strata(),
     }
     # Relative to the estimate, since a difference between two equivalent models is all rounding.
     estimate = table["estimate"].to_numpy()

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 from statcv.base import notes
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Note
 from statcv.base.quiet import quietly
-from statcv.engine.options import Keywords
-from statcv.engine.rescaled import Rescaled
+from statcv.engine.bound import BoundModel
+from statcv.engine.one_scale import rescaled
+from statcv.engine.options import Keywords, showing_options
 from statcv.engine.run import Run
-from statcv.engine.scoring import check_rankable
-from statcv.models.protocol import BoundModel
+from statcv.engine.suitability import check_rankable
 from statcv.results import advice
-from statcv.results.base import RunInfo
+from statcv.results.run_info import RunInfo
 from statcv.results.tuning import Entry, TuneResult
+from statcv.selection.candidates import Candidate, evaluate
 from statcv.selection.edges import on_edge
-from statcv.selection.given import Intake
+from statcv.selection.given import prepare_run
 from statcv.selection.procedures import Tuned, tuned
-from statcv.selection.search import Candidate, Search, evaluate, failure_note
+from statcv.selection.search import Search, failure_note
 
 _OPTIMISM = Note(
     "The winning score of a search is optimistic, since it was picked on these folds. For the honest error, "
@@ -29,6 +31,7 @@ _OPTIMISM = Note(
 )
 
 
+@showing_options
 def tune(
     model: Any,
     data: Any = None,
@@ -69,10 +72,9 @@ def tune(
     >>> statcv.tune("mpg ~ poly(horsepower, d)", auto, {"d": range(1, 6)}, rule="1se").best
     {'d': 2}
     """
-    intake = Intake()
-    procedure = tuned(intake.model(model), grid, rule, simplest=simplest)
+    procedure = tuned(model, grid, rule, simplest=simplest)
     assert isinstance(procedure, Tuned)
-    run = intake.run({procedure.model.name(): procedure}, data, options)
+    run = prepare_run({procedure.grid.model.name(): procedure}, data, options)
     search, candidates, engine = _search(run)
     chooser = procedure.grid.chooser
     chosen = candidates[chooser.choose(candidates)]
@@ -81,43 +83,38 @@ def tune(
     notes.warn(said)
     return TuneResult(
         RunInfo.of(run),
-        procedure.outline(search.branches),
-        run.judge.metrics[0].label,
+        "{} ({})".format(*procedure.outline(search.branches)),
+        run.scoring.metrics[0].label,
+        run.scoring.metrics[0].id,
         tuple(_entry(candidate) for candidate in candidates),
         chooser.rule,
         best,
         within_one_se,
         said,
         engine,
-        procedure.model.with_parameters(chosen.settings),
-        chosen.learner,
+        procedure.grid.model.with_parameters(chosen.settings),
+        chosen.model,
     )
 
 
 def _search(run: Run) -> tuple[Search, list[Candidate], str]:
-    (outer,) = run.learners.values()
-    search = outer.inner if isinstance(outer, Rescaled) else outer
+    (search,) = run.bound.values()
     assert isinstance(search, Search)
-    rule, options = run.judge.metrics[0], run.judge.options
-    check_rankable(rule, search.learners)
-    if options.scale == "model" and any(isinstance(learner, Rescaled) for learner in search.learners):
+    metric, branches, rescaling = run.scoring.metrics[0], search.branches, search.rescaling
+    check_rankable(metric, search.models)
+    if run.scoring.options.scale == "model" and any(model.rescaling for model in search.models):
         raise StatcvError(
             "The grid changes the response, so the candidates' own scales cannot be ranked. Leave out scale=."
         )
-
-    def on_scale(learner: BoundModel) -> BoundModel:
-        return Rescaled(learner, outer.response, outer.transform) if isinstance(outer, Rescaled) else learner
-
+    if rescaling:
+        branches = [
+            replace(b, model=rescaled(b.model, search.response, rescaling.transform))
+            if isinstance(b.model, BoundModel)
+            else b
+            for b in branches
+        ]
     with quietly():
-        return search, *evaluate(
-            search.branches,
-            run.scorer,
-            rule,
-            run.control,
-            on_scale,
-            n_jobs=options.n_jobs,
-            progress=options.progress,
-        )
+        return search, *evaluate(branches, run.scorer, metric, run.control, spread=True)
 
 
 def _entry(candidate: Candidate) -> Entry:
@@ -137,11 +134,11 @@ def _notes(run: Run, candidates: list[Candidate], chosen: Candidate, edge: list[
     for candidate in candidates:  # two candidates may share a name, as lambdas do
         own = [failure_note(candidate.error)] if candidate.error else candidate.notes
         by_candidate[candidate.name] = [*by_candidate.get(candidate.name, ()), *own]
-    only_first = [Note("Only the first metric is used in tuning.")] if len(run.judge.metrics) > 1 else []
+    only_first = [Note("Only the first metric is used in tuning.")] if len(run.scoring.metrics) > 1 else []
     return (
         *notes.merge(by_candidate, "candidate"),
         *advice.on_plan(run),
-        *advice.on_scores(run.scorer, run.judge.metrics[:1], [chosen.score], chosen.prediction),
+        *advice.on_scores(run.scorer, run.scoring.metrics[:1], [chosen.score], chosen.prediction),
         *only_first,
         *edge,
         *([_OPTIMISM] if len(candidates) > 1 else []),

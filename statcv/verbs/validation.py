@@ -10,16 +10,17 @@ from statcv.base import notes
 from statcv.base.errors import StatcvError
 from statcv.engine import loop
 from statcv.engine.loop import Outcome
-from statcv.engine.options import Keywords
+from statcv.engine.options import Keywords, showing_options
 from statcv.engine.run import Run
 from statcv.metrics.spec import MetricSpec
 from statcv.results import advice
-from statcv.results.base import RunInfo
+from statcv.results.run_info import RunInfo
 from statcv.results.validation import CVResult
-from statcv.selection.given import Intake
+from statcv.selection.given import as_model, prepare_run
 from statcv.selection.procedures import complete
 
 
+@showing_options
 def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
     """Estimate how well a model predicts rows that it has not seen.
 
@@ -78,19 +79,17 @@ def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
     >>> round(result.estimate, 4)
     19.2482
     """
-    intake = Intake()
-    model = complete(intake.model(model))
-    run = intake.run({model.name(): model}, data, options)
-    (result,) = results_of(run, outcomes_of(run), run.judge.metrics).values()
+    model = complete(as_model(model))
+    run = prepare_run({model.name(): model}, data, options)
+    (result,) = results_of(run, outcomes_of(run), run.scoring.metrics).values()
     notes.warn(result._notes)
     return result
 
 
 def outcomes_of(run: Run) -> dict[str, Outcome]:
     """Run the study's models. Those that fail join its ``failures``, unless all do."""
-    options = run.judge.options
-    work = loop.Work(list(run.learners.values()), run.scorer.splits, run.control)
-    found = dict(zip(run.learners, loop.run(work, options.n_jobs, options.progress), strict=True))
+    ran = loop.run(list(run.bound.values()), run.scorer.splits, run.control, spread=True)
+    found = dict(zip(run.bound, ran, strict=True))
     run.failures.update({name: error for name, error in found.items() if isinstance(error, StatcvError)})
     outcomes = {name: outcome for name, outcome in found.items() if isinstance(outcome, Outcome)}
     if not outcomes:
@@ -100,17 +99,17 @@ def outcomes_of(run: Run) -> dict[str, Outcome]:
 
 def results_of(run: Run, outcomes: dict[str, Outcome], metrics: Sequence[MetricSpec]) -> dict[str, CVResult]:
     scorer, info, shared = run.scorer, RunInfo.of(run), advice.on_plan(run)
-    predictions = [outcome.prediction.candidate(0) for outcome in outcomes.values()]
-    sizes = [float(outcome.sizes[0]) for outcome in outcomes.values()]
+    predictions = [outcome.held_out[0] for outcome in outcomes.values()]
+    sizes = [float(outcome.df[0]) for outcome in outcomes.values()]
     by_model = zip(*(scorer.score(metric, predictions, sizes) for metric in metrics), strict=True)
     results = {}
     for (name, outcome), prediction, found in zip(outcomes.items(), predictions, by_model, strict=True):
-        learner, training = run.learners[name], outcome.training.candidate(0)
+        model, training = run.bound[name], outcome.training[0]
         scores = tuple(
             replace(s, training=scorer.overall(r, training)) for r, s in zip(metrics, found, strict=True)
         )
         said = (
-            *learner.notes,
+            *model.notes,
             *outcome.notes,
             *shared,
             *advice.on_scores(scorer, metrics, scores, prediction),
@@ -118,7 +117,8 @@ def results_of(run: Run, outcomes: dict[str, Outcome], metrics: Sequence[MetricS
         results[name] = CVResult(
             info,
             name,
-            learner.description,
+            model.description,
+            model.title,
             prediction,
             scores,
             outcome.times,

@@ -4,6 +4,7 @@ import json
 import math
 import pickle
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,7 @@ import pytest
 
 import statcv
 from statcv.data.frame import Frame, complete_rows
-from statcv.formula.binding import bind
-from statcv.formula.design import Design
+from statcv.formula.model_frame import Request, bind_frame
 from statcv.formula.source import Formula
 
 R = json.loads((Path(__file__).parents[1] / "snapshots" / "formulas.json").read_text())
@@ -35,9 +35,11 @@ def error(model, data):
 
 
 def learned(text, data, train, **variables):
+    """All the rows, coded with what the rows ``train`` taught."""
     frame = Frame(data)
-    formula = bind(Formula(text, variables), frame, (), None)
-    return Design(formula, complete_rows(frame, [])[0], False).learn(train)
+    binding = bind_frame(statcv.ols(Formula(text, variables)), Request(frame, frozenset(), None, False))
+    model_frame, _ = binding.build(complete_rows(frame, [])[0])
+    return replace(model_frame.training_rows(train), rows=np.arange(frame.n))
 
 
 @pytest.mark.parametrize("formula", R["mse"])
@@ -48,7 +50,7 @@ def test_the_error_is_that_of_a_fold_loop_in_r(formula, cars):
 @pytest.mark.parametrize("term", R["basis"])
 def test_a_basis_is_rs_also_beyond_the_training_range(term, cars):
     coding = learned(f"y ~ 0 + {term}", cars, np.flatnonzero((cars.x > 60) & (cars.x < 200)))
-    found = coding.matrix(np.array([cars.x.argmin(), 0, cars.x.argmax()]))
+    found = coding.matrix()[[cars.x.argmin(), 0, cars.x.argmax()]]
     np.testing.assert_allclose(found, R["basis"][term], rtol=1e-9, atol=1e-12)
 
 
@@ -105,17 +107,17 @@ def test_a_patsy_formula_keeps_its_matrix(right, cars):
     expected = (
         patsy.build_design_matrices([info], cars, NA_action="raise") if right != "1" else [np.ones((392, 1))]
     )
-    np.testing.assert_allclose(coding.matrix(np.arange(392)), expected[0], rtol=1e-9, atol=1e-10)
+    np.testing.assert_allclose(coding.matrix(), expected[0], rtol=1e-9, atol=1e-10)
 
 
 def test_coefficients_have_patsys_names(cars):
     right = "g * np.log(x) + C(k, Sum) + new + cr(w, df=3, constraints='center')"
-    names = learned(f"y ~ {right}", cars, np.arange(392)).names
+    names = learned(f"y ~ {right}", cars, np.arange(392)).columns.names
     assert list(names) == patsy.dmatrix(right, cars).design_info.column_names
 
 
 def test_scale_divides_as_r_does_and_standardize_as_patsy_does(cars):
-    found = learned("y ~ 0 + scale(x) + standardize(x)", cars, np.arange(392)).matrix(np.arange(392))
+    found = learned("y ~ 0 + scale(x) + standardize(x)", cars, np.arange(392)).matrix()
     assert (found[:, 0].std(ddof=1), found[:, 1].std(ddof=0)) == pytest.approx((1, 1))
 
 

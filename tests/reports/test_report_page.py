@@ -16,7 +16,6 @@ import statcv
 from statcv.cli import main
 from statcv.reports import methods
 from statcv.reports.toml_file import Analysis
-from statcv.results.provenance import provenance
 
 AUTO, ELECTION, GRUNFELD = map(statcv.datasets.load, ("auto", "election", "grunfeld"))
 ANALYSIS = """\
@@ -167,7 +166,7 @@ METHODS = [
 @pytest.mark.parametrize(("make", "said", "unsaid"), METHODS)
 def test_the_methods_paragraph_follows_the_run(make, said, unsaid):
     result = make()
-    text = methods.paragraph(result, provenance(result))
+    text = methods.paragraph(result, result._provenance())
     assert [words for words in [*said, *unsaid] if words in text] == said
 
 

@@ -1,17 +1,39 @@
-"""Make a scikit-learn estimator repeatable, and keep it from moving numpy's global generator."""
+"""Run other people's fitting code repeatably, and report its errors and warnings."""
 
 from __future__ import annotations
 
+import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from statcv.base.errors import FitError
+from statcv.base.notes import Diagnostic
+from statcv.base.quiet import quietly
+
 _lock = threading.Lock()
 _saved: list[Any] = []
 """The user's global state, once for each block that is open."""
+
+
+def call(
+    name: str, seed: int, function: Callable[..., Any], *args: Any
+) -> tuple[Any, tuple[Diagnostic, ...]]:
+    """What ``function`` returns, and a diagnostic for each warning it gives. ``name`` is for messages."""
+    try:
+        with quietly() as heard, global_generator_seeded(seed):
+            returned = function(*args)
+    except Exception as error:
+        cause = f"the {name} raised {type(error).__name__}: {str(error).rstrip('.')}"
+        raise FitError(cause, "Check that it suits these rows.") from error
+    doubts = (w for w in heard if not isinstance(w, DeprecationWarning | FutureWarning | ResourceWarning))
+    said = dict.fromkeys(f"{type(w).__name__}: {str(w).strip().partition(chr(10))[0]}" for w in doubts)
+    template = f"The {name} warned in {{folds}}: {{subject}}"
+    # The figures in a message differ from fold to fold, and would make a note of each.
+    return returned, tuple(Diagnostic(template, re.sub(r"\d\.\d+e[-+]\d+", "...", text)) for text in said)
 
 
 def seed_parts(part: Any, seed: int) -> None:

@@ -11,12 +11,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from statcv.base.arrays import Floats, Mask
-from statcv.engine.shortcuts.batch import Batch, Order
-from statcv.models.means import add_losses, as_prediction
-from statcv.models.removal import Removal, removals
+from statcv.models.likelihood import glm_likelihood
+from statcv.models.means import from_mean, needs_dispersion
+from statcv.models.shortcuts.full_design import FullDesign
+from statcv.models.shortcuts.removal import Removal, removals
 from statcv.numerics import newton
 from statcv.numerics.basis import multiply
+from statcv.numerics.families import Family
 from statcv.numerics.newton import GlmLikelihood
+from statcv.protocol.capabilities import AllFolds, ShortcutResult
 
 _MOST_STEPS = 60
 _SLOWEST_RATE = 0.7
@@ -27,45 +30,31 @@ _FOLDS_AT_ONCE = 128
 _CACHE_CELLS = 32_768
 
 
-def all_folds(order: Order) -> Batch | None:
-    learner, splits = order.learner, order.local
-    family = learner.family
-    if family is None or family.is_linear or not family.has_one_maximum:
+def all_folds(family: Family, request: AllFolds) -> ShortcutResult | None:
+    if not family.has_one_maximum or needs_dispersion(family, request.control):
         return None
-    needs_dispersion = "log_score" in order.control.wants and not family.is_discrete
-    training = None if needs_dispersion else order.whole_fit()
-    if training is None:
+    full, splits = FullDesign(request), request.splits
+    if not full.is_usable:
         return None
-    likelihood = learner.likelihood(training)
+    likelihood = glm_likelihood(family, full.z, request.rows)
     optimum = newton.maximise(likelihood)
     if not (optimum.converged and optimum.curvature > newton.CLEARLY_FINITE):
         return None
     start = _Start.at(likelihood, optimum)
 
-    sure, eta, rotated_coefs = order.with_all_levels(), start.eta[splits.held], []
-    n, p = likelihood.z.shape
+    exact, eta, (n, p) = request.eligible.copy(), start.eta[splits.held], full.z.shape
     most_folds = min(_FOLDS_AT_ONCE, max(2_000_000 // n, 2 * p, 10))
-    for removal in removals(
-        likelihood.z, start.information, splits, most_folds, max(n * p * 6 // 5, 1_000_000)
-    ):
+    for removal in removals(full.z, start.information, splits, most_folds, max(n * p * 6 // 5, 1_000_000)):
         changes, converged = _iterate(start, removal)
         eta[removal.entries] += removal.held_out(changes)
-        sure[removal.folds] &= converged & (removal.least * optimum.curvature > newton.CLEARLY_FINITE)
-        order.tick(int(sure[removal.folds].sum()))
-        if order.keep_coefficients:
-            rotated_coefs.append(optimum.rotated_coef + changes @ start.rotation.T)
-    mu = family.mean(eta)
-    sure[splits.fold_of_held[~family.in_range(mu)]] = False
-
-    sample, wants, fitted = order.sample, order.control.wants, family.mean(start.eta)[None]
-    batch = Batch(
-        "batched Newton",
-        add_losses(as_prediction(family, mu[None]), family, sample, order.splits.held, wants, lambda: 1.0),
-        sure,
-        add_losses(as_prediction(family, fitted), family, sample, training.rows, wants, lambda: 1.0),
-        np.array([p]),
-    )
-    return order.finished(batch, training, rotated_coefs)
+        exact[removal.folds] &= converged & (removal.least * optimum.curvature > newton.CLEARLY_FINITE)
+        request.tick(int(exact[removal.folds].sum()))
+        if request.keep_coefficients:
+            full.rotated_coefs.append(optimum.rotated_coef + changes @ start.rotation.T)
+    mean = family.mean(eta)
+    exact[splits.fold_of_held[~family.in_range(mean)]] = False
+    held_out, training = from_mean(family, mean), from_mean(family, family.mean(start.eta))
+    return full.finished(ShortcutResult("batched Newton", [held_out], exact, [training], np.array([p])))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,136 @@
+"""A model bound to the rows of a run: what the fold loop fits."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from statcv.base.arrays import Positions
+from statcv.base.errors import StatcvError
+from statcv.base.notes import Diagnostic, Note
+from statcv.data.frame import Rows
+from statcv.engine.fit import FittedModel, FoldFit, OneClass, with_losses
+from statcv.engine.rescaling import Rescaling
+from statcv.engine.scoring import RunControl
+from statcv.folds.splits import Splits
+from statcv.formula.model import FormulaModel
+from statcv.formula.model_frame import Binding, ModelFrame, Origin, Request, bind_frame
+from statcv.formula.values import Levels
+from statcv.numerics.families import Family
+from statcv.protocol.capabilities import AllFolds, HasShortcut, PathMethod, ShortcutResult
+from statcv.protocol.method import Fitted, Method
+from statcv.protocol.model import Model
+from statcv.protocol.response import Response
+
+_LACKING = "The training rows of {folds} lack class {items}, which gets probability 0 there."
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BoundModel(ABC):
+    """``response`` is on the scale that is scored. ``title`` is the kind of fit, such as ``"OLS"``."""
+
+    response: Response
+    description: str
+    title: str
+    predicts: frozenset[str]
+    notes: list[Note]
+    origin: Origin | None
+    family: Family | None
+    is_weighted: bool
+    rescaling: Rescaling | None = None
+
+    @abstractmethod
+    def fit_own_scale(self, train: Positions, control: RunControl) -> FoldFit: ...
+
+    def fit(self, train: Positions, control: RunControl) -> FoldFit:
+        fit = self.fit_own_scale(train, control)
+        return fit if self.rescaling is None else self.rescaling.applied(fit, control.wanted)
+
+
+class Procedure(Model):
+    """A recipe that chooses among other models inside each training set."""
+
+    @abstractmethod
+    def bind(self, request: Request) -> Binding[BoundModel]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class SingleModel(BoundModel):
+    """One formula and the method that fits it."""
+
+    frame: ModelFrame
+    method: Method
+
+    def fit_own_scale(self, train: Positions, control: RunControl) -> FoldFit:
+        classes, method = self.frame.response.classes, self.method
+        if classes and "probability" not in self.predicts and control.scoring.options.threshold != 0.5:
+            raise StatcvError("threshold= needs probabilities, which this model lacks. Leave it out.")
+        encoded = self.frame.training_rows(train)
+        training = self.frame.with_response(encoded)
+        present = training.response.present_classes()
+        if len(present) == 1 and not method.fits_one_class:
+            count = len(method.alphas) if isinstance(method, PathMethod) else 1
+            fitted: Fitted = OneClass(present[0], len(classes), self.predicts, count)
+        else:
+            fitted = method.fit(training, control)
+        if lacking := tuple(repr(label) for code, label in enumerate(classes) if code not in present):
+            fitted.diagnostics = (*fitted.diagnostics, Diagnostic(_LACKING, items=lacking))
+        if fitted.terms is not None:
+            encoded = encoded.with_terms(fitted.terms)
+        return FoldFit(FittedModel(encoded.columns, fitted), self.frame, encoded)
+
+    def all_folds(
+        self, splits: Splits, control: RunControl, keep_coefficients: bool, tick: Callable[[int], object]
+    ) -> ShortcutResult | None:
+        """The method's shortcut, if it has one, and one design with positive weights serves all folds."""
+        frame, side = self.frame, self.frame.right_side
+        if not isinstance(self.method, HasShortcut) or self.rescaling is not None:
+            return None
+        if not (side.is_fixed or (side.has_fixed_span and not keep_coefficients)):
+            return None
+        if frame.weights is not None and not frame.weights[splits.rows].all():
+            return None
+        eligible = np.ones(len(splits), dtype=bool)
+        for value in frame.design.values.values():
+            if isinstance(value, Levels):
+                eligible &= ~splits.starved(value.codes)
+        encoded = frame.training_rows(splits.rows)
+        rows, local = frame.with_response(encoded), splits.within_own_rows()
+        result = self.method.all_folds(
+            AllFolds(rows, local, control, eligible, side.is_fixed, keep_coefficients, tick)
+        )
+        if result is None:
+            return None
+        held_out = with_losses(result.held_out, frame, replace(encoded, rows=splits.held), control.wanted)
+        return replace(
+            result, held_out=held_out, training=with_losses(result.training, frame, encoded, control.wanted)
+        )
+
+
+def bind(model: Model, request: Request) -> Binding[BoundModel]:
+    """Match a model to the data of a run."""
+    if isinstance(model, Procedure):
+        return model.bind(request)
+    assert isinstance(model, FormulaModel)
+    binding = bind_frame(model, request)
+
+    def build(rows: Rows) -> BoundModel:
+        frame, method = binding.build(rows)
+        text, title = frame.describe(method)
+        return SingleModel(
+            frame,
+            method,
+            response=frame.response,
+            description=f"{text} ({title})",
+            title=title,
+            predicts=method.predicts(frame.response),
+            notes=frame.notes,
+            origin=frame.origin,
+            family=method.family,
+            is_weighted=frame.weights is not None,
+        )
+
+    return Binding(binding.columns, build)

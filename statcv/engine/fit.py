@@ -1,0 +1,124 @@
+"""A model fitted to one training set, and the one route by which it predicts held-out rows and new data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from statcv.base.arrays import Floats, Positions
+from statcv.base.errors import FitError
+from statcv.formula.design import Design
+from statcv.formula.encoder import EncodedRows, Encoder
+from statcv.formula.model_frame import ModelFrame
+from statcv.protocol.method import Fitted
+from statcv.protocol.prediction import Prediction
+from statcv.protocol.training import Predictors, Training
+
+Adjustment = Callable[[list[Prediction]], list[Prediction]]
+
+
+@dataclass(frozen=True, eq=False)
+class FittedModel:
+    """All that predicting needs, and no training rows. The ``adjustments`` are applied in turn."""
+
+    encoder: Encoder
+    fitted: Fitted
+    adjustments: tuple[Adjustment, ...] = ()
+
+    def predict(self, design: Design, rows: Positions) -> list[Prediction]:
+        """One prediction per candidate for some ``rows`` of a design."""
+        new = EncodedRows(self.encoder, design, rows)
+        unseen = new.unseen_levels()
+        first, *others = self.fitted.predict_path(new)
+        predictions = [first.with_diagnostics(*unseen), *others]
+        for adjust in self.adjustments:
+            predictions = adjust(predictions)
+        return predictions
+
+
+@dataclass(frozen=True, eq=False)
+class FoldFit:
+    """A fitted model beside the run's rows, so that it can be scored and inspected."""
+
+    model: FittedModel
+    frame: ModelFrame
+    encoded: EncodedRows
+    """The training rows."""
+    log_jacobian: Floats | None = None
+    """What each row's log density gains on the scale that is scored."""
+
+    @property
+    def fitted(self) -> Fitted:
+        return self.model.fitted
+
+    @property
+    def train(self) -> Training:
+        return self.frame.with_response(self.encoded)
+
+    def results(self) -> object:
+        return self.fitted.results(self.train)
+
+    def adjusted(self, adjustment: Adjustment) -> FoldFit:
+        return replace(self, model=replace(self.model, adjustments=(*self.model.adjustments, adjustment)))
+
+    def predict(self, rows: Positions, wanted: frozenset[str]) -> list[Prediction]:
+        predictions = self.model.predict(self.encoded.design, rows)
+        return with_losses(
+            predictions, self.frame, replace(self.encoded, rows=rows), wanted, self.log_jacobian
+        )
+
+
+def with_losses(
+    predictions: list[Prediction],
+    frame: ModelFrame,
+    encoded: EncodedRows,
+    wanted: frozenset[str],
+    log_jacobian: Floats | None = None,
+) -> list[Prediction]:
+    """Apply each predictive distribution to the observed response, where the metrics want that."""
+    if not wanted & {"deviance", "log_score"}:
+        return predictions
+    gain = 0.0 if log_jacobian is None else log_jacobian[encoded.rows]
+    if "log_score" in wanted and np.isposinf(gain).any():
+        raise FitError(
+            "its density is infinite at the least value of the response, so it has no log score",
+            "Use mse, or add a constant inside the transform.",
+        )
+    observed, scored = frame.with_response(encoded), []
+    for each in predictions:
+        if (distribution := each.distribution) and "deviance" in wanted:
+            each = replace(each, deviance=distribution.deviance(observed.response))
+        if distribution and "log_score" in wanted:
+            density = distribution.log_density(observed.response, observed.prior_weights())
+            each = replace(each, log_score=-density - gain)
+        scored.append(each)
+    return scored
+
+
+@dataclass(eq=False)
+class OneClass(Fitted):
+    """The fit to training rows that are all of one class. It predicts in the form that the method would."""
+
+    code: int
+    classes: int
+    predicts: frozenset[str]
+    candidates: int
+
+    def predict(self, new: Predictors) -> Prediction:
+        label = np.full(len(new), self.code)
+        if "probability" in self.predicts:
+            return Prediction(probability=np.eye(self.classes)[label])
+        return Prediction(label=label, decision_value=label - 0.5 if "score" in self.predicts else None)
+
+    def predict_path(self, new: Predictors) -> list[Prediction]:
+        return [self.predict(new) for _ in range(self.candidates)]
+
+    def path_df(self, train: Training) -> Floats:
+        return np.zeros(self.candidates)
+
+    def results(self, train: Training) -> object:
+        raise FitError(
+            "These training rows are all of one class, so no model was fitted", "Use stratified folds."
+        )

@@ -1,0 +1,43 @@
+"""Return the predictions of a transformed response, such as ``log(y)``, to the original scale."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from statcv.base.arrays import Floats
+from statcv.base.errors import FitError
+from statcv.engine.fit import FoldFit
+from statcv.formula.scales import Transform
+from statcv.protocol.prediction import Prediction
+
+
+@dataclass(frozen=True, eq=False)
+class Rescaling:
+    """``log_jacobian`` is what each row's log density gains. The probability of a count gains nothing."""
+
+    transform: Transform
+    log_jacobian: Floats
+
+    def applied(self, fit: FoldFit, wanted: frozenset[str]) -> FoldFit:
+        y = fit.train.response.y
+        residuals = [y - each.mean for each in fit.model.predict(fit.encoded.design, fit.encoded.rows)]
+        restore = partial(_restored, self.transform, residuals, "median" in wanted)
+        return replace(fit.adjusted(restore), log_jacobian=self.log_jacobian)
+
+
+def _restored(
+    transform: Transform, residuals: list[Floats], with_median: bool, predictions: list[Prediction]
+) -> list[Prediction]:
+    restored = []
+    for prediction, errors in zip(predictions, residuals, strict=True):
+        own, median = np.asarray(prediction.mean), None
+        mean = transform.inverse(own) if transform.is_linear else transform.smeared(own, errors)
+        if not np.isfinite(mean).all():
+            raise FitError("its predictions overflow on the original scale")
+        if with_median and not transform.is_linear:
+            median = transform.inverse(own + np.median(errors))
+        restored.append(replace(prediction, mean=mean, median=median))
+    return restored

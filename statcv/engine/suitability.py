@@ -1,0 +1,66 @@
+"""Refuse metrics that do not suit the response, the folds or the models."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from statcv.base.errors import StatcvError
+from statcv.engine.bound import BoundModel
+from statcv.folds.splits import Splits
+from statcv.metrics.spec import MetricSpec
+from statcv.protocol.response import Response
+
+_LACKS = {
+    "deviance": "a likelihood on the scale being scored",
+    "log_score": "a likelihood",
+    "score": "probabilities or scores",
+}
+
+
+def check_suited(metrics: Sequence[MetricSpec], response: Response, splits: Splits) -> None:
+    for metric in metrics:
+        if response.kind not in metric.responses:
+            if response.kind == "numeric":
+                raise StatcvError(
+                    f"The metric {metric.name} scores classes, but {response.name} is modelled as a number. "
+                    "Use a metric such as mse, or a model of classes such as statcv.logit."
+                )
+            raise StatcvError(
+                f"The metric {metric.name} scores numbers, but {response.name} has classes. "
+                "Use mer, log_loss or brier."
+            )
+        if metric.needs == "score" and splits.one_row_each:
+            raise StatcvError(
+                "AUC needs several rows in a fold, and pooling one-row folds biases it downwards. Use k=10, "
+                "or log_loss or brier."
+            )
+
+
+def check_provided(metrics: Sequence[MetricSpec], model: BoundModel) -> None:
+    for metric in metrics:
+        if metric.needs not in model.predicts:
+            is_class = bool(model.response.classes)
+            lack = "probabilities" if is_class and metric.needs != "score" else _LACKS[metric.needs]
+            remedy = "Use mer, or an estimator with predict_proba" if is_class else "Use mse or mae"
+            raise StatcvError(
+                f"The metric {metric.name} needs {lack}, which {model.description} lacks. {remedy}."
+            )
+
+
+def check_rankable(metric: MetricSpec, models: Sequence[BoundModel]) -> None:
+    if metric.greater_is_better is None:
+        raise StatcvError(
+            f"The metric {metric.name} has no known direction, so it cannot rank models. Wrap it: "
+            "statcv.Metric(fn, greater_is_better=False)."
+        )
+    check_comparable(metric, models)
+
+
+def check_comparable(metric: MetricSpec, models: Sequence[BoundModel]) -> None:
+    if metric.needs == "deviance" and not models[0].response.classes and len(models) > 1:
+        families = {(model.family.name, model.family.parameter) if model.family else None for model in models}
+        if len(families) > 1 or ("negative_binomial", None) in families:
+            raise StatcvError(
+                "Deviances of different families, or different dispersions, are not on one scale. Rank by "
+                "log_score, which is."
+            )

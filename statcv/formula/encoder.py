@@ -1,0 +1,218 @@
+"""Knots, centres and levels estimated from the training rows, and the matrices they give for any rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from statcv.base.arrays import Floats, Positions, blocks
+from statcv.base.errors import StatcvError, listing
+from statcv.base.notes import Diagnostic
+from statcv.data.frame import Frame, complete_rows
+from statcv.formula.design import Design, RightSide
+from statcv.formula.expression import Memory
+from statcv.formula.layout import Block, Layout, lay_out
+from statcv.formula.values import Levels, Numbers, Value, evaluate
+from statcv.protocol.training import Factor, Term
+
+_UNSEEN = (
+    "{rows} in {folds} had a level of {subject} that the training rows lack ({items}). "
+    "Such a row gets the average over the training levels, weighted by their frequency."
+)
+_LAYOUTS_KEPT = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """It holds no training rows: ``forms`` has each factor's value on no rows at all."""
+
+    right_side: RightSide
+    memory: Memory
+    forms: dict[int, Value]
+    shares: dict[int, dict[object, float]]
+    """The frequency of each training level, for each categorical factor."""
+
+    @classmethod
+    def learn(cls, right_side: RightSide, design: Design, train: Positions) -> tuple[Encoder, Design]:
+        """Learn from the rows ``train`` alone. Also returns the design with what was learned applied."""
+        values, memory, shares = dict(design.values), Memory(train), {}
+        for position in values:
+            if right_side.factors[position].stateful:
+                values[position] = evaluate(right_side.factors[position], design.table, memory)
+            if isinstance(value := values[position], Levels):
+                counts = np.bincount(value.codes[train])
+                shares[position] = {value.levels[j]: counts[j] / len(train) for j in np.flatnonzero(counts)}
+        forms: dict[int, Value] = {
+            p: replace(v, codes=np.arange(0)) if isinstance(v, Levels) else Numbers(v.columns[:, :0].copy())
+            for p, v in values.items()
+        }
+        return cls(right_side, replace(memory, train=None), forms, shares), replace(design, values=values)
+
+    def with_terms(self, terms: Sequence[Term]) -> Encoder:
+        side = self.right_side.with_terms(terms)
+        used = side.used
+        shares = {position: self.shares[position] for position in used if position in self.shares}
+        return Encoder(side, self.memory, {position: self.forms[position] for position in used}, shares)
+
+    def new_design(self, frame: Frame) -> tuple[Design, Positions]:
+        """The design of the complete rows of new data, and the positions of those rows."""
+        side = self.right_side
+        if side.fixed_to_rows:
+            raise StatcvError(
+                f"{listing(side.fixed_to_rows)} cannot be computed for new rows, since it depends on other "
+                "rows or on values from outside the data. Make it a column of both data sets."
+            )
+        keys = {
+            key for each in (*(side.factors[p] for p in side.used), *side.offsets) for key in each.columns
+        }
+        columns = {key: frame.column(side.column_names[key], " in the new data") for key in sorted(keys)}
+        for role, name in side.offset_columns.items():
+            if name is None:
+                raise StatcvError(
+                    f"The {role} was given as values, so new rows have none. Give it as a column name."
+                )
+            columns[role] = frame.column(name, " in the new data")
+        rows, _ = complete_rows(frame, list(columns.values()))
+        table = {key: rows.take(columns[key]) for key in keys}
+        values = {p: evaluate(side.factors[p], table, self.memory, rows) for p in self.forms}
+        for position, value in values.items():
+            if type(value) is not type(self.forms[position]):
+                was = "labels" if position in self.shares else "numbers"
+                raise StatcvError(
+                    f"{side.factors[position].name} held {was} when the model was fitted, but not in the "
+                    "new data. Convert the column."
+                )
+        return side.design(table, values, columns, rows), rows.kept
+
+    @cached_property
+    def layout(self) -> Layout:
+        side, seen = self.right_side, {position: tuple(levels) for position, levels in self.shares.items()}
+        key = (
+            side.terms,
+            *(len(v.columns) if isinstance(v, Numbers) else seen[p] for p, v in self.forms.items()),
+        )
+        one_hot = side.coding == "indicators"
+        layout = side.layouts.get(key) or lay_out(side.terms, side.names, self.forms, seen, one_hot)
+        if len(side.layouts) < _LAYOUTS_KEPT:
+            side.layouts[key] = layout
+        return layout
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.layout.names
+
+    @property
+    def has_intercept(self) -> bool:
+        return bool(self.layout.blocks) and not self.layout.blocks[0].term
+
+    @property
+    def terms(self) -> dict[Term, str]:
+        names = self.right_side.names
+        return {term: ":".join(names[position] for position in term) or "1" for term in self.right_side.terms}
+
+    def factors(self) -> list[Factor]:
+        return [
+            Factor(self.right_side.factors[p].name, tuple(self.shares[p]), slice(block.start, block.stop))
+            for block in self.layout.blocks
+            if len(block.factors) == 1 and (p := block.factors[0]) in self.shares
+        ]
+
+    def dates(self) -> list[int]:
+        side, plain = self.right_side, [block for block in self.layout.blocks if len(block.factors) == 1]
+        return [block.start for block in plain if side.factors[block.factors[0]].bare_column in side.dates]
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedRows:
+    """Some ``rows`` of a design, as `Predictors`. Training, held-out and new rows all come this way."""
+
+    columns: Encoder
+    design: Design
+    rows: Positions
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def offset(self) -> Floats | None:
+        return None if self.design.offset is None else self.design.offset[self.rows]
+
+    @property
+    def index(self) -> pd.Index:
+        return self.design.index[self.rows]
+
+    def frame(self) -> pd.DataFrame:
+        assert self.design.data is not None
+        data, hidden = self.design.data.take(self.rows), self.columns.right_side.response_columns
+        return data.drop(columns=[name for name in data.columns if str(name) in hidden])
+
+    def with_terms(self, terms: Sequence[Term]) -> EncodedRows:
+        return replace(self, columns=self.columns.with_terms(terms))
+
+    def matrix(self) -> Floats:
+        """The design matrix with patsy's numbers, filled as many rows at a time as fit in the cache."""
+        layout = self.columns.layout
+        try:
+            matrix = np.empty((len(self), len(layout.names)))
+            for part in blocks(*matrix.shape):
+                matrix[part] = self._filled(layout, self.rows[part])
+            return matrix
+        except MemoryError:
+            widest = max(layout.blocks, key=lambda block: block.stop - block.start)
+            raise StatcvError(
+                f"The design, with {len(self):,} rows and {len(layout.names):,} columns, does not fit in "
+                f"memory. Its largest term is {self.columns.terms[widest.term]}. Drop or coarsen terms."
+            ) from None
+
+    def _filled(self, layout: Layout, rows: Positions) -> Floats:
+        columns = np.empty((len(layout.names), len(rows)))
+        for block in layout.blocks:
+            target = columns[block.start : block.stop]
+            if not block.factors:
+                target[:] = 1.0
+            elif len(block.factors) == 1:
+                self._coded(block, block.factors[0], rows, target)
+            else:
+                product = np.ones((1, len(rows)))
+                for position in block.factors:  # in patsy's order, the first factor varies fastest
+                    part = self._coded(block, position, rows)
+                    product = (part[:, None] * product).reshape(-1, len(rows))
+                target[:] = product
+        return columns.T
+
+    def _coded(self, block: Block, position: int, rows: Positions, out: Floats | None = None) -> Floats:
+        value = self.design.values[position]
+        if isinstance(value, Numbers):
+            return np.take(value.columns, rows, axis=1, out=out, mode="clip")
+        contrast, shares = block.contrasts[position], self.columns.shares[position]
+        if value.levels != tuple(shares):
+            # The mean row of the contrasts gives the mean linear predictor, whatever the coding.
+            place = {level: row for row, level in enumerate(shares)}
+            average = np.fromiter(shares.values(), float) @ contrast
+            contrast = np.vstack([contrast, average])[[place.get(level, -1) for level in value.levels]]
+        return np.take(
+            np.ascontiguousarray(contrast.T, dtype=float), value.codes[rows], axis=1, out=out, mode="clip"
+        )
+
+    def unseen_levels(self) -> list[Diagnostic]:
+        """A diagnostic for each factor that has levels here which the training rows lack."""
+        found, side = [], self.columns.right_side
+        for position, shares in self.columns.shares.items():
+            value, name = self.design.values[position], side.factors[position].name
+            if not isinstance(value, Levels) or value.levels == tuple(shares):
+                continue
+            codes = value.codes[self.rows]
+            hit = np.flatnonzero(np.array([level not in shares for level in value.levels])[codes])
+            levels = tuple(repr(value.levels[code]) for code in np.unique(codes[hit]))
+            if levels and side.refuse_unseen:
+                raise StatcvError(
+                    f"The training rows lack level {listing(levels)} of {name}. Merge rare levels, or use "
+                    "unseen='average'."
+                )
+            if levels:
+                found.append(Diagnostic(_UNSEEN, name, levels, tuple(hit.tolist())))
+        return found

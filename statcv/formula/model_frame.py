@@ -1,0 +1,174 @@
+"""A model's response, predictors, weights and offsets on the rows of a run, as R's ``model.frame``."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from statcv.base.arrays import Floats, Positions
+from statcv.base.errors import FitError, StatcvError
+from statcv.base.notes import Note
+from statcv.data.column import Column
+from statcv.data.frame import Frame, Rows
+from statcv.formula.binding import BoundFormula, bind
+from statcv.formula.design import Design, RightSide, read_vector
+from statcv.formula.encoder import EncodedRows, Encoder
+from statcv.formula.model import FormulaModel, short
+from statcv.formula.response import check_range, interpreted, read_response
+from statcv.formula.source import is_constant
+from statcv.protocol.method import Method
+from statcv.protocol.response import Response
+from statcv.protocol.training import Training
+
+Built = TypeVar("Built")
+_OFFSETS = ("offset", "exposure")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The data of a run, before incomplete rows are dropped. ``.`` leaves out the ``reserved`` columns."""
+
+    frame: Frame
+    reserved: frozenset[str]
+    time: Floats | None
+    refuse_unseen: bool
+
+
+@dataclass(frozen=True)
+class Binding(Generic[Built]):
+    """The columns that a model needs, and what to build once the complete rows are known."""
+
+    columns: list[Column]
+    build: Callable[[Rows], Built]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The one column that a response is computed from, and the numbers written in its transform."""
+
+    column: Column
+    constants: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFrame:
+    """``weights`` is the product of prior weights, ``frequencies`` and trials."""
+
+    text: str
+    constants: dict[str, object]
+    right_side: RightSide
+    design: Design
+    response: Response
+    origin: Origin | None
+    weights: Floats | None
+    frequencies: Floats | None
+    notes: list[Note]
+
+    def training_rows(self, train: Positions) -> EncodedRows:
+        """Learn an encoder from these rows. As in R, rows of weight zero take no part in a fit."""
+        train = train if self.weights is None else train[self.weights[train] > 0]
+        if not len(train):
+            raise FitError("every training row has weight zero")
+        return EncodedRows(*Encoder.learn(self.right_side, self.design, train), train)
+
+    def training(self, train: Positions) -> Training:
+        return self.with_response(self.training_rows(train))
+
+    def with_response(self, encoded: EncodedRows) -> Training:
+        rows, data = encoded.rows, self.design.data
+        weights, frequencies = (None if v is None else v[rows] for v in (self.weights, self.frequencies))
+        data = None if data is None else data.take(rows)
+        return Training(encoded, self.response.take(rows), weights, frequencies, data)
+
+    def describe(self, method: Method, hidden: Collection[str] = ()) -> tuple[str, str]:
+        """The formula and the kind of fit in words, with their settings except the ``hidden`` ones."""
+        settings = {
+            name: v for name, v in method.settings().items() if name in method.tunable and v is not None
+        }
+        constants, parameters = (
+            [f"{name} = {short(value)}" for name, value in values.items() if name not in hidden]
+            for values in (self.constants, settings)
+        )
+        where = f", where {', '.join(constants)}" if constants else ""
+        return self.text + where, ", ".join([method.title(self.response), *parameters])
+
+
+def bind_frame(model: FormulaModel, request: Request) -> Binding[tuple[ModelFrame, Method]]:
+    """Match a model to the data. What is built is its frame, and the method that suits its response."""
+    vectors = {role: request.frame.vector(given, role) for role, given in model.vectors.items()}
+    named = {role: given for role, given in model.vectors.items() if isinstance(given, str)}
+    carried = [name for role, name in named.items() if role in _OFFSETS]
+    formula = bind(model.formula, request.frame, {*request.reserved, *named.values()}, request.time, carried)
+    predictors = {key for factor in formula.factors for key in factor.columns}
+    right_side = RightSide(
+        formula.terms,
+        formula.factors,
+        formula.offsets,
+        formula.keeps_span,
+        formula.fixed_to_rows,
+        column_names={key: column.name for key, column in formula.columns.items()},
+        dates=frozenset(key for key, column in formula.columns.items() if column.values.dtype.kind == "M"),
+        offset_columns={role: named.get(role) for role in _OFFSETS if role in vectors},
+        response_columns=tuple(
+            formula.columns[k].name for k in formula.response.columns if k not in predictors
+        ),
+        coding=model.method.coding,
+        refuse_unseen=request.refuse_unseen,
+    )
+    columns = [*formula.columns.values(), *vectors.values()]
+    return Binding(columns, lambda rows: _build(model, formula, right_side, vectors, rows))
+
+
+def _build(
+    model: FormulaModel, formula: BoundFormula, side: RightSide, vectors: dict[str, Column], rows: Rows
+) -> tuple[ModelFrame, Method]:
+    weights = {role: read_vector(role, vectors[role], rows) for role in vectors if role not in _OFFSETS}
+    family = model.method.family
+    written, notes = read_response(formula, rows, family is not None and family.name == "binomial")
+    response = interpreted(written, model.method, model.method.name or model.kind, weights.get("weights"))
+    notes += check_range(response, family, rows, "weights" in weights)
+    if "freq_weights" in weights:
+        notes.append(
+            Note("freq_weights affect only the fit. Give them as score_weights too, to weigh the errors.")
+        )
+    factors = [*weights.values(), *([] if written.trials is None else [written.trials])]
+    method = model.method.for_response(response, bool(factors))
+    _check_accepted(method, response, [*vectors, *(["offset"] if formula.offsets else [])], bool(side.used))
+    table = {key: rows.take(column) for key, column in formula.columns.items()}
+    values, doubts = ({}, []) if side.coding == "none" else side.checked_values(table, rows)
+    sources = formula.response.columns
+    frame = ModelFrame(
+        text=" ".join(model.formula.text.split()),
+        constants={name: value for name, value in formula.variables.items() if is_constant(value)},
+        right_side=side,
+        design=side.design(table, values, vectors, rows),
+        response=response,
+        origin=Origin(table[sources[0]], formula.response_constants) if len(sources) == 1 else None,
+        weights=np.multiply.reduce(factors) if factors else None,
+        frequencies=weights.get("freq_weights"),
+        notes=[*formula.notes, *notes, *doubts],
+    )
+    return frame, method
+
+
+def _check_accepted(method: Method, response: Response, given: list[str], has_predictors: bool) -> None:
+    """Refuse whatever the method has not declared, so that nothing can be ignored silently."""
+    subject = f"This model ({method.title(response)})"
+    for role in given:
+        if role not in method.accepts:
+            what, remedy = (f"an {role}", ", or make it a predictor") if role in _OFFSETS else (role, "")
+            raise StatcvError(f"{subject} cannot use {what}. Leave that out{remedy}.")
+    if response.trials is not None and "trials" not in method.responses:
+        raise StatcvError(f"{subject} needs one class per row, not counts. Use glm(..., family='binomial').")
+    if response.kind not in method.responses:
+        raise StatcvError(
+            f"{subject} cannot predict the {len(response.classes)} classes of {response.name}. Use mnlogit, "
+            "or statcv.estimator with a classifier such as scikit-learn's LogisticRegression."
+        )
+    if method.needs_predictors and not has_predictors:
+        raise StatcvError(
+            f"{subject} needs at least one predictor. For the null model, use the formula 'y ~ 1'."
+        )

@@ -1,0 +1,52 @@
+"""A fitted generalised linear model: its predictions, dispersion and likelihood."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from statcv.base.arrays import Floats
+from statcv.models.likelihood import Estimate
+from statcv.models.means import from_linear_predictor, needs_dispersion
+from statcv.models.rotated import RotatedFit
+from statcv.numerics.basis import Basis
+from statcv.numerics.families import Family
+from statcv.protocol.capabilities import Likelihood
+from statcv.protocol.method import FitControl
+from statcv.protocol.prediction import Prediction
+from statcv.protocol.training import Predictors, Training
+
+
+class GlmFit(RotatedFit):
+    def __init__(
+        self, family: Family, train: Training, basis: Basis, found: Estimate, control: FitControl
+    ) -> None:
+        super().__init__(train, basis, found.rotated_coef, found.diagnostics)
+        self.family, self.is_direct, self.dispersion = family, found.is_direct, 1.0
+        if needs_dispersion(family, control):
+            residual_df = train.count - self.df(train)
+            self.dispersion = family.dispersion(
+                train.response.y, self._mean(train), train.weights, residual_df
+            )
+
+    def _mean(self, train: Training) -> Floats:
+        return self.family.mean(self.linear_predictor(train.predictors)[0])
+
+    def predict(self, new: Predictors) -> Prediction:
+        eta, unidentified = self.linear_predictor(new)
+        return from_linear_predictor(self.family, eta, self.dispersion).with_diagnostics(*unidentified)
+
+    def likelihood(self, train: Training) -> Likelihood:
+        """As in R's ``logLik``, the dispersion is taken as the deviance over n."""
+        family, y, mu, prior = self.family, train.response.y, self._mean(train), train.prior_weights()
+        if family.name == "binomial":
+            from scipy.special import gammaln, xlog1py, xlogy
+
+            n = 1.0 if train.response.trials is None else train.response.trials
+            ways = gammaln(n + 1) - gammaln(n * y + 1) - gammaln(n - n * y + 1)
+            by_row = prior * (xlogy(y, mu) + xlog1py(1 - y, -mu) + ways / n)
+        elif family.is_discrete:
+            by_row = prior * family.log_density(y, mu, 1.0)
+        else:
+            dispersion = np.average(prior * family.deviance(y, mu), weights=train.frequencies)
+            by_row = family.log_density(y, mu, dispersion / prior)
+        return Likelihood(by_row, self.rotated_coef.size + (not family.is_discrete), self.is_regular, mu)

@@ -1,0 +1,77 @@
+"""Gaussian ridge, lasso and elastic net: each fold's path from cross products, less the fold's share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from statcv.base.arrays import Floats
+from statcv.models.means import from_mean
+from statcv.numerics import elastic
+from statcv.numerics.basis import cross_product
+from statcv.numerics.families import GAUSSIAN
+from statcv.protocol.capabilities import AllFolds, ShortcutResult
+
+_LEAST_VARIANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class _Solution:
+    """``coefficients`` has one row per alpha: the intercept, then the slopes."""
+
+    coefficients: Floats
+    root: Floats
+
+
+def all_folds(alphas: Floats, l1_ratio: float, request: AllFolds) -> ShortcutResult | None:
+    rows, splits, predictors = request.rows, request.splits, request.rows.predictors
+    if request.keep_coefficients or "log_score" in request.control.wanted or not request.same_columns:
+        return None
+    width = len(predictors.columns.names)
+    if not predictors.columns.has_intercept or not 1 < width < splits.train_sizes.min():
+        return None
+    weights = rows.weights_or_ones()
+    table: Floats = np.empty((len(predictors), width + 1))
+    table[:, :-1], table[:, -1] = predictors.matrix(), rows.less_offset()
+    centre = weights @ table / weights.sum()
+    centre[0] = 0.0
+    table -= centre
+    total = cross_product(table, weights)
+    floor = np.maximum(_LEAST_VARIANCE * np.diag(total) / total[0, 0], (1e-9 * centre) ** 2)[1:]
+    whole = _solve(alphas, l1_ratio, total, floor)
+    if whole is None:
+        return None
+
+    exact, mean = request.eligible.copy(), np.zeros((len(alphas), len(splits.held)))
+    for fold in np.flatnonzero(exact).tolist():
+        excluded = splits.excluded(fold)
+        solution = _solve(alphas, l1_ratio, total - cross_product(table[excluded], weights[excluded]), floor)
+        exact[fold] = solution is not None
+        if solution is not None:
+            entries = splits.entries(slice(fold, fold + 1))
+            mean[:, entries] = solution.coefficients @ table[splits.test(fold), :-1].T
+            request.tick(1)
+    base = (np.zeros(len(table)) if predictors.offset is None else predictors.offset) + centre[-1]
+    mean += base[splits.held]
+    fitted = whole.coefficients @ table[:, :-1].T
+    fitted += base
+    held_out, training = ([from_mean(GAUSSIAN, each) for each in path] for path in (mean, fitted))
+    df = 1 + elastic.hat_trace(whole.root, whole.coefficients[:, 1:], alphas * (1 - l1_ratio))
+    return ShortcutResult("cross-product update", held_out, exact, training, df)
+
+
+def _solve(alphas: Floats, l1_ratio: float, products: Floats, floor: Floats) -> _Solution | None:
+    """The path for rows with these cross products of (1, x, y), or None if they are too nearly singular."""
+    means = products[0, 1:] / products[0, 0]
+    covariance = products[1:, 1:] / products[0, 0] - np.outer(means, means)
+    if (np.diag(covariance) <= floor).any():
+        return None
+    spread = np.sqrt(np.diag(covariance)[:-1])
+    square = elastic.as_square(covariance[:-1, :-1] / np.outer(spread, spread), covariance[-1, :-1] / spread)
+    if square is None:
+        return None
+    root, target = square
+    slopes, converged = elastic.least_squares_path(root, target, alphas, l1_ratio)
+    slopes = slopes / spread
+    return _Solution(np.column_stack([means[-1] - slopes @ means[:-1], slopes]), root) if converged else None

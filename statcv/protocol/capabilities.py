@@ -1,0 +1,118 @@
+"""What a method may also offer: a path of penalties, a likelihood, and a shortcut to all folds."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol, Self, runtime_checkable
+
+import numpy as np
+import pandas as pd
+
+from statcv.base import checks
+from statcv.base.arrays import Floats, Mask
+from statcv.base.errors import StatcvError
+from statcv.base.notes import Diagnostic
+from statcv.folds.splits import Splits
+from statcv.protocol.method import FitControl, Fitted, Method
+from statcv.protocol.prediction import Prediction
+from statcv.protocol.training import Predictors, Training
+
+
+@dataclass(frozen=True, eq=False)
+class PathMethod(Method):
+    """A method that fits a whole ``path`` of penalties for about the cost of one. Larger ones are simpler."""
+
+    alpha: float | None = None
+    path: tuple[float, ...] = field(default=(), repr=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if np.iterable(self.alpha) and not isinstance(self.alpha, str):
+            raise StatcvError("A model takes one alpha. For several, give statcv.tune grid={'alpha': [...]}.")
+        if self.alpha is not None:
+            checks.real(self.alpha, "The penalty alpha", 0)
+
+    @property
+    def alphas(self) -> Floats:
+        return np.array(self.path or [self.alpha or 0.0], dtype=float)
+
+    def along(self, path: Sequence[float]) -> Self:
+        return replace(self, path=tuple(path))
+
+    @abstractmethod
+    def along_default_path(self, train: Training, control: FitControl) -> Self:
+        """The method with a path that suits these rows."""
+
+    @abstractmethod
+    def path_columns(self, train: Training, df: Floats) -> dict[str, Floats]:
+        """What a tuning table shows beside each penalty."""
+
+
+class FittedPath(Fitted):
+    """The fit of a `PathMethod`. It gives `predict_path` and `path_df`, and is otherwise its first fit."""
+
+    def predict(self, new: Predictors) -> Prediction:
+        return self.predict_path(new)[0]
+
+    def df(self, train: Training) -> float:
+        return float(self.path_df(train)[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """A maximised likelihood. ``parameters`` counts the coefficients and any estimated dispersion."""
+
+    by_row: Floats
+    parameters: int
+    is_regular: bool
+    """Whether the maximum is finite and was reached."""
+    mean: Floats | None = None
+    """The fitted means of a numeric response."""
+
+
+@runtime_checkable
+class HasLikelihood(Protocol):
+    """A `Fitted` model on which classical tests, AIC and stepwise selection can work."""
+
+    def likelihood(self, train: Training) -> Likelihood: ...
+    def span(self, train: Training) -> Floats:
+        """Well-conditioned columns that span the linear predictors that the model can give."""
+
+
+@dataclass(frozen=True, eq=False)
+class AllFolds:
+    """A request for every fold at once. ``splits`` holds positions within ``rows``.
+
+    Every ``eligible`` fold would build columns with the span of those of ``rows``, and with
+    ``same_columns`` the very same ones. ``tick`` counts finished folds for the progress bar.
+    """
+
+    rows: Training
+    splits: Splits
+    control: FitControl
+    eligible: Mask
+    same_columns: bool
+    keep_coefficients: bool
+    tick: Callable[[int], object]
+
+
+@dataclass(frozen=True, eq=False)
+class ShortcutResult:
+    """Held-out predictions for each candidate. The engine refits all but the ``exact_folds``."""
+
+    name: str
+    held_out: list[Prediction]
+    exact_folds: Mask
+    training: list[Prediction]
+    df: Floats
+    diagnostics: tuple[Diagnostic, ...] = ()
+    """Those that every exact fold shares."""
+    coefficients: pd.DataFrame | None = None
+
+
+@runtime_checkable
+class HasShortcut(Protocol):
+    """A `Method` that can give the numbers of refitting by a quicker route, or None where it cannot."""
+
+    def all_folds(self, request: AllFolds) -> ShortcutResult | None: ...

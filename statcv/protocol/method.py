@@ -1,0 +1,127 @@
+"""What every kind of model provides: a `Method` that fits one training set, and the `Fitted` result."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from types import MappingProxyType
+from typing import ClassVar, Self
+
+import pandas as pd
+
+from statcv.base.arrays import Floats
+from statcv.base.notes import Diagnostic
+from statcv.numerics.families import Family
+from statcv.protocol.prediction import Prediction
+from statcv.protocol.response import Response
+from statcv.protocol.training import Predictors, Term, Training
+
+NUMBERS = frozenset({"prediction", "mean", "median"})
+DISTRIBUTION = NUMBERS | {"deviance", "log_score"}
+PROBABILITIES = DISTRIBUTION | {"probability", "score"}
+ANY_RESPONSE = frozenset({"numeric", "binary", "multiclass", "trials"})
+VECTORS = ("weights", "freq_weights", "offset", "exposure")
+
+
+@dataclass(frozen=True)
+class FitControl:
+    """How to fit. ``wanted`` names what the metrics need, and ``allow_shortcut`` permits a quicker solver."""
+
+    wanted: frozenset[str]
+    seed: int
+    allow_shortcut: bool
+
+
+class Fitted(ABC):
+    """A method fitted to one training set. It holds no training rows, and is handed them where needed."""
+
+    diagnostics: tuple[Diagnostic, ...] = ()
+    choice: Mapping[str, object] = MappingProxyType({})
+    """What the fit selected, for the table of choices."""
+    terms: tuple[Term, ...] | None = None
+    """The terms that it kept, if not all. It is then shown only those."""
+    is_direct: bool = False
+
+    @abstractmethod
+    def predict(self, new: Predictors) -> Prediction: ...
+
+    @abstractmethod
+    def results(self, train: Training) -> object:
+        """The fit as a user inspects it, such as statsmodels' results."""
+
+    def df(self, train: Training) -> float:
+        """The number of coefficients, effective degrees of freedom or leaves; 0 if it is unknown."""
+        return 0.0
+
+    def coefficients(self) -> pd.Series | None:
+        return None
+
+    def predict_path(self, new: Predictors) -> list[Prediction]:
+        """One prediction per candidate. Only the fit of a `PathMethod` has several."""
+        return [self.predict(new)]
+
+    def path_df(self, train: Training) -> Floats | list[float]:
+        return [self.df(train)]
+
+
+@dataclass(frozen=True, eq=False)
+class Method(ABC):
+    """A way to fit one training set. Its fields are the arguments of the function that users call."""
+
+    family: Family | None = field(default=None, kw_only=True)
+
+    tunable: ClassVar[tuple[str, ...]] = ()
+    """The fields that a grid may vary."""
+    coding: ClassVar[str] = "contrasts"
+    """How factors reach it: by the formula's ``"contrasts"``, as ``"indicators"``, or ``"none"``."""
+    needs_predictors: ClassVar[bool] = False
+    fits_one_class: ClassVar[bool] = False
+    """Whether it can fit training rows that are all of one class. If not, the engine predicts that class."""
+    has_likelihood: ClassVar[bool] = False
+    """Whether it is one fixed model whose fit `HasLikelihood`, so that classical tests apply."""
+
+    @property
+    def responses(self) -> frozenset[str]:
+        """The kinds of response that it takes, from `ANY_RESPONSE`. The others are refused for it."""
+        return frozenset({"numeric"})
+
+    @property
+    def accepts(self) -> frozenset[str]:
+        """Which of the `VECTORS` it uses. The others are refused for it."""
+        return frozenset()
+
+    @property
+    def name(self) -> str:
+        """Its name in tables, if that is not the name of its function."""
+        return ""
+
+    @abstractmethod
+    def title(self, response: Response) -> str:
+        """What is fitted, in words, such as ``"regression tree"``."""
+
+    @abstractmethod
+    def fit(self, train: Training, control: FitControl) -> Fitted: ...
+
+    def predicts(self, response: Response) -> frozenset[str]:
+        """What its predictions can give to the metrics."""
+        return PROBABILITIES if response.classes else NUMBERS
+
+    def for_response(self, response: Response, weighted: bool) -> Method:
+        """The method to use, where the user left that to the response."""
+        return self
+
+    def arguments(self) -> dict[str, object]:
+        """The fields that a saved run records, beside the family."""
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.repr and f.name != "family"}
+
+    def settings(self) -> dict[str, object]:
+        """What tells it from others of its kind, as short values."""
+        return self.arguments()
+
+    def parameters(self) -> dict[str, object]:
+        """What a grid may vary, with the present values."""
+        return {name: getattr(self, name) for name in self.tunable}
+
+    def with_parameters(self, values: Mapping[str, object]) -> Self:
+        return replace(self, **values)  # type: ignore[arg-type]

@@ -1,0 +1,90 @@
+"""The rows that a model is shown: one training set to fit, and predictors to predict from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+
+from statcv.base.arrays import Floats
+from statcv.protocol.response import Response
+
+Term = tuple[int, ...]
+"""The positions of a term's factors in its formula. The intercept has none."""
+
+
+class Factor(NamedTuple):
+    """A factor's training levels, and the columns of the design matrix that code it."""
+
+    name: str
+    levels: tuple[object, ...]
+    columns: slice
+
+
+class Columns(Protocol):
+    """A description of the design matrix's columns, as they were learned from the training rows."""
+
+    @property
+    def names(self) -> tuple[str, ...]: ...
+    @property
+    def has_intercept(self) -> bool: ...
+    @property
+    def terms(self) -> dict[Term, str]: ...
+    def factors(self) -> list[Factor]: ...
+    def dates(self) -> list[int]:
+        """The columns that hold dates, as days since 1970."""
+
+
+class Predictors(Protocol):
+    """Some rows, coded with the knots, centres and levels of the training rows. It holds no response."""
+
+    @property
+    def columns(self) -> Columns: ...
+    @property
+    def offset(self) -> Floats | None: ...
+    @property
+    def index(self) -> pd.Index: ...
+    def __len__(self) -> int: ...
+    def matrix(self) -> Floats:
+        """A new copy of the design matrix, which the caller may overwrite."""
+
+    def frame(self) -> pd.DataFrame:
+        """The data's own columns, less the response's, for a method whose ``coding`` is ``"none"``."""
+
+    def with_terms(self, terms: Sequence[Term]) -> Predictors: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """One training set. ``weights`` is the product of prior weights, ``frequencies`` and trials."""
+
+    predictors: Predictors
+    response: Response
+    weights: Floats | None
+    frequencies: Floats | None
+    data: pd.DataFrame | None
+    """All the data's own columns, for a method whose ``coding`` is ``"none"``."""
+
+    @property
+    def count(self) -> float:
+        """The number of observations that the rows stand for."""
+        return len(self.predictors) if self.frequencies is None else float(self.frequencies.sum())
+
+    def weights_or_ones(self) -> Floats:
+        return np.ones(len(self.predictors)) if self.weights is None else self.weights
+
+    def prior_weights(self) -> Floats | float:
+        """The weights that divide each row's variance."""
+        if self.weights is None or self.frequencies is None:
+            return 1.0 if self.weights is None else self.weights
+        return np.divide(
+            self.weights, self.frequencies, np.ones(len(self.weights)), where=self.frequencies > 0
+        )
+
+    def less_offset(self) -> Floats:
+        """The response less any offset, which is what a linear model fits."""
+        offset = self.predictors.offset
+        return self.response.y if offset is None else self.response.y - offset

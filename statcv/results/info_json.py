@@ -1,0 +1,107 @@
+"""The rows, response and folds of a run, as JSON and back."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from statcv.folds.splits import Splits
+from statcv.metrics.scored import Observed
+from statcv.metrics.scoring import Scorer
+from statcv.protocol.response import Classes, Numeric, Trials
+from statcv.results.run_info import RunInfo
+from statcv.runfile.values import (
+    Json,
+    optional,
+    read_index,
+    read_numbers,
+    read_positions,
+    read_value,
+    write_index,
+    write_numbers,
+    write_value,
+)
+
+
+def write_info(info: RunInfo) -> Json:
+    observed = info.scorer.observed
+    dropped = np.setdiff1d(np.arange(info.n_given), info.kept, assume_unique=True)
+    return {
+        "seed": info.seed,
+        "level": info.scorer.level,
+        "has_probabilities": info.has_probabilities,
+        "rows": {"given": info.n_given, "dropped": dropped.tolist(), "index": write_index(observed.index)},
+        "response": _write_observed(observed),
+        "folds": _write_splits(info.scorer.splits),
+    }
+
+
+def read_info(document: Json) -> RunInfo:
+    rows = document["rows"]
+    kept = np.delete(np.arange(rows["given"]), read_positions(rows["dropped"]))
+    scorer = Scorer(_read_observed(document), _read_splits(document["folds"], len(kept)), document["level"])
+    return RunInfo(
+        scorer=scorer,
+        seed=document["seed"],
+        n_given=rows["given"],
+        kept=kept,
+        document=document,
+        has_probabilities=document["has_probabilities"],
+    )
+
+
+def _write_observed(observed: Observed) -> Json:
+    response = observed.response
+    return {
+        "name": response.name,
+        "classes": write_value(list(response.classes)),
+        "observed": response.y.tolist() if response.has_labels else write_numbers(response.y),
+        "trials": optional(write_numbers, response.trials),
+        "score_weights": optional(write_numbers, observed.score_weights),
+        "positive": observed.positive,
+        "threshold": observed.threshold,
+    }
+
+
+def _read_observed(document: Json) -> Observed:
+    written = document["response"]
+    has_labels = written["classes"] and written["trials"] is None
+    response = (Classes if has_labels else Trials if written["classes"] else Numeric)(
+        name=written["name"],
+        y=(read_positions if has_labels else read_numbers)(written["observed"]),
+        classes=tuple(read_value(written["classes"])),
+        trials=optional(read_numbers, written["trials"]),
+    )
+    return Observed(
+        response=response,
+        index=read_index(document["rows"]["index"]),
+        score_weights=optional(read_numbers, written["score_weights"]),
+        positive=written["positive"],
+        threshold=written["threshold"],
+    )
+
+
+def _write_splits(splits: Splits) -> Json:
+    return {
+        "description": splits.description,
+        "repeat": splits.repeat.tolist(),
+        "label": write_value(splits.labels),
+        "size": splits.sizes.tolist(),
+        "held_out": splits.held.tolist(),
+        "training": None if splits.trains is None else [train.tolist() for train in splits.trains],
+        "unit": splits.unit,
+        "units": optional(np.ndarray.tolist, splits.units),
+    }
+
+
+def _read_splits(written: Json, n: int) -> Splits:
+    return Splits(
+        description=written["description"],
+        rows=np.arange(n),
+        held=read_positions(written["held_out"]),
+        bounds=np.cumsum([0, *written["size"]]),
+        repeat=read_positions(written["repeat"]),
+        labels=read_value(written["label"]),
+        trains=optional(lambda trains: tuple(map(read_positions, trains)), written["training"]),
+        units=optional(read_positions, written["units"]),
+        unit=written["unit"],
+    )

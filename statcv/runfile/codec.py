@@ -1,0 +1,54 @@
+"""Pairs of functions that write a value as JSON and read it back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from statcv.runfile.values import Json, optional, read_number, read_numbers, write_numbers
+
+
+@dataclass(frozen=True)
+class Codec:
+    write: Callable[[Any], Json]
+    read: Callable[[Json], Any]
+    attribute: str = ""
+    is_written: bool = True
+    """False for a key that the reader of the format derives, and that no file holds."""
+
+    def at(self, attribute: str) -> Codec:
+        """Name the attribute that holds a record's value, which renaming may change but the key never."""
+        return replace(self, attribute=attribute)
+
+    def or_none(self) -> Codec:
+        return Codec(lambda value: optional(self.write, value), lambda written: optional(self.read, written))
+
+    def each(self) -> Codec:
+        def write(values: Iterable[Any]) -> Json:
+            return [self.write(value) for value in values]
+
+        return Codec(write, lambda written: tuple(map(self.read, written)))
+
+    def by_name(self) -> Codec:
+        """A dict as a list of pairs, since JSON's objects have no order."""
+        return Codec(
+            lambda values: [[name, self.write(value)] for name, value in values.items()],
+            lambda written: {name: self.read(value) for name, value in written},
+        )
+
+
+def record(make: Callable[..., Any], keys: dict[str, Codec]) -> Codec:
+    """An object as a JSON object with these ``keys``. Each is held in the attribute of its name, or `at`."""
+    return Codec(
+        lambda value: {
+            key: c.write(getattr(value, c.attribute or key)) for key, c in keys.items() if c.is_written
+        },
+        lambda written: make(**{c.attribute or key: c.read(written[key]) for key, c in keys.items()}),
+    )
+
+
+TEXT, FLAG, WHOLE = Codec(str, str), Codec(bool, bool), Codec(int, int)
+NUMBER, NUMBERS = Codec(write_numbers, read_number), Codec(write_numbers, read_numbers)
+PAIR = NUMBER.each()
+DERIVED = Codec(str, str, is_written=False)

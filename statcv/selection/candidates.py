@@ -1,0 +1,111 @@
+"""Score the candidates of a search on shared folds. `tune`, `tuned` and `best_of` all do this."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from statcv.base.arrays import Positions
+from statcv.base.errors import FitError, StatcvError
+from statcv.base.notes import Note
+from statcv.engine import loop
+from statcv.engine.bound import BoundModel, SingleModel
+from statcv.engine.loop import Outcome
+from statcv.engine.scoring import RunControl
+from statcv.metrics.scoring import MetricEstimate, Scorer
+from statcv.metrics.spec import MetricSpec
+from statcv.protocol.capabilities import PathMethod
+from statcv.protocol.prediction import Prediction
+from statcv.selection.labels import describe
+
+
+@dataclass(frozen=True)
+class Branch:
+    """One model of a search, or its refusal. Along a path it stands for a candidate at each alpha.
+
+    ``alphas`` is None if there is no path, and empty if they are to come from the training rows.
+    """
+
+    settings: dict[str, Any]
+    model: BoundModel | StatcvError
+    alphas: tuple[float, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    settings: dict[str, Any]
+    model: BoundModel | None
+    error: StatcvError | None = None
+    notes: tuple[Note, ...] = ()
+    columns: dict[str, Any] = field(default_factory=dict)
+    prediction: Prediction | None = None
+    size: float = 0.0
+    score: MetricEstimate | None = None
+
+    @property
+    def sort_key(self) -> float:
+        return math.inf if self.score is None else self.score.sort_key
+
+    @property
+    def name(self) -> str:
+        return describe(self.settings)
+
+
+def evaluate(
+    branches: list[Branch], scorer: Scorer, metric: MetricSpec, control: RunControl, spread: bool = False
+) -> tuple[list[Candidate], str]:
+    """Every candidate with its score or its error, and the engines that ran."""
+    rows = scorer.splits.rows
+    branches = [_along_path(branch, rows, control) for branch in branches]
+    ready = [branch.model for branch in branches if isinstance(branch.model, BoundModel)]
+    outcomes = dict(zip(ready, loop.run(ready, scorer.splits, control, spread=spread), strict=True))
+    candidates = [
+        candidate
+        for branch in branches
+        for candidate in _candidates(
+            branch, outcomes[branch.model] if isinstance(branch.model, BoundModel) else branch.model, rows
+        )
+    ]
+    fitted = {place: c.prediction for place, c in enumerate(candidates) if c.prediction is not None}
+    if not fitted:
+        raise candidates[0].error or FitError("no candidate could be fitted")
+    scores = scorer.score(metric, list(fitted.values()), [candidates[place].size for place in fitted])
+    for place, score in zip(fitted, scores, strict=True):
+        candidates[place] = replace(candidates[place], score=score)
+    return candidates, ", ".join(dict.fromkeys(o.engine for o in outcomes.values() if isinstance(o, Outcome)))
+
+
+def _along_path(branch: Branch, rows: Positions, control: RunControl) -> Branch:
+    model = branch.model
+    if branch.alphas is None or not (isinstance(model, SingleModel) and isinstance(model.method, PathMethod)):
+        return branch
+    method = model.method.along(branch.alphas)
+    try:
+        method = method if branch.alphas else method.along_default_path(model.frame.training(rows), control)
+    except StatcvError as error:
+        return replace(branch, model=error)
+    return Branch(branch.settings, replace(model, method=method), method.path)
+
+
+def _candidates(branch: Branch, outcome: Outcome | StatcvError, rows: Positions) -> list[Candidate]:
+    settings = [{**branch.settings, "alpha": alpha} for alpha in branch.alphas or ()] or [branch.settings]
+    if isinstance(outcome, StatcvError):
+        return [Candidate(each, None, outcome) for each in settings]
+    model, columns = branch.model, {}
+    assert isinstance(model, BoundModel)
+    models = [model]
+    if isinstance(model, SingleModel) and isinstance(model.method, PathMethod):
+        columns = model.method.path_columns(model.frame.training(rows), outcome.df)
+        models = [replace(model, method=model.method.along([alpha])) for alpha in model.method.alphas]
+    return [
+        Candidate(
+            each,
+            models[place],
+            notes=(*model.notes, *outcome.notes),
+            columns={name: values[place] for name, values in columns.items()},
+            prediction=outcome.held_out[place],
+            size=float(outcome.df[place]),
+        )
+        for place, each in enumerate(settings)
+    ]
