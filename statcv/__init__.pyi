@@ -5,6 +5,7 @@ from .base.errors import StatcvWarning as StatcvWarning
 from .files import datasets as datasets
 from .files.reading import read as read
 from .metrics.custom import Metric as Metric
+from .models.custom import custom as custom
 from .models.estimator import estimator as estimator
 from .models.multinomial import mnlogit as mnlogit
 from .models.negative_binomial import negbin as negbin
@@ -15,6 +16,7 @@ from .models.regression import glm as glm
 from .models.regression import logit as logit
 from .models.regression import ols as ols
 from .models.regression import probit as probit
+from .models.robust import robust as robust
 from .models.stepwise import stepwise as stepwise
 from .models.tree import tree as tree
 from .protocol.model import Model as Model

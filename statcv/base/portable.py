@@ -11,8 +11,8 @@ import cloudpickle
 
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
-        # patsy's contrasts forbid pickling, though they hold nothing but plain values.
-        if type(obj).__module__ == "patsy.contrasts":
+        # patsy's contrasts and transforms forbid pickling, though they hold nothing but plain values.
+        if type(obj).__module__ in ("patsy.contrasts", "patsy.state", "patsy.mgcv_cubic_splines"):
             return object.__new__, (type(obj),), dict(vars(obj))
         if isinstance(obj, Portable):  # in this same pickle, so that what objects share is stored once
             return object.__new__, (type(obj),), obj._state()

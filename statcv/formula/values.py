@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,10 +30,6 @@ class Levels(Portable):
     levels: tuple[Any, ...]
     declared: tuple[Any, ...]
     contrast: Any = None
-
-    @cached_property
-    def counts(self) -> Codes:
-        return np.bincount(self.codes, minlength=len(self.levels))
 
 
 Value = Numbers | Levels

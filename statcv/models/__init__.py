@@ -75,6 +75,10 @@ KINDS = {
     "tree": Kind("tree.tree", flags=_TREE_FLAGS),
     "stepwise": Kind("stepwise.stepwise", flags=_STEPWISE_FLAGS),
     "estimator": Kind("estimator.estimator", flags=None),
+    "custom": Kind("custom.custom", flags=None),
+    "robust": Kind(
+        "robust.robust", ("RLM",), (("--norm", str, "NAME", "For robust: huber (default) or bisquare."),)
+    ),
 }
 BY_NAME = {name: kind for name, kind in KINDS.items() if kind.flags is not None}
 """The kinds that ``--model`` and TOML can name."""

@@ -28,14 +28,14 @@ def is_statsmodels(given: Any) -> bool:
 
 
 def from_statsmodels(given: Any) -> Model:
-    """The equivalent model. A kind's module may give ``imported_arguments(model)`` for its function."""
+    """The equivalent model. A kind's module may give ``imported_arguments(model, fit)``."""
     model = getattr(given, "model", given)
     kinds = {name: kind for kind in KINDS.values() for name in kind.imports}
     _check_supported(given, model, list(kinds))
     data, kind = pd.DataFrame(model.data.frame), kinds[type(model).__name__]
     design = getattr(model.data, "model_spec", getattr(model.data, "design_info", None))
     formula = Formula.capture(model.formula, plain=True, known=variables_at_fit(model.formula, design))
-    made = kind.make(formula, **getattr(kind.module, "imported_arguments", lambda _: {})(model))
+    made = kind.make(formula, **getattr(kind.module, "imported_arguments", lambda *_: {})(model, given))
     assert isinstance(made, FormulaModel)
     vectors = _vectors(model)
     used, has_more_rows = _reproduce(model, formula, data, bool(vectors))
@@ -78,7 +78,11 @@ def _check_level(model: Any, family: Family, vectors: dict[str, Floats]) -> None
 def _check_supported(given: Any, model: Any, classes: list[str]) -> None:
     name = type(model).__name__
     if name not in classes or not type(model).__module__.startswith("statsmodels."):
-        raise StatcvError(f"statcv cannot refit statsmodels' {name}. It takes {listing(classes, 20)}.")
+        raise StatcvError(
+            f"statcv cannot refit statsmodels' {name}; it takes {listing(classes, 20)}. Wrap it instead: "
+            f"statcv.custom({getattr(model, 'formula', None) or 'y ~ x'!r}, fit=lambda train: "
+            f"{name}.from_formula(..., data=train).fit(), predict=lambda fitted, new: fitted.predict(new))."
+        )
     if not isinstance(getattr(model, "formula", None), str) or getattr(model.data, "frame", None) is None:
         raise StatcvError(
             f"This {name} has no formula or no data. Make it with statsmodels.formula.api, or give "

@@ -111,7 +111,7 @@ class NegativeBinomialFit(GlmFit):
         return restated.discrete(model, rotated, change, coef, self.is_regular)
 
 
-def imported_arguments(model: Any) -> dict[str, object]:
+def imported_arguments(model: Any, fit: Any) -> dict[str, object]:
     if model.loglike_method != "nb2":
         raise StatcvError(
             "statcv refits NegativeBinomial only with loglike_method='nb2'. Use that, or a GLM."

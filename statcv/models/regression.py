@@ -121,7 +121,7 @@ class RegressionFit(GlmFit):
         return restate(model, rotated, change, self.rotated_coef, self.is_regular)
 
 
-def imported_arguments(model: Any) -> dict[str, object]:
+def imported_arguments(model: Any, fit: Any) -> dict[str, object]:
     families = {"GLM": getattr(model, "family", None), "Poisson": POISSON}
     return {"family": families[type(model).__name__]} if type(model).__name__ in families else {}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,7 +14,7 @@ LEAST_REMAINING = 1e-4
 """A fold must keep this share of the information in every direction; a row of leverage near 1 does not."""
 
 
-class Removal:
+class Removal(ABC):
     """The information left without each of some ``folds``. Arrays have a row for each of them.
 
     Over all rows, ``z' diag(weights) z`` must be the identity.
@@ -28,24 +29,25 @@ class Removal:
     def sure(self) -> Mask:
         return self.least > LEAST_REMAINING
 
+    @abstractmethod
     def removed(self, values: Floats) -> Floats:
         """The sum of ``values`` times ``z`` over each fold's excluded rows."""
-        raise NotImplementedError
 
+    @abstractmethod
     def total(self, values: Floats) -> Floats:
         """The sum of ``values`` over each fold's excluded rows."""
-        raise NotImplementedError
 
+    @abstractmethod
     def solve(self, gradients: Floats, which: Positions | slice = slice(None)) -> Floats:
-        raise NotImplementedError
+        """The Newton steps for the ``gradients`` of ``which`` folds."""
 
+    @abstractmethod
     def held_out(self, rotated_coefs: Floats) -> Floats:
         """Each fold's held-out rows times its coefficients, end to end."""
-        raise NotImplementedError
 
+    @abstractmethod
     def trains(self) -> Mask:
         """Whether each fold trains on each row."""
-        raise NotImplementedError
 
 
 class OneRow(Removal):

@@ -1,0 +1,177 @@
+"""One set of checks, run over every entry in the table of kinds."""
+
+import pickle
+import shlex
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from pandas.testing import assert_frame_equal
+from sklearn.linear_model import LinearRegression
+
+import statcv
+from statcv.base.portable import dumps
+from statcv.cli import main
+from statcv.data.frame import Frame
+from statcv.models import BY_NAME, KINDS
+from statcv.protocol.method import VECTORS
+from statcv.reports.toml_file import Analysis
+from statcv.verbs.replay import Replay
+
+RESPONSES = {"numeric": "count", "binary": "answer", "multiclass": "grade", "trials": "cbind(hits, misses)"}
+ARGUMENTS = {
+    "glm": {"family": "poisson"},
+    "estimator": {"estimator": LinearRegression()},
+    "custom": {
+        "fit": lambda train: np.polyfit(train.x, train["count"], 1),
+        "predict": lambda b, new: np.polyval(b, new.x),
+    },
+}
+"""What a kind needs beside its formula. A kind with a penalty is given one, to keep the checks quick."""
+
+pytestmark = pytest.mark.parametrize("kind", KINDS)
+
+
+def simulated(n):
+    rng = np.random.default_rng(0)
+    x, g = rng.normal(size=n), rng.choice(list("abc"), n)
+    latent, hits = x + (g == "a") + rng.normal(size=n), rng.binomial(5, 1 / (1 + np.exp(-x)))
+    responses = {
+        "count": rng.negative_binomial(3, 3 / (3 + np.exp(1.5 + x / 2))),
+        "answer": np.where(latent > 0, "yes", "no"),
+        "grade": np.array(["low", "mid", "top"])[np.digitize(latent, [-0.3, 0.8])],
+    }
+    others = {"hits": hits, "misses": 5 - hits, "w": rng.integers(1, 4, n), "fold": np.arange(n) % 3 + 1}
+    return pd.DataFrame({"x": x, "g": g, **responses, **others})
+
+
+DATA = simulated(120)
+
+
+def arguments(kind):
+    return {**({"alpha": 0.01} if "alpha" in KINDS[kind].keywords else {}), **ARGUMENTS.get(kind, {})}
+
+
+def make(kind, right="x + g", left=None):
+    """The kind's model, by default of the first response that it takes."""
+    method = KINDS[kind].make("y ~ x", **arguments(kind)).method
+    is_binomial = method.family is not None and method.family.name == "binomial"
+    taken = [left for name, left in RESPONSES.items() if name in method.responses]
+    return KINDS[kind].make(f"{left or ('answer' if is_binomial else taken[0])} ~ {right}", **arguments(kind))
+
+
+def run(model, data=DATA, **options):
+    return statcv.cv(model, data, folds="fold", **options)
+
+
+def predicted(result):
+    """The held-out numbers: probabilities where there are any."""
+    table = result.predictions
+    return table.filter(like="p_").to_numpy() if table.shape[1] > 5 else table[["predicted"]].to_numpy()
+
+
+def fitted_model(model, data):
+    result = run(model, data)
+    (bound,) = result._info.run.bound.values()
+    return bound.fit(np.arange(len(data)), result._info.run.control).model
+
+
+def test_it_is_exported_and_each_argument_has_a_flag(kind):
+    flags = {flag.name for flag in main.commands["cv"].params}
+    assert kind == "formula" or getattr(statcv, kind) is KINDS[kind].make
+    assert kind not in BY_NAME or set(KINDS[kind].keywords) <= flags
+    assert make(kind).kind == kind
+
+
+def test_it_pickles_and_repeats_under_both_engines(kind):
+    model = make(kind)
+    first = run(model)
+    assert_frame_equal(
+        run(pickle.loads(pickle.dumps(model))).predictions, first.predictions, check_exact=True
+    )
+    np.testing.assert_allclose(predicted(run(model, engine="refit")), predicted(first), 1e-6, 1e-9)
+    assert first.fit(1) is not None
+
+
+def test_held_out_rows_are_predicted_as_new_data_are_by_a_fit_that_never_saw_them(kind):
+    model, held_out = make(kind, "ns(x, 2) + g"), (DATA.fold == 1).to_numpy()
+    fit = fitted_model(model, DATA[~held_out])
+    design, rows = fit.encoder.new_design(Frame(DATA.loc[held_out, ["x", "g"]]))
+    (new,) = fit.predict(design, rows)
+    expected = new.mean[:, None] if new.probability is None else new.probability
+    np.testing.assert_allclose(predicted(run(model))[held_out], expected, 1e-6, 1e-9)
+
+
+def test_its_fit_holds_no_training_rows(kind):
+    data = simulated(600)
+    stored = dumps(fitted_model(make(kind, "x + ns(w, 2) + g"), data))
+    assert not any(value.tobytes() in stored for value in data.x.to_numpy())
+    assert kind == "tree" or len(stored) < 1.1 * len(
+        dumps(fitted_model(make(kind, "x + ns(w, 2) + g"), DATA))
+    )
+
+
+def test_it_saves_loads_and_replays(kind, tmp_path):
+    result = run(make(kind))
+    result.save(tmp_path / "run.json")
+    saved = Replay(tmp_path / "run.json")
+    assert saved.saved.summary() == result.summary()
+    assert kind == "formula" or f"statcv.{kind}(" in saved.call()
+    if any(map(callable, arguments(kind).values())):
+        with pytest.raises(statcv.StatcvError, match="holds no code"):
+            saved.run(DATA)
+    else:
+        assert saved.run(DATA).results == []
+
+
+def test_it_runs_from_the_command_line_and_from_toml(kind, tmp_path):
+    DATA.to_csv(tmp_path / "data.csv", index=False)
+    model, given = make(kind), arguments(kind) if kind in BY_NAME else {}
+    flags = [word for name, value in given.items() for word in (f"--{name}", str(value))]
+    words = ["cv", str(tmp_path / "data.csv"), model.formula.text, "--folds", "fold", "--model", kind, *flags]
+    outcome = CliRunner().invoke(main, words)
+    if kind not in BY_NAME:
+        assert (outcome.exit_code, f"Unknown model {kind!r}" in outcome.stderr) == (1, True), shlex.join(
+            words
+        )
+        return
+    assert outcome.stdout.strip() == run(model).summary().as_text().strip()
+    keys = {"formula": model.formula.text, "model": kind, **given}
+    lines = ['data = "data.csv"', 'folds = "fold"', "[[models]]", *(f"{k} = {v!r}" for k, v in keys.items())]
+    (tmp_path / "analysis.toml").write_text("\n".join(lines))
+    assert Analysis(tmp_path / "analysis.toml").run().summary() == run(model).summary()
+
+
+@pytest.mark.parametrize("role", [*VECTORS, "offset()"])
+def test_what_it_accepts_has_an_effect_and_all_else_is_refused(kind, role):
+    model = make(kind)
+    has_log_link = model.method.family is not None and model.method.family.link == "log"
+
+    def changed():
+        return run(
+            make(kind, "x + g + offset(w)") if role == "offset()" else replace(model, vectors={role: "w"})
+        )
+
+    if role.removesuffix("()") in model.method.accepts and (role != "exposure" or has_log_link):
+        assert np.abs(predicted(changed()) - predicted(run(model))).max() > 1e-3
+    else:
+        with pytest.raises(statcv.StatcvError, match=r"cannot use|exposure needs a log link"):
+            changed()
+
+
+@pytest.mark.parametrize("response", RESPONSES)
+def test_a_response_that_it_does_not_declare_is_refused(kind, response):
+    model = make(kind, left="I(count / 7)" if response == "numeric" else RESPONSES[response])
+    if response not in model.method.responses:
+        with pytest.raises(statcv.StatcvError, match=r"numeric|classes|not counts"):
+            run(model)
+    elif model.method.family is None and kind != "custom":  # a family, or the user's function, narrows them
+        assert np.isfinite(run(model).estimate)
+
+
+def test_it_can_be_compared_and_chosen(kind):
+    models = {"own": make(kind), "null": f"{make(kind).formula.text.partition('~')[0]} ~ 1"}
+    assert statcv.compare(models, DATA, folds="fold", metric="mse").best == "own"
+    assert set(run(statcv.best_of(models, k=3), metric="mse").choices["model"]) == {"own"}
