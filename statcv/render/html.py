@@ -6,13 +6,12 @@ import functools
 import re
 from typing import TYPE_CHECKING
 
+from statcv.render.content import Content
 from statcv.render.wrapping import one_line
 
 if TYPE_CHECKING:
     from jinja2 import Template
     from markupsafe import Markup
-
-    from statcv.render.summary import Summary
 
 # Colours are inherited or a translucent grey, so they suit light and dark themes alike. The selectors
 # start with "div." to outrank Jupyter's own table rules.
@@ -84,7 +83,7 @@ div.statcv-summary .statcv-long { min-width: 12em; white-space: normal; }
 """
 
 
-def render(summary: Summary) -> str:
+def render(summary: Content) -> str:
     return _template().render(summary=summary)
 
 

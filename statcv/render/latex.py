@@ -10,13 +10,10 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
+from statcv.render.content import Content, Table
 from statcv.render.latex_text import escape
 from statcv.render.wrapping import widest_allowed
-
-if TYPE_CHECKING:
-    from statcv.render.summary import Summary, Table
 
 _LINE = 32.0  # the text width of the standard classes
 _SMALL_LINE = 40.0  # the same at \footnotesize
@@ -40,7 +37,7 @@ class _Column:
         return min(self.width, _NARROWEST) if self.side == "l" else self.width
 
 
-def render(summary: Summary) -> str:
+def render(summary: Content) -> str:
     blocks = [
         _paragraph(summary.title, r"\textbf{\large %s}"),
         "\n".join(_fact(label, text) for label, text in summary.facts),

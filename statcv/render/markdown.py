@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
+from statcv.render.content import Content, Table
 from statcv.render.wrapping import one_line, pieces
-
-if TYPE_CHECKING:
-    from statcv.render.summary import Summary, Table
 
 _LONGEST_WORD = 60  # a longer one, such as a formula without spaces, is given places to break
 
@@ -18,7 +15,7 @@ _INLINE_MARK = re.compile(r"[\\`*_\[\]<>|~^$#&{}@]")
 _BLOCK_MARK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+:]))")
 
 
-def render(summary: Summary) -> str:
+def render(summary: Content) -> str:
     blocks = [
         f"### {_escape(summary.title)}" if summary.title else "",
         "\n".join(_fact(label, text) for label, text in summary.facts),

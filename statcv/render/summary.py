@@ -1,34 +1,14 @@
-"""The one table model that every output format is written from."""
-
-from __future__ import annotations
+"""A result's summary, with one method for each output format."""
 
 from dataclasses import dataclass
 
 from statcv.render import html, latex, markdown, text
-
-
-@dataclass(frozen=True)
-class Table:
-    """Cells that are already formatted, with a caption above and prose below.
-
-    ``align`` has one ``"l"`` or ``"r"`` a column. A table without columns shows only its prose.
-    """
-
-    columns: tuple[str, ...]
-    rows: tuple[tuple[str, ...], ...]
-    align: str
-    caption: str = ""
-    footer: str = ""
-
-    def __post_init__(self) -> None:
-        if len(self.align) != len(self.columns) or set(self.align) - set("lr"):
-            raise ValueError(f"align needs one 'l' or 'r' for each of {self.columns}, not {self.align!r}.")
-        if any(len(row) != len(self.columns) for row in self.rows):
-            raise ValueError(f"Every row needs one cell for each of {self.columns}.")
+from statcv.render.content import Content
+from statcv.render.content import Table as Table
 
 
 @dataclass(frozen=True, repr=False)
-class Summary:
+class Summary(Content):
     """A result in words and tables. It prints as text, and shows as HTML in a notebook.
 
     Names and formulas stay literal text in every format.
@@ -61,12 +41,6 @@ class Summary:
     <BLANKLINE>
     The MSE is about 19.
     """
-
-    title: str
-    facts: tuple[tuple[str, str], ...]
-    tables: tuple[Table, ...]
-    notes: tuple[str, ...]
-    verdict: str
 
     def as_text(self) -> str:
         """Plain text, with the verdict alone on the last line."""

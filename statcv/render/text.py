@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import textwrap
-from typing import TYPE_CHECKING
 
+from statcv.render.content import Content, Table
 from statcv.render.wrapping import one_line, widest_allowed, wrap_label
-
-if TYPE_CHECKING:
-    from statcv.render.summary import Summary, Table
 
 _WIDTH = 88
 _GAP = 2  # between columns
 _NARROWEST = 32  # a wide table runs past the margin sooner than wrap names tighter than this
 
 
-def render(summary: Summary) -> str:
+def render(summary: Content) -> str:
     blocks = [
         _prose(summary.title),
         _facts(summary.facts),

@@ -1,0 +1,34 @@
+"""The text and tables that every output format is written from."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells that are already formatted, with a caption above and prose below.
+
+    ``align`` has one ``"l"`` or ``"r"`` a column. A table without columns shows only its prose.
+    """
+
+    columns: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    align: str
+    caption: str = ""
+    footer: str = ""
+
+    def __post_init__(self) -> None:
+        if len(self.align) != len(self.columns) or set(self.align) - set("lr"):
+            raise ValueError(f"align needs one 'l' or 'r' for each of {self.columns}, not {self.align!r}.")
+        if any(len(row) != len(self.columns) for row in self.rows):
+            raise ValueError(f"Every row needs one cell for each of {self.columns}.")
+
+
+@dataclass(frozen=True)
+class Content:
+    """The parts of a summary, in the order in which they are shown."""
+
+    title: str
+    facts: tuple[tuple[str, str], ...]
+    tables: tuple[Table, ...]
+    notes: tuple[str, ...]
+    verdict: str
