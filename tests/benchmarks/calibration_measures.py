@@ -74,12 +74,16 @@ def _coverage(estimates, intervals, truth):
 
 
 def pair(cell, datasets):
-    """How often each test rejects, and how often the first model's interval covers."""
-    rows, estimates, intervals = [], [], []
+    """How often each test rejects, and how often the first model's interval covers.
+
+    "SE over SD" sets the reported standard error of the difference against its spread over the data sets.
+    """
+    rows, estimates, intervals, gaps, errors = [], [], [], [], []
     for data, options in _runs(cell, datasets):
         comparison = _compare(cell, data, options)
         differences, ratio = _by_fold(comparison)
-        row = {"statcv": comparison.table["p_value"].iloc[1] < ALPHA}
+        second = comparison.table.iloc[1]
+        row = {"statcv": second["p_value"] < ALPHA}
         if len(differences) > 1:
             row |= {"t over folds": _t_rejects(differences), "Nadeau-Bengio": _t_rejects(differences, ratio)}
         if cell.with_refits:
@@ -89,7 +93,10 @@ def pair(cell, datasets):
         rows.append(row)
         estimates.append(comparison.results["0"].estimate)
         intervals.append(comparison.results["0"].ci)
-    return {**pd.DataFrame(rows).mean(), **_coverage(estimates, intervals, cell.truth)}
+        gaps.append(comparison.results["0"].estimate - comparison.results["1"].estimate)
+        errors.append(second["diff_se"])
+    accuracy = {"SE over SD": np.sqrt(np.mean(np.square(errors)) / np.var(gaps))}
+    return {**pd.DataFrame(rows).mean(), **accuracy, **_coverage(estimates, intervals, cell.truth)}
 
 
 def single(cell, datasets):

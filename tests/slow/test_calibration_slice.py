@@ -1,13 +1,10 @@
-"""A few cells of the simulation study, on just enough data sets to catch a gross error."""
+"""A few cells of the simulation study, on enough data sets to catch a standard error off by a quarter."""
 
 import importlib
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from scipy import stats
-
-DATASETS = 100
 
 
 @pytest.fixture
@@ -16,25 +13,31 @@ def study(monkeypatch):
     return importlib.import_module("calibration")
 
 
-def find(study, name):
-    return next((s.measure, cell) for s in study.SECTIONS for cell in s.cells if cell.name == name)
+def measured(study, name, datasets):
+    measure, cell = next((s.measure, cell) for s in study.SECTIONS for cell in s.cells if cell.name == name)
+    return study.percentages(measure, replace(cell, with_refits=False), datasets)
 
 
 @pytest.mark.parametrize(
-    "name", ["n = 40", "10 groups of 8", "y = 0.75 x1 + 0.35 x2", "Gaussian MSE, n = 100, 3 predictors"]
+    ("name", "least", "greatest"),
+    [("n = 40", 0.5, 7.5), ("10 groups of 8", 0.5, 8), ("y = 0.75 x1 + 0.35 x2", 61, 75)],
 )
-def test_a_slice_is_consistent_with_its_targets(study, name):
-    measure, cell = find(study, name)
-    found = study.percentages(measure, replace(cell, with_refits=False), DATASETS)
-    for what, (least, greatest) in cell.targets.items():
-        count = round(found[what] * DATASETS / 100)
-        likely = stats.binomtest(count, DATASETS).proportion_ci(0.99)
-        assert likely.low <= greatest / 100
-        assert likely.high >= least / 100
+def test_size_and_power_hold_and_the_standard_error_matches_the_spread(study, name, least, greatest):
+    """Over 200 data sets, a size of 4% has a standard error of 1.4, the power 3.3 and the ratio 5."""
+    found = measured(study, name, 200)
+    assert least <= found["statcv"] <= greatest
+    assert 85 <= found["SE over SD"] <= 115
+
+
+def test_a_95_percent_interval_covers_neither_too_seldom_nor_too_often(study):
+    """Over 400 data sets, the coverage has a standard error of 1.1."""
+    found = measured(study, "Gaussian MSE, n = 100, 3 predictors", 400)
+    assert 92.5 <= found["covers"] <= 97.5
+    assert 92.5 <= found["covers at n"] <= 97.5
 
 
 def test_the_t_over_repeated_folds_fails_where_the_default_holds(study):
-    found = study.percentages(*find(study, "5 repeats"), DATASETS)
+    found = measured(study, "5 repeats", 100)
     assert found["statcv"] <= 10 < 25 <= found["t over folds"]
 
 
