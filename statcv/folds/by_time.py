@@ -1,4 +1,4 @@
-"""Folds in time order, none of which trains on its future."""
+"""Folds in time order, in which the training rows always come before the held-out rows."""
 
 from __future__ import annotations
 

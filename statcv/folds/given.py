@@ -40,7 +40,7 @@ class Labelled(Plan):
 
 
 def sorted_codes(column: Column) -> tuple[Positions, Any]:
-    """Each row's place among the column's distinct values, and those values in order."""
+    """Return each row's position among the column's distinct values, and those values in order."""
     codes, labels = pd.factorize(column.values, sort=True)
     labels = np.asarray(labels, dtype=object if column.is_time else None)
     whole = labels.dtype.kind == "f" and (labels % 1 == 0).all()
@@ -108,7 +108,7 @@ def _run(
 
 
 def _as_repeats(splits: Splits) -> Splits:
-    """Where the folds partition the rows several times over, number those repeats."""
+    """Number the repeats, if the folds partition the rows several times over."""
     repeat = splits.bounds[:-1] // len(splits.rows)
     labels = np.arange(len(splits)) - np.searchsorted(repeat, repeat) + 1
     repeated = replace(splits, repeat=repeat + 1, labels=labels, units=None)

@@ -41,7 +41,7 @@ class KFold(Plan):
 
 @dataclass(frozen=True)
 class LeaveOneOut(Plan):
-    """One row out, or with groups one group out."""
+    """The plan that holds out one row at a time or, with groups, one group at a time."""
 
     def _split(self, structure: Structure) -> Splits:
         count = structure.unit_count
@@ -69,7 +69,7 @@ def _plain(structure: Structure, k: int, random: np.random.RandomState) -> Codes
 
 
 def _stratified(structure: Structure, k: int, random: np.random.RandomState) -> Codes:
-    """Deal the rows, sorted by stratum, round the folds, which evens out both to within one row."""
+    """Assign rows to folds in turn, sorted by stratum, so that sizes and strata balance to within a row."""
     assert structure.strata is not None
     fold, dealt = np.empty(structure.n, dtype=np.intp), 0
     members = np.split(
@@ -82,7 +82,7 @@ def _stratified(structure: Structure, k: int, random: np.random.RandomState) -> 
 
 
 def _grouped(structure: Structure, k: int, random: np.random.RandomState) -> Codes:
-    """In random order, each group joins the fold that has least of its strata so far."""
+    """Assign the groups in random order, each to the fold that so far has the fewest rows of its strata."""
     assert structure.groups is not None
     strata = np.zeros(structure.n, dtype=np.intp) if structure.strata is None else structure.strata
     width = int(strata.max()) + 1

@@ -1,4 +1,4 @@
-"""What a fold plan is given, and what it must do."""
+"""The base class of fold plans, and the description of the rows that a plan splits."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from statcv.folds.splits import MOST_HELD_OUT, Splits
 
 @dataclass(frozen=True, eq=False)
 class Structure:
-    """What is known of the rows to be split. ``own`` is the plan's own column: fold labels, or times."""
+    """The rows to split, with their strata and groups. ``own`` holds the plan's fold labels or times."""
 
     n: int
     seed: int
@@ -47,7 +47,7 @@ class Structure:
         return self.n if self.groups is None else int(self.groups.max()) + 1
 
     def manner(self) -> str:
-        """How the split respects strata and groups, for its description."""
+        """Describe the strata and groups that the split respects, for the printed summary."""
         stratified = f", stratified by {self.strata_name}" if self.strata is not None else ""
         grouped = f", keeping each of {self.unit_count:,} {self.groups_name} groups whole"
         return stratified + (grouped if self.groups is not None else "")
@@ -57,19 +57,19 @@ class Plan:
     """A way to split rows. A new plan is a subclass that gives `_split`."""
 
     declares_independence: ClassVar[bool] = True
-    """False where the folds come from the user, who may have meant them as groups."""
+    """This is False for folds given by the user, who may have meant them as groups."""
     takes_strata: ClassVar[bool] = False
 
     def column(self, frame: Frame) -> Column | None:
-        """The column that the plan reads, if any."""
+        """Return the column that the plan reads, if any."""
         return None
 
     def time(self, frame: Frame) -> Floats | None:
-        """Each row's time, if the plan trains only on the past."""
+        """Return each row's time, if the plan trains only on the past."""
         return None
 
     def inner(self, k: int | None) -> Plan | None:
-        """The plan for choosing a model inside a training set, or None for plain k-fold."""
+        """Return the plan for choosing a model inside a training set, or None for plain k-fold."""
         return None
 
     def _split(self, structure: Structure) -> Splits:

@@ -14,14 +14,14 @@ from statcv.base.arrays import Codes, Mask, Positions
 from statcv.base.errors import StatcvError, listing
 
 MOST_HELD_OUT = 200_000_000
-"""Held-out predictions in one run: rows times repeats."""
+"""The greatest number of held-out predictions in one run, which is rows times repeats."""
 
 
 @dataclass(frozen=True, eq=False)
 class Splits:
-    """Fold ``i`` holds out ``held[bounds[i]:bounds[i + 1]]``, so leave-one-out takes O(n) memory.
+    """The folds of a run. Fold ``i`` holds out the rows ``held[bounds[i]:bounds[i + 1]]``.
 
-    It trains on all other ``rows``, unless ``trains`` lists its training rows.
+    It trains on all other ``rows`` unless ``trains`` lists them, so leave-one-out takes O(n) memory.
     """
 
     description: str
@@ -32,13 +32,13 @@ class Splits:
     labels: Any
     trains: tuple[Positions, ...] | None = None
     units: Codes | None = None
-    """For each held-out entry, its group, time or row. None where the entries of a repeat are independent."""
+    """The group, time or row of each held-out entry. It is None if a repeat's entries are independent."""
     unit: str = "row"
-    """What ``units`` count: ``"row"``, ``"group"`` or ``"time"``."""
+    """The kind of independent unit: ``"row"``, ``"group"`` or ``"time"``."""
 
     @classmethod
     def from_partitions(cls, description: str, partitions: Sequence[Codes], labels: Any = None) -> Splits:
-        """From one fold number per row, for each repeat."""
+        """Build the splits from one array per repeat, which gives each row's fold number."""
         sizes = [np.bincount(fold) for fold in partitions]
         # A stable sort of 16-bit numbers is a radix sort, and so takes linear time.
         orders = [np.argsort(f.astype(np.int16) if f.max() < 2**15 else f, kind="stable") for f in partitions]
@@ -55,7 +55,7 @@ class Splits:
 
     @classmethod
     def from_lists(cls, description: str, n: int, tests: Sequence[Positions], trains: Any = None) -> Splits:
-        """From folds that need not cover the rows, and may overlap."""
+        """Build the splits from lists of held-out rows, which may overlap and need not cover all rows."""
         held = np.concatenate(tests)
         bounds = np.concatenate([[0], np.cumsum([len(test) for test in tests])])
         count = len(tests)
@@ -111,7 +111,7 @@ class Splits:
         return self._without(self.test(fold)) if self.trains is None else np.sort(self.trains[fold])
 
     def excluded(self, fold: int) -> Positions:
-        """The rows that a fold does not train on."""
+        """Return the rows that a fold does not train on."""
         return self.test(fold) if self.trains is None else self._without(self.trains[fold])
 
     def _without(self, rows: Positions) -> Positions:
@@ -120,12 +120,12 @@ class Splits:
         return self.rows[keep[self.rows]]
 
     def renumbered(self, rows: Positions) -> Splits:
-        """The same folds, where ``rows`` gives each row's new number, in increasing order."""
+        """Return the same folds with the rows renumbered. ``rows`` gives the new numbers, which increase."""
         trains = None if self.trains is None else tuple(rows[train] for train in self.trains)
         return replace(self, rows=rows[self.rows], held=rows[self.held], trains=trains)
 
     def starved(self, codes: Codes) -> Mask:
-        """The folds whose training rows lack one of the levels that ``codes`` has among all the rows."""
+        """Return the folds whose training rows lack one of the levels in ``codes``."""
         total = np.bincount(codes[self.rows])
         if self.trains is not None:
             return np.array([len(np.unique(codes[train])) < np.count_nonzero(total) for train in self.trains])
@@ -143,7 +143,7 @@ class Splits:
         return lacking
 
     def find(self, label: Any, repeat: int) -> int:
-        """The fold with a label. Where the labels are not numbers, a fold's number from 1 serves too."""
+        """Find a fold by its label or, if the labels are not numbers, by its number counted from 1."""
         labels, by_number = self.labels.tolist(), self.labels.dtype.kind not in "biuf"
         for fold in np.flatnonzero(self.repeat == repeat):
             if labels[fold] == label or (by_number and fold + 1 == label):

@@ -22,7 +22,7 @@ _CHOLESKY_CONDITION = 300.0
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """``z = (x - centre)[kept] @ steps[0] @ steps[1] ...`` has columns of mean square 1, uncorrelated."""
+    """An orthonormal basis of a design: ``z = (x - centre)[kept] @ steps[0] @ ...`` has ``z'z / n = I``."""
 
     centre: Floats
     kept: Positions
@@ -43,7 +43,7 @@ class Basis:
         return z
 
     def coefficients(self, rotated_coef: Floats) -> Floats:
-        """Coefficients of the original columns, a row per column, NaN for the aliased ones."""
+        """Return the coefficients of the original columns, one row each, with NaN for aliased columns."""
         for step in reversed(self.steps):
             rotated_coef = step @ rotated_coef
         beta = np.full((len(self.centre), *rotated_coef.shape[1:]), np.nan)
@@ -54,7 +54,7 @@ class Basis:
         return beta
 
     def unidentified(self, x: Floats) -> Mask:
-        """The rows of ``x`` that break a relation among the training columns, so no fit can predict them."""
+        """Find the rows of ``x`` that cannot be predicted, as they break a training set's collinearity."""
         if not len(self.aliased):
             return np.zeros(len(x), dtype=bool)
         x = x - self.centre
@@ -64,7 +64,7 @@ class Basis:
 
 
 def orthonormalise(x: Floats, weights: Floats | None, has_intercept: bool) -> tuple[Basis, Floats]:
-    """The basis of ``x``, and ``x`` in it. ``x`` is overwritten."""
+    """Return an orthonormal basis of ``x``, and ``x`` expressed in it. ``x`` is overwritten."""
     n, p = x.shape
     share = None if weights is None else weights / weights.sum()
     centre = np.zeros(p)
@@ -110,12 +110,12 @@ def _by_qr(
 
 
 def triangle(x: Floats) -> Floats:
-    """R of the QR decomposition."""
+    """Return the triangular factor R of the QR decomposition."""
     return np.asarray(np.linalg.qr(x, mode="r"))
 
 
 def _blockwise_triangle(x: Floats, share: Floats | None) -> Floats:
-    """The weighted triangle, a block of rows at a time so that ``x`` is never copied whole."""
+    """Compute the weighted factor R from blocks of rows, so that ``x`` is never copied whole."""
     root = np.full(len(x), len(x) ** -0.5) if share is None else np.sqrt(share)
     r = np.empty((0, x.shape[1]))
     for rows in blocks(*x.shape):
@@ -124,7 +124,7 @@ def _blockwise_triangle(x: Floats, share: Floats | None) -> Floats:
 
 
 def _independent(r: Floats, floor: Floats) -> Positions:
-    """The columns that add to those before them, found by Gram-Schmidt applied twice."""
+    """Find the columns that are not combinations of earlier ones, by Gram-Schmidt applied twice."""
     if len(r) == r.shape[1] and (np.abs(np.diag(r)) > floor).all():
         return np.arange(len(r))
     directions, kept = np.empty((len(r), len(r))), []  # type: ignore[var-annotated]
@@ -142,14 +142,14 @@ def _independent(r: Floats, floor: Floats) -> Positions:
 
 
 def multiply(x: Floats, square: Floats) -> Floats:
-    """``x @ square`` in place, since fresh memory for a large matrix costs more than the product."""
+    """Compute ``x @ square`` in place, since new memory for a large matrix costs more than the product."""
     for rows in blocks(*x.shape):
         x[rows] = x[rows] @ square
     return x
 
 
 def cross_product(x: Floats, weights: Floats | None) -> Floats:
-    """``x' diag(weights) x`` for weights that are not negative; without them, the mean cross product."""
+    """Return ``x' diag(weights) x`` for weights of at least 0, or without weights ``x'x / n``."""
     if weights is None:
         return x.T @ x / len(x)
     total, root = np.zeros((x.shape[1], x.shape[1])), np.sqrt(weights)

@@ -35,7 +35,7 @@ def likelihood_ratio(gain: float, df: int) -> Test:
 
 
 def vuong(differences: Floats, counts: Floats) -> Test:
-    """Two-sided, from each row's difference in log likelihood. Positive favours the first model."""
+    """Vuong's two-sided test, from each row's difference in log likelihood. Positive favours the first."""
     n = counts.sum()
     mean = counts @ differences / n
     spread = math.sqrt(counts @ (differences - mean) ** 2 / (n - 1))
@@ -44,7 +44,7 @@ def vuong(differences: Floats, counts: Floats) -> Test:
 
 
 def j_and_cox(y: Floats, a: Floats, b: Floats) -> dict[str, Test]:
-    """For two least-squares designs. The letter names the null model."""
+    """The J and Cox tests of two least-squares designs. The letter in a test's name is its null model."""
     from statsmodels.regression.linear_model import OLS
     from statsmodels.stats.diagnostic import compare_cox, compare_j
 

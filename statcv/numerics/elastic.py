@@ -18,7 +18,7 @@ _MOST_REWEIGHTINGS = 100
 
 @dataclass(frozen=True)
 class Path:
-    """A row of ``slopes`` for each alpha, in the order given."""
+    """The coefficients along a penalty path, with one row of ``slopes`` per alpha in the order given."""
 
     intercepts: Floats
     slopes: Floats
@@ -51,7 +51,7 @@ def least_squares_path(
 def _descend(
     a: Floats, b: Floats, alphas: Floats, l1_ratio: float, start: Floats | None
 ) -> tuple[Floats, bool]:
-    """``alphas`` are in decreasing order."""
+    """Solve the path by coordinate descent. ``alphas`` must be in decreasing order."""
     from sklearn.linear_model import enet_path
 
     is_narrow = a.shape[1] <= min(len(a), _NARROW)
@@ -80,7 +80,7 @@ def _descend(
 
 
 def _by_least_angle(a: Floats, b: Floats, alphas: Floats) -> Floats:
-    """The lasso's solutions, read off its piecewise linear path."""
+    """Solve the lasso by interpolating its piecewise linear path, found by least angle regression."""
     from sklearn.linear_model import lars_path
 
     size = np.linalg.norm(b) / len(a)  # its tolerances are absolute, so its own alphas are brought near 1
@@ -93,9 +93,9 @@ def _by_least_angle(a: Floats, b: Floats, alphas: Floats) -> Floats:
 
 
 def as_square(gram: Floats, pull: Floats) -> tuple[Floats, Floats] | None:
-    """A square ``a`` and ``b`` with these ``a'a`` and ``a'b``, which pose the same problem as the rows do.
+    """Return a square least-squares problem ``a``, ``b`` that has the given cross products.
 
-    Cross products square the condition number, so there is none for a nearly singular ``gram``.
+    Cross products square the condition number, so a nearly singular ``gram`` gives None.
     """
     values, vectors = np.linalg.eigh(gram)
     if not values[0] * _WORST_CONDITION > values[-1]:
@@ -105,7 +105,7 @@ def as_square(gram: Floats, pull: Floats) -> tuple[Floats, Floats] | None:
 
 @dataclass(frozen=True)
 class Problem:
-    """``x`` is standardised, and ``share`` holds weights that sum to 1."""
+    """A penalised regression problem. ``x`` is standardised, and ``share`` holds weights that sum to 1."""
 
     family: Family
     x: Floats
@@ -152,7 +152,7 @@ class Problem:
         )
 
     def _reweight(self, alpha: float, intercept: float, slopes: Floats) -> tuple[float, Floats, bool]:
-        """Proximal Newton: solve the penalised least-squares approximation, again and again."""
+        """Fit a penalised GLM by proximal Newton steps, each of which is penalised least squares."""
         value = self._objective(alpha, intercept, slopes)
         for _ in range(_MOST_REWEIGHTINGS):
             eta = self.x @ slopes + intercept
@@ -174,7 +174,7 @@ class Problem:
 
 
 def degrees_of_freedom(problem: Problem, weights: Floats, slopes: Floats, ridges: Floats) -> Floats:
-    """For each row of ``slopes``, the trace of the hat matrix on the columns in use."""
+    """Return the trace of the hat matrix on the columns in use, for each row of ``slopes``."""
     a = problem.x - (weights @ problem.x / weights.sum() if problem.has_intercept else 0.0)
     a *= np.sqrt(weights)[:, None]
     a = triangle(a) if len(a) > a.shape[1] > 0 else a

@@ -1,4 +1,4 @@
-"""A GLM's family and link, over statsmodels' own, with quick paths for the commonest."""
+"""GLM families and links, which wrap those of statsmodels and add faster code for the commonest."""
 
 from __future__ import annotations
 
@@ -67,7 +67,7 @@ _TWEEDIE_POWER = 1.5
 
 @dataclass(frozen=True, eq=False)
 class Family(Portable):
-    """``parameter`` is Tweedie's power or the negative binomial's alpha. ``given`` is a user's own family."""
+    """A GLM family and link. ``parameter`` is a Tweedie power or NB alpha; ``given`` is a user's family."""
 
     name: str
     link: str
@@ -120,7 +120,7 @@ class Family(Portable):
         return cls(name, _link_name(family.link), parameter, family)
 
     def fresh(self) -> Any:
-        """A new statsmodels family: fitting changes one, so none is used twice."""
+        """Return a new statsmodels family. Fitting changes a family, so none is used twice."""
         from statsmodels.genmod import families
 
         if self.given is not None:
@@ -187,7 +187,7 @@ class Family(Portable):
         return self._is_standard and self.key[:2] in (("binomial", "logit"), ("poisson", "log"))
 
     def residual(self, y: Floats, eta: Floats) -> Floats:
-        """Each row's derivative of the log likelihood by ``eta``, which is overwritten."""
+        """Return each row's derivative of the log likelihood with respect to ``eta``, overwriting ``eta``."""
         if not self._is_canonical:
             return self.derivatives(y, eta)[0]
         if self.link == "logit":  # in place: the batched refits spend most of their time here
@@ -197,7 +197,7 @@ class Family(Portable):
         return np.subtract(y, np.exp(eta, out=eta), out=eta)
 
     def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        """Each row's score and Fisher information."""
+        """Return each row's score and Fisher information."""
         mu = self.mean(eta)
         if self._is_canonical:
             return y - mu, mu * (1 - mu) if self.link == "logit" else mu
@@ -209,7 +209,7 @@ class Family(Portable):
         return np.ones_like(mu) if self.name == "gaussian" else self._own.variance(mu)
 
     def half_deviance(self, y: Floats, eta: Floats) -> Floats:
-        """Each row's half deviance, up to a constant; infinite outside the family's range."""
+        """Return each row's half deviance, up to a constant. It is infinite outside the family's range."""
         if self._is_canonical:
             cumulant = (
                 np.maximum(eta, 0) + np.log1p(np.exp(-np.abs(eta))) if self.link == "logit" else np.exp(eta)

@@ -24,7 +24,7 @@ def symmetric(spread: StandardError, level: float) -> Interval:
 
 
 def hall(spread: StandardError, level: float) -> Interval:
-    """Hall's correction for the skewness of the losses."""
+    """Return the interval with Hall's correction for the skewness of the losses."""
     if not abs(spread.skewness) > 1e-6:
         return symmetric(spread, level)
     a, t = spread.skewness / (3 * math.sqrt(spread.units)), _t_quantile(spread, level)
@@ -36,7 +36,7 @@ def hall(spread: StandardError, level: float) -> Interval:
 
 
 def wilson(spread: StandardError, level: float) -> Interval:
-    """Wilson's interval for a rate, on as many independent rows as would give its standard error."""
+    """Return Wilson's interval for a rate, for the number of rows that would give its standard error."""
     if math.isnan(spread.se):
         return math.nan, math.nan
     rate, t = min(max(spread.mean, 0.0), 1.0), _t_quantile(spread, level)
@@ -47,14 +47,14 @@ def wilson(spread: StandardError, level: float) -> Interval:
 
 
 def p_value(spread: StandardError) -> float:
-    """Two-sided, for a true mean of zero. There is none without a standard error."""
+    """Return the two-sided p-value for a true mean of zero, or NaN if there is no standard error."""
     from scipy.special import stdtr
 
     return float(2 * stdtr(spread.df, -abs(spread.mean) / spread.se)) if spread.se > 0 else math.nan
 
 
 def holm(p_values: Floats) -> Floats:
-    """Holm's adjustment. A test without a p-value counts towards the number of tests, and stays NaN."""
+    """Adjust p-values by Holm's method. A NaN counts towards the number of tests, and stays NaN."""
     order = np.argsort(p_values)
     adjusted = np.empty(len(p_values))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(p_values), 0, -1))

@@ -1,7 +1,7 @@
 """Newton's method with step halving, for likelihoods on orthonormal columns.
 
-It is the direct way to a fit, the rescue where statsmodels' undamped steps diverge, and, with a
-vanishing ridge, the way to finite probabilities under separation.
+It fits models directly, and takes over where statsmodels' undamped steps diverge. With a
+vanishing ridge it also gives finite probabilities under separation.
 """
 
 from __future__ import annotations
@@ -62,7 +62,7 @@ class GlmLikelihood:
         self.unit = 1.0 if is_unitless else float(abs(self.null[0]) or np.std(y) or 1.0)
 
     def start(self) -> Floats:
-        """With many rows, the fit to a sample of them. Else as nearly the null model as can be."""
+        """Return starting values: the fit to a sample if there are many rows, else nearly the null model."""
         stride = len(self.y) // (_SAMPLE_ROWS_PER_COLUMN * max(self.z.shape[1], 20))
         if stride > 3 and self.family.link in ("logit", "probit", "log"):
             rows = slice(None, None, stride | 1)
@@ -87,7 +87,7 @@ class GlmLikelihood:
 
 
 class MultinomialLikelihood:
-    """``rotated_coef`` has one run of coefficients for each class but the first."""
+    """The multinomial logit likelihood. Each class but the first has one block of ``rotated_coef``."""
 
     unit, information, has_boundary = 1.0, 0.25, False
 
@@ -116,7 +116,7 @@ class MultinomialLikelihood:
 
 
 def log_softmax(eta: Floats) -> Floats:
-    """Log probabilities of all classes, from the linear predictors of all but the first."""
+    """Return the log probabilities of all classes, from the linear predictors of all but the first."""
     eta = np.column_stack([np.zeros(len(eta)), eta])
     eta -= eta.max(axis=1, keepdims=True)
     return eta - np.log(np.exp(eta).sum(axis=1, keepdims=True))
@@ -129,7 +129,7 @@ def curvature(likelihood: Likelihood, hessian: Floats) -> float:
 
 
 def maximise(likelihood: Likelihood, start: Floats | None = None, ridge: float = 0.0) -> Optimum:
-    """``ridge`` is a share of the null model's information. Without one, the search stops at separation."""
+    """Maximise a likelihood. ``ridge`` is a share of the null information; with none, separation stops it."""
     rotated_coef = likelihood.start() if start is None else start
     penalty = ridge * likelihood.information
     value, flattest = (

@@ -15,7 +15,7 @@ _TIE = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Nodes:
-    """Children follow their parents, and a leaf's are -1. ``risk`` is a node's cost as a leaf."""
+    """A grown tree. Children follow their parents, a leaf's are -1, and ``risk`` is the cost as a leaf."""
 
     left: Codes
     right: Codes
@@ -30,9 +30,9 @@ class Nodes:
 
     @cached_property
     def collapse(self) -> Floats:
-        """The alpha from which each node is no longer split: Breiman's weakest-link sequence in one pass.
+        """The alpha at which each node is pruned: Breiman's weakest-link sequence, found in one pass.
 
-        Splits that fall together form a block, worth its mean gain a split. A node's split absorbs
+        Splits that fall together form a block, worth its mean gain per split. A node's split absorbs
         every block below it that is worth more, since those cannot outlive it.
         """
         left, right, risk = self.left.tolist(), self.right.tolist(), self.risk.tolist()
@@ -61,11 +61,11 @@ class Nodes:
         return alphas[np.concatenate([[True], alphas[1:] < alphas[:-1] * (1 - _TIE)])]
 
     def is_split(self, alphas: Floats) -> Floats:
-        """For each alpha and node. At a tie the smaller tree wins."""
+        """Return whether each node is still split at each alpha. At a tie the smaller tree wins."""
         return self.collapse > alphas[:, None] * (1 + _TIE)
 
     def ends(self, alphas: Floats) -> Codes:
-        """For each alpha and node, the leaf of the pruned tree that the node lies in."""
+        """Return the leaf of the pruned tree that contains each node, at each alpha."""
         end = np.where(self.is_split(alphas)[:, self.parent], np.arange(len(self.left)), self.parent)
         while True:
             further = np.take_along_axis(end, end, axis=1)

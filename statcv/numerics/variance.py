@@ -1,4 +1,4 @@
-"""One standard error for every plan, from the losses of the held-out rows."""
+"""Standard errors of cross-validated estimates, computed from the losses of the held-out rows."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _ROUNDING = 1e-13
 
 @dataclass(frozen=True)
 class StandardError:
-    """A weighted mean of losses, and how well it is known."""
+    """A weighted mean of losses, with its standard error, degrees of freedom and skewness."""
 
     mean: float
     se: float
@@ -45,7 +45,7 @@ class Clusters:
         return values if self.codes is None else np.bincount(self.codes, values)
 
     def influences(self, loss: Floats, mean: float) -> Floats:
-        """How far the mean falls when each unit is left out."""
+        """Return the amount by which the mean falls when each unit is left out."""
         return self._by_unit(self.weights * (loss[self.entries] - mean))[self.counted] * self.jackknife
 
     def spread(self, loss: Floats) -> StandardError:
@@ -70,7 +70,7 @@ def _skewness(values: Floats) -> float:
 
 
 def _serial_variance(u: Floats) -> tuple[float, float]:
-    """The variance of a sum of serially dependent terms, and its degrees of freedom.
+    """Estimate the variance of a sum of serially dependent terms, and its degrees of freedom.
 
     This is the equal-weighted cosine estimate of Lazarus, Lewis, Stock and Watson: the mean power
     at the lowest frequencies. Unlike Newey and West's, it comes with an exact t reference.
@@ -83,13 +83,13 @@ def _serial_variance(u: Floats) -> tuple[float, float]:
 
 
 def dependence_factor(n: int, size: float) -> float:
-    """c = (n + P) / (n - P), which allows for the folds' sharing their training rows."""
+    """Return c = (n + P) / (n - P), which inflates a variance because the folds share training rows."""
     size = min(size, _LARGEST_SHARE * n)
     return (n + size) / (n - size)
 
 
 def spread(loss: Floats, repeats: Sequence[Clusters], factor: float) -> StandardError:
-    """Repeats reuse the same rows, so their variances are averaged, never divided by their number."""
+    """Return the mean loss and its standard error. Repeats share rows, so their variances are averaged."""
     parts = [units.spread(loss) for units in repeats]
 
     def average(values: list[float]) -> float:
@@ -105,13 +105,13 @@ def spread(loss: Floats, repeats: Sequence[Clusters], factor: float) -> Standard
 
 
 def corrected_over_folds(values: Floats, test_to_train: float) -> StandardError:
-    """Nadeau and Bengio's correction of the variance of a mean over folds."""
+    """Return the standard error of a mean over folds, with Nadeau and Bengio's correction."""
     variance = values.var(ddof=1) * (1 / len(values) + test_to_train)
     return StandardError(float(values.mean()), math.sqrt(variance), len(values) - 1)
 
 
 def jackknife(estimate: float, replicates: Floats, factor: float) -> StandardError:
-    """From the estimate's values with each block of rows left out in turn."""
+    """Return the jackknife standard error, from the estimates that leave out each block of rows in turn."""
     if len(replicates) < 2:
         return StandardError(estimate, math.nan, math.nan)
     return StandardError(

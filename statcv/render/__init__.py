@@ -1,1 +1,1 @@
-"""Presentation: plain tables and arrays in, text and plots out."""
+"""Rendering of plain tables and arrays as text and plots."""

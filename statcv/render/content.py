@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Table:
-    """Cells that are already formatted, with a caption above and prose below.
+    """A table of formatted cells, with a caption above and prose below.
 
-    ``align`` has one ``"l"`` or ``"r"`` a column. A table without columns shows only its prose.
+    ``align`` has one ``"l"`` or ``"r"`` per column. A table without columns shows only its prose.
     """
 
     columns: tuple[str, ...]

@@ -8,7 +8,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def as_csv(table: pd.DataFrame) -> str:
-    """The table at full precision, with its index if that is named.
+    """Return the table as CSV at full precision, with its index if that is named.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers are left alone.
     """

@@ -97,7 +97,7 @@ def _template() -> Template:
 
 
 def _literal(text: str) -> Markup:
-    """Escaped text that MathJax leaves alone.
+    """Escape text for HTML so that MathJax does not read it as mathematics.
 
     Not every notebook honours the ignore classes, but none pairs delimiters across elements.
     """

@@ -1,4 +1,4 @@
-"""A plot as the bytes of an image file, the same every time."""
+"""Conversion of a plot to the bytes of an image file, which are the same every time."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 FORMATS: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
-"""Each format, and the metadata that would hold a clock time."""
+"""The image formats, each with the metadata that is left out because it would hold a clock time."""
 
 
 def image(draw: Callable[[], Any], file_format: str) -> bytes:
-    """``draw`` makes a new figure and returns its axes. The caller's matplotlib style plays no part."""
+    """Return the image of the new figure whose axes ``draw`` returns, in matplotlib's default style."""
     from matplotlib import pyplot, style
 
     content, before = io.BytesIO(), set(pyplot.get_fignums())

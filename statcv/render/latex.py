@@ -71,7 +71,7 @@ def _table(table: Table) -> list[str]:
 
 
 def _ems(text: str) -> float:
-    """A slightly generous width for ``text`` in a roman font."""
+    """Estimate the width of ``text`` in ems of a roman font, erring on the wide side."""
     return sum(_character_ems(character) for character in text)
 
 
@@ -88,7 +88,7 @@ def _span(widths: Sequence[float]) -> float:
 
 
 def _across(columns: list[_Column]) -> Iterator[list[_Column]]:
-    """Runs of columns that fit the line, each led by the first column."""
+    """Split the columns into parts that fit the line. Each part repeats the first column."""
     part = columns[:2]
     for column in columns[2:]:
         if _span([each.least_width for each in (*part, column)]) > _SMALL_LINE:
@@ -120,7 +120,7 @@ def _tabulars(columns: list[_Column], small: bool) -> Iterator[str]:
 
 
 def _down(columns: list[_Column], cap: float) -> Iterator[list[int]]:
-    """Runs of rows that fit a page."""
+    """Split the rows into parts that fit a page."""
     rows: list[int] = []
     used = 0
     for row in range(1, len(columns[0].cells)):
@@ -134,7 +134,7 @@ def _down(columns: list[_Column], cap: float) -> Iterator[list[int]]:
 
 
 def _specification(columns: list[_Column]) -> str:
-    """Wrapped columns share what the others leave of the document's real line width."""
+    """Return the column specification. Wrapped columns share the line width that the others leave."""
     taken = _span([0 if column.wrapped else column.width for column in columns])
     shares = sum(column.wrapped for column in columns)
     paragraph = rf"p{{\dimexpr(\linewidth-{taken:.1f}em)/{shares}\relax}}"

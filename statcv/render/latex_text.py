@@ -1,4 +1,4 @@
-"""Any text as ASCII that pdflatex sets literally, with no package and in any font encoding."""
+"""Escaping of text as ASCII that pdflatex sets literally, with no package and in any font encoding."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ _ACCENTS = dict(
 
 
 def escape(text: str) -> str:
-    """Text that stays text. A character that pdflatex lacks shows as its code point."""
+    """Escape text for LaTeX. A character that pdflatex lacks is shown as its code point."""
     words = unicodedata.normalize("NFC", one_line(text)).split()
     return " ".join(r"\allowbreak{}".join(map(_piece, pieces(word, _LONGEST_WORD))) for word in words)
 

@@ -1,4 +1,4 @@
-"""Numbers as text. Digits follow the standard error."""
+"""Formatting of numbers, with as many digits as their standard errors justify."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _RUNAWAY = 1e3  # times the median
 
 
 def formatter(errors: Iterable[float], values: Iterable[float] = ()) -> Callable[[float], str]:
-    """One format for related numbers: two significant digits of the smallest standard error.
+    """Return a formatter that rounds related numbers to two digits of their smallest standard error.
 
     Without a standard error, the largest value gets four significant digits. No number gets more than
     seven. A runaway value, such as the score of a model that blew up, does not cost the others their digits.
@@ -39,14 +39,14 @@ def formatter(errors: Iterable[float], values: Iterable[float] = ()) -> Callable
 
 
 def p_value(p: float) -> str:
-    """``0.034``, ``<0.001``, or nothing for NaN."""
+    """Format a p-value as ``0.034`` or ``<0.001``. NaN gives an empty string."""
     if math.isnan(p):
         return ""
     return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def percent(level: float) -> str:
-    """``95%``, ``97.5%``."""
+    """Format a confidence level as ``95%`` or ``97.5%``."""
     return f"{100 * level:.10g}%"
 
 
@@ -56,12 +56,12 @@ def _largest_ordinary(values: Iterable[float]) -> float:
 
 
 def _exponent(value: float, digits: int) -> int:
-    """The power of ten of ``value`` once rounded: to two digits, 0.0996 is 0.10."""
+    """Return the power of ten of ``value`` after rounding: to two digits, 0.0996 is 0.10."""
     return int(f"{value:.{digits - 1}e}".partition("e")[2])
 
 
 def _decimals(value: float, digits: int) -> int:
-    """The decimal place of the last of ``digits`` significant digits; negative left of the point."""
+    """Count the decimals that give ``digits`` significant digits. It is negative for tens and above."""
     return digits - 1 - _exponent(value, digits)
 
 

@@ -73,7 +73,7 @@ pre { padding: .7em 1em; background: #f4f4f4; font-size: .85em; white-space: pre
 
 @dataclass(frozen=True)
 class Page:
-    """``figures`` pair captions with SVG images, and ``steps`` pair sentences with code."""
+    """A report page. ``figures`` pair captions with SVG images, and ``steps`` pair sentences with code."""
 
     title: str
     summary: Summary

@@ -43,19 +43,19 @@ class Summary(Content):
     """
 
     def as_text(self) -> str:
-        """Plain text, with the verdict alone on the last line."""
+        """Return plain text, with the verdict alone on the last line."""
         return text.render(self)
 
     def as_html(self) -> str:
-        """An HTML fragment with its own styles, no script and no network request."""
+        """Return an HTML fragment with its own styles, no script and no network request."""
         return html.render(self)
 
     def as_latex(self) -> str:
-        """A LaTeX fragment that needs only the ``booktabs`` package."""
+        """Return a LaTeX fragment that needs only the ``booktabs`` package."""
         return latex.render(self)
 
     def as_markdown(self) -> str:
-        """Markdown with pipe tables, as GitHub, Jupyter and Quarto read it."""
+        """Return Markdown with pipe tables, as GitHub, Jupyter and Quarto read it."""
         return markdown.render(self)
 
     def __repr__(self) -> str:

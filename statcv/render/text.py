@@ -66,7 +66,7 @@ def _grid(table: Table) -> str:
 
 
 def _name_width(rows: list[list[str]], align: str) -> int:
-    """How wide the left-aligned columns may be, once the numbers have their room."""
+    """Return the greatest width of a left-aligned column that leaves room for the numbers."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     names = [width for width, side in zip(widths, align, strict=True) if side == "l"]
     room = _WIDTH - _GAP * (len(widths) - 1) - (sum(widths) - sum(names))

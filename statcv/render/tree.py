@@ -9,7 +9,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Branch:
-    """A node: the position of its parent (-1 for the root), and the condition that leads to it."""
+    """A node of a tree, with its parent's position (-1 for the root) and the condition that leads to it."""
 
     parent: int
     condition: str
@@ -76,7 +76,7 @@ class PrunedTree:
         return ax
 
     def _heights(self) -> list[float]:
-        """Leaves in order, and each node midway between its children."""
+        """Return each node's height. Leaves are in order, and a parent is midway between its children."""
         children: list[list[float]] = [[] for _ in self.branches]
         heights, leaf = [0.0] * len(self.branches), self.leaves
         for place in reversed(range(len(self.branches))):

@@ -1,4 +1,4 @@
-"""Fitting users' text to a width, for every format that has to do so itself."""
+"""Line wrapping for names and formulas, shared by the formats that wrap their own text."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _AFTER_OPERATOR = re.compile(r"(?<=[+*:,~/])(?![*/])")
 
 
 def one_line(text: str) -> str:
-    """Line breaks, tabs and other control characters become one space."""
+    """Replace each run of line breaks, tabs and other control characters with one space."""
     return _CONTROLS.sub(" ", text).strip()
 
 
@@ -22,7 +22,7 @@ def pieces(word: str, most: int) -> Iterator[str]:
 
 
 def wrap_label(text: str, width: int, indent: str = "") -> list[str]:
-    """A name or formula as lines no longer than ``width``, all but the first indented."""
+    """Wrap a name or formula into lines no longer than ``width``, and indent all but the first."""
     text = one_line(text)
     if len(text) <= width:
         return [text]
@@ -37,7 +37,7 @@ def wrap_label(text: str, width: int, indent: str = "") -> list[str]:
 
 
 def widest_allowed(widths: Sequence[float], room: float) -> float:
-    """The cap at which columns of these natural widths fill ``room``, the widest giving way first."""
+    """Return the width to which the widest columns must be cut for all the columns to fit ``room``."""
     for place, width in enumerate(sorted(widths)):
         share = room / (len(widths) - place)
         if width > share:

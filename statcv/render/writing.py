@@ -12,7 +12,7 @@ from statcv.base.errors import StatcvError
 
 
 def write_file(path: str | os.PathLike[str], content: bytes) -> None:
-    """A failure leaves an earlier file of that name as it was."""
+    """Write a file atomically, so that a failure leaves an earlier file of that name as it was."""
     target = Path(path).expanduser()
     try:
         if target.exists() and not target.is_file():  # a device or a pipe must not be replaced

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 from statsmodels.stats.proportion import proportion_confint
 
 from statcv.render import plots
-from statcv.render.plots.labels import labels
+from statcv.render.labels import labels
 
 NAN = float("nan")
 AWKWARD = r"_a $\nonsense{$"

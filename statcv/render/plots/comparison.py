@@ -1,4 +1,4 @@
-"""Models as paired differences from the best one."""
+"""The plot of each model's paired difference from the best one."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from statcv.render import canvas
+from statcv.render.labels import label
 from statcv.render.numbers import percent
-from statcv.render.plots import canvas
-from statcv.render.plots.labels import label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,16 +33,16 @@ def differences(
     level: float,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each model's difference from the best, which comes first. A NaN difference is a failed model."""
+    """Plot each model's difference from the best, which comes first. A failed model's difference is NaN."""
     diff, lower, upper = (np.asarray(each, dtype=float) for each in (diff, lower, upper))
     ax = canvas.row_axes(ax, names)
     canvas.make_room_for_runaways(ax, "x", np.fmax(np.abs(diff), (upper - lower) / 2))
     ax.axvline(0, **canvas.GUIDE)
-    standing = np.where(np.asarray(in_best_set, dtype=bool), "in the best set", "outside the best set")
-    standing[:1] = "best"
+    is_best, kept = np.arange(diff.size) == 0, np.asarray(in_best_set, dtype=bool)
+    standings = (is_best, kept & ~is_best, ~kept & ~is_best)
     key: canvas.Key = []
-    for kind, look in _LOOKS.items():
-        rows = np.flatnonzero((standing == kind) & np.isfinite(diff))
+    for (kind, look), members in zip(_LOOKS.items(), standings, strict=True):
+        rows = np.flatnonzero(members & np.isfinite(diff))
         if rows.size:
             ax.hlines(rows, lower[rows], upper[rows], color=look["color"], linewidth=1.5)
             key.append((ax.plot(diff[rows], rows, linestyle="none", zorder=3, **look)[0], kind))

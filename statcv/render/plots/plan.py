@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from statcv.render.plots import canvas
-from statcv.render.plots.labels import label, labels
+from statcv.render import canvas
+from statcv.render.labels import label, labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,7 +20,7 @@ _FEW_RUNS = 10
 def fold_plan(
     roles: np.ndarray, folds: Sequence[str], *, rows: np.ndarray, xlabel: str, ax: Axes | None = None
 ) -> Axes:
-    """One band a fold. ``roles`` is folds by rows, of 0 (unused), 1 (training) and 2 (held out).
+    """Plot one band per fold. ``roles`` is folds by rows, of 0 (unused), 1 (training) and 2 (held out).
 
     ``rows`` holds the rising x positions of its columns.
     """
@@ -46,7 +46,7 @@ def fold_plan(
 
 
 def _edges(rows: np.ndarray) -> np.ndarray:
-    """Each row shown reaches halfway to its neighbours."""
+    """Return the edges of the rows shown, each of which reaches halfway to its neighbours."""
     return np.r_[rows[0] - 0.5, (rows[:-1] + rows[1:]) / 2, rows[-1] + 0.5]
 
 

@@ -1,4 +1,4 @@
-"""Held-out predictions against what was observed."""
+"""Plots of held-out predictions against the observed values or classes."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from statcv.render.plots import canvas
-from statcv.render.plots.labels import label, labels
+from statcv.render import canvas
+from statcv.render.labels import label, labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,7 +21,7 @@ _MOST_NAMED = 40
 def observed_predicted(
     observed: ArrayLike, predicted: ArrayLike, *, response: str, ax: Axes | None = None
 ) -> Axes:
-    """Observed values against held-out predictions, with the line on which they would be equal."""
+    """Plot observed values against held-out predictions, with the line on which they would be equal."""
     observed, predicted = np.asarray(observed, dtype=float), np.asarray(predicted, dtype=float)
     ax = canvas.axes(ax, 5.2, 5.0)
     ax.plot(predicted, observed, **canvas.cloud(observed.size))
@@ -35,7 +35,7 @@ def observed_predicted(
 
 
 def confusion(matrix: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """A confusion matrix whose rows are the observed classes and whose columns are the predicted ones."""
+    """Plot a confusion matrix, with the observed classes in rows and the predicted ones in columns."""
     counts = matrix.to_numpy(dtype=float)
     shown = canvas.thinned(len(matrix), _MOST_NAMED)
     names = labels(matrix.index[shown], 24, 2 if len(shown) <= 8 else 1)

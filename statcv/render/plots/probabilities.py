@@ -1,4 +1,4 @@
-"""Predicted probabilities: how well they rank rows (ROC), and whether they mean what they say."""
+"""ROC curves and calibration curves of predicted probabilities."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from statcv.render.plots import canvas
+from statcv.render import canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,14 +23,14 @@ _Z = NormalDist().inv_cdf(0.975)
 
 
 def roc(curves: Mapping[str, Curve], *, ax: Axes | None = None) -> Axes:
-    """One ROC curve an entry: a model, or a class against the rest."""
+    """Plot one ROC curve per entry, which is a model or one class against the rest."""
     ax = _unit_square(ax, curves, _draw_roc, "chance")
     ax.set(xlabel="False positive rate (1 − specificity)", ylabel="True positive rate (sensitivity)")
     return ax
 
 
 def calibration(curves: Mapping[str, Curve], *, ax: Axes | None = None) -> Axes:
-    """The observed share against the mean predicted probability, in bins of about equal weight.
+    """Plot the observed share against the mean predicted probability, in bins of about equal weight.
 
     The bars are Wilson's 95% intervals, at the effective number of rows that the weights leave.
     """
@@ -93,7 +93,7 @@ def _draw_calibration(ax: Axes, curve: Curve, position: int) -> Line2D:
 def _binned(
     positive: np.ndarray, probability: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each bin's mean probability, observed share and effective number of rows (Kish's)."""
+    """Return each bin's mean probability, observed share and effective number of rows (Kish's)."""
     bins = _bin_numbers(probability, weights)
     total, predicted, observed, squares = (
         np.bincount(bins, weights * each) for each in (1.0, probability, positive, weights)
@@ -102,7 +102,7 @@ def _binned(
 
 
 def _bin_numbers(probability: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Bins 0, 1, 2... of about equal weight. Equal probabilities always share one."""
+    """Assign the rows to bins 0, 1, 2... of about equal weight. Equal probabilities share a bin."""
     distinct, which = np.unique(probability, return_inverse=True)
     count = int(np.clip(probability.size // _ROWS_A_BIN, 2, _MOST_BINS))
     if distinct.size <= count:

@@ -1,4 +1,4 @@
-"""Scores by fold."""
+"""The plot of each fold's score."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from statcv.render.plots import canvas
-from statcv.render.plots.labels import label
+from statcv.render import canvas
+from statcv.render.labels import label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,7 +26,7 @@ def fold_scores(
     interval: tuple[float, float] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each fold's score beside the estimate from all folds.
+    """Plot each fold's score beside the estimate from all folds.
 
     A few models are lines across the folds, which shows their pairing. Many models, or several with many
     folds, get a row each. ``interval`` is drawn for a single model.
@@ -100,6 +100,6 @@ def _rows(ax: Axes | None, scores: dict[str, np.ndarray], overall: np.ndarray) -
 
 
 def _order_statistics(scores: np.ndarray) -> np.ndarray:
-    """The finite scores; if there are many, evenly spaced ranks of them, both extremes included."""
+    """Sort the finite scores. If there are many, keep evenly spaced ranks, including both extremes."""
     ordered = np.sort(scores[np.isfinite(scores)])
     return ordered[np.linspace(0, ordered.size - 1, min(ordered.size, _MOST_IN_ROW)).round().astype(int)]

@@ -1,4 +1,4 @@
-"""The cross-validated score along a tuning parameter."""
+"""The plot of the cross-validated score against a tuning parameter."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from statcv.render.plots import canvas
-from statcv.render.plots.labels import label
+from statcv.render import canvas
+from statcv.render.labels import label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,7 +32,7 @@ def tuning_curve(
     series: Sequence[str] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each candidate's estimate and standard error, with the two choices marked.
+    """Plot each candidate's estimate and standard error, and mark the best and the one-SE choice.
 
     ``best_min`` and ``best_1se`` are positions. ``series`` names each candidate's setting of the other
     parameters, and each setting gets a line. A NaN estimate is a failed candidate.
@@ -62,7 +62,7 @@ def tuning_curve(
 
 
 def _members(series: list[str], chosen: list[int]) -> dict[str, np.ndarray]:
-    """Each series' candidates. If only some series can be named, the chosen ones come first."""
+    """Group the candidates by series. If only some series can be named, the chosen ones come first."""
     first = [series[row] for row in chosen] if len(set(series)) > canvas.MOST_SERIES else []
     names = np.array(series, dtype=object)
     return {name: np.flatnonzero(names == name) for name in dict.fromkeys([*first, *series])}
@@ -89,7 +89,7 @@ def _number_axis(ax: Axes, values: Sequence[object]) -> np.ndarray:
 
 
 def _label_axis(ax: Axes, values: Sequence[object], members: list[np.ndarray]) -> np.ndarray:
-    """Labels in order of first appearance, with series set a little apart so that their bars show."""
+    """Return x positions for values that are not numbers. Series are set apart so that their bars show."""
     places = {name: place for place, name in enumerate(dict.fromkeys(map(str, values)))}
     canvas.name_ticks(ax, list(places), 25)
     ax.set_xlim(-0.5, len(places) - 0.5)
@@ -115,6 +115,6 @@ def _draw_series(
 
 
 def _threshold(estimate: np.ndarray, se: np.ndarray, best: int) -> float:
-    """One standard error from the best, towards the worse candidates."""
+    """Return the score that is one standard error from the best, towards the worse candidates."""
     greater_is_better = (estimate < estimate[best]).sum() > (estimate > estimate[best]).sum()
     return float(estimate[best] + (-se[best] if greater_is_better else se[best]))

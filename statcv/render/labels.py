@@ -1,4 +1,4 @@
-"""Users' names and formulas as plot labels: short, distinct and literal."""
+"""Short, distinct and literal plot labels for names and formulas."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ _BEFORE_TERM = re.compile(r"(?<=~)|(?=\+)")
 
 
 def label(name: object, width: int = 60, lines: int = 2) -> str:
-    """One label that matplotlib shows literally."""
+    """Return one label that matplotlib shows literally."""
     return labels([name], width, lines)[0]
 
 
 def labels(names: Iterable[object], width: int, lines: int) -> list[str]:
-    """Labels of about ``width`` by ``lines`` characters, which matplotlib shows literally.
+    """Return labels of about ``width`` by ``lines`` characters, which matplotlib shows literally.
 
     Names that are too long first lose the terms they all share, then their middles. Any that still look
     alike are numbered by position.

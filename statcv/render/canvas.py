@@ -1,4 +1,4 @@
-"""What the plots share: the figure, the styles, legends and named ticks."""
+"""The figure, styles, legends and named ticks that the plots share."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from statcv.base.errors import StatcvError
-from statcv.render.plots.labels import labels
+from statcv.render.labels import labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,7 +37,7 @@ _MANY_POINTS = 2000
 
 
 def axes(ax: Axes | None, width: float = 6.4, height: float = 4.2) -> Axes:
-    """The caller's axes as they are, or those of a new figure of this size in inches."""
+    """Return the caller's axes unchanged, or those of a new figure of this size in inches."""
     if ax is None:
         from matplotlib import pyplot
 
@@ -49,12 +49,12 @@ def axes(ax: Axes | None, width: float = 6.4, height: float = 4.2) -> Axes:
 
 
 def inches(texts: Sequence[str]) -> float:
-    """About how wide the widest of these labels is."""
+    """Estimate the width in inches of the widest of these labels."""
     return _CHARACTER * max((len(line) for text in texts for line in text.splitlines()), default=0)
 
 
 def row_axes(ax: Axes | None, names: Sequence[str]) -> Axes:
-    """Axes with one named row a model, at 0, 1, 2... from the top."""
+    """Return axes with one named row per model, at heights 0, 1, 2... from the top."""
     texts = labels(names, 48, 4 if len(names) <= 10 else 2)
     lines = max((text.count("\n") + 1 for text in texts), default=1)
     ax = axes(ax, 5.2 + inches(texts), 1.3 + max(len(names), 3) * (0.12 + 0.14 * lines))
@@ -66,7 +66,7 @@ def row_axes(ax: Axes | None, names: Sequence[str]) -> Axes:
 
 
 def style(position: int, markersize: float = 5) -> dict[str, Any]:
-    """How a series is drawn. Those past the first few share one faint look."""
+    """Return the line style of a series. Those past the first few share one faint style."""
     if position >= MOST_SERIES:
         return {"color": GREY, "alpha": 0.35, "linewidth": 0.7, "marker": ".", "markersize": 2, "zorder": 1}
     colour, marker, dashes = _STYLES[position]
@@ -80,7 +80,7 @@ def style(position: int, markersize: float = 5) -> dict[str, Any]:
 
 
 def cloud(count: int) -> dict[str, Any]:
-    """How ``count`` unjoined points are drawn: the more there are, the smaller and fainter."""
+    """Return the style of ``count`` scattered points. The more there are, the smaller and fainter."""
     return {
         "color": BLUE,
         "linestyle": "none",
@@ -93,14 +93,14 @@ def cloud(count: int) -> dict[str, Any]:
 
 
 def over_cloud() -> dict[str, Any]:
-    """How a line is drawn so that it shows against a dense `cloud`."""
+    """Return the style of a line that must show against a dense `cloud` of points."""
     from matplotlib.patheffects import withStroke
 
     return {"color": ORANGE, "linewidth": 1.4, "path_effects": [withStroke(linewidth=3, foreground="white")]}
 
 
 def series_labels(names: Sequence[str]) -> list[str]:
-    """Legend labels for series drawn with `style`; the last one counts those that share the faint look."""
+    """Return the legend labels of the series. The last one counts those that share the faint `style`."""
     others = len(names) - MOST_SERIES
     if others <= 1:
         return labels(names, _LEGEND_WIDTH, 3)
@@ -108,7 +108,7 @@ def series_labels(names: Sequence[str]) -> list[str]:
 
 
 def legend(ax: Axes, key: Key, place: Literal["above", "beside"]) -> None:
-    """A legend outside the axes, where it can hide no data."""
+    """Add a legend outside the axes, where it can hide no data."""
     places: dict[str, dict[str, Any]] = {
         "above": {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": len(key), "columnspacing": 1.2},
         "beside": {
@@ -129,7 +129,7 @@ def legend(ax: Axes, key: Key, place: Literal["above", "beside"]) -> None:
 
 
 def thinned(count: int, most: int) -> range:
-    """At most ``most`` evenly spaced positions out of ``count``."""
+    """Return at most ``most`` evenly spaced positions out of ``count``."""
     return range(0, count, max(math.ceil(count / most), 1))
 
 
@@ -174,7 +174,7 @@ def mark_row(ax: Axes, row: int, word: str) -> None:
 
 
 def mark_columns(ax: Axes, positions: np.ndarray, word: str) -> Key:
-    """Crosses along the x axis where there is nothing to draw, and their legend entry."""
+    """Draw crosses along the x axis where a value is missing, and return their legend entry."""
     if not positions.size:
         return []
     heights = np.full(positions.size, 0.025)
