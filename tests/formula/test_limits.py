@@ -69,22 +69,22 @@ def test_a_formula_that_expands_too_far_is_refused(right, words, wide):
 
 
 @pytest.mark.parametrize(
-    ("formula", "words"),
+    ("formula", "rows", "words"),
     [
-        ("y ~ .", "^id has 100,000 levels"),
-        ("y ~ C(a * 300 + b)", r"^C\(a \* 300 \+ b\) has .* the limit is 5,000"),
-        ("y ~ x + C(a) * C(b)", r"largest term is C\(a\):C\(b\)"),
-        ("y ~ x + C(shop)", r"largest term is C\(shop\)"),
-        ("y ~ bs(x, 400):bs(z, 400)", r"largest term is bs\(x, 400\):bs\(z, 400\)"),
-        ("y ~ te(cr(x, 60), cr(z, 60))", "largest term is te"),
-        ("id ~ x", "100,000 classes"),
+        ("y ~ .", 10_000, "^id has 10,000 levels"),
+        ("y ~ C(a * 300 + b)", 100_000, r"^C\(a \* 300 \+ b\) has .* the limit is 5,000"),
+        ("y ~ x + C(a) * C(b)", 100_000, r"largest term is C\(a\):C\(b\)"),
+        ("y ~ x + C(shop)", 100_000, r"largest term is C\(shop\)"),
+        ("y ~ bs(x, 400):bs(z, 400)", 100_000, r"largest term is bs\(x, 400\):bs\(z, 400\)"),
+        ("y ~ te(cr(x, 60), cr(z, 60))", 100_000, "largest term is te"),
+        ("id ~ x", 10_000, "10,000 classes"),
     ],
 )
-def test_a_design_too_large_is_refused_before_it_is_built(formula, words, long):
+def test_a_design_too_large_is_refused_before_it_is_built(formula, rows, words, long):
     tracemalloc.start()
     try:
         with pytest.raises(statcv.StatcvError, match=words):
-            statcv.cv(formula, long)
+            statcv.cv(formula, long[:rows])
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
