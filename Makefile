@@ -1,14 +1,22 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+UV := $(BIN)/uv -q
+ONE_THREAD := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1
+PYTEST := pytest -q -n 2 --dist worksteal
 
-.PHONY: demo test lint docs lowest benchmark calibration
+# uv installs no bytecode. Unless Python may cache it, every new process compiles the libraries again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo install test lint docs lowest wheel benchmark calibration
 
 demo: $(VENV)/.core
 	$(BIN)/statcv compare auto "mpg ~ poly(horsepower, 2)" "mpg ~ weight + year" "log(mpg) ~ weight + year"
 
+install: $(VENV)/.test $(VENV)/.lint $(VENV)/.docs
+
 test: $(VENV)/.test
-	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+	$(ONE_THREAD) $(BIN)/$(PYTEST)
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -18,13 +26,18 @@ lint: $(VENV)/.test $(VENV)/.lint
 
 # Builds the manual, running every example in it.
 docs: $(VENV)/.test $(VENV)/.docs
-	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/sphinx-build -q -W --keep-going docs docs/_build/html
+	$(ONE_THREAD) PATH="$(abspath $(BIN)):$$PATH" $(BIN)/sphinx-build -q -W --keep-going docs docs/_build/html
 
-# The tests again, with every direct dependency at the lowest version that pyproject.toml allows.
-lowest: $(VENV)/.lint
-	$(BIN)/uv venv -q --clear --python $(BIN)/python $(VENV)-lowest
-	$(BIN)/uv pip install -q --python $(VENV)-lowest --resolution lowest-direct -e ".[test]"
-	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(VENV)-lowest/bin/pytest -q -n 2
+# The tests, with every direct dependency at the lowest version that pyproject.toml allows.
+# LOWEST_ARGS are passed to pytest; without them every test runs.
+lowest: | $(BIN)/uv
+	$(UV) venv --clear --python $(BIN)/python $(VENV)-lowest
+	$(UV) pip install --python $(VENV)-lowest --resolution lowest-direct -e ".[test]"
+	$(ONE_THREAD) $(VENV)-lowest/bin/$(PYTEST) $(LOWEST_ARGS)
+
+# The main job from a built wheel, outside the checkout and without the extras.
+wheel: | $(BIN)/uv
+	PATH="$(abspath $(BIN)):$$PATH" bash .ci/wheel
 
 benchmark: $(VENV)/.core
 	$(BIN)/python tests/benchmarks/speed.py
@@ -32,13 +45,14 @@ benchmark: $(VENV)/.core
 calibration: $(VENV)/.core
 	$(BIN)/python tests/benchmarks/calibration.py
 
-$(BIN)/python:
+$(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -q "uv>=0.8"
 
-$(VENV)/.core: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e .
+$(VENV)/.core: pyproject.toml | $(BIN)/uv
+	$(UV) pip install --python $(VENV) -e .
 	@touch $@
 
-$(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e ".[$*]"
+$(VENV)/.%: pyproject.toml | $(BIN)/uv
+	$(UV) pip install --python $(VENV) -e ".[$*]"
 	@touch $@
