@@ -1,34 +1,14 @@
-"""The one table model that every output format is written from."""
-
-from __future__ import annotations
+"""A result's summary, with one method for each output format."""
 
 from dataclasses import dataclass
 
 from statcv.render import html, latex, markdown, text
-
-
-@dataclass(frozen=True)
-class Table:
-    """Cells that are already formatted, with a caption above and prose below.
-
-    ``align`` has one ``"l"`` or ``"r"`` a column. A table without columns shows only its prose.
-    """
-
-    columns: tuple[str, ...]
-    rows: tuple[tuple[str, ...], ...]
-    align: str
-    caption: str = ""
-    footer: str = ""
-
-    def __post_init__(self) -> None:
-        if len(self.align) != len(self.columns) or set(self.align) - set("lr"):
-            raise ValueError(f"align needs one 'l' or 'r' for each of {self.columns}, not {self.align!r}.")
-        if any(len(row) != len(self.columns) for row in self.rows):
-            raise ValueError(f"Every row needs one cell for each of {self.columns}.")
+from statcv.render.content import Content
+from statcv.render.content import Table as Table
 
 
 @dataclass(frozen=True, repr=False)
-class Summary:
+class Summary(Content):
     """A result in words and tables. It prints as text, and shows as HTML in a notebook.
 
     Names and formulas stay literal text in every format.
@@ -62,26 +42,20 @@ class Summary:
     The MSE is about 19.
     """
 
-    title: str
-    facts: tuple[tuple[str, str], ...]
-    tables: tuple[Table, ...]
-    notes: tuple[str, ...]
-    verdict: str
-
     def as_text(self) -> str:
-        """Plain text, with the verdict alone on the last line."""
+        """Return plain text, with the verdict alone on the last line."""
         return text.render(self)
 
     def as_html(self) -> str:
-        """An HTML fragment with its own styles, no script and no network request."""
+        """Return an HTML fragment with its own styles, no script and no network request."""
         return html.render(self)
 
     def as_latex(self) -> str:
-        """A LaTeX fragment that needs only the ``booktabs`` package."""
+        """Return a LaTeX fragment that needs only the ``booktabs`` package."""
         return latex.render(self)
 
     def as_markdown(self) -> str:
-        """Markdown with pipe tables, as GitHub, Jupyter and Quarto read it."""
+        """Return Markdown with pipe tables, as GitHub, Jupyter and Quarto read it."""
         return markdown.render(self)
 
     def __repr__(self) -> str:

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import textwrap
-from typing import TYPE_CHECKING
 
+from statcv.render.content import Content, Table
 from statcv.render.wrapping import one_line, widest_allowed, wrap_label
-
-if TYPE_CHECKING:
-    from statcv.render.summary import Summary, Table
 
 _WIDTH = 88
 _GAP = 2  # between columns
 _NARROWEST = 32  # a wide table runs past the margin sooner than wrap names tighter than this
 
 
-def render(summary: Summary) -> str:
+def render(summary: Content) -> str:
     blocks = [
         _prose(summary.title),
         _facts(summary.facts),
@@ -69,7 +66,7 @@ def _grid(table: Table) -> str:
 
 
 def _name_width(rows: list[list[str]], align: str) -> int:
-    """How wide the left-aligned columns may be, once the numbers have their room."""
+    """Return the greatest width of a left-aligned column that leaves room for the numbers."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     names = [width for width, side in zip(widths, align, strict=True) if side == "l"]
     room = _WIDTH - _GAP * (len(widths) - 1) - (sum(widths) - sum(names))
