@@ -136,7 +136,8 @@ def _build(
         )
     factors = [*weights.values(), *([] if written.trials is None else [written.trials])]
     method = model.method.for_response(response, bool(factors))
-    _check_accepted(method, response, [*vectors, *(["offset"] if formula.offsets else [])], bool(side.used))
+    given = [*vectors, *(["offset"] if formula.offsets else [])]
+    _check_accepted(model.kind, method, response, given, bool(side.used))
     table = {key: rows.take(column) for key, column in formula.columns.items()}
     values, doubts = ({}, []) if side.coding == "none" else side.checked_values(table, rows)
     sources = formula.response.columns
@@ -154,21 +155,23 @@ def _build(
     return frame, method
 
 
-def _check_accepted(method: Method, response: Response, given: list[str], has_predictors: bool) -> None:
+def _check_accepted(kind: str, method: Method, response: Response, given: list[str], has_terms: bool) -> None:
     """Refuse whatever the method has not declared, so that nothing can be ignored silently."""
-    subject = f"This model ({method.title(response)})"
+    name = method.name or kind
     for role in given:
+        if role in _OFFSETS and role not in method.accepts:
+            raise StatcvError(f"{name} cannot use an {role}. Remove it, or make it a predictor.")
         if role not in method.accepts:
-            what, remedy = (f"an {role}", ", or make it a predictor") if role in _OFFSETS else (role, "")
-            raise StatcvError(f"{subject} cannot use {what}. Leave that out{remedy}.")
+            raise StatcvError(f"{name} takes no {role}. Leave them out, or use another model.")
     if response.trials is not None and "trials" not in method.responses:
-        raise StatcvError(f"{subject} needs one class per row, not counts. Use glm(..., family='binomial').")
+        raise StatcvError(f"{name} needs one class per row, not counts. Use glm(..., family='binomial').")
     if response.kind not in method.responses:
+        takes = "at most two" if response.kind == "multiclass" else "more than two"
         raise StatcvError(
-            f"{subject} cannot predict the {len(response.classes)} classes of {response.name}. Use mnlogit, "
+            f"{name} takes {takes} classes, but {response.name} has {len(response.classes)}. Use mnlogit, "
             "or statcv.estimator with a classifier such as scikit-learn's LogisticRegression."
         )
-    if method.needs_predictors and not has_predictors:
+    if method.needs_predictors and not has_terms:
         raise StatcvError(
-            f"{subject} needs at least one predictor. For the null model, use the formula 'y ~ 1'."
+            f"{name} needs at least one predictor. For the null model, use the formula 'y ~ 1'."
         )

@@ -35,7 +35,7 @@ def _statsmodels(y: Any, x: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Multinomial(Method):
-    responses, has_likelihood = frozenset({"binary", "multiclass"}), True
+    name, responses, has_likelihood = "mnlogit", frozenset({"binary", "multiclass"}), True
 
     def for_response(self, response: Response, weighted: bool) -> Method:
         return Multinomial(family=LOGIT if response.kind == "binary" else Family("multinomial", "logit"))

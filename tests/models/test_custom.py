@@ -38,7 +38,9 @@ def test_arima_under_forward_folds_equals_a_literal_loop(macro):
     model = statcv.custom("inflation ~ 1", fit, lambda arima, new: arima.forecast(len(new)))
     result = statcv.cv(model, macro, folds=statcv.folds.forward("date", k=2))
     rows = macro.dropna(subset="inflation")
-    expected = [fit(rows.head(n)).forecast(m) for n, m in result.scores[["n_train", "n_test"]].values.tolist()]
+    expected = [
+        fit(rows.head(n)).forecast(m) for n, m in result.scores[["n_train", "n_test"]].values.tolist()
+    ]
     np.testing.assert_allclose(result.predictions["predicted"], np.concatenate(expected))
 
 

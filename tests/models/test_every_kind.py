@@ -157,7 +157,7 @@ def test_what_it_accepts_has_an_effect_and_all_else_is_refused(kind, role):
     if role.removesuffix("()") in model.method.accepts and (role != "exposure" or has_log_link):
         assert np.abs(predicted(changed()) - predicted(run(model))).max() > 1e-3
     else:
-        with pytest.raises(statcv.StatcvError, match=r"cannot use|exposure needs a log link"):
+        with pytest.raises(statcv.StatcvError, match=r"cannot use|takes no|exposure needs a log link"):
             changed()
 
 

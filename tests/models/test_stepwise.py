@@ -101,3 +101,10 @@ def test_a_saturated_count_model_is_a_fair_start():
 def test_an_unknown_setting_is_refused(arguments):
     with pytest.raises(statcv.StatcvError, match="Unknown"):
         statcv.stepwise("y ~ x", **arguments)
+
+
+def test_a_poisson_search_is_named_and_inspected_as_a_poisson_glm(visits):
+    result = statcv.cv(statcv.stepwise("visits ~ diseases", family="poisson"), visits, k=2)
+    plain = statcv.cv(statcv.glm("visits ~ diseases", "poisson"), visits, k=2)
+    assert "GLM: poisson, log link, stepwise" in dict(result.summary().facts)["Model"]
+    np.testing.assert_allclose(result.fit(1).params, plain.fit(1).params)

@@ -203,3 +203,15 @@ def test_formulas_in_a_file_do_not_see_the_callers_variables():
     degree = 2  # noqa: F841
     with pytest.raises(statcv.StatcvError, match="degree"):
         Analysis(analysis('data = "auto"\nmodels = ["mpg ~ poly(year, degree)"]')).run()
+
+
+def test_the_methods_are_not_decided_by_a_columns_or_a_metrics_name(tmp_path):
+    data = AUTO.assign(smearing=AUTO["weight"].where(AUTO["year"] > 70))
+    worst = statcv.Metric(lambda y, p: abs(y - p).max(), greater_is_better=False)
+    named = statcv.cv("mpg ~ smearing", data, k=3, metric={"MSE": worst})
+    true = statcv.cv("log(mpg) ~ weight", data, k=3, metric={"error": "mse"}, scale="original")
+    for result, is_so in ((named, False), (true, True)):
+        result.save(tmp_path / "run.json")
+        for each in (result, statcv.load(tmp_path / "run.json")):
+            text = methods.paragraph(each, each._provenance())
+            assert ("Duan" in text, "mean squared error" in text) == (is_so, is_so)

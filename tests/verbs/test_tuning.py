@@ -246,3 +246,12 @@ def test_a_name_that_means_two_things_is_refused(auto):
     alpha = 2  # noqa: F841
     with pytest.raises(statcv.StatcvError, match="Rename the variable"):
         statcv.tune(statcv.ridge("mpg ~ I(weight ** alpha)"), auto, [1, 2])
+
+
+def test_a_path_is_searched_where_the_grid_also_changes_the_response():
+    auto = statcv.datasets.load("auto")
+    table = statcv.tune(
+        statcv.ridge("I(mpg ** p) ~ weight"), auto, {"p": [1, 0.5], "alpha": [0.1, 9]}, k=3
+    ).table
+    alone = statcv.cv(statcv.ridge("sqrt(mpg) ~ weight", 9), auto, k=3, scale="original")
+    assert table["estimate"].iloc[-1] == pytest.approx(alone.estimate)
