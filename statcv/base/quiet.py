@@ -1,7 +1,7 @@
-"""Catch other libraries' warnings during a fit, safely when folds run in threads.
+"""Catch other libraries' warnings during a fit, in the thread that fits and in no other.
 
-``warnings.catch_warnings`` changes the whole process, so overlapping uses would swap one fold's
-warnings for another's. Here the first thread in opens one such block and the last one out closes it.
+``warnings.catch_warnings`` changes the whole process. Here one filter, which matches only in a thread that is
+listening, sends that thread's warnings to a hook, and the hook passes on those of all other threads.
 """
 
 from __future__ import annotations
@@ -9,31 +9,41 @@ from __future__ import annotations
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import numpy as np
 
 _lock = threading.Lock()
-_block = ExitStack()
 _listeners: dict[int, list[list[Warning]]] = {}
+_shown_by = [warnings.showwarning]
 
 
-def _record(message: Warning, *_: object, **__: object) -> None:
-    listeners = _listeners.get(threading.get_ident())
-    if listeners:
+class _WhileListening(type):
+    def __subclasscheck__(cls, subclass: type) -> bool:
+        return threading.get_ident() in _listeners
+
+
+class _AnyWarningWhileListening(Warning, metaclass=_WhileListening):
+    """As a filter's category, it matches every warning of a listening thread."""
+
+
+def _record(message: Any, *details: Any, **more: Any) -> None:
+    if listeners := _listeners.get(threading.get_ident()):
         listeners[-1].append(message)
+    else:
+        _shown_by[0](message, *details, **more)
 
 
 @contextmanager
 def quietly() -> Iterator[list[Warning]]:
-    """Show no warnings inside the block; yield the list of those this thread raises."""
+    """Show none of this thread's warnings inside the block, and yield the list of them."""
     heard: list[Warning] = []
     thread = threading.get_ident()
     with _lock:
-        if not _listeners:
-            _block.enter_context(warnings.catch_warnings())
-            warnings.simplefilter("always")
-            warnings.showwarning = _record  # type: ignore[assignment]
+        warnings.simplefilter("always", _AnyWarningWhileListening)
+        if warnings.showwarning is not _record:
+            _shown_by[0], warnings.showwarning = warnings.showwarning, _record
         _listeners.setdefault(thread, []).append(heard)
     try:
         with np.errstate(all="ignore"):
@@ -44,4 +54,7 @@ def quietly() -> Iterator[list[Warning]]:
             if not _listeners[thread]:
                 del _listeners[thread]
             if not _listeners:
-                _block.close()
+                with suppress(ValueError):
+                    warnings.filters.remove(("always", None, _AnyWarningWhileListening, None, 0))  # type: ignore[attr-defined]
+                if warnings.showwarning is _record:
+                    warnings.showwarning = _shown_by[0]

@@ -83,6 +83,7 @@ folds = _section(
     ("--seed", int, "N", "The same seed gives the same folds [0]."),
     ("--stratify", str, "COLUMN|true|false", "By default, class responses are stratified."),
     ("--groups", str, "COLUMN", "Rows of a group stay together."),
+    ("--cluster", str, "COLUMN", "Independent units for standard errors, which folds may split."),
     ("--folds", str, "COLUMN", "Take the folds from a column."),
     ("--plan", str, "NAME", "holdout, monte_carlo or forward, in place of k-fold."),
     ("--test-size", plain_value, "X", "The share or number held out by holdout and monte_carlo [0.25]."),
@@ -99,6 +100,12 @@ scoring = _section(
         "NAME",
         "mse, rmse, sse, mae, median_ae, r2, deviance, log_score, mer, accuracy, precision, recall, "
         "specificity, f1, auc, log_loss or brier. Repeatable; the first ranks [mse or mer].",
+    ),
+    (
+        "--aggregate",
+        str,
+        "NAME",
+        "folds (default) averages the folds' scores; pooled scores all rows at once.",
     ),
     ("--scale", str, "NAME", "Score log(y) ~ x on the model or the original scale."),
     ("--score-weights", str, "COLUMN", "Weights for the loss."),

@@ -79,11 +79,14 @@ class Outputs:
             write_file(self.output, _encoded(text))
 
 
-def _rendered(result: Result, name: str, command: str) -> str:
+def _rendered(result: Any, name: str, command: str) -> str:
     if name == "html":
         without_windows()
         return page(result, steps=[("With the data in place, run:", command)])
     if name == "csv":
+        warned = {note.text for note in result._notes if note.doubt}
+        for text in (text for text in result.notes if text not in warned):
+            click.echo(f"Note: {text}", err=True)
         return as_csv(result.table)
     return _as_json(result) if name == "json" else getattr(result.summary(), f"as_{name}")()
 
@@ -100,7 +103,8 @@ def _as_json(result: Result) -> str:
         "table": [{name: _finite(value) for name, value in row.items()} for row in rows],
         "notes": result.notes,
     }
-    chosen = {"best": result.best} if hasattr(result, "best") else {}
+    is_alone = bool(getattr(result, "failed", None)) and len(getattr(result, "results", ())) == 1
+    chosen = {"best": None if is_alone else result.best} if hasattr(result, "best") else {}
     return json.dumps(content | chosen, indent=2, ensure_ascii=False, allow_nan=False)
 
 

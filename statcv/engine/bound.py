@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from statcv.base.arrays import Positions
+from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Diagnostic, Note
 from statcv.data.frame import Rows
 from statcv.engine.fit import FittedModel, FoldFit, OneClass, with_losses
 from statcv.engine.rescaling import Rescaling
 from statcv.engine.scoring import RunControl
-from statcv.folds.splits import Splits
+from statcv.folds.splits import Splits, Subset
 from statcv.formula.model import FormulaModel
 from statcv.formula.model_frame import Binding, ModelFrame, Origin, Request, bind_frame
 from statcv.formula.values import Levels
@@ -40,12 +40,13 @@ class BoundModel(ABC):
     origin: Origin | None
     family: Family | None
     is_weighted: bool
+    frequencies: Floats | None
     rescaling: Rescaling | None = None
 
     @abstractmethod
-    def fit_own_scale(self, train: Positions, control: RunControl) -> FoldFit: ...
+    def fit_own_scale(self, train: Subset, control: RunControl) -> FoldFit: ...
 
-    def fit(self, train: Positions, control: RunControl) -> FoldFit:
+    def fit(self, train: Subset, control: RunControl) -> FoldFit:
         fit = self.fit_own_scale(train, control)
         return fit if self.rescaling is None else self.rescaling.applied(fit, control.wanted)
 
@@ -64,9 +65,13 @@ class SingleModel(BoundModel):
     frame: ModelFrame
     method: Method
 
-    def fit_own_scale(self, train: Positions, control: RunControl) -> FoldFit:
+    def fit_own_scale(self, train: Subset, control: RunControl) -> FoldFit:
         classes, method = self.frame.response.classes, self.method
-        if classes and "probability" not in self.predicts and control.scoring.options.threshold != 0.5:
+        if (
+            classes
+            and "probability" not in self.predicts
+            and control.scoring.options.threshold not in (None, 0.5)
+        ):
             raise StatcvError("threshold= needs probabilities, which this model lacks. Leave it out.")
         encoded = self.frame.training_rows(train)
         training = self.frame.with_response(encoded)
@@ -91,22 +96,28 @@ class SingleModel(BoundModel):
             return None
         if not (side.is_fixed or (side.has_fixed_span and not keep_coefficients)):
             return None
-        if frame.weights is not None and not frame.weights[splits.rows].all():
+        if not all(
+            each[splits.rows].all() for each in (frame.weights, frame.frequencies) if each is not None
+        ):
+            return None
+        if splits.copies is not None and frame.frequencies is None:
             return None
         eligible = np.ones(len(splits), dtype=bool)
         for value in frame.design.values.values():
             if isinstance(value, Levels):
                 eligible &= ~splits.starved(value.codes)
-        encoded = frame.training_rows(splits.rows)
-        rows, local = frame.with_response(encoded), splits.within_own_rows()
+        encoded = frame.training_rows(splits.whole)
+        rows, local = frame.with_response(encoded), splits.local or splits
         result = self.method.all_folds(
             AllFolds(rows, local, control, eligible, side.is_fixed, keep_coefficients, tick)
         )
         if result is None:
             return None
-        held_out = with_losses(result.held_out, frame, replace(encoded, rows=splits.held), control.wanted)
+        held_out = with_losses(result.held_out, frame, encoded.at(splits.held), control.wanted)
         return replace(
-            result, held_out=held_out, training=with_losses(result.training, frame, encoded, control.wanted)
+            result,
+            held_out=held_out,
+            training=with_losses(result.training, frame, encoded.at(splits.rows), control.wanted),
         )
 
 
@@ -130,7 +141,8 @@ def bind(model: Model, request: Request) -> Binding[BoundModel]:
             notes=frame.notes,
             origin=frame.origin,
             family=method.family,
-            is_weighted=frame.weights is not None,
+            is_weighted=frame.weights is not None or frame.frequencies is not None,
+            frequencies=frame.frequencies,
         )
 
     return Binding(binding.columns, build)

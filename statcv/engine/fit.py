@@ -65,9 +65,7 @@ class FoldFit:
 
     def predict(self, rows: Positions, wanted: frozenset[str]) -> list[Prediction]:
         predictions = self.model.predict(self.encoded.design, rows)
-        return with_losses(
-            predictions, self.frame, replace(self.encoded, rows=rows), wanted, self.log_jacobian
-        )
+        return with_losses(predictions, self.frame, self.encoded.at(rows), wanted, self.log_jacobian)
 
 
 def with_losses(
@@ -109,7 +107,9 @@ class OneClass(Fitted):
     def predict(self, new: Predictors) -> Prediction:
         label = np.full(len(new), self.code)
         if "probability" in self.predicts:
-            return Prediction(probability=np.eye(self.classes)[label])
+            return Prediction(
+                probability=np.eye(self.classes)[label], label=label if "label" in self.predicts else None
+            )
         return Prediction(label=label, decision_value=label - 0.5 if "score" in self.predicts else None)
 
     def predict_path(self, new: Predictors) -> list[Prediction]:

@@ -162,7 +162,9 @@ def _failure(error: Exception, place: str) -> FitError:
 def _refit(
     model: BoundModel, splits: Splits, control: RunControl, keep_coefficients: bool, fold: int
 ) -> Refit:
-    train, test = (splits.rows, splits.rows) if fold == ALL_ROWS else (splits.train(fold), splits.test(fold))
+    train, test = (
+        (splits.whole, splits.rows) if fold == ALL_ROWS else (splits.training(fold), splits.test(fold))
+    )
     start = time.perf_counter()
     fit = model.fit(train, control)
     fitted = time.perf_counter()

@@ -31,11 +31,13 @@ class Keywords(TypedDict, total=False):
     seed: int | None
     stratify: Any
     groups: Any
+    cluster: Any
     folds: Any
     metric: Any
+    aggregate: str
     scale: str | None
     score_weights: Any
-    threshold: float
+    threshold: float | None
     positive: Any
     level: float
     unseen: str
@@ -51,11 +53,13 @@ class Options(Portable):
     seed: int = 0
     stratify: Any = None
     groups: Any = None
+    cluster: Any = None
     folds: Any = None
     metric: Any = None
+    aggregate: str = "folds"
     scale: str | None = None
     score_weights: Any = None
-    threshold: float = 0.5
+    threshold: float | None = None
     positive: Any = None
     level: float = 0.95
     unseen: str = "average"
@@ -70,7 +74,7 @@ class Options(Portable):
             raise _unknown_option(name, defaults)
         values: dict[str, Any] = {**defaults, **given}
         _refuse_index_pairs(values["folds"])
-        for name in ("stratify", "groups", "folds", "score_weights"):
+        for name in ("stratify", "groups", "cluster", "folds", "score_weights"):
             if isinstance(values[name], Iterator):
                 values[name] = list(values[name])
             values[name] = copy.copy(values[name])
@@ -78,7 +82,7 @@ class Options(Portable):
         values.update(
             seed=checks.whole(seed, "seed", 0, 2**32 - 1),
             repeats=checks.whole(values["repeats"], "repeats", 1, 10_000),
-            threshold=checks.real(values["threshold"], "threshold", 0, 1),
+            aggregate=checks.one_of(values["aggregate"], "value for aggregate", ("folds", "pooled")),
             level=checks.real(values["level"], "level", 0, 1, ends=False),
             unseen=checks.one_of(values["unseen"], "value for unseen", ("average", "error")),
             engine=checks.one_of(values["engine"], "engine", ("auto", "refit")),
@@ -86,6 +90,8 @@ class Options(Portable):
         )
         if values["n_jobs"] == 0:
             raise StatcvError("n_jobs must not be 0. Use 1 for one process, or -1 for one per core.")
+        if values["threshold"] is not None:
+            values["threshold"] = checks.real(values["threshold"], "threshold", 0, 1)
         if values["scale"] is not None:
             values["scale"] = checks.one_of(values["scale"], "scale", ("model", "original"))
         if not isinstance(values["progress"], bool | np.bool_ | None):

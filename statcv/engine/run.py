@@ -10,13 +10,14 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from statcv.base.arrays import Codes
+from statcv.base.arrays import Codes, Floats
 from statcv.base.errors import StatcvError, counted
 from statcv.base.notes import Note
 from statcv.base.quiet import quietly
 from statcv.data.column import Column
 from statcv.data.frame import Frame, Rows, complete_rows, name_counts
 from statcv.engine.bound import BoundModel, bind
+from statcv.engine.frequencies import shared_frequencies
 from statcv.engine.one_scale import Key, on_one_scale
 from statcv.engine.options import Options
 from statcv.engine.scoring import InnerFolds, RunControl, Scoring, default_metric
@@ -78,18 +79,31 @@ def prepare(models: Mapping[str, Model], data: object, options: Options) -> Run:
             bindings = {name: bindings[name] for name in bound}
     bound = on_one_scale(bound, options.scale)
     response = shared_response(list(bound.values()))
-    structure = _structure(plan, options, extras, rows, response)
+    frequencies, doubts = shared_frequencies(bound)
+    structure = _structure(plan, options, extras, rows, response, frequencies)
     weights = (
         read_vector("score_weights", extras["score_weights"], rows) if "score_weights" in extras else None
     )
+    if frequencies is not None and weights is not None and np.array_equal(weights, frequencies):
+        weights = None  # the counts weigh the errors already
     scoring = Scoring(options, rows.index, weights, tuple(metrics or [default_metric(response)]))
     splits = plan.split(structure)
     check_suited(scoring.metrics, response, splits)
     for model in bound.values():
         check_provided(scoring.metrics, model)
     wanted = frozenset(metric.needs for metric in scoring.metrics)
-    control = RunControl(wanted, options.seed, options.engine == "auto", scoring, InnerFolds(plan, structure))
-    scorer, notes = scoring.scorer(response, splits), _dropped(frame.n - rows.n, lacking, len(bound))
+    control = RunControl(
+        wanted,
+        options.seed,
+        options.engine == "auto",
+        scoring.observed(response).positive,
+        scoring,
+        InnerFolds(plan, structure),
+    )
+    scorer, notes = (
+        scoring.scorer(response, splits),
+        [*frame.notes, *_dropped(frame.n - rows.n, lacking, len(bound)), *doubts],
+    )
     return Run(
         dict(models), bound, failures, scorer, control, columns, frame.n, rows.kept, notes, frame.names
     )
@@ -116,7 +130,7 @@ def shared_response(models: list[BoundModel]) -> Response:
 
 
 def _extra_columns(frame: Frame, plan: Plan, options: Options) -> dict[str, Column]:
-    given = {"groups": options.groups, "score_weights": options.score_weights, "stratify": options.stratify}
+    given = {role: getattr(options, role) for role in ("groups", "cluster", "score_weights", "stratify")}
     columns = {
         role: frame.vector(value, role)
         for role, value in given.items()
@@ -127,7 +141,12 @@ def _extra_columns(frame: Frame, plan: Plan, options: Options) -> dict[str, Colu
 
 
 def _structure(
-    plan: Plan, options: Options, extras: dict[str, Column], rows: Rows, response: Response
+    plan: Plan,
+    options: Options,
+    extras: dict[str, Column],
+    rows: Rows,
+    response: Response,
+    frequencies: Floats | None,
 ) -> Structure:
     taken = {role: rows.take(column) for role, column in extras.items()}
     strata, name = None, response.name
@@ -149,6 +168,9 @@ def _structure(
         groups.name if groups else "",
         taken.get("plan"),
         labels,
+        frequencies,
+        sorted_codes(taken["cluster"])[0] if "cluster" in taken else None,
+        np.bincount(rows.kept, minlength=rows.frame.n) > 0,
     )
 
 

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
-from statcv.base.arrays import Floats, Positions
+from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError, listing
 from statcv.engine.options import DEFAULT_FOLDS, Options
 from statcv.folds.k_fold import KFold
 from statcv.folds.plan import Plan, Structure
-from statcv.folds.splits import Splits
+from statcv.folds.splits import Splits, Subset
 from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.scored import Observed
 from statcv.metrics.scoring import Scorer
@@ -32,7 +33,9 @@ class Scoring:
 
     def observed(self, response: Response) -> Observed:
         options = self.options
-        if response.kind != "binary" and (options.positive is not None or options.threshold != 0.5):
+        if response.kind != "binary" and (
+            options.positive is not None or options.threshold not in (None, 0.5)
+        ):
             has = (
                 "is numeric"
                 if response.kind == "numeric"
@@ -56,10 +59,12 @@ class InnerFolds:
     plan: Plan
     structure: Structure
 
-    def split(self, train: Positions, k: int | None) -> Splits:
-        structure = self.structure.take(train)
-        plan = self.plan.inner(k) or KFold(k or max(2, min(DEFAULT_FOLDS, structure.unit_count)))
-        return plan.split(structure).renumbered(train)
+    def split(self, train: Subset, k: int | None) -> Splits:
+        structure = self.structure.take(*train)
+        is_counted = train.frequencies is not None and structure.groups is None
+        units = int(np.asarray(train.frequencies).sum()) if is_counted else structure.unit_count
+        plan = self.plan.inner(k) or KFold(k or max(2, min(DEFAULT_FOLDS, units)))
+        return plan.split(structure).renumbered(train.rows)
 
 
 @dataclass(frozen=True)

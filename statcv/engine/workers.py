@@ -6,11 +6,13 @@ import pickle
 import sys
 import uuid
 from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from statcv.base.errors import StatcvError
 from statcv.base.portable import dumps
 from statcv.base.quiet import quietly
 
@@ -41,7 +43,12 @@ def spread(
     import joblib
 
     # joblib maps an array into its workers' memory rather than sending it with every task.
-    parcel: Any = np.frombuffer(dumps(work), dtype=np.uint8)
+    try:
+        parcel: Any = np.frombuffer(dumps(work), dtype=np.uint8)
+    except (TypeError, pickle.PicklingError) as error:
+        raise StatcvError(
+            f"A model or metric holds something that cannot be sent to a worker ({error}). Use n_jobs=1."
+        ) from error
     client = _dask_client()
     if client is not None:
         # Unlike scattered data, a task's result outlives a lost worker: the scheduler runs it again.
@@ -52,12 +59,19 @@ def spread(
     pool = joblib.Parallel(
         n_jobs if client is None else -1, return_as="generator" if streams else "list", batch_size=1
     )
-    results = pool(joblib.delayed(_in_worker)(token, parcel, task, client is not None) for task in tasks)
+    lost = BrokenExecutor if client is None else sys.modules["distributed"].KilledWorker
+    results: Any = None
     try:
+        results = pool(joblib.delayed(_in_worker)(token, parcel, task, client is not None) for task in tasks)
         yield from results
+    except lost as error:
+        raise StatcvError(
+            "A worker process died while it was fitting, most often from a lack of memory or a crash in a "
+            "library. Use fewer n_jobs, or n_jobs=1 to see the cause."
+        ) from error
     finally:
         _unpacked.pop(token, None)
-        if streams:
+        if streams and results is not None:
             with quietly():  # closing early, as after Ctrl-C, cancels the remaining tasks and warns of it
                 results.close()
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -18,6 +20,8 @@ from statcv.data.frame import Frame
 from statcv.folds.by_time import INNER_FOLDS, Forward
 from statcv.folds.plan import Plan, Structure
 from statcv.folds.splits import Splits
+
+_REFUSALS = (ValueError, IndexError, TypeError, AssertionError)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +75,8 @@ class Splitter(Plan, Portable):
         if getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True):
             splitter.random_state = structure.seed
         name = without_addresses(" ".join(repr(splitter).split()))
-        tests, trains = _run(splitter, name, structure)
+        with quietly():
+            tests, trains = _run(splitter, name, structure)
         splits = Splits.from_lists(
             f"{len(tests):,} from {name}{structure.manner()}", structure.n, tests, trains
         )
@@ -83,27 +88,42 @@ class Splitter(Plan, Portable):
 def _run(
     splitter: Any, name: str, structure: Structure
 ) -> tuple[list[Positions], tuple[Positions, ...] | None]:
-    n = structure.n
-    rows, tests, trains = np.arange(n), [], []
+    """A splitter that fails on the complete rows may have been made for all the rows, as PredefinedSplit is."""
+    n, given = structure.n, structure.given
     try:
-        with quietly():
-            for train, test in splitter.split(np.zeros((n, 1)), structure.response, structure.groups):
-                uses = np.bincount(np.concatenate([rows[train], rows[test]]), minlength=n)
-                if not len(rows[train]) or not len(rows[test]) or (uses[test] > 1).any():
-                    raise ValueError("a split has no training rows, no held-out rows, or a row among both")
-                tests.append(np.sort(rows[test]))
-                trains.append(None if (uses == 1).all() else rows[train])
-        if not tests:
-            raise ValueError("it gives no splits")
-    except (ValueError, IndexError, TypeError) as error:
+        return _splits(
+            splitter.split(np.zeros((n, 1)), structure.response, structure.groups), np.arange(n), n
+        )
+    except _REFUSALS as error:
+        if given is not None and not given.all():
+            with suppress(*_REFUSALS):
+                return _splits(
+                    splitter.split(np.zeros((len(given), 1))), np.where(given, given.cumsum() - 1, -1), n
+                )
         raise StatcvError(
             f"{name} cannot split the {n:,} complete rows: {str(error).rstrip('.')}. Change its settings; "
             "a splitter by group also needs groups=."
         ) from error
+
+
+def _splits(
+    pairs: Iterable[Any], place: Positions, n: int
+) -> tuple[list[Positions], tuple[Positions, ...] | None]:
+    """``place`` has each of the splitter's rows among the ``n`` complete ones, or -1."""
+    tests, trains = [], []
+    for pair in pairs:
+        train, test = (place[rows][place[rows] >= 0] for rows in pair)
+        uses = np.bincount(np.concatenate([train, test]), minlength=n)
+        if not len(train) or not len(test) or (uses[test] > 1).any():
+            raise ValueError("a split has no training rows, no held-out rows, or a row among both")
+        tests.append(np.sort(test))
+        trains.append(None if (uses == 1).all() else train)
+    if not tests:
+        raise ValueError("it gives no splits")
     if all(train is None for train in trains):
         return tests, None
     return tests, tuple(
-        np.delete(rows, test) if t is None else t for t, test in zip(trains, tests, strict=True)
+        np.delete(np.arange(n), test) if t is None else t for t, test in zip(trains, tests, strict=True)
     )
 
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
 from statcv.base.arrays import Codes
 from statcv.base.errors import StatcvError
+from statcv.folds import counts
 from statcv.folds.plan import Plan, Structure, check_work
-from statcv.folds.splits import Splits
+from statcv.folds.splits import Copies, Splits
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,27 @@ class KFold(Plan):
         deal = (
             _grouped if structure.groups is not None else _plain if structure.strata is None else _stratified
         )
-        repeated = f", repeated {self.repeats} times" if self.repeats > 1 else ""
-        return Splits.from_partitions(
-            f"{self.k}-fold{repeated}{structure.manner()}, seed {structure.seed}",
-            [deal(structure, self.k, random) for _ in range(self.repeats)],
+        partitions = [deal(structure, self.k, random) for _ in range(self.repeats)]
+        return Splits.from_partitions(self._description(structure), partitions)
+
+    def _split_copies(self, structure: Structure) -> Splits:
+        """In a large table each observation draws its own fold, which evens out folds and strata enough."""
+        if splits := counts.dealt(self._split, structure):
+            return splits
+        check_work(structure.n * self.k, self.repeats)
+        frequencies, random = np.asarray(structure.frequencies), np.random.default_rng(structure.seed)
+        draws = (
+            random.multinomial(frequencies.astype(np.int64), [1 / self.k] * self.k)
+            for _ in range(self.repeats)
         )
+        description = self._description(replace(structure, strata=None))
+        return counts.from_counts(
+            description, frequencies, (fold for d in draws for fold in d.T), self.repeats
+        )
+
+    def _description(self, structure: Structure) -> str:
+        repeated = f", repeated {self.repeats} times" if self.repeats > 1 else ""
+        return f"{self.k}-fold{repeated}{structure.manner()}, seed {structure.seed}"
 
 
 @dataclass(frozen=True)
@@ -57,6 +74,18 @@ class LeaveOneOut(Plan):
         rows = np.arange(count)
         return Splits(
             f"leave-one-out, {count:,} folds", rows, rows, np.arange(count + 1), np.ones_like(rows), rows + 1
+        )
+
+    def _split_copies(self, structure: Structure) -> Splits:
+        """Leaving out any copy of a row gives the same fit, so one fold serves them all."""
+        frequencies = np.asarray(structure.frequencies)
+        held = np.flatnonzero(frequencies)
+        description = (
+            f"leave-one-out of {frequencies.sum():,.0f} observations, in {len(held):,} distinct folds"
+        )
+        splits = Splits.from_lists(description, structure.n, held[:, None].tolist())
+        return replace(
+            splits, labels=held + 1, copies=Copies(frequencies, np.ones(len(held)), frequencies[held])
         )
 
 
@@ -86,13 +115,14 @@ def _grouped(structure: Structure, k: int, random: np.random.RandomState) -> Cod
     assert structure.groups is not None
     strata = np.zeros(structure.n, dtype=np.intp) if structure.strata is None else structure.strata
     width = int(strata.max()) + 1
-    counts = np.bincount(structure.groups * width + strata, minlength=structure.unit_count * width).reshape(
-        -1, width
-    )
-    shares = counts / np.maximum(counts.sum(axis=0), 1)
-    pull = shares / shares.sum(axis=1, keepdims=True) + 1e-6  # a tie goes to the smaller fold
-    held, fold = np.zeros((k, width)), np.empty(len(counts), dtype=np.intp)
-    for group in random.permutation(len(counts)):
+    cells = structure.groups * width + strata
+    sizes = np.bincount(cells, structure.frequencies, structure.unit_count * width).reshape(-1, width)
+    shares = sizes / np.maximum(sizes.sum(axis=0), 1)
+    pull = (
+        shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300) + 1e-6
+    )  # a tie goes to the smaller fold
+    held, fold = np.zeros((k, width)), np.empty(len(sizes), dtype=np.intp)
+    for group in random.permutation(len(sizes)):
         fold[group] = (held @ pull[group]).argmin()
         held[fold[group]] += shares[group]
     return fold[structure.groups]

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
-from statcv.base.arrays import Codes, Floats, Positions
+from statcv.base.arrays import Codes, Floats, Mask, Positions
 from statcv.base.errors import StatcvError
 from statcv.data.column import Column
 from statcv.data.frame import Frame
-from statcv.folds.splits import MOST_HELD_OUT, Splits
+from statcv.folds.splits import MOST_HELD_OUT, Copies, Splits
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +28,14 @@ class Structure:
     groups_name: str = ""
     own: Column | None = None
     group_labels: Any = None
+    frequencies: Floats | None = None
+    """In a table of counts, the number of observations that each row stands for."""
+    clusters: Codes | None = None
+    """The independent units for standard errors, where they need not stay whole."""
+    given: Mask | None = None
+    """Which of the user's rows these are."""
 
-    def take(self, rows: Positions) -> Structure:
+    def take(self, rows: Positions, frequencies: Floats | None = None) -> Structure:
         def renumbered(codes: Codes | None) -> Any:
             return None if codes is None else np.unique(codes[rows], return_inverse=True)[1]
 
@@ -40,6 +47,8 @@ class Structure:
             groups=renumbered(self.groups),
             own=self.own and self.own.take(rows),
             group_labels=None,
+            frequencies=frequencies,
+            clusters=renumbered(self.clusters),
         )
 
     @property
@@ -75,15 +84,33 @@ class Plan:
     def _split(self, structure: Structure) -> Splits:
         raise NotImplementedError
 
+    def _split_copies(self, structure: Structure) -> Splits:
+        """Split a table of counts. Unless a plan does better, all the copies of a row stay together."""
+        splits, frequencies = self._split(structure), np.asarray(structure.frequencies)
+        if (np.add.reduceat(frequencies[splits.held], splits.bounds[:-1]) == 0).any():
+            raise StatcvError("A fold holds out only rows whose freq_weights are zero. Drop those rows.")
+        return replace(splits, copies=Copies(frequencies, frequencies[splits.held], frequencies[splits.held]))
+
     def split(self, structure: Structure) -> Splits:
-        splits = self._split(structure if self.takes_strata else replace(structure, strata=None))
-        if structure.groups is None:
+        structure = structure if self.takes_strata else replace(structure, strata=None)
+        if structure.frequencies is None:
+            splits = self._split(structure)
+        else:
+            splits = (self._split_copies if structure.groups is None else partial(Plan._split_copies, self))(
+                structure
+            )
+        if structure.groups is not None:
+            _check_groups_whole(splits, structure.groups, structure.groups_name)
+        units = (
+            structure.groups if structure.clusters is None and splits.unit != "time" else structure.clusters
+        )
+        if units is None:
             return splits
-        _check_groups_whole(splits, structure.groups, structure.groups_name)
-        return (
-            splits
-            if splits.unit == "time"
-            else replace(splits, units=structure.groups[splits.held], unit="group")
+        clustered = (
+            "" if structure.clusters is None else f"; standard errors count {units.max() + 1:,} clusters"
+        )
+        return replace(
+            splits, description=splits.description + clustered, units=units[splits.held], unit="group"
         )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from statcv.base import checks
 from statcv.base.arrays import Positions
 from statcv.base.errors import StatcvError
+from statcv.folds import counts
 from statcv.folds.plan import Plan, Structure, check_work
 from statcv.folds.splits import Splits
 
@@ -30,19 +31,35 @@ class RandomSplits(Plan):
             checks.real(self.test_size, "test_size, as a share,", 0, 1, ends=False)
 
     def _split(self, structure: Structure) -> Splits:
-        total, units = structure.unit_count, "rows" if structure.groups is None else "groups"
+        size, description = self._size(structure, structure.unit_count)
+        random = np.random.RandomState(structure.seed)
+        return Splits.from_lists(
+            description, structure.n, [_draw(structure, size, random) for _ in range(self.splits)]
+        )
+
+    def _split_copies(self, structure: Structure) -> Splits:
+        """In a large table each observation is held out by its own draw, so the size is met on average."""
+        if splits := counts.dealt(self._split, structure):
+            return splits
+        frequencies, random = np.asarray(structure.frequencies), np.random.default_rng(structure.seed)
+        size, description = self._size(replace(structure, strata=None), int(frequencies.sum()))
+        draws = (
+            random.binomial(frequencies.astype(np.int64), size / frequencies.sum())
+            for _ in range(self.splits)
+        )
+        return counts.from_counts(description, frequencies, draws, 1)
+
+    def _size(self, structure: Structure, total: int) -> tuple[int, str]:
+        """The number of units to hold out, and the plan's description."""
+        units = "rows" if structure.groups is None else "groups"
         size = int(self.test_size) if self.test_size >= 1 else math.ceil(round(self.test_size * total, 9))
         if size >= total:
             raise StatcvError(
                 f"test_size={self.test_size} holds out all {total:,} {units}. Use a smaller one."
             )
         check_work(structure.n, self.splits)
-        random = np.random.RandomState(structure.seed)
-        tests = [_draw(structure, size, random) for _ in range(self.splits)]
         name = "holdout of" if self.splits == 1 else f"Monte Carlo, {self.splits} splits holding out"
-        return Splits.from_lists(
-            f"{name} {size:,} {units}{structure.manner()}, seed {structure.seed}", structure.n, tests
-        )
+        return size, f"{name} {size:,} {units}{structure.manner()}, seed {structure.seed}"
 
 
 def _draw(structure: Structure, size: int, random: np.random.RandomState) -> Positions:

@@ -6,15 +6,34 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from statcv.base.arrays import Codes, Mask, Positions
+from statcv.base.arrays import Codes, Floats, Mask, Positions
 from statcv.base.errors import StatcvError, listing
 
 MOST_HELD_OUT = 200_000_000
 """The greatest number of held-out predictions in one run, which is rows times repeats."""
+
+
+class Subset(NamedTuple):
+    """Some rows to fit. In a table of counts, ``frequencies`` says how many observations each gives."""
+
+    rows: Positions
+    frequencies: Floats | None = None
+
+
+class Copies(NamedTuple):
+    """How a table of counts is split: its rows stand for ``frequencies`` identical observations.
+
+    Each held-out entry takes ``withheld`` of them from its fold's training rows, and is scored ``scored``
+    times. The two differ only under leave-one-out, where one fold serves all the copies of a row.
+    """
+
+    frequencies: Floats
+    withheld: Floats
+    scored: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +54,9 @@ class Splits:
     """The group, time or row of each held-out entry. It is None if a repeat's entries are independent."""
     unit: str = "row"
     """The kind of independent unit: ``"row"``, ``"group"`` or ``"time"``."""
+    copies: Copies | None = None
+    local: Splits | None = None
+    """For folds within a training set, the same folds by position among its rows."""
 
     @classmethod
     def from_partitions(cls, description: str, partitions: Sequence[Codes], labels: Any = None) -> Splits:
@@ -93,11 +115,53 @@ class Splits:
 
     @property
     def one_row_each(self) -> bool:
-        return len(self.held) == len(self)
+        return len(self.held) == len(self) and (self.copies is None or self.copies.withheld.max() == 1)
+
+    @property
+    def whole(self) -> Subset:
+        return Subset(self.rows, None if self.copies is None else self.copies.frequencies)
+
+    @property
+    def count(self) -> float:
+        """The number of observations that the rows stand for."""
+        return len(self.rows) if self.copies is None else float(self.copies.frequencies.sum())
+
+    def observations(self) -> tuple[Codes, Codes]:
+        """The numbers of observations that each fold trains on and holds out."""
+        if self.copies is None:
+            return self.train_sizes, self.sizes
+        held = np.add.reduceat(self.copies.withheld, self.bounds[:-1]).astype(np.int64)
+        if self.trains is None:
+            return int(self.count) - held, held
+        return np.array([self.frequencies_of(train).sum() for train in self.trains], dtype=np.int64), held
+
+    def frequencies_of(self, rows: Positions) -> Floats:
+        assert self.copies is not None
+        return self.copies.frequencies[np.searchsorted(self.rows, rows)]
+
+    def withheld_shares(self, folds: slice) -> Floats | float:
+        """The share of its row that each entry takes from the training rows."""
+        if self.copies is None or self.trains is not None:
+            return 1.0
+        return self.copies.withheld[self.entries(folds)] / self.frequencies_of(self.held[self.entries(folds)])
+
+    def training(self, fold: int) -> Subset:
+        if self.copies is None or self.trains is not None:
+            train = self.train(fold)
+            return Subset(train, None if self.copies is None else self.frequencies_of(train))
+        left = self.copies.frequencies.copy()
+        left[np.searchsorted(self.rows, self.test(fold))] -= self.copies.withheld[
+            self.entries(slice(fold, fold + 1))
+        ]
+        return Subset(self.rows[left > 0], left[left > 0])
 
     @property
     def is_partition(self) -> bool:
         """Whether each repeat holds out every row once, and trains on the rest."""
+        if self.copies is not None and self.trains is None:
+            parts = ((self.held[e], self.copies.scored[e]) for e in map(self.entries, self.repeats))
+            totals = (np.bincount(held, scored, self.rows[-1] + 1)[self.rows] for held, scored in parts)
+            return all(np.array_equal(total, self.copies.frequencies) for total in totals)
         entries = (self.held[self.entries(folds)] for folds in self.repeats)
         return self.trains is None and all(len(e) == len(self.rows) == len(np.unique(e)) for e in entries)
 
@@ -108,7 +172,9 @@ class Splits:
         return self.held[self.bounds[fold] : self.bounds[fold + 1]]
 
     def train(self, fold: int) -> Positions:
-        return self._without(self.test(fold)) if self.trains is None else np.sort(self.trains[fold])
+        if self.trains is not None:
+            return np.sort(self.trains[fold])
+        return self._without(self.test(fold)) if self.copies is None else self.training(fold).rows
 
     def excluded(self, fold: int) -> Positions:
         """Return the rows that a fold does not train on."""
@@ -122,21 +188,18 @@ class Splits:
     def renumbered(self, rows: Positions) -> Splits:
         """Return the same folds with the rows renumbered. ``rows`` gives the new numbers, which increase."""
         trains = None if self.trains is None else tuple(rows[train] for train in self.trains)
-        return replace(self, rows=rows[self.rows], held=rows[self.held], trains=trains)
-
-    def within_own_rows(self) -> Splits:
-        """The same folds by position within their own rows, which in a nested run are some of the run's."""
-        if self.rows[-1] == len(self.rows) - 1:
-            return self
-        place = np.zeros(self.rows[-1] + 1, dtype=np.intp)
-        place[self.rows] = np.arange(len(self.rows))
-        return self.renumbered(place)
+        return replace(self, rows=rows[self.rows], held=rows[self.held], trains=trains, local=self)
 
     def starved(self, codes: Codes) -> Mask:
         """Return the folds whose training rows lack one of the levels in ``codes``."""
         total = np.bincount(codes[self.rows])
         if self.trains is not None:
             return np.array([len(np.unique(codes[train])) < np.count_nonzero(total) for train in self.trains])
+        if self.copies is not None:
+            total = np.bincount(codes[self.rows], self.copies.frequencies)
+            pairs, which = np.unique(self.fold_of_held * len(total) + codes[self.held], return_inverse=True)
+            emptied = pairs[np.bincount(which, self.copies.withheld) == total[pairs % len(total)]]
+            return np.isin(np.arange(len(self)), emptied // len(total))
         if len(self) * len(total) <= len(self.held):  # a table of folds by levels is small
             held = np.array(
                 [np.bincount(codes[self.test(f)], minlength=len(total)) for f in range(len(self))]

@@ -13,6 +13,7 @@ from statcv.base.arrays import Floats, Positions, blocks
 from statcv.base.errors import StatcvError, listing
 from statcv.base.notes import Diagnostic
 from statcv.data.frame import Frame, complete_rows
+from statcv.folds.counts import MOST_EXPANDED
 from statcv.formula.design import Design, RightSide
 from statcv.formula.expression import Memory
 from statcv.formula.layout import Block, Layout, lay_out
@@ -26,6 +27,13 @@ _UNSEEN = (
 _LAYOUTS_KEPT = 4
 
 
+def _expanded(rows: Positions, frequencies: Floats | None) -> Positions:
+    """Each row as often as it occurs, so that knots are those of the expanded table, or of a scale model of it."""
+    if frequencies is None or (frequencies % 1).any():
+        return rows
+    return np.repeat(rows, np.ceil(frequencies * min(1, MOST_EXPANDED / frequencies.sum())).astype(int))
+
+
 @dataclass(frozen=True, eq=False)
 class Encoder:
     """It holds no training rows: ``forms`` has each factor's value on no rows at all."""
@@ -37,15 +45,22 @@ class Encoder:
     """The frequency of each training level, for each categorical factor."""
 
     @classmethod
-    def learn(cls, right_side: RightSide, design: Design, train: Positions) -> tuple[Encoder, Design]:
+    def learn(
+        cls, right_side: RightSide, design: Design, train: Positions, frequencies: Floats | None
+    ) -> tuple[Encoder, Design]:
         """Learn from the rows ``train`` alone. Also returns the design with what was learned applied."""
-        values, memory, shares = dict(design.values), Memory(train), {}
+        values, memory, shares = (
+            dict(design.values),
+            Memory(train if right_side.is_fixed else _expanded(train, frequencies)),
+            {},
+        )
         for position in values:
             if right_side.factors[position].stateful:
                 values[position] = evaluate(right_side.factors[position], design.table, memory)
             if isinstance(value := values[position], Levels):
-                counts = np.bincount(value.codes[train])
-                shares[position] = {value.levels[j]: counts[j] / len(train) for j in np.flatnonzero(counts)}
+                counts = np.bincount(value.codes[train], frequencies)
+                total = counts.sum()
+                shares[position] = {value.levels[j]: counts[j] / total for j in np.flatnonzero(counts)}
         forms: dict[int, Value] = {
             p: replace(v, codes=np.arange(0)) if isinstance(v, Levels) else Numbers(v.columns[:, :0].copy())
             for p, v in values.items()
@@ -133,6 +148,7 @@ class EncodedRows:
     columns: Encoder
     design: Design
     rows: Positions
+    frequencies: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -149,6 +165,10 @@ class EncodedRows:
         assert self.design.data is not None
         data, hidden = self.design.data.take(self.rows), self.columns.right_side.response_columns
         return data.drop(columns=[name for name in data.columns if str(name) in hidden])
+
+    def at(self, rows: Positions) -> EncodedRows:
+        """Other rows of the same design, each counted once."""
+        return EncodedRows(self.columns, self.design, rows)
 
     def with_terms(self, terms: Sequence[Term]) -> EncodedRows:
         return replace(self, columns=self.columns.with_terms(terms))

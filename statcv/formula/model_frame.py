@@ -13,6 +13,7 @@ from statcv.base.errors import FitError, StatcvError
 from statcv.base.notes import Note
 from statcv.data.column import Column
 from statcv.data.frame import Frame, Rows
+from statcv.folds.splits import Subset
 from statcv.formula.binding import BoundFormula, bind
 from statcv.formula.design import Design, RightSide, read_vector
 from statcv.formula.encoder import EncodedRows, Encoder
@@ -55,7 +56,7 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class ModelFrame:
-    """``weights`` is the product of prior weights, ``frequencies`` and trials."""
+    """``weights`` is the product of prior weights and trials."""
 
     text: str
     constants: dict[str, object]
@@ -67,21 +68,29 @@ class ModelFrame:
     frequencies: Floats | None
     notes: list[Note]
 
-    def training_rows(self, train: Positions) -> EncodedRows:
-        """Learn an encoder from these rows. As in R, rows of weight zero take no part in a fit."""
-        train = train if self.weights is None else train[self.weights[train] > 0]
-        if not len(train):
+    def training_rows(self, train: Subset) -> EncodedRows:
+        """Learn an encoder from some rows. As in R, rows of weight zero take no part in a fit."""
+        rows, frequencies = train
+        if self.frequencies is None or frequencies is None:
+            frequencies = None if self.frequencies is None else self.frequencies[rows]
+        if present := [values > 0 for values in (frequencies, _at(self.weights, rows)) if values is not None]:
+            kept = np.logical_and.reduce(present)
+            rows, frequencies = rows[kept], _at(frequencies, kept)
+        if not len(rows):
             raise FitError("every training row has weight zero")
-        return EncodedRows(*Encoder.learn(self.right_side, self.design, train), train)
+        return EncodedRows(*Encoder.learn(self.right_side, self.design, rows, frequencies), rows, frequencies)
 
-    def training(self, train: Positions) -> Training:
+    def training(self, train: Subset) -> Training:
         return self.with_response(self.training_rows(train))
 
     def with_response(self, encoded: EncodedRows) -> Training:
-        rows, data = encoded.rows, self.design.data
-        weights, frequencies = (None if v is None else v[rows] for v in (self.weights, self.frequencies))
-        data = None if data is None else data.take(rows)
-        return Training(encoded, self.response.take(rows), weights, frequencies, data)
+        rows, data, frequencies = encoded.rows, self.design.data, encoded.frequencies
+        weights = _at(self.weights, rows)
+        if frequencies is not None:
+            weights = frequencies if weights is None else weights * frequencies
+        return Training(
+            encoded, self.response.take(rows), weights, frequencies, None if data is None else data.take(rows)
+        )
 
     def describe(self, method: Method, hidden: Collection[str] = ()) -> tuple[str, str]:
         """The formula and the kind of fit in words, with their settings except the ``hidden`` ones."""
@@ -94,6 +103,10 @@ class ModelFrame:
         )
         where = f", where {', '.join(constants)}" if constants else ""
         return self.text + where, ", ".join([method.title(self.response), *parameters])
+
+
+def _at(values: Floats | None, rows: Positions) -> Floats | None:
+    return None if values is None else values[rows]
 
 
 def bind_frame(model: FormulaModel, request: Request) -> Binding[tuple[ModelFrame, Method]]:
@@ -130,12 +143,9 @@ def _build(
     written, notes = read_response(formula, rows, family is not None and family.name == "binomial")
     response = interpreted(written, model.method, model.method.name or model.kind, weights.get("weights"))
     notes += check_range(response, family, rows, "weights" in weights)
-    if "freq_weights" in weights:
-        notes.append(
-            Note("freq_weights affect only the fit. Give them as score_weights too, to weigh the errors.")
-        )
+    frequencies = weights.pop("freq_weights", None)
     factors = [*weights.values(), *([] if written.trials is None else [written.trials])]
-    method = model.method.for_response(response, bool(factors))
+    method = model.method.for_response(response, bool(factors) or frequencies is not None)
     given = [*vectors, *(["offset"] if formula.offsets else [])]
     _check_accepted(model.kind, method, response, given, bool(side.used))
     table = {key: rows.take(column) for key, column in formula.columns.items()}
@@ -149,7 +159,7 @@ def _build(
         response=response,
         origin=Origin(table[sources[0]], formula.response_constants) if len(sources) == 1 else None,
         weights=np.multiply.reduce(factors) if factors else None,
-        frequencies=weights.get("freq_weights"),
+        frequencies=frequencies,
         notes=[*formula.notes, *notes, *doubts],
     )
     return frame, method

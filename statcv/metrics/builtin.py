@@ -12,6 +12,7 @@ import numpy as np
 from statcv.base.arrays import Floats
 from statcv.metrics.scored import ScoredRows
 from statcv.metrics.spec import MetricSpec
+from statcv.protocol.prediction import TIE
 
 SMALLEST_PROBABILITY = float(np.finfo(float).eps)
 
@@ -97,12 +98,9 @@ def _one_auc(scored: ScoredRows, code: int) -> float:
     evidence = scored.evidence(code)
     order = np.argsort(evidence)
     ranked = evidence[order]
-    scale = (
-        np.abs(ranked[1:])
-        if scored.prediction.decision_value is not None
-        else np.minimum(ranked, 1 - ranked)[1:]
-    )
-    tie = np.concatenate([[0], np.cumsum(np.diff(ranked) > 1e-12 * scale)])
+    is_probability = scored.prediction.decision_value is None
+    tolerance = TIE * ranked * (1 - ranked) if is_probability else 1e-12 * np.abs(ranked)
+    tie = np.concatenate([[0], np.cumsum(np.diff(ranked) > tolerance[1:])])
     share, weights = scored.share(code)[order], scored.weights[order]
     positive, negative = np.bincount(tie, weights * share), np.bincount(tie, weights * (1 - share))
     pairs = positive.sum() * negative.sum()

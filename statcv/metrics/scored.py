@@ -22,13 +22,18 @@ class Observed:
     index: pd.Index
     score_weights: Floats | None = None
     positive: int = 1
-    threshold: float = 0.5
+    threshold: float | None = None
 
     @cached_property
     def weights(self) -> Floats:
         """What each row counts for: its score weight times its trials."""
         weights = np.ones(len(self.index)) if self.score_weights is None else self.score_weights
         return weights if self.response.trials is None else weights * self.response.trials
+
+    @property
+    def cut(self) -> float:
+        """The threshold for a model that makes no decision of its own."""
+        return 0.5 if self.threshold is None else self.threshold
 
     def classify(self, prediction: Prediction) -> Codes:
         return prediction.classify(self.positive, self.threshold)
@@ -41,11 +46,13 @@ class ScoredRows:
     observed: Observed
     rows: Positions
     prediction: Prediction
+    counts: Floats | None = None
+    """In a table of counts, the number of observations that each entry stands for."""
 
     def take(self, entries: Any) -> ScoredRows:
-        return ScoredRows(
-            self.observed, self.rows[entries], self.prediction.map(lambda _, array: array[entries])
-        )
+        counts = None if self.counts is None else self.counts[entries]
+        prediction = self.prediction.map(lambda _, array: array[entries])
+        return ScoredRows(self.observed, self.rows[entries], prediction, counts)
 
     @cached_property
     def y(self) -> Floats:
@@ -53,7 +60,8 @@ class ScoredRows:
 
     @cached_property
     def weights(self) -> Floats:
-        return self.observed.weights[self.rows]
+        weights = self.observed.weights[self.rows]
+        return weights if self.counts is None else weights * self.counts
 
     @property
     def predicted(self) -> Floats:

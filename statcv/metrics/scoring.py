@@ -73,16 +73,17 @@ class Difference:
 
 
 class Scorer:
-    """Scores forecasts for the held-out rows of ``splits``."""
+    """Scores predictions for the held-out rows of ``splits``."""
 
     def __init__(self, observed: Observed, splits: Splits, level: float) -> None:
         self.observed, self.splits, self.level = observed, splits, level
-        self.weights = observed.weights[splits.held]
+        self.counts = None if splits.copies is None else splits.copies.scored
+        self.weights = self.scored(Prediction()).weights
         self._units: dict[bool, list[Clusters]] = {}
         self._repeat_bounds = splits.bounds[[*(folds.start for folds in splits.repeats), len(splits)]]
 
     def scored(self, prediction: Prediction) -> ScoredRows:
-        return ScoredRows(self.observed, self.splits.held, prediction)
+        return ScoredRows(self.observed, self.splits.held, prediction, self.counts)
 
     def score(
         self, metric: MetricSpec, predictions: Sequence[Prediction], sizes: Sequence[float]
@@ -101,8 +102,8 @@ class Scorer:
             ]
 
     def overall(self, metric: MetricSpec, prediction: Prediction) -> float:
-        """The metric of a forecast for all the rows."""
-        scored = ScoredRows(self.observed, self.splits.rows, prediction)
+        """The metric of a prediction for all the rows."""
+        scored = ScoredRows(self.observed, self.splits.rows, prediction, self.splits.whole.frequencies)
         with quietly():
             loss = self._loss(metric, scored)
             if loss is None:
@@ -145,7 +146,7 @@ class Scorer:
     @cached_property
     def _has_weightless_rows(self) -> bool:
         """Their loss must not count even where it is infinite."""
-        return not self.observed.weights.all()
+        return not (self.observed.weights.all() and self.weights.all())
 
     def _by_fold(self, metric: MetricSpec, scored: ScoredRows, loss: Floats | None) -> Floats:
         splits = self.splits
@@ -245,6 +246,8 @@ class Scorer:
     def _replicates(self, metric: MetricSpec, repeats: list[ScoredRows]) -> Floats:
         """The pooled metric without each block of units: consecutive times, else units dealt at random."""
         splits = self.splits
+        if self.counts is not None and splits.unit == "row":
+            return np.mean([_dealt_replicates(metric, scored) for scored in repeats], axis=0)
         units = np.unique(splits.held if splits.units is None else splits.units, return_inverse=True)[1]
         count = int(units.max()) + 1
         blocks = min(count, _JACKKNIFE_BLOCKS)
@@ -262,7 +265,7 @@ class Scorer:
         return float(np.mean([by_fold[folds].mean() for folds in self.splits.repeats]))
 
     def _factor(self, size: float) -> float:
-        return variance.dependence_factor(len(self.splits.rows), size)
+        return variance.dependence_factor(self.splits.count, size)
 
     def _mean(self, loss: Floats, equal_weights: bool) -> float:
         return float(np.mean([units.weights @ loss[units.entries] for units in self.units(equal_weights)]))
@@ -271,9 +274,8 @@ class Scorer:
         self, method: str, parts: Floats, estimate: float, equal_weights: bool, factor: float
     ) -> StandardError:
         if method == "folds":
-            return variance.corrected_over_folds(
-                parts, self.splits.sizes.mean() / self.splits.train_sizes.mean()
-            )
+            trained, held_out = self.splits.observations()
+            return variance.corrected_over_folds(parts, held_out.mean() / trained.mean())
         if method == "jackknife":
             return variance.jackknife(estimate, parts, factor)
         return variance.spread(parts, self.units(equal_weights), factor)
@@ -284,15 +286,21 @@ class Scorer:
             if not equal_weights:
                 weights = weights / np.add.reduceat(weights, splits.bounds[:-1])[splits.fold_of_held]
             self._units[equal_weights] = [
-                Clusters(
-                    entries,
-                    weights[entries] / weights[entries].sum(),
-                    None if splits.units is None else splits.units[entries],
-                    serial=splits.unit == "time",
-                )
+                self._clusters(entries, weights[entries] / weights[entries].sum())
                 for entries in map(splits.entries, splits.repeats)
             ]
         return self._units[equal_weights]
+
+    def _clusters(self, entries: slice, weights: Floats) -> Clusters:
+        """In a table of counts each observation is a unit, though overlapping splits may hold it out again."""
+        splits, codes = self.splits, None if self.splits.units is None else self.splits.units[entries]
+        if self.counts is None or splits.unit != "row":
+            return Clusters(entries, weights, codes, serial=splits.unit == "time")
+        rows, which = np.unique(splits.held[entries], return_inverse=True)
+        held, frequencies = np.bincount(which, self.counts[entries]), splits.frequencies_of(rows)
+        if (held <= frequencies).all():
+            return Clusters(entries, weights, None, False, self.counts[entries])
+        return Clusters(entries, weights, which, False, np.minimum(held, frequencies))
 
 
 def _reaching(ends: Floats, estimate: float) -> tuple[float, float]:
@@ -302,6 +310,13 @@ def _reaching(ends: Floats, estimate: float) -> tuple[float, float]:
     """
     ends = np.append(ends, estimate)
     return float(ends.min()), float(ends.max())
+
+
+def _dealt_replicates(metric: MetricSpec, scored: ScoredRows) -> list[float]:
+    """The same for a table of counts, whose observations are dealt to the blocks one by one."""
+    counts, shares = np.asarray(scored.counts), [1 / _JACKKNIFE_BLOCKS] * _JACKKNIFE_BLOCKS
+    blocks = np.random.default_rng(0).multinomial(counts.astype(np.int64), shares).T
+    return [_value(metric, replace(scored, counts=counts - block)) for block in blocks]
 
 
 def _value(metric: MetricSpec, scored: ScoredRows) -> float:

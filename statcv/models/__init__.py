@@ -45,7 +45,7 @@ _GLM_FLAGS = (
     ("--family", str, "NAME", "gaussian, binomial, poisson, gamma, inverse_gaussian or tweedie."),
     ("--link", str, "NAME", "The family's link, if not R's default."),
     ("--weights", str, "COLUMN", "Prior weights for the fit."),
-    ("--freq-weights", str, "COLUMN", "Frequency weights for the fit."),
+    ("--freq-weights", str, "COLUMN", "How many observations each row stands for."),
     ("--offset", str, "COLUMN", "Added to the linear predictor."),
     ("--exposure", str, "COLUMN", "Its log is added to the linear predictor."),
 )

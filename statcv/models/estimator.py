@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -44,10 +44,12 @@ class Estimator(Method):
         return without_addresses(" ".join(" then ".join(map(repr, self._steps)).split()))
 
     def predicts(self, response: Response) -> frozenset[str]:
-        if not response.classes or hasattr(self.estimator, "predict_proba"):
+        if not response.classes:
             return super().predicts(response)
+        if hasattr(self.estimator, "predict_proba"):
+            return super().predicts(response) | {"label"}
         ranks = hasattr(self.estimator, "decision_function") and response.kind == "binary"
-        return frozenset({"prediction", "score"} if ranks else {"prediction"})
+        return frozenset({"prediction", "label", "score"} if ranks else {"prediction", "label"})
 
     def settings(self) -> dict[str, object]:
         return {"estimator": self.title()}
@@ -65,13 +67,23 @@ class Estimator(Method):
         return replace(self, estimator=_checked(changed))
 
     def fit(self, train: Training, control: FitControl) -> Fitted:
-        return EstimatorFit(self, train, control.seed)
+        return EstimatorFit(self, train, control)
+
+
+def _is_fitted(part: Any) -> bool:
+    """Whether a clone still knows the rows that it was fitted to, as a FrozenEstimator does."""
+    return hasattr(part, "n_features_in_") or hasattr(part, "classes_")
 
 
 def _checked(estimator: Any) -> Any:
     """Have scikit-learn check the parameters now, where it can, rather than in the first fold."""
-    for part in (estimator, *estimator.get_params().values()):
-        if hasattr(part, "_parameter_constraints") and not isinstance(part, type):
+    for part in foreign.parts(estimator):
+        if hasattr(part, "fit") and _is_fitted(part):
+            raise StatcvError(
+                f"{type(part).__name__} stays fitted when it is cloned, so it may already have seen the held-out "
+                "rows. Give the estimator inside it unfitted; or, for one fitted to other data, use statcv.custom."
+            )
+        if hasattr(part, "_parameter_constraints"):
             try:
                 part._validate_params()
             except ValueError as error:
@@ -79,26 +91,64 @@ def _checked(estimator: Any) -> Any:
     return estimator
 
 
+def _rename_classes(estimator: Any, names: dict[object, object]) -> None:
+    """Rewrite the settings that name a class, such as ``class_weight``, in the estimator and in its grids."""
+
+    def renamed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {names.get(label, label): weight for label, weight in value.items()}
+        return names.get(value, value) if isinstance(value, Hashable) else value
+
+    for part in foreign.parts(estimator) if any(old != new for old, new in names.items()) else ():
+        is_grid = isinstance(part, dict)
+        settings = part if is_grid else part.get_params(deep=False) if hasattr(part, "get_params") else {}
+        for name, value in settings.items():
+            if str(name).rpartition("__")[2] not in ("class_weight", "pos_label", "constant"):
+                continue
+            if is_grid:
+                part[name] = [renamed(each) for each in value]
+            else:
+                part.set_params(**{name: renamed(value)})
+
+
 class EstimatorFit(Fitted):
-    def __init__(self, method: Estimator, train: Training, seed: int) -> None:
-        from sklearn.base import clone
+    """``labels`` has what the estimator calls each class: the user's own label where it can, else a number."""
+
+    def __init__(self, method: Estimator, train: Training, control: FitControl) -> None:
         from sklearn.compose import ColumnTransformer
 
-        self.predicts, self.estimator, self.seed = (
-            method.predicts(train.response),
-            clone(method.estimator),
-            seed,
-        )
+        self.predicts, self.seed = method.predicts(train.response), control.seed
         # Some libraries reject brackets in column names, so only a pipeline that selects by name gets them.
-        self.named = any(isinstance(part, ColumnTransformer) for part in self.estimator.get_params().values())
-        foreign.seed_parts(self.estimator, seed)
-        self.labels, y = pd.Index(train.response.classes), train.response.y
-        if len(self.labels) and self.labels.inferred_type in ("string", "integer", "boolean"):
-            y = self.labels.to_numpy()[y]  # settings such as class_weight name the user's labels
+        self.named = any(isinstance(part, ColumnTransformer) for part in foreign.parts(method.estimator))
+        own, flipped = (
+            pd.Index(train.response.classes),
+            train.response.kind == "binary" and not control.positive,
+        )
+        numbers = pd.Index([1, 0] if flipped else range(len(own)))
+        # To scikit-learn the positive class is the one that sorts last, and some libraries take only numbers.
+        is_usable = own.inferred_type in ("string", "integer", "boolean")
+        if is_usable and (len(own) > 2 or own[control.positive] > own[1 - control.positive]):
+            try:
+                self._fit(method, train, own)
+            except FitError as error:
+                if own.equals(numbers) or not isinstance(error.__cause__, ValueError | TypeError):
+                    raise
+                try:
+                    self._fit(method, train, numbers)
+                except FitError:
+                    raise error from error.__cause__
         else:
-            self.labels = pd.RangeIndex(len(self.labels))
+            self._fit(method, train, numbers)
+
+    def _fit(self, method: Estimator, train: Training, labels: pd.Index) -> None:
+        from sklearn.base import clone
+
+        self.estimator, self.labels, response = clone(method.estimator), labels, train.response
+        foreign.seed_parts(self.estimator, self.seed)
+        _rename_classes(self.estimator, dict(zip(response.classes, labels.tolist(), strict=True)))
+        y = labels.to_numpy()[response.y] if response.classes else response.y
         _, self.diagnostics = foreign.call(
-            "estimator", seed, self.estimator.fit, self._x(train.predictors), y
+            "estimator", self.seed, self.estimator.fit, self._x(train.predictors), y
         )
 
     def _x(self, rows: Predictors) -> Floats | pd.DataFrame:
@@ -119,11 +169,15 @@ class EstimatorFit(Fitted):
         if not len(self.labels):
             return Prediction(self._numbers("predict", new).ravel())
         codes = self.labels.get_indexer(self.estimator.classes_)
+        label = self.labels.get_indexer(np.ravel(self._call("predict", new)))
+        if label.min() < 0:
+            raise FitError(
+                "the estimator predicted a label that is not one of the classes", "Check its predict."
+            )
         if "probability" in self.predicts:
             probability = np.zeros((len(new), len(self.labels)))
             probability[:, codes] = self._numbers("predict_proba", new)
-            return Prediction(probability=probability)
-        label = self.labels.get_indexer(self._call("predict", new))
+            return Prediction(probability=probability, label=label)
         if "score" not in self.predicts:
             return Prediction(label=label)
         return Prediction(
@@ -139,6 +193,8 @@ def estimator(formula: str, estimator: Any) -> Model:
 
     It gets the formula's columns without the intercept, and is cloned in each fold. Every
     ``random_state`` left at None, in a step, a search's grid or a splitter, is set to the run's seed.
+    Classes come from its own ``predict`` unless the run has a ``threshold``, and its class 1 is the
+    run's positive class.
 
     Parameters
     ----------

@@ -36,23 +36,27 @@ def call(
     return returned, tuple(Diagnostic(template, re.sub(r"\d\.\d+e[-+]\d+", "...", text)) for text in said)
 
 
-def seed_parts(part: Any, seed: int) -> None:
-    """Seed, in place, every estimator and splitter within ``part`` whose ``random_state`` is None.
-
-    ``get_params`` alone does not reach a search's splitter, or the estimators in its grid.
-    """
+def parts(part: Any) -> Iterator[Any]:
+    """An estimator and every estimator, splitter and grid within it, which ``get_params`` does not all reach."""
     if isinstance(part, type):
         return
-    if isinstance(part, dict | list | tuple):
-        for each in part.values() if isinstance(part, dict) else part:
-            seed_parts(each, seed)
-    elif hasattr(part, "get_params"):
-        parameters = part.get_params(deep=False)
-        if parameters.get("random_state", 0) is None:
-            part.set_params(random_state=seed)
-        seed_parts(parameters, seed)
-    elif hasattr(part, "split") and getattr(part, "random_state", 0) is None:
-        part.random_state = seed
+    if isinstance(part, dict) or hasattr(part, "get_params") or hasattr(part, "get_n_splits"):
+        yield part
+    inside = part.get_params(deep=False) if hasattr(part, "get_params") else part
+    for each in (
+        inside.values() if isinstance(inside, dict) else inside if isinstance(inside, list | tuple) else ()
+    ):
+        yield from parts(each)
+
+
+def seed_parts(estimator: Any, seed: int) -> None:
+    """Seed, in place, every part of an estimator whose ``random_state`` is None."""
+    for part in parts(estimator):
+        if hasattr(part, "get_params"):
+            if part.get_params(deep=False).get("random_state", 0) is None:
+                part.set_params(random_state=seed)
+        elif getattr(part, "random_state", 0) is None:
+            part.random_state = seed
 
 
 @contextmanager

@@ -48,5 +48,7 @@ class GlmFit(RotatedFit):
             by_row = prior * family.log_density(y, mu, 1.0)
         else:
             dispersion = np.average(prior * family.deviance(y, mu), weights=train.frequencies)
+            if family.name == "gaussian":  # the residuals of an exact fit are rounding error
+                dispersion = max(dispersion, (1e-10 * np.ptp(y)) ** 2 * np.mean(prior))
             by_row = family.log_density(y, mu, dispersion / prior)
         return Likelihood(by_row, self.rotated_coef.size + (not family.is_discrete), self.is_regular, mu)

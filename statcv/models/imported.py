@@ -11,12 +11,11 @@ import pandas as pd
 
 from statcv.base.arrays import Floats, Mask
 from statcv.base.errors import StatcvError, listing
-from statcv.base.quiet import quietly
-from statcv.formula.fitted import plain_matrices, variables_at_fit
+from statcv.formula.fitted import variables_at_fit
 from statcv.formula.model import FormulaModel
 from statcv.formula.source import Formula
 from statcv.models import KINDS
-from statcv.numerics.basis import orthonormalise
+from statcv.models.reproduction import check_design, check_fitted_values
 from statcv.numerics.families import Family
 from statcv.protocol.model import Model
 
@@ -38,7 +37,7 @@ def from_statsmodels(given: Any) -> Model:
     made = kind.make(formula, **getattr(kind.module, "imported_arguments", lambda *_: {})(model, given))
     assert isinstance(made, FormulaModel)
     vectors = _vectors(model)
-    used, has_more_rows = _reproduce(model, formula, data, bool(vectors))
+    used, has_more_rows = check_design(model, formula, data, bool(vectors))
     if made.kind == "glm" and made.method.family is not None:
         _check_level(model, made.method.family, vectors)
     by_row = {
@@ -46,7 +45,9 @@ def from_statsmodels(given: Any) -> Model:
         for role, values in vectors.items()
     }
     is_dependent = str(getattr(given, "cov_type", "")).lower().startswith(("cluster", "hac", "nw-"))
-    return replace(made, vectors=by_row, frames=(data,), has_dependent_rows=is_dependent)
+    made = replace(made, vectors=by_row, frames=(data,), has_dependent_rows=is_dependent)
+    check_fitted_values(made, given, model, used)
+    return made
 
 
 def _vectors(model: Any) -> dict[str, Floats]:
@@ -54,7 +55,9 @@ def _vectors(model: Any) -> dict[str, Floats]:
     exposure = getattr(model, "exposure", None)
     found = {
         # GLM keeps its last IRLS weights under the name that WLS uses for prior weights.
-        "weights": model.weights if type(model).__name__ == "WLS" else getattr(model, "var_weights", None),
+        "weights": model.weights
+        if type(model).__name__ in ("OLS", "WLS")
+        else getattr(model, "var_weights", None),
         "freq_weights": getattr(model, "freq_weights", None),
         "offset": getattr(model, "offset", None),
         "exposure": None if exposure is None else np.exp(exposure),
@@ -96,50 +99,6 @@ def _check_supported(given: Any, model: Any, classes: list[str]) -> None:
             "statcv cannot reproduce a regularised or constrained statsmodels fit. Use statcv.lasso or "
             "statcv.ridge, or write the constraint into the formula."
         )
-
-
-def _reproduce(model: Any, formula: Formula, data: pd.DataFrame, has_vectors: bool) -> tuple[Mask, bool]:
-    """Check that the formula and frame still give the model's matrices.
-
-    Returns the rows it used, and whether the formula alone would use more: a missing weight drops a row too.
-    """
-    used = np.ones(len(data), dtype=bool)
-    try:
-        used[list(getattr(model.data, "missing_row_idx", []))] = False
-        with quietly():
-            response, design = plain_matrices(formula, data)
-            has_more_rows = has_vectors and len(design) > used.sum()
-            if has_more_rows:
-                response, design = plain_matrices(formula, data[used])
-            theirs = np.reshape(model.data.orig_endog, (len(design), -1))
-            # formulaic makes one column of True and False, and patsy two.
-            same_response = np.allclose(response[:, -theirs.shape[1] :], theirs, 1e-12, 0)
-            if used.sum() == len(design) and same_response and _same_span(design, model.exog):
-                return used, has_more_rows
-    except Exception as error:
-        raise _not_reproduced(formula) from error
-    raise _not_reproduced(formula)
-
-
-def _not_reproduced(formula: Formula) -> StatcvError:
-    return StatcvError(
-        f"The fit of {formula.text!r} cannot be reproduced: its data or variables have changed or gone "
-        "since, it dropped columns, or patsy reads its formula differently. Fit it again, or give statcv the "
-        "formula and the data."
-    )
-
-
-def _same_span(ours: Floats, theirs: Floats) -> bool:
-    """Another formula parser may order or code the same columns differently."""
-    if ours.shape != theirs.shape:
-        return False
-    if np.allclose(ours, theirs, 1e-12, 0):
-        return True
-    ranks = [
-        orthonormalise(np.hstack(parts), None, False)[1].shape[1]
-        for parts in ([ours], [theirs], [ours, theirs])
-    ]
-    return len(set(ranks)) == 1
 
 
 def _column_of(values: Floats, data: pd.DataFrame, used: Mask) -> str | None:

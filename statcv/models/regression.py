@@ -178,7 +178,8 @@ def glm(
     offset, exposure : str or array, optional
         Added to the linear predictor, the exposure as its log, in training and held-out rows alike.
     freq_weights : str or array, optional
-        How many observations each row stands for in the fit.
+        How many identical observations each row stands for. It is they that are split over the folds
+        and scored, so the result is that of the expanded table.
 
     Examples
     --------

@@ -22,6 +22,7 @@ from statcv.protocol.response import Response
 from statcv.protocol.training import Term, Training
 
 MOST_TERMS = 200
+_TIE = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +71,14 @@ class Stepwise(Method):
                 "stepwise needs more rows than coefficients. Use direction='forward', or statcv.lasso."
             )
         while True:
-            best = min(self._moves(current, terms), key=criterion, default=current)
+            moves = list(self._moves(current, terms))
+            least = min(map(criterion, moves), default=math.inf)
+            tie = _TIE * (1 + 1e-4 * abs(criterion(current)))
+            best = next((move for move in moves if criterion(move) <= least + tie), current)
             # An aliased term costs nothing and adds nothing; R drops it too.
-            slack = 1e-7 if len(best) < len(current) else -1e-7
-            if best == current or not criterion(best) <= criterion(current) + slack:
+            if best == current or not least <= criterion(current) + (
+                tie if len(best) < len(current) else -tie
+            ):
                 break
             current = best
         fit = self.inner.fit(restricted(current), control)
@@ -83,12 +88,16 @@ class Stepwise(Method):
         return fit
 
     def _moves(self, current: frozenset[Term], terms: Collection[Term]) -> Iterator[frozenset[Term]]:
-        for term in filter(None, terms):
-            if term in current:
-                needed = any(set(term) < set(other) for other in current)
-                if self.direction != "forward" and not needed and len(current) > 1:
-                    yield current - {term}
-            elif self.direction != "backward" and all(t in current for t in terms if set(t) < set(term)):
+        """The sets one step away, in the order that settles ties: drop the last term, else add the first."""
+        for term in reversed([term for term in terms if term and term in current]):
+            if (
+                self.direction != "forward"
+                and len(current) > 1
+                and not any(set(term) < set(t) for t in current)
+            ):
+                yield current - {term}
+        for term in (term for term in terms if term not in current and self.direction != "backward"):
+            if all(other in current for other in terms if set(other) < set(term)):
                 yield current | {term}
 
     def _criterion(self, train: Training, control: FitControl) -> float:

@@ -69,6 +69,7 @@ def _descend(
             check_input=False,
             tol=1e-12 if is_narrow else 1e-8,
             max_iter=_MOST_SWEEPS,
+            random_state=0,  # unused in cyclic descent, but drawn from the global generator if left out
         )
         return slopes.T, bool(gaps.max() * len(a) <= 1e-6 * (b @ b))
 

@@ -123,7 +123,15 @@ class Family(Portable):
             (n for n, c in classes.items() if isinstance(family, getattr(families, c))), type(family).__name__
         )
         parameter = getattr(family, "var_power", getattr(family, "alpha", None))
-        return cls(name, _link_name(family.link), parameter, family)
+        read = cls(name, _link_name(family.link), parameter, family)
+        if name in classes and (read._is_standard or read.is_linear):
+            means, usual = np.array([0.2, 0.7]), cls(name, "log", parameter).fresh()
+            if not np.allclose(family.variance(means), usual.variance(means)):
+                raise StatcvError(
+                    f"This {type(family).__name__} family has had its variance replaced, so it no longer matches "
+                    "its likelihood. Use a family with that variance, such as Tweedie, or statcv.custom."
+                )
+        return read
 
     def fresh(self) -> Any:
         """Return a new statsmodels family. Fitting changes a family, so none is used twice."""

@@ -28,18 +28,22 @@ class StandardError:
 class Clusters:
     """The held-out entries of one repeat: their weights, which sum to 1, and their independent units.
 
-    ``codes`` is None where each entry is its own unit. ``serial`` units are consecutive times.
+    ``codes`` is None where each entry is its own unit. ``serial`` units are consecutive times. In a table
+    of counts, each code in increasing order stands for ``copies`` identical units.
     """
 
-    def __init__(self, entries: slice, weights: Floats, codes: Codes | None, serial: bool) -> None:
+    def __init__(
+        self, entries: slice, weights: Floats, codes: Codes | None, serial: bool, copies: Floats | None = None
+    ) -> None:
         self.entries, self.weights, self.serial = entries, weights, serial
         self.codes = None if codes is None else np.unique(codes, return_inverse=True)[1]
         totals = self._by_unit(weights)
         self.counted = slice(None) if totals.all() else totals > 0
-        totals = totals[self.counted]
-        self.count = len(totals)
-        self.jackknife = 1 / np.maximum(1 - totals, 1e-12)
-        self.df = 1 / float(totals @ totals) - 1
+        totals, self.copies = totals[self.counted], None if copies is None else copies[self.counted]
+        each = totals if self.copies is None else totals / self.copies
+        self.count = len(totals) if self.copies is None else int(self.copies.sum())
+        self.jackknife = 1 / np.maximum(1 - each, 1e-12) / (1 if self.copies is None else self.copies)
+        self.df = 1 / float(totals @ each) - 1
 
     def _by_unit(self, values: Floats) -> Floats:
         return values if self.codes is None else np.bincount(self.codes, values)
@@ -58,15 +62,16 @@ class Clusters:
             return StandardError(mean, 0.0, self.df, 0.0, self.count)
         scale = max(high, -low)  # so that squares and cubes neither overflow nor vanish
         u /= scale
-        variance, df = _serial_variance(u) if self.serial else (float(u @ u), self.df)
+        squares = float((u if self.copies is None else u * self.copies) @ u)
+        variance, df = _serial_variance(u) if self.serial else (squares, self.df)
         se = scale * math.sqrt(variance * (self.count - 1) / self.count)
-        return StandardError(mean, se, df, _skewness(u), self.count)
+        return StandardError(mean, se, df, _skewness(u, self.copies), self.count)
 
 
-def _skewness(values: Floats) -> float:
-    centred = values - values.mean()
+def _skewness(values: Floats, copies: Floats | None) -> float:
+    centred = values - np.average(values, weights=copies)
     squares = centred * centred
-    return float(squares @ centred) / len(values) / float(squares.mean()) ** 1.5
+    return float(np.average(squares * centred, weights=copies) / np.average(squares, weights=copies) ** 1.5)
 
 
 def _serial_variance(u: Floats) -> tuple[float, float]:
@@ -82,7 +87,7 @@ def _serial_variance(u: Floats) -> tuple[float, float]:
     return len(u) * float(low @ low) / count, count
 
 
-def dependence_factor(n: int, size: float) -> float:
+def dependence_factor(n: float, size: float) -> float:
     """Return c = (n + P) / (n - P), which inflates a variance because the folds share training rows."""
     size = min(size, _LARGEST_SHARE * n)
     return (n + size) / (n - size)

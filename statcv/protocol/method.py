@@ -31,6 +31,8 @@ class FitControl:
     wanted: frozenset[str]
     seed: int
     allow_shortcut: bool
+    positive: int
+    """Of two classes, the number of the one that the user calls positive."""
 
 
 class Fitted(ABC):

@@ -12,6 +12,8 @@ from statcv.base.arrays import Codes, Floats
 from statcv.base.notes import Diagnostic
 from statcv.protocol.response import Response
 
+TIE = 1e-7
+"""Probabilities whose log odds differ by less than this are equal: exact methods differ by up to 1e-8."""
 _ARRAYS = ("mean", "median", "deviance", "log_score", "probability", "label", "decision_value")
 
 
@@ -32,9 +34,9 @@ class Prediction:
     probability: Floats | None = None
     """One column per class."""
     label: Codes | None = None
-    """The class numbers from a classifier that gives no probabilities."""
+    """The class numbers from a classifier that makes its own decision."""
     decision_value: Floats | None = None
-    """Such a classifier's evidence for the second of two classes."""
+    """The evidence for the second of two classes, from a classifier that gives no probabilities."""
     distribution: Distribution | None = None
     diagnostics: tuple[Diagnostic, ...] = ()
     deviance: Floats | None = None
@@ -56,11 +58,17 @@ class Prediction:
     def with_diagnostics(self, *more: Diagnostic) -> Prediction:
         return replace(self, diagnostics=(*self.diagnostics, *more)) if more else self
 
-    def classify(self, positive: int, threshold: float) -> Codes:
-        """Each row's class: the likeliest, or of two classes the positive one above the threshold."""
-        if self.probability is None:
-            assert self.label is not None
-            return self.label
+    def classify(self, positive: int, threshold: float | None) -> Codes:
+        """Each row's class: the model's own choice, unless it has none or the user gave a threshold.
+
+        Rounding must not settle a tie, so a probability within `TIE` of the threshold is not above it, and
+        the first of several classes within `TIE` of the likeliest is predicted.
+        """
+        if self.probability is None or (self.label is not None and threshold is None):
+            return np.asarray(self.label)
         if self.probability.shape[1] > 2:
-            return self.probability.argmax(axis=1)
-        return np.where(self.probability[:, positive] > threshold, positive, 1 - positive)
+            return (self.probability >= self.probability.max(axis=1, keepdims=True) * (1 - TIE)).argmax(
+                axis=1
+            )
+        cut = 0.5 if threshold is None else threshold
+        return np.where(self.probability[:, positive] > cut + TIE * cut * (1 - cut), positive, 1 - positive)

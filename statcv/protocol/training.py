@@ -80,9 +80,7 @@ class Training:
         """The weights that divide each row's variance."""
         if self.weights is None or self.frequencies is None:
             return 1.0 if self.weights is None else self.weights
-        return np.divide(
-            self.weights, self.frequencies, np.ones(len(self.weights)), where=self.frequencies > 0
-        )
+        return self.weights / self.frequencies
 
     def less_offset(self) -> Floats:
         """The response less any offset, which is what a linear model fits."""

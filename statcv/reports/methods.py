@@ -94,8 +94,8 @@ def _scoring(scorer: Scorer, score: MetricEstimate) -> list[str]:
         said.append("It is the macro average over the classes.")
     if response.kind == "binary":
         said.append(
-            f"The positive class was {response.classes[observed.positive]}; where a class was derived from a "
-            f"probability, the threshold was {observed.threshold:g}."
+            f"The positive class was {response.classes[observed.positive]}; where statcv derived a class from a "
+            f"probability, the threshold was {observed.cut:g}."
         )
     return said
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from statcv.base.arrays import Floats
 from statcv.base.errors import counted, listing
 from statcv.base.notes import Note, doubt
 from statcv.engine.run import Run
@@ -204,8 +205,10 @@ def _on_dominant_row(scorer: Scorer, score: MetricEstimate) -> list[Note]:
         or scorer.splits.sizes[scorer.splits.repeats[0]].sum() < _ROWS_TO_JUDGE_DOMINANCE
     ):
         return []
-    excess = np.bincount(scorer.splits.held, scorer.weights * (score.parts - score.parts.min()))
-    if not excess.max() > _DOMINANT_SHARE * excess.sum():
+    excess: Floats = np.bincount(scorer.splits.held, scorer.weights * (score.parts - score.parts.min()))
+    total, copies = excess.sum(), scorer.splits.copies
+    excess = excess if copies is None else excess / np.maximum(copies.frequencies[: len(excess)], 1)
+    if not excess.max() > _DOMINANT_SHARE * total:
         return []
     label = scorer.observed.index[[excess.argmax()]].tolist()[0]
     return [

@@ -75,7 +75,7 @@ class FullFit:
         if not (isinstance(model, SingleModel) and model.method.has_likelihood):
             return None
         with quietly():
-            fit = model.fit_own_scale(splits.rows, replace(control, wanted=frozenset(), allow_shortcut=True))
+            fit = model.fit_own_scale(splits.whole, replace(control, wanted=frozenset(), allow_shortcut=True))
             return cls(model, fit, fit.fitted) if isinstance(fit.fitted, HasLikelihood) else None
 
     def columns(self) -> Floats:
@@ -185,7 +185,7 @@ def classical_tests(a: FullFit | None, b: FullFit | None, splits: Splits) -> Cla
 
 def _obstacle(a: FullFit, b: FullFit, splits: Splits) -> str:
     if splits.unit != "row":
-        plan = "groups" if splits.unit == "group" else "forward folds"
+        plan = "groups or clusters" if splits.unit == "group" else "forward folds"
         return f"Classical tests assume independent rows, and are withheld with {plan}."
     if not (a.likelihood.is_regular and b.likelihood.is_regular):
         return "A fit to all rows is not a regular maximum, so classical tests do not hold."

@@ -69,7 +69,10 @@ class Comparison(Result):
 
     @property
     def best(self) -> str:
-        """The name of the model with the best estimate. See ``in_best_set`` for those as good."""
+        """The name of the model with the best estimate. See ``in_best_set`` for those as good.
+
+        If every other model failed, it is merely the one that is left, and the best set is empty.
+        """
         return self._standings[0].name
 
     @property

@@ -95,7 +95,7 @@ def _ranking(
         "diff": ["", *(gap(standing.diff) for standing in rest), *blank],
         f"{level} interval": ["", *(wording.interval(gap, s.ci) if s.se else "" for s in rest), *blank],
         "p": [numbers.p_value(standing.p_value) for standing in standings] + blank,
-        "best set": ["yes" if standing.in_best_set else "no" for standing in standings] + blank,
+        "best set": ["yes" if s.in_best_set else "no" if rest else "" for s in standings] + blank,
     }
     footer = "diff is the paired difference from the best, with its unadjusted interval."
     if len(standings) > 2:

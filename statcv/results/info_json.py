@@ -28,7 +28,7 @@ def write_info(info: RunInfo) -> Json:
     return {
         "seed": info.seed,
         "level": info.scorer.level,
-        "has_probabilities": info.has_probabilities,
+        "has_probabilities": info.uses_threshold,
         "rows": {"given": info.n_given, "dropped": dropped.tolist(), "index": write_index(observed.index)},
         "response": _write_observed(observed),
         "folds": _write_splits(info.scorer.splits),
@@ -45,7 +45,7 @@ def read_info(document: Json) -> RunInfo:
         n_given=rows["given"],
         kept=kept,
         document=document,
-        has_probabilities=document["has_probabilities"],
+        uses_threshold=document["has_probabilities"],
     )
 
 

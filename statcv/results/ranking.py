@@ -30,7 +30,8 @@ def rank(scorer: Scorer, scores: dict[str, MetricEstimate]) -> tuple[Standing, .
     names = sorted(scores, key=lambda name: float(f"{scores[name].sort_key:.10g}"))
     pairs = [scorer.difference(scores[b], scores[a]) for a, b in itertools.combinations(names, 2)]
     adjusted = holm(np.array([pair.p_value for pair in pairs]))
-    standings = [Standing(names[0], 0.0, 0.0, (0.0, 0.0), math.nan, math.isfinite(scores[names[0]].estimate))]
+    is_ranked = len(names) > 1 and math.isfinite(scores[names[0]].estimate)
+    standings = [Standing(names[0], 0.0, 0.0, (0.0, 0.0), math.nan, is_ranked)]
     for name, pair, p_value in zip(names[1:], pairs, adjusted, strict=False):
         # The test of RMSE or R2 is one of the squared loss, which can favour the model ranked lower.
         is_worse = p_value < 1 - scorer.level and not pair.ci[0] <= 0 <= pair.ci[1]

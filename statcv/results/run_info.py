@@ -31,12 +31,16 @@ class RunInfo:
     kept: Positions
     run: Run | None = None
     document: dict[str, Any] | None = None
-    has_probabilities: bool = True
+    uses_threshold: bool = True
 
     @classmethod
     def of(cls, run: Run) -> RunInfo:
-        probable = any("probability" in model.predicts for model in run.bound.values())
-        return cls(run.scorer, run.control.seed, run.n_given, run.kept, run, has_probabilities=probable)
+        is_given = run.scorer.observed.threshold is not None
+        probable = any(
+            "probability" in m.predicts and (is_given or "label" not in m.predicts)
+            for m in run.bound.values()
+        )
+        return cls(run.scorer, run.control.seed, run.n_given, run.kept, run, uses_threshold=probable)
 
     def live(self, what: str) -> Run:
         if self.run is None:
@@ -47,13 +51,16 @@ class RunInfo:
         observed, dropped = self.scorer.observed, self.n_given - len(self.kept)
         response = observed.response
         rows = f"{len(self.kept):,} used, {f'{dropped:,}' if dropped else 'none'} dropped"
+        if (copies := self.scorer.splits.copies) is not None:
+            rows += f"; they stand for {copies.frequencies.sum():,.0f} observations"
         if response.trials is not None:
-            rows += f"; {response.trials.sum():,.0f} trials, each scored as a row"
+            trials = response.trials.sum() if copies is None else response.trials @ copies.frequencies
+            rows += f"; {trials:,.0f} trials, each scored as a row"
         if observed.score_weights is not None:
             rows += "; errors are weighted"
         facts = [("Rows", rows), ("Folds", self.scorer.splits.description)]
         if response.kind == "binary":
-            cut = f", predicted above probability {observed.threshold:g}" if self.has_probabilities else ""
+            cut = f", predicted above probability {observed.cut:g}" if self.uses_threshold else ""
             positive = f"{response.classes[observed.positive]} is positive{cut}"
             facts.insert(0, ("Classes", f"{' and '.join(map(str, response.classes))}; {positive}"))
         return facts

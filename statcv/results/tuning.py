@@ -175,8 +175,9 @@ class TuneResult(Result):
     def _verdict(self, show: Callable[[float], str]) -> str:
         best = self._entries[self._best_min]
         score = f"a cross-validated {self._metric} of"
-        if len(self._entries) == 1:
-            return f"The only candidate, {_name(best)}, has {score} {show(best.estimate)}."
+        if sum(not np.isnan(entry.estimate) for entry in self._entries) == 1:
+            left = " that did not fail" if len(self._entries) > 1 else ""
+            return f"The only candidate{left}, {_name(best)}, has {score} {show(best.estimate)}."
         if self._best_1se in (None, self._best_min):
             agree = "" if self._best_1se is None else "; the one-SE rule agrees"
             return f"The best candidate is {_name(best)}, with {score} {show(best.estimate)}{agree}."
@@ -212,7 +213,7 @@ class TuneResult(Result):
         run = self._info.live("the final fit")
         assert self._bound is not None
         with quietly():
-            return self._bound.fit(run.scorer.splits.rows, run.control)
+            return self._bound.fit(run.scorer.splits.whole, run.control)
 
     def _candidates(self, show: Callable[[float], str]) -> Table:
         count, marks = len(self._entries), {self._best_min: "min"}

@@ -83,12 +83,12 @@ class CVResult(Result):
     @property
     def scores(self) -> pd.DataFrame:
         """One row per fold: its sizes, each metric, and the seconds spent fitting and predicting."""
-        splits = self._info.scorer.splits
+        trained, held_out = self._info.scorer.splits.observations()
         return pd.DataFrame(
             {
                 **self._info.fold_columns(),
-                "n_train": splits.train_sizes,
-                "n_test": splits.sizes,
+                "n_train": trained,
+                "n_test": held_out,
                 **{score.name: score.by_fold for score in self._scores},
                 "fit_time": self._times[:, 0],
                 "score_time": self._times[:, 1],
@@ -107,6 +107,7 @@ class CVResult(Result):
             "observed": given.pop("observed").array,
             **predicted_columns(observed, scored.prediction),
             **{name: column.array for name, column in given.items()},
+            **({} if scored.counts is None else {"count": scored.counts.astype(np.int64)}),
         }
         return pd.DataFrame(columns, observed.index[scored.rows])
 
@@ -137,7 +138,7 @@ class CVResult(Result):
         The results hold the design matrix, not the formula, and leave out aliased columns.
         """
         run = self._info.live("a fold's fit")
-        train = run.scorer.splits.train(run.scorer.splits.find(fold, repeat))
+        train = run.scorer.splits.training(run.scorer.splits.find(fold, repeat))
         with quietly():
             return run.bound[self._name].fit(train, replace(run.control, allow_shortcut=False)).results()
 
@@ -153,7 +154,7 @@ class CVResult(Result):
             raise StatcvError(
                 "The adjusted estimate needs folds that hold out every row once. Use k-fold or 'loo'."
             )
-        fits = (run.bound[self._name].fit(splits.train(fold), run.control) for fold in range(len(splits)))
+        fits = (run.bound[self._name].fit(splits.training(fold), run.control) for fold in range(len(splits)))
         with quietly():
             on_all_rows = [
                 scorer.overall(metric, *fit.predict(splits.rows, run.control.wanted)) for fit in fits

@@ -6,13 +6,13 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from statcv.base.arrays import Positions
 from statcv.base.errors import FitError, StatcvError
 from statcv.base.notes import Note
 from statcv.engine import loop
 from statcv.engine.bound import BoundModel, SingleModel
 from statcv.engine.loop import Outcome
 from statcv.engine.scoring import RunControl
+from statcv.folds.splits import Subset
 from statcv.metrics.scoring import MetricEstimate, Scorer
 from statcv.metrics.spec import MetricSpec
 from statcv.protocol.capabilities import PathMethod
@@ -56,7 +56,7 @@ def evaluate(
     branches: list[Branch], scorer: Scorer, metric: MetricSpec, control: RunControl, spread: bool = False
 ) -> tuple[list[Candidate], str]:
     """Every candidate with its score or its error, and the engines that ran."""
-    rows = scorer.splits.rows
+    rows = scorer.splits.whole
     branches = [_along_path(branch, rows, control) for branch in branches]
     ready = [branch.model for branch in branches if isinstance(branch.model, BoundModel)]
     outcomes = dict(zip(ready, loop.run(ready, scorer.splits, control, spread=spread), strict=True))
@@ -76,7 +76,7 @@ def evaluate(
     return candidates, ", ".join(dict.fromkeys(o.engine for o in outcomes.values() if isinstance(o, Outcome)))
 
 
-def _along_path(branch: Branch, rows: Positions, control: RunControl) -> Branch:
+def _along_path(branch: Branch, rows: Subset, control: RunControl) -> Branch:
     model = branch.model
     if branch.alphas is None or not (isinstance(model, SingleModel) and isinstance(model.method, PathMethod)):
         return branch
@@ -88,7 +88,7 @@ def _along_path(branch: Branch, rows: Positions, control: RunControl) -> Branch:
     return Branch(branch.settings, replace(model, method=method), method.path)
 
 
-def _candidates(branch: Branch, outcome: Outcome | StatcvError, rows: Positions) -> list[Candidate]:
+def _candidates(branch: Branch, outcome: Outcome | StatcvError, rows: Subset) -> list[Candidate]:
     settings = [{**branch.settings, "alpha": alpha} for alpha in branch.alphas or ()] or [branch.settings]
     if isinstance(outcome, StatcvError):
         return [Candidate(each, None, outcome) for each in settings]

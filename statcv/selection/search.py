@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from statcv.base.arrays import Positions
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Diagnostic, Note, doubt, merge
 from statcv.engine.bound import BoundModel
 from statcv.engine.fit import FoldFit
+from statcv.engine.frequencies import shared_frequencies
 from statcv.engine.run import shared_response
 from statcv.engine.scoring import RunControl, default_metric
 from statcv.engine.suitability import check_provided, check_rankable, check_suited
+from statcv.folds.splits import Subset
 from statcv.metrics.spec import MetricSpec
 from statcv.protocol.prediction import Prediction
 from statcv.selection.candidates import Branch, evaluate
@@ -54,6 +55,7 @@ class Search(BoundModel):
         family = (
             models[0].family if len({model.family and model.family.key for model in models}) == 1 else None
         )
+        predicts |= {"label"} if response.classes and any("label" in m.predicts for m in models) else set()
         if family is None and not response.classes:
             predicts -= {"deviance", "log_score"} if any(m.response.classes for m in models) else {"deviance"}
         notes: dict[str, Sequence[Note]] = {
@@ -62,15 +64,17 @@ class Search(BoundModel):
             else [failure_note(b.model)]
             for b in branches
         }
+        names = [describe(branch.settings) for branch in branches if isinstance(branch.model, BoundModel)]
         return cls(
             *(branches, chooser, k, metric),
             response=response,
             description=words[0],
             title=words[1],
             predicts=predicts,
-            notes=merge(notes, "candidate"),
+            notes=[*merge(notes, "candidate"), *shared_frequencies(dict(zip(names, models, strict=True)))[1]],
             origin=models[0].origin,
             family=family,
+            frequencies=next((model.frequencies for model in models if model.frequencies is not None), None),
             is_weighted=any(model.is_weighted for model in models),
         )
 
@@ -78,7 +82,7 @@ class Search(BoundModel):
     def models(self) -> list[BoundModel]:
         return [branch.model for branch in self.branches if isinstance(branch.model, BoundModel)]
 
-    def fit_own_scale(self, train: Positions, control: RunControl) -> FoldFit:
+    def fit_own_scale(self, train: Subset, control: RunControl) -> FoldFit:
         response, first = shared_response(self.models), control.scoring.metrics[0]
         metric = self.metric or (default_metric(response) if first.greater_is_better is None else first)
         scorer = control.scoring.scorer(response, control.inner_folds.split(train, self.k))
@@ -97,11 +101,10 @@ class Search(BoundModel):
         fit.fitted.choice = {**chosen.settings, **inner}
         if not response.classes:
             return fit.adjusted(partial(_as_numbers, "median" in control.wanted))
-        if "probability" in self.predicts:
+        if "label" not in self.predicts:
             return fit
-        observed = scorer.observed
         return fit.adjusted(
-            partial(_as_labels, observed.positive, observed.threshold, "score" in self.predicts)
+            partial(_as_labels, scorer.observed.positive, scorer.observed.threshold, self.predicts)
         )
 
 
@@ -114,9 +117,10 @@ def _as_numbers(with_median: bool, predictions: list[Prediction]) -> list[Predic
 
 
 def _as_labels(
-    positive: int, threshold: float, ranks: bool, predictions: list[Prediction]
+    positive: int, threshold: float | None, predicts: frozenset[str], predictions: list[Prediction]
 ) -> list[Prediction]:
-    (each,) = predictions
+    each = replace(predictions[0], label=predictions[0].classify(positive, threshold))
+    if "probability" in predicts:
+        return [each]
     value = each.decision_value if each.probability is None else each.probability[:, 1] - 0.5
-    label = each.classify(positive, threshold)
-    return [replace(each, label=label, probability=None, decision_value=value if ranks else None)]
+    return [replace(each, probability=None, decision_value=value if "score" in predicts else None)]

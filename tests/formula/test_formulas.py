@@ -14,6 +14,7 @@ import pytest
 
 import statcv
 from statcv.data.frame import Frame, complete_rows
+from statcv.folds.splits import Subset
 from statcv.formula.model_frame import Request, bind_frame
 from statcv.formula.source import Formula
 
@@ -39,7 +40,7 @@ def learned(text, data, train, **variables):
     frame = Frame(data)
     binding = bind_frame(statcv.ols(Formula(text, variables)), Request(frame, frozenset(), None, False))
     model_frame, _ = binding.build(complete_rows(frame, [])[0])
-    return replace(model_frame.training_rows(train), rows=np.arange(frame.n))
+    return replace(model_frame.training_rows(Subset(train)), rows=np.arange(frame.n))
 
 
 @pytest.mark.parametrize("formula", R["mse"])

@@ -75,7 +75,7 @@ def predicted(result):
 def fitted_model(model, data):
     result = run(model, data)
     (bound,) = result._info.run.bound.values()
-    return bound.fit(np.arange(len(data)), result._info.run.control).model
+    return bound.fit(result._info.scorer.splits.whole, result._info.run.control).model
 
 
 def test_it_is_exported_and_each_argument_has_a_flag(kind):

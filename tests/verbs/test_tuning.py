@@ -35,7 +35,7 @@ def test_polynomial_degrees_match_the_textbook(auto):
 def test_estimator_parameters_match_a_grid_search(auto):
     grid = {K: [3, 15], "kneighborsregressor__weights": ["uniform", "distance"]}
     folds = KFold(3, shuffle=True, random_state=0)
-    search = GridSearchCV(NEIGHBOURS.estimator, grid, cv=folds, scoring="neg_mean_squared_error")
+    search = GridSearchCV(NEIGHBOURS.method.estimator, grid, cv=folds, scoring="neg_mean_squared_error")
     x = np.ascontiguousarray(auto[["weight", "year"]], dtype=float)
     search.fit(x, auto.mpg)
     result = statcv.tune(NEIGHBOURS, auto, grid, k=3)

@@ -21,7 +21,7 @@ class Removal(ABC):
     """
 
     def __init__(self, z: Floats, weights: Floats, splits: Splits, folds: slice) -> None:
-        self.z, self.weights, self.splits, self.folds = z, weights, splits, folds
+        self.z, self.splits, self.folds = z, splits, folds
         self.entries = splits.entries(folds)
         self.least = np.empty(0)
 
@@ -47,7 +47,7 @@ class Removal(ABC):
 
     @abstractmethod
     def trains(self) -> Mask:
-        """Whether each fold trains on each row."""
+        """The share of each row that each fold trains on."""
 
 
 class OneRow(Removal):
@@ -57,20 +57,24 @@ class OneRow(Removal):
         super().__init__(z, weights, splits, folds)
         self.rows = splits.held[self.entries]
         self.part = z.take(self.rows, axis=0)
-        self.least = 1 - weights[self.rows] * np.einsum("ij,ij->i", self.part, self.part)
+        self.shares = splits.withheld_shares(folds)
+        self.lost = weights[self.rows] * self.shares
+        self.least = 1 - self.lost * np.einsum("ij,ij->i", self.part, self.part)
 
     def removed(self, values: Floats) -> Floats:
-        return self.part * values[self.rows, None]
+        return self.part * self.total(values)[:, None]
 
     def total(self, values: Floats) -> Floats:
-        return values[self.rows]
+        return values[self.rows] * self.shares
 
     def trains(self) -> Mask:
-        return self.rows[:, None] != np.arange(len(self.z))
+        trains = np.ones((len(self.rows), len(self.z)), dtype=bool if self.splits.copies is None else float)
+        trains[np.arange(len(self.rows)), self.rows] = 1 - self.shares
+        return trains
 
     def solve(self, gradients: Floats, which: Positions | slice = slice(None)) -> Floats:
         part = self.part[which]
-        gain = self.weights[self.rows[which]] / np.maximum(self.least[which], LEAST_REMAINING)
+        gain = self.lost[which] / np.maximum(self.least[which], LEAST_REMAINING)
         return gradients + part * (gain * np.einsum("ij,ij->i", part, gradients))[:, None]
 
     def held_out(self, rotated_coefs: Floats) -> Floats:
@@ -82,21 +86,29 @@ class ManyRows(Removal):
         super().__init__(z, weights, splits, folds)
         self._excluded = [splits.excluded(fold) for fold in range(folds.start, folds.stop)]
         self.parts = [z.take(rows, axis=0) for rows in self._excluded]
-        shares = [_gram(part, weights[rows]) for part, rows in zip(self.parts, self._excluded, strict=True)]
-        values, self.vectors = np.linalg.eigh(np.eye(z.shape[1]) - np.array(shares))
+        self.shares = [splits.withheld_shares(slice(f, f + 1)) for f in range(folds.start, folds.stop)]
+        lost = [_gram(part, taken) for part, taken in zip(self.parts, self._taken(weights), strict=True)]
+        values, self.vectors = np.linalg.eigh(np.eye(z.shape[1]) - np.array(lost))
         self.least, self.values = values[:, 0], np.maximum(values, LEAST_REMAINING)
 
     def total(self, values: Floats) -> Floats:
-        return np.array([values[rows].sum() for rows in self._excluded])
+        return np.array([taken.sum() for taken in self._taken(values)])
+
+    def _taken(self, values: Floats) -> Iterator[Floats]:
+        """What each fold takes from the ``values`` of its excluded rows."""
+        for rows, share in zip(self._excluded, self.shares, strict=True):
+            yield values[rows] if self.splits.copies is None else values[rows] * share
 
     def trains(self) -> Mask:
-        trains = np.ones((len(self._excluded), len(self.z)), dtype=bool)
+        trains = np.ones(
+            (len(self._excluded), len(self.z)), dtype=bool if self.splits.copies is None else float
+        )
         for fold, rows in enumerate(self._excluded):
-            trains[fold, rows] = False
+            trains[fold, rows] = 1 - self.shares[fold]
         return trains
 
     def removed(self, values: Floats) -> Floats:
-        return np.array([values[rows] @ part for rows, part in zip(self._excluded, self.parts, strict=True)])
+        return np.array([taken @ part for taken, part in zip(self._taken(values), self.parts, strict=True)])
 
     def solve(self, gradients: Floats, which: Positions | slice = slice(None)) -> Floats:
         vectors = self.vectors[which]
