@@ -126,6 +126,9 @@ reading = _section(
     ("--encoding", str, "NAME", "The text's encoding, such as cp1250."),
     ("--skip", int, "N", "The number of lines above the header."),
     ("--date-order", str, "ORDER", "dmy, mdy or ymd."),
+    _repeatable("--na", str, "TEXT", "A cell or value label that stands for a missing value. Repeatable."),
+    _repeatable("--text", str, "COLUMN", "A column to keep as text. Repeatable."),
+    ("--skip-footer", int, "N", "The number of lines below the data; 0 reads every row as data."),
 )
 running = _section(
     "Running",

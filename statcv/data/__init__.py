@@ -1,1 +1,1 @@
-"""A data frame's columns, cleaned once for a run."""
+"""The data of a run: conversion from each container, cleaning of columns, and checks on text."""

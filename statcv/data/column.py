@@ -1,4 +1,4 @@
-"""One column, brought from any pandas dtype to one of a few plain ones."""
+"""Conversion of a column from any pandas dtype to one of a few plain ones."""
 
 from __future__ import annotations
 
@@ -15,6 +15,9 @@ from pandas.api import types
 from statcv.base.arrays import Floats, Mask, Positions
 from statcv.base.errors import StatcvError
 
+EXACT_INTEGERS = 2**53
+"""From this size on, a float cannot tell neighbouring integers apart."""
+
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _ALREADY_PLAIN = (np.dtype(float), np.dtype(np.int64), np.dtype(bool))
 _UNSURE = {"mixed", "mixed-integer", "unknown-array"}
@@ -27,11 +30,13 @@ class Column:
 
     ``values`` is a Series of floats, integers, booleans, dates, durations or categories. Text is
     held as categories and flagged ``text``. A matrix from outside the data is a 2-D array.
+    ``stored_as`` is the float type in which the data held the values, if that was narrower than float64.
     """
 
     name: str
     values: Any
     text: bool = False
+    stored_as: str | None = None
 
     @cached_property
     def missing(self) -> Mask:
@@ -50,12 +55,12 @@ class Column:
         if isinstance(self.values, np.ndarray):
             return replace(self, values=self.values[rows])
         values = pd.Series(self.values.array.take(rows), name=self.values.name)
-        if values.dtype == "boolean" and not values.hasnans:
-            values = values.astype(bool)
+        if values.dtype in ("boolean", "Int64", "UInt64") and not values.hasnans:
+            values = values.astype(values.dtype.numpy_dtype)
         return replace(self, values=values)
 
     def numbers(self, role: str) -> Floats:
-        """The column as floats, for a use (``role``) that needs them."""
+        """Return the column as floats, for a use (``role``) that needs them."""
         if self.is_labels or self.is_time or self.values.ndim > 1:
             raise StatcvError(
                 f"{role} must be numbers, one per row, but {self.name!r} is not. Give a numeric column."
@@ -64,11 +69,11 @@ class Column:
 
 
 def days(values: Any) -> Any:
-    """Dates as days since 1970, as in R, and durations as days."""
+    """Convert dates to days since 1970, as in R, and durations to days."""
     values = pd.Series(values)
     if values.dtype.kind == "M":
         values = values - pd.Timestamp(0, unit="s", tz=values.dt.tz and "UTC")
-    return values / pd.Timedelta(days=1)
+    return values / pd.Timedelta(days=1).as_unit("s")  # nanoseconds would overflow after the year 2262
 
 
 def clean(name: str, raw: Any) -> Column:
@@ -81,7 +86,7 @@ def clean(name: str, raw: Any) -> Column:
         series = pd.Series(raw.array if isinstance(raw, pd.Series | pd.Index) else raw, name=name)
         values = _plain(series)
         if values is not None:
-            return Column(name, values.rename(name))
+            return Column(name, values.rename(name), stored_as=_narrow_float(series.dtype))
         return Column(name, _text(series).rename(name), text=True)
     except (TypeError, ValueError, OverflowError, NotImplementedError) as error:
         raise StatcvError(
@@ -91,7 +96,7 @@ def clean(name: str, raw: Any) -> Column:
 
 
 def _plain(series: pd.Series) -> pd.Series | None:
-    """The series in a plain dtype, or None if it is text."""
+    """Return the series in a plain dtype, or None if it is text."""
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         return series.copy()
@@ -105,13 +110,55 @@ def _plain(series: pd.Series) -> pd.Series | None:
         return series.astype("boolean" if series.hasnans else bool).copy()
     if dtype.kind in "iu" and not series.hasnans:
         return pd.Series(series.to_numpy(dtype=np.uint64 if dtype == np.uint64 else np.int64, copy=True))
+    if narrow := _narrow_float(dtype):
+        return pd.Series(_as_written(series.to_numpy(dtype=narrow, na_value=np.nan)))
     if dtype.kind in "iuf":
-        return pd.Series(series.to_numpy(dtype=float, na_value=np.nan, copy=True))
+        floats = pd.Series(series.to_numpy(dtype=float, na_value=np.nan, copy=True))
+        return floats if dtype.kind == "f" else _keeping_digits(series, floats)
+    if isinstance(dtype, pd.ArrowDtype) and getattr(dtype.pyarrow_dtype, "ordered", False):
+        levels = series.array.__arrow_array__().combine_chunks().dictionary.to_pylist()
+        return pd.Series(pd.Categorical(series.astype(object), levels, ordered=True))
     if isinstance(dtype, pd.ArrowDtype) and not types.is_string_dtype(dtype):
         return _from_objects(series.astype(object))
     if dtype.kind in "mM":
         return series.copy()
     return _from_objects(series) if types.is_object_dtype(dtype) else None
+
+
+def _narrow_float(dtype: Any) -> str | None:
+    """Name the dtype's NumPy type if it is float16 or float32."""
+    stored = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
+    return str(stored) if str(stored) in ("float16", "float32") else None
+
+
+def _as_written(narrow: np.ndarray) -> Floats:
+    """Widen each float to the shortest decimal that it stands for, so that a float32 0.2 equals 0.2.
+
+    Going through text gives the same numbers, but takes many times as long.
+    """
+    wide = narrow.astype(float)
+    todo = np.flatnonzero(np.isfinite(wide) & (wide != np.round(wide)))
+    magnitude = np.floor(np.log10(abs(wide)[todo]))
+    sure_digits = np.finfo(narrow.dtype).precision
+    for digits in range(sure_digits, sure_digits + 4):
+        scale = 10.0 ** (digits - 1 - magnitude)
+        rounded = np.round(wide[todo] * scale) / scale
+        fits = rounded.astype(narrow.dtype) == narrow[todo]
+        wide[todo[fits]] = rounded[fits]
+        todo, magnitude = todo[~fits], magnitude[~fits]
+    return wide
+
+
+def _keeping_digits(series: pd.Series, floats: pd.Series) -> pd.Series | None:
+    """Return the floats, unless they merge long integers. Those stay integers, or past 64 bits are text."""
+    if not (floats.abs() >= EXACT_INTEGERS).any() or floats.nunique() == series.nunique():
+        return floats
+    whole = [None if pd.isna(value) else int(value) for value in series.astype(object)]
+    present = [value for value in whole if value is not None]
+    for dtype, low, high in (("Int64", -(2**63), 2**63), ("UInt64", 0, 2**64)):
+        if low <= min(present) and max(present) < high:
+            return pd.Series(whole, dtype=dtype if None in whole else dtype.lower())
+    return None
 
 
 def _from_objects(series: pd.Series) -> pd.Series | None:
@@ -121,12 +168,16 @@ def _from_objects(series: pd.Series) -> pd.Series | None:
     if found == "integer" and not series.hasnans and -(2**63) <= series.min() <= series.max() < 2**63:
         return series.astype(np.int64)
     if found in _NUMBERS or (found in _UNSURE and all(isinstance(v, _REAL) for v in series.dropna())):
-        return series.where(series.notna(), np.nan).astype(float)
+        floats = series.where(series.notna(), np.nan).astype(float)
+        return floats if np.isinf(floats).any() else _keeping_digits(series, floats)
     if found == "boolean":
         return _plain(series.astype("boolean"))
     if found in ("date", "datetime", "datetime64"):
         zones = {getattr(value, "tzinfo", None) for value in series.dropna()}
-        return pd.to_datetime(series, utc=len(zones) > 1)
+        try:
+            return pd.to_datetime(series, utc=len(zones) > 1)
+        except pd.errors.OutOfBoundsDatetime:  # pandas 2 counts nanoseconds, which end in the year 2262
+            return series.astype("M8[us]" if zones == {None} else "datetime64[us, UTC]")
     return pd.to_timedelta(series) if found.startswith("timedelta") else None
 
 

@@ -1,9 +1,8 @@
-"""The caller's data, read once: each column is cleaned on first use and never changed."""
+"""The caller's data and the rows that a run keeps. Each column is copied and cleaned on first use."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -12,19 +11,30 @@ import pandas as pd
 
 from statcv.base.arrays import Positions
 from statcv.base.errors import StatcvError, counted, listing, unknown
+from statcv.base.notes import Note, doubt
 from statcv.data.column import Column, clean
+from statcv.data.containers import as_pandas
+
+DOUBTS = "doubts"
+"""The key in a frame's ``attrs`` under which `statcv.read` keeps the texts of its warnings."""
 
 
 class Frame:
-    """Columns by name, and rows by position."""
+    """A table whose columns are found by name and whose rows are found by position."""
 
     def __init__(self, data: Any) -> None:
-        self.data = _as_pandas(data)
+        self.data = as_pandas(data)
         self.n = len(self.data)
         self.names = [str(name) for name in self.data.columns]
         self.positions = {name: position for position, name in enumerate(self.names)}
         self._repeated = {name for name, count in Counter(self.names).items() if count > 1}
         self._columns: dict[str, Column] = {}
+
+    @property
+    def notes(self) -> list[Note]:
+        """The doubts that arose when the data were read from a file."""
+        texts = self.data.attrs.get(DOUBTS)
+        return [doubt(str(text)) for text in texts] if isinstance(texts, list) else []
 
     def column(self, name: str, where: str = "") -> Column:
         if name not in self._columns:
@@ -41,7 +51,7 @@ class Frame:
         return unknown("column", name, self.names, where)
 
     def vector(self, given: Any, role: str) -> Column:
-        """An option that takes a column name or one value per row."""
+        """Return the column for an option that takes a column name or one value per row."""
         if isinstance(given, str):
             return self.column(given, f" given as {role}")
         if np.ndim(given) != 1 or len(given) != self.n:
@@ -53,7 +63,7 @@ class Frame:
         return self.outside(given, role)
 
     def outside(self, values: Any, name: str) -> Column:
-        """Values from outside the frame, one per row. A Series is matched to the rows by its index."""
+        """Make a column of values from outside the frame. A Series is matched to the rows by its index."""
         index = self.data.index
         if isinstance(values, pd.Series) and not values.index.equals(index):
             if not (index.is_unique and values.index.is_unique and index.isin(values.index).all()):
@@ -65,7 +75,7 @@ class Frame:
         return clean(name, values)
 
     def name_rows(self, rows: Positions) -> str:
-        """Rows as the user would find them: by line of a file, else by index label."""
+        """Name rows as the user would find them: by their line in the file, or else by index label."""
         first_line = self.data.attrs.get("first_line")
         plural = "s" if len(rows) > 1 else ""
         more = [""] * (len(rows) - 5)
@@ -101,7 +111,7 @@ class Rows:
 
 
 def complete_rows(frame: Frame, columns: list[Column]) -> tuple[Rows, dict[str, int]]:
-    """The rows complete in all ``columns``, and how many values each column lacks."""
+    """Return the rows that are complete in all ``columns``, and how many values each column lacks."""
     incomplete = np.zeros(frame.n, dtype=bool)
     lacking = {}
     for column in columns:
@@ -118,43 +128,3 @@ def complete_rows(frame: Frame, columns: list[Column]) -> tuple[Rows, dict[str, 
 
 def name_counts(counts: dict[str, int]) -> str:
     return listing(f"{name} ({count:,})" for name, count in sorted(counts.items(), key=lambda item: -item[1]))
-
-
-def _as_pandas(data: Any) -> pd.DataFrame:
-    if isinstance(data, Mapping):
-        try:
-            data = pd.DataFrame(dict(data))
-        except ValueError as error:
-            raise StatcvError(
-                f"The dict given as data is not a table ({error}). Give a DataFrame."
-            ) from error
-    elif not isinstance(data, pd.DataFrame):
-        data = _from_other_library(data)
-    if isinstance(data.columns, pd.MultiIndex):
-        raise StatcvError("The data's columns have several levels of names. Flatten them to one name each.")
-    if len(data) == 0:
-        raise StatcvError("The data have no rows. Check the file or the filter that produced them.")
-    return data
-
-
-def _from_other_library(data: Any) -> pd.DataFrame:
-    import narwhals.stable.v1 as narwhals
-
-    table = narwhals.from_native(data, eager_only=True, pass_through=True)
-    if not isinstance(table, narwhals.DataFrame):
-        raise StatcvError(
-            f"data must be a pandas or polars DataFrame, not {type(data).__name__}. "
-            "Wrap an array in pd.DataFrame, read a file with statcv.read, or collect a lazy frame."
-        )
-    # Column by column through NumPy, since converting the whole frame would need pyarrow.
-    columns = {}
-    for name, dtype in table.schema.items():
-        values: Any = table[name].to_numpy()
-        if dtype == narwhals.Enum:
-            values = pd.Categorical(values, table[name].cat.get_categories().to_list())
-        elif dtype == narwhals.Categorical:
-            values = pd.Categorical(values)
-        elif isinstance(dtype, narwhals.Datetime) and dtype.time_zone:
-            values = pd.to_datetime(values, utc=True).tz_convert(dtype.time_zone).array
-        columns[name] = values if values.ndim == 1 else list(values)
-    return pd.DataFrame(columns)

@@ -1,4 +1,4 @@
-"""Text columns that were probably not meant as factors, or not with these levels."""
+"""Checks for text columns that were probably not meant as factors, or not with these levels."""
 
 from __future__ import annotations
 
@@ -18,11 +18,12 @@ MOST_LEVELS = 5_000
 _FEW_CODES = 10
 """Up to this many distinct numbers in a text column look like codes ("1", "2", "3+"), not measurements."""
 _RARE_WORDS = 0.1
+_LIMIT = re.compile(r"\s*[<>≤≥]=?\s*[-.,\d]+\s*")
 _BLANKS = ("", "nan", "NaN", "<NA>", "NaT")
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY, _YEAR = r"\d\d?(?:st|nd|rd|th)?", r"(?:\d{4}|\d\d)"
-_CLOCK = r"\d\d?:\d\d[\d:.,]* ?(?:[ap]m)? ?(?:z|[a-z]{3,4}|[-+][\d:]+)?"
+_CLOCK = r"\d+:\d\d[\d:.,]* ?(?:[ap]m)? ?(?:z|[a-z]{3,4}|[-+][\d:]+)?"
 _DATE = re.compile(
     rf"""(?:[a-z]{{3,9}},?\ )?
     (?: \d{{4}}[-/.]\d\d?[-/.]\d\d? | \d\d?[-/]\d\d?[-/]{_YEAR} | \d\d?\.\d\d?\.\d{{4}} | \d\d\.\d\d\.\d\d
@@ -49,11 +50,20 @@ def check_text(column: Column, rows: Rows) -> list[Note]:
 
 
 def _others(column: Column, rows: Rows, fits: Mask) -> tuple[int, str]:
-    """How many rows have a level that does not fit, and those levels and rows in words."""
+    """Count the rows whose level does not fit, and name those levels and rows."""
     codes = column.values.cat.codes.to_numpy()
     odd = np.flatnonzero(~fits[codes])
     found = column.values.cat.categories[np.unique(codes[odd])]
     return len(odd), f"{listing(map(repr, found), 3)} in {rows.name(odd)}"
+
+
+def _is_mostly(fits: Mask, misfit_rows: int, column: Column, rows: Rows) -> bool:
+    """Say whether most rows fit, or most levels do. One word, such as "ND", may fill most of the rows.
+
+    A detection limit, such as "<0.5", does not count against the levels that fit.
+    """
+    words = sum(not _LIMIT.fullmatch(level) for level in column.values.cat.categories[~fits])
+    return 2 * misfit_rows < rows.n or 2 * words < fits.sum()
 
 
 def _plain_numbers(column: Column, rows: Rows) -> list[Note]:
@@ -63,20 +73,21 @@ def _plain_numbers(column: Column, rows: Rows) -> list[Note]:
         return []
     words, where = _others(column, rows, is_number)
     many = is_number.sum() > _FEW_CODES
-    if 2 * words >= rows.n or (is_number.all() and not many):
+    if not _is_mostly(is_number, words, column, rows) or (is_number.all() and not many):
         return []
     if not words and not is_number.all():
         where = f"{listing(map(repr, levels[~is_number]), 3)} among the incomplete rows"
     if not is_number.all() and (many or words <= max(1, _RARE_WORDS * rows.n)):
         raise StatcvError(
-            f"Column {column.name!r} holds numbers, but also {where}. Correct or empty those cells, or "
-            "put the column inside factor() if it is meant as a factor."
+            f"Column {column.name!r} holds numbers, but also {where}. Correct or empty those cells, "
+            "name them with na when reading the file, or put the column inside factor() if it is meant as a "
+            "factor."
         )
     return [_taken_as_factor(column, "numbers as text", "pd.to_numeric")]
 
 
 def _written_values(column: Column, rows: Rows, levels: list[str]) -> list[Note]:
-    """Dates, and numbers with a unit or thousands marks. Two values fit alike as numbers or levels."""
+    """Doubt dates and numbers with units or marks, if there are more than two: two fit alike either way."""
     texts = [level.strip() for level in levels]
     kinds = (
         (np.array([bool(_DATE.fullmatch(text)) for text in texts]), "dates or times", "pd.to_datetime"),
@@ -85,7 +96,7 @@ def _written_values(column: Column, rows: Rows, levels: list[str]) -> list[Note]
     for fits, kind, converter in kinds:
         if fits.sum() > 2:
             strays, where = _others(column, rows, fits)
-            if 2 * strays < rows.n:
+            if _is_mostly(fits, strays, column, rows):
                 example = levels[int(fits.argmax())]
                 holds = f"{kind} as text, such as {example!r}" + (f", but also {where}" if strays else "")
                 return [_taken_as_factor(column, holds, converter)]
@@ -93,7 +104,7 @@ def _written_values(column: Column, rows: Rows, levels: list[str]) -> list[Note]
 
 
 def _quantities(texts: list[str]) -> Mask:
-    """A few numbers that differ in their letters, as 1st, 2nd and 3rd do, are labels; so are bare codes."""
+    """Mark the numbers with a unit. Bare codes are labels, and so are a few such as 1st, 2nd and 3rd."""
     matches = [_QUANTITY.fullmatch(text) for text in texts]
     found = [match for match in matches if match]
     units = {(match["before"], (match["after"] or "").casefold().removesuffix("s")) for match in found}

@@ -1,4 +1,4 @@
-"""Delimited text: bytes to a rectangle of cells, with the line on which each row starts."""
+"""The reader for delimited text, which splits it into cells and finds the line that each row starts on."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import csv
 import io
 import re
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -16,8 +17,11 @@ import pandas as pd
 
 from statcv.base.errors import StatcvError, counted
 from statcv.files import numerals
+from statcv.files.cells import MISSING
+from statcv.files.footnotes import find_footnotes
 from statcv.files.options import ReadOptions
-from statcv.files.table import HEAD_ROWS, Row, build_frame, filled, find_header
+from statcv.files.rows import HEAD_ROWS, Row, filled, find_header
+from statcv.files.table import build_frame, clean_name
 
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]  # in order of preference
 # In order of preference: a comma beside one of the others is a decimal mark or part of a name.
@@ -28,26 +32,35 @@ _EXACT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.spli
 _NO_MARK = "\x01"
 
 
-def read_text(content: bytes, options: ReadOptions) -> pd.DataFrame:
+def read_text(content: bytes, options: ReadOptions, doubts: list[str]) -> pd.DataFrame:
     data = _as_utf8(content, options.encoding)
     skipped = options.skip or 0
     data = _drop_lines(data, skipped)
     sep = options.sep or _separator(data)
+    if options.skip_footer:
+        data = _first_lines(data, data.rstrip(f" \n{sep}".encode()).count(b"\n") + 1 - options.skip_footer)
     head = list(islice((row for row in _rows(data, sep, skipped + 1) if filled(row.cells)), HEAD_ROWS))
     header, first, *_ = head[find_header(head, options) :]
     body = _drop_lines(data, first.line - skipped - 1).rstrip(b"\n")
-    below = [row.cells for row in head if row.line >= first.line]
+    below = [row for row in head if row.line >= first.line]
+    if options.skip_footer != 0 and (
+        footnotes := find_footnotes(header, below, _tail(body, sep, first.line), doubts)
+    ):
+        body = _first_lines(body, footnotes[0].line - first.line).rstrip(b"\n")
+        below = [row for row in below if row.line < footnotes[0].line]
     names = header.cells
     header_text = next(islice(io.BytesIO(data), header.line - skipped - 1, None))
-    if _lacks_row_name_heading(header_text, names, below):
+    if _lacks_row_name_heading(header_text, names, [row.cells for row in below]):
         names = ["", *names]
-    marks = numerals.marks_shown(cell.strip() for cells in below for cell in cells)
-    cells, lines = _rectangle(body, first.line, names, sep, _fast_mark(options.decimal, marks, sep))
-    return build_frame(Row(header.line, names), cells, lines, options, marks=marks, sep=sep)
+    marks = numerals.marks_shown(cell.strip() for row in below for cell in row.cells)
+    as_text = [place for place, name in enumerate(names) if clean_name(name) in options.text]
+    parse = partial(_parse, sep=sep, mark=_fast_mark(options.decimal, marks, sep), as_text=as_text)
+    cells, lines = _rectangle(body, first.line, names, sep, partial(parse, options=options))
+    return build_frame(Row(header.line, names), cells, lines, options, doubts, marks=marks, sep=sep)
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
-    """The text in UTF-8, with plain line ends and no byte-order mark."""
+    """Return the text in UTF-8, with plain line ends and no byte-order mark."""
     text = _decode(content, encoding)
     if "\0" in text:
         raise StatcvError(
@@ -81,6 +94,20 @@ def _drop_lines(data: bytes, count: int) -> bytes:
     return data[start:]
 
 
+def _first_lines(data: bytes, count: int) -> bytes:
+    return b"".join(islice(io.BytesIO(data), max(count, 0)))
+
+
+def _tail(body: bytes, sep: str, first_line: int) -> list[Row]:
+    """Return the last rows that hold anything, up from the end to any line with a quotation mark open."""
+    last_line, rows = first_line + body.count(b"\n"), []
+    for back, text in enumerate(reversed(body.rsplit(b"\n", HEAD_ROWS)[-HEAD_ROWS:])):
+        rows += [row for row in _rows(text, sep, last_line - back) if filled(row.cells)]
+        if text.count(b'"') % 2:
+            break
+    return rows[::-1]
+
+
 def _separator(data: bytes) -> str:
     """Sniff the first line that is as wide as the table: titles and ragged rows would mislead."""
     unquoted = re.sub(r'"[^"]*"', "", data[:1_000_000].decode(errors="ignore"))
@@ -112,7 +139,7 @@ def _open_quote(line: int) -> StatcvError:
 
 
 def _lacks_row_name_heading(header_text: bytes, names: list[str], below: list[list[str]]) -> bool:
-    """R's write.table quotes its header, and gives the column of row names no cell in it."""
+    """Say whether this is R's write.table, whose quoted header has no cell for the row names."""
     return (
         header_text.startswith(b'"')
         and all(len(cells) == len(names) + 1 for cells in below)
@@ -122,7 +149,7 @@ def _lacks_row_name_heading(header_text: bytes, names: list[str], below: list[li
 
 
 def _fast_mark(decimal: str | None, shown: set[str], sep: str) -> str:
-    """The decimal mark with which pandas may convert numbers unchecked."""
+    """Return the decimal mark with which pandas may convert numbers unchecked."""
     if decimal is None and len(shown) == 1:
         (decimal,) = shown
     elif decimal is None and not shown and sep == ",":
@@ -131,19 +158,21 @@ def _fast_mark(decimal: str | None, shown: set[str], sep: str) -> str:
 
 
 def _rectangle(
-    body: bytes, first: int, names: list[str], sep: str, mark: str
+    body: bytes, first: int, names: list[str], sep: str, parse: Callable[..., pd.DataFrame]
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """The cells, and each row's line. Only an irregular file is walked row by row."""
+    """Return the cells and each row's line. Only an irregular file is walked row by row."""
     with suppress(pd.errors.ParserError):
-        cells = _parse(body, sep, mark)
+        cells = parse(body)
         if _is_regular(cells, body, sep, len(names)):
             return cells, np.arange(first, first + len(cells))
     lines, empty, width = _check_rows(_rows(body, sep, first), names, sep)
     try:
         # Left in, empty rows would make floats of whole numbers.
-        return _parse(_without_lines(body, first, empty), sep, mark, names=range(width)), lines
+        cells = parse(_without_lines(body, first, empty), names=range(width))
     except pd.errors.ParserError:
         raise _open_quote(lines[-1]) from None
+    _refuse_swallowed_rows(body, lines - first, first, sep, len(names))
+    return cells, lines
 
 
 def _without_lines(body: bytes, first: int, unwanted: set[int]) -> bytes:
@@ -152,13 +181,34 @@ def _without_lines(body: bytes, first: int, unwanted: set[int]) -> bytes:
     return b"".join(text for line, text in enumerate(io.BytesIO(body), first) if line not in unwanted)
 
 
-def _parse(body: bytes, sep: str, mark: str, **layout: Any) -> pd.DataFrame:
-    return pd.read_csv(
-        io.BytesIO(body),
+def _refuse_swallowed_rows(body: bytes, starts: np.ndarray, first: int, sep: str, width: int) -> None:
+    """Refuse a quoted cell whose lines look like whole rows, as they do between two ditto marks."""
+    texts = body.split(b"\n")
+    ends = np.append(starts[1:], len(texts))
+    for start, end in zip(starts[ends > starts + 1], ends[ends > starts + 1], strict=True):
+        split = [text.decode().split(sep) for text in texts[start:end] if text.strip(f" {sep}".encode())]
+        if len(split) < 2 or min(len(split[0]), len(split[-1])) < max(width, 2):
+            continue
+        top, bottom = (
+            [numerals.is_number(cell.strip()) for cell in cells] for cells in (split[0], split[-1])
+        )
+        if not any(top) or any(above and below for above, below in zip(top, bottom, strict=False)):
+            raise StatcvError(
+                f"A quotation mark on line {first + start} opens a cell that takes in the rows below it. "
+                "If it is a ditto mark, write the value out. Otherwise delete it, or close it on its line."
+            )
+
+
+def _parse(
+    body: bytes, sep: str, mark: str, as_text: list[int], options: ReadOptions, **layout: Any
+) -> pd.DataFrame:
+    """Split the text with pandas, which also converts the columns of plain numbers."""
+    split = partial(
+        pd.read_csv,
         sep=sep,
         decimal=mark,
         header=None,
-        na_values=["", "NA"],
+        na_values=[*MISSING, *options.na],
         keep_default_na=False,
         skipinitialspace=True,
         skip_blank_lines=False,
@@ -166,10 +216,18 @@ def _parse(body: bytes, sep: str, mark: str, **layout: Any) -> pd.DataFrame:
         **_EXACT,
         **layout,
     )
+    cells = split(io.BytesIO(body), dtype=dict.fromkeys(as_text, object))
+    # Where a number has two spellings, such as 1.1 and 1.10, the column goes on as text to be judged.
+    distinct = {key: cells[key].nunique() for key in cells if cells[key].dtype.kind in "iuf"}
+    if repeating := [key for key, count in distinct.items() if count < cells[key].count()]:
+        for key, spellings in split(io.BytesIO(body), usecols=repeating, dtype="category").items():
+            if len(spellings.cat.categories) > distinct[key]:
+                cells[key] = spellings.astype(object)
+    return cells
 
 
 def _is_regular(cells: pd.DataFrame, body: bytes, sep: str, width: int) -> bool:
-    """Whether each line is one full row. pandas refuses long rows, but pads short ones silently."""
+    """Say whether each line is one full row. pandas refuses long rows, but pads short ones silently."""
     if cells.shape != (body.count(b"\n") + 1, width):
         return False
     maybe_short = cells[cells.iloc[:, -1].isna()]

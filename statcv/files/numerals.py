@@ -1,4 +1,4 @@
-"""How people write numbers: decimal commas, grouped thousands, currency and per cent."""
+"""Parsing numbers with decimal commas, grouped thousands, currency signs, per cent or brackets."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ def _pattern(mark: str, grouping: str) -> re.Pattern[str]:
     whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:[{grouping} '’\xa0\u2009\u202f][0-9]{{3}})+"
     lakhs = rf"[1-9][0-9]?(?:[{grouping}][0-9]{{2}})+[{grouping}][0-9]{{3}}" if mark == "." else whole
     return re.compile(
-        r"(?P<sign>[-+−–]?)(?:(?P<before>[$€£¥₹])\s?(?P<inner_sign>[-−]?))?"
+        r"(?P<sign>[-+−–]?)(?:(?P<before>[$€£¥₹])\s*(?P<inner_sign>[-−]?))?"
         rf"(?=[{mark}]?[0-9])(?P<whole>{whole}|{lakhs})?(?P<fraction>[{mark}][0-9]*)?"
         r"(?P<exponent>[eE][-+]?[0-9]{1,3})?(?:\s?(?P<after>[%$€£¥₹]))?"
     )
@@ -22,8 +22,22 @@ _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _SPECIAL = re.compile(r"[-+]?(inf|infinity|nan)", re.IGNORECASE | re.ASCII)
 
 
+_BRACKETED = re.compile(r"([$€£¥₹]?)\s*\(\s*([^-+−–()][^()]*?)\s*\)\s*([%$€£¥₹]?)")
+_DASH = re.compile(r"([$€£¥₹])\s*[-–—]|[-–—]\s*([$€£¥₹])")
+
+
+def _without_accounting(text: str) -> str:
+    """Rewrite an accountant's ($18.80) as -$18.80, and $- as $0."""
+    if "(" in text and (match := _BRACKETED.fullmatch(text)):
+        return "-" + "".join(match.groups())
+    if len(text) < 20 and (match := _DASH.fullmatch(text)):
+        return f"{match[1] or match[2]}0"
+    return text
+
+
 def _marks(text: str) -> list[str]:
-    """The decimal marks under which the text is a number."""
+    """Return the decimal marks under which the text is a number."""
+    text = _without_accounting(text)
     return [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text)]
 
 
@@ -32,23 +46,28 @@ def is_number(text: str) -> bool:
 
 
 def is_ambiguous(value: Any) -> bool:
-    """Whether it is a different number under each decimal mark, as 1,234 is."""
+    """Say whether a value is a different number under each decimal mark, as 1,234 is."""
     return isinstance(value, str) and ("," in value or "." in value) and len(_marks(value)) == 2
 
 
 def marks_shown(texts: Iterable[str]) -> set[str]:
-    """The decimal marks that some cell proves, as 1,5 and 1.234.567 prove the comma."""
+    """Return the decimal marks that some cell proves, as 1,5 and 1.234.567 prove the comma."""
     return {marks[0] for text in texts if ("," in text or "." in text) and len(marks := _marks(text)) == 1}
 
 
 def plain(values: list[Any], marks: str) -> list[str | None]:
-    """Each value as Python writes numbers, or None where it is not one under any of ``marks``.
+    """Spell each value as Python writes numbers, or give None where it is not one under any of ``marks``.
 
-    A currency or per cent sign is taken off only if the whole column has the same one.
+    A per cent sign is taken off only if every cell has it, and a currency sign if the column has no other.
     """
     matches = [_match(value, marks) if isinstance(value, str) else None for value in values]
     units = {match["before"] or match["after"] for match in matches if match}
-    one_unit = len(units) == 1 and all(isinstance(value, str) for value in values)
+    has_bare = None in units or not all(isinstance(value, str) for value in values)
+    one_unit = len(units - {None}) == 1 and not ("%" in units and has_bare)
+    bracketed = [isinstance(value, str) and "(" in value for value in values]
+    if units == {None} and (all(bracketed) or any(str(value)[0] in "-−–" for value in values)):
+        # Here brackets are no minus sign: they mark items, or perhaps estimates.
+        matches = [None if skip else match for match, skip in zip(matches, bracketed, strict=True)]
     return [
         _spell(match, one_unit) if match else _already_plain(value)
         for value, match in zip(values, matches, strict=True)
@@ -56,6 +75,7 @@ def plain(values: list[Any], marks: str) -> list[str | None]:
 
 
 def _match(text: str, marks: str) -> re.Match[str] | None:
+    text = _without_accounting(text)
     for mark in marks:
         if match := _NUMBER[mark].fullmatch(text):
             return match

@@ -1,16 +1,19 @@
-"""``read``: from a path or stream to the reader of its format."""
+"""The function ``read``, which passes a path or stream to the reader of its format."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
 import pandas as pd
 
 from statcv.base.errors import StatcvError
-from statcv.files import binary, delimited
+from statcv.base.notes import doubt, warn
+from statcv.data.frame import DOUBTS
+from statcv.files import delimited, excel, typed
 from statcv.files.options import ReadOptions, check_size
 
 __all__ = ["read"]
@@ -29,7 +32,7 @@ _UNREAD = {
     rb"\xd0\xcf\x11\xe0": "It is an old (.xls) or password-protected workbook. Save it as plain .xlsx.",
     rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "It is packed, or an R data file. Unpack or export it.",
 }
-_TEXT_OPTIONS = ("decimal", "skip", "date_order")
+_TEXT_OPTIONS = ("decimal", "skip", "skip_footer", "date_order")
 _OPTIONS = {
     "text": ("sep", "encoding", *_TEXT_OPTIONS),
     "Excel": ("sheet", *_TEXT_OPTIONS),
@@ -37,10 +40,10 @@ _OPTIONS = {
 }
 _READERS = {
     "text": delimited.read_text,
-    "Excel": binary.read_excel,
-    "Parquet": binary.read_parquet,
-    "Stata": binary.read_stata,
-    "SPSS": binary.read_spss,
+    "Excel": excel.read_excel,
+    "Parquet": typed.read_parquet,
+    "Stata": typed.read_stata,
+    "SPSS": typed.read_spss,
 }
 
 
@@ -53,6 +56,9 @@ def read(
     encoding: str | None = None,
     skip: int | None = None,
     date_order: str | None = None,
+    na: str | float | Iterable[str | float] | None = None,
+    text: str | Iterable[str] | None = None,
+    skip_footer: int | None = None,
 ) -> pd.DataFrame:
     """Read a table from a CSV, TSV, Excel, Parquet, Stata or SPSS file of up to 2 GB.
 
@@ -75,17 +81,31 @@ def read(
         The number of lines above the header.
     date_order : {"dmy", "mdy", "ymd"}, optional
         How to read a date such as 01/02/2024.
+    na : str, number or list of them, optional
+        Further cells or value labels that stand for a missing value in any column, such as ``"n/a"``
+        or ``-99``.
+    text : str or list of str, optional
+        The columns to keep as text, such as codes that look like numbers.
+    skip_footer : int, optional
+        The number of lines below the data. By default, footnotes and rows that summarise the others
+        are left out with a warning. With 0, every row is data.
 
     Returns
     -------
     pandas.DataFrame
-        Empty cells and ``NA`` are missing values. A column of numbers with a stray word stays text.
+        Empty cells, ``NA`` and ``#N/A`` are missing. A column of numbers with a stray word stays text.
         If the rows lie on consecutive lines, ``attrs["first_line"]`` is the line of the first.
 
     Raises
     ------
     StatcvError
         If the file is missing, damaged, too large or ambiguous.
+
+    Warns
+    -----
+    StatcvWarning
+        If a row was left out or something was guessed. The texts stay in ``attrs["doubts"]``, and so
+        reach the notes of every run on the frame.
 
     Examples
     --------
@@ -96,16 +116,21 @@ def read(
     0  0.50   None
     1  1.25   Mild
     """
-    options = ReadOptions(sheet, sep, decimal, encoding, skip, date_order)
+    options = ReadOptions(sheet, sep, decimal, encoding, skip, date_order, na, text, skip_footer)
+    doubts: list[str] = []
     is_path = isinstance(source, str | os.PathLike)
     name = str(source) if is_path else "the input"
     try:
         content = _content(source)
         kind = _format(content, Path(name).suffix.lower(), options)
         options.allow_only(_OPTIONS.get(kind, ()), kind)
-        return _READERS[kind](content, options)
+        frame = _READERS[kind](content, options, doubts)
     except StatcvError as error:
         raise StatcvError(f"Cannot read {name}. {error}") from error.__cause__
+    if doubts:
+        frame.attrs[DOUBTS] = doubts
+        warn(map(doubt, doubts))
+    return frame
 
 
 def _content(source: object) -> bytes:

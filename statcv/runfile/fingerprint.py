@@ -41,6 +41,7 @@ def digest(column: Column) -> str:
     else:
         values = pd.DataFrame(days(column.values) if column.is_time else column.values)
         numbers = values.to_numpy(dtype=float, na_value=np.nan) + 0.0  # no negative zero
+        numbers = numbers.astype(column.stored_as or float)  # the numbers that the data hold, to the bit
         content = np.where(np.isnan(numbers), np.nan, numbers).astype("<f8").tobytes()
     return hashlib.sha256(content).hexdigest()
 

@@ -222,7 +222,7 @@ def test_years_may_name_columns():
         ('a,b\n1,2\n3,"x\n4,y\n', {}, "line 3 does not end"),
         ("1,2,x\n3,4,y\n", {}, "Line 1 should name the columns.* skip=0"),
         ("x\n1,5\n2,5\n", {}, "give sep"),
-        ("k,x\na,1\nb,2\nTotal,3\n", {}, r"Line 4 \('Total'\) sums the rows"),
+        ("k,x\na,1\nb,2\nTotal,30\n", {}, "Line 4 is labelled as a total"),
         ("", {}, "empty"),
         (" \n\n", {}, "no rows"),
         ("a,b\n", {}, "no rows"),
@@ -320,9 +320,9 @@ def test_the_size_limit_holds_for_paths_streams_and_archives(tmp_path, monkeypat
 
 
 def test_an_untidy_sheet():
-    rows = [["Trial"], [], [None, " x ", "y", "z"], [None, 1.234, "None", 2.5], [None, "2,5", "NA", "#N/A"]]
+    rows = [["Trial"], [], [None, " x ", "y", "z"], [None, 1.234, "None", 2.5], [None, "2,5", "NA", "#REF!"]]
     frame = read_text(workbook(Notes=[["Read me"]], Data=rows))
-    assert frame.fillna("-").to_dict("list") == {"x": [1.234, 2.5], "y": ["None", "-"], "z": ["2.5", "#N/A"]}
+    assert frame.fillna("-").to_dict("list") == {"x": [1.234, 2.5], "y": ["None", "-"], "z": ["2.5", "#REF!"]}
     assert frame.attrs == {"first_line": 4}
 
 

@@ -1,0 +1,132 @@
+"""The reader for Excel workbooks."""
+
+from __future__ import annotations
+
+import datetime
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv.base.errors import StatcvError, listing, unknown
+from statcv.files import merged
+from statcv.files.footnotes import find_footnotes
+from statcv.files.libraries import library, refusing_damage
+from statcv.files.options import ReadOptions, check_size
+from statcv.files.rows import HEAD_ROWS, Row, filled, find_header
+from statcv.files.table import build_frame, unnamed_column
+
+_MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
+_NO_RESULT = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f\b[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
+
+
+def read_excel(content: bytes, options: ReadOptions, doubts: list[str]) -> pd.DataFrame:
+    with refusing_damage("Excel"):
+        _check_archive(content)
+        openpyxl = library("openpyxl", "excel")
+        with closing(openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as book:
+            sheet = _sheet(book, options.sheet)
+            rows, spans = list(_rows(sheet)), _scan(sheet, doubts)
+    merged.fill_down(rows, spans)
+    last = (rows[-1].line if rows else 0) - (options.skip_footer or 0)
+    rows = [row for row in rows if (options.skip or 0) < row.line <= last]
+    header, body = merged.split_header(rows, find_header(rows[:HEAD_ROWS], options), spans)
+    if options.skip_footer != 0:
+        body = body[: len(body) - len(find_footnotes(header, body[:HEAD_ROWS], body[-HEAD_ROWS:], doubts))]
+    merged.fill_across(header, body, spans)
+    width = max(len(row.cells) for row in body)
+    if width > len(header.cells):
+        raise unnamed_column(width - 1, header.line)
+    grid = pd.DataFrame([row.cells for row in body], dtype=object).reindex(columns=range(len(header.cells)))
+    return build_frame(header, grid, np.array([row.line for row in body]), options, doubts)
+
+
+def _check_archive(content: bytes) -> None:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if "[Content_Types].xml" not in archive.namelist():
+            raise StatcvError(
+                "It is a zip archive but not an Excel workbook. Unpack it, or save it as .xlsx."
+            )
+        check_size(sum(member.file_size for member in archive.infolist()), "Its unpacked content")
+
+
+def _sheet(book: Any, wanted: str | int | None) -> Any:
+    sheets = {sheet.title: sheet for sheet in book.worksheets}
+    if wanted is None:
+        return sheets[_only_table(sheets)]
+    numbered = {str(number): sheet for number, sheet in enumerate(sheets.values(), 1)}
+    choices = numbered | sheets if isinstance(wanted, str) else sheets | numbered
+    if str(wanted) not in choices:
+        raise unknown("sheet", wanted, sheets)
+    return choices[str(wanted)]
+
+
+def _only_table(sheets: dict[str, Any]) -> str:
+    """Name the visible sheet that holds a table. A sheet with one column of notes does not count."""
+    heads = {
+        name: list(islice(_rows(sheet), HEAD_ROWS))
+        for name, sheet in sheets.items()
+        if sheet.sheet_state == "visible"
+    }
+    wide = [name for name, head in heads.items() if any(filled(row.cells) > 1 for row in head)]
+    tables = wide or [name for name, head in heads.items() if head] or list(sheets)[:1]
+    if len(tables) > 1:
+        raise StatcvError(f"It has the sheets {listing(map(repr, tables), 20)}. Choose one with sheet.")
+    return tables[0]
+
+
+def _scan(sheet: Any, doubts: list[str]) -> list[merged.Span]:
+    """Return the merged ranges, and doubt formulas without a saved result.
+
+    openpyxl tells of neither unless it loads the sheet for editing, which takes far more memory.
+    """
+    from openpyxl.utils import range_boundaries
+
+    with sheet._get_source() as stream:
+        xml = stream.read()
+    if unsaved := _NO_RESULT.findall(xml):
+        doubts.append(
+            f"The workbook holds no result for the formulas in {listing(map(bytes.decode, unsaved), 3)}, so "
+            "they were read as empty. Open it in a spreadsheet program and save it again."
+        )
+    bounds = (range_boundaries(cells.decode()) for cells in _MERGE.findall(xml))
+    return [merged.Span(top, bottom, range(left - 1, right)) for left, top, right, bottom in bounds]
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    """Yield the rows that hold anything, without their empty ends."""
+    sheet.reset_dimensions()  # some programs record the wrong size
+    for line, stored in enumerate(sheet.iter_rows(), 1):
+        cells = [_cell(cell, sheet.parent.epoch) for cell in stored]
+        while cells and not str(cells[-1]).strip():
+            cells.pop()
+        if cells:
+            yield Row(line, cells)
+
+
+def _cell(cell: Any, epoch: datetime.datetime) -> str | float:
+    """Return the cell as text, unless it is a fraction, whose decimal mark is not in doubt."""
+    value = cell.value
+    if value is None:
+        return ""
+    if isinstance(value, datetime.datetime | datetime.time | datetime.timedelta):
+        return _time(value, cell.number_format, epoch)
+    return value if isinstance(value, float) else str(value)
+
+
+def _time(value: Any, shown: str, epoch: datetime.datetime) -> str:
+    """Write a date, a time of day or a duration. Excel stores 29 hours as 05:00 on its first day."""
+    from openpyxl.styles.numbers import STRIP_RE, is_timedelta_format
+    from openpyxl.utils.datetime import to_excel
+
+    is_date = isinstance(value, datetime.datetime)
+    is_early = is_date and value.year <= 1904 and not re.search("[dy]", STRIP_RE.sub("", shown).lower())
+    if is_early or is_timedelta_format(shown):
+        return str(pd.Timedelta(milliseconds=round(to_excel(value, epoch) * 86_400_000)))
+    return value.isoformat().removesuffix("T00:00:00") if is_date else str(value)
