@@ -65,6 +65,8 @@ def from_arrow(table: Any, with_index: bool) -> pd.DataFrame:
             frame[name] = frame[name].astype("category")
         elif levels := _enum_levels(field):
             frame[name] = pd.Categorical(frame[name].astype(object), levels)
+        elif any(b"_PL_CATEGORICAL" in key for key in field.metadata or {}):
+            frame[name] = _unordered_labels(frame[name].to_numpy())
         elif pa.types.is_integer(field.type) and _has_lost_digits(frame[name]):
             frame[name] = pd.Series(column.to_pylist(), index=frame.index, dtype=object)
     return frame
@@ -78,6 +80,15 @@ def _enum_levels(field: Any) -> list[str]:
         end = size.end() + int(size[1])
         levels.append(stored[size.end() : end].decode())
     return levels
+
+
+def _unordered_labels(labels: Any) -> Any:
+    """Return a polars Categorical as text, since its levels have no order of their own.
+
+    With numbers among its labels it stays a factor, as such text would be doubted or refused.
+    """
+    factor = pd.Categorical(labels)
+    return factor if pd.to_numeric(factor.categories, errors="coerce").notna().any() else labels
 
 
 def _has_lost_digits(integers: Any) -> bool:
@@ -104,6 +115,8 @@ def _from_narwhals(series: Any) -> Any:
     dtype = series.dtype
     if dtype == narwhals.Enum:
         return pd.Categorical(series.to_numpy(), series.cat.get_categories().to_list())
+    if dtype == narwhals.Categorical:
+        return _unordered_labels(series.to_numpy())
     if isinstance(dtype, narwhals.Datetime) and dtype.time_zone:
         return pd.to_datetime(series.to_numpy(), utc=True).tz_convert(dtype.time_zone).array
     nested = (narwhals.List, narwhals.Array, narwhals.Struct)

@@ -220,9 +220,9 @@ def _parse(
     # Where a number has two spellings, such as 1.1 and 1.10, the column goes on as text to be judged.
     distinct = {key: cells[key].nunique() for key in cells if cells[key].dtype.kind in "iuf"}
     if repeating := [key for key, count in distinct.items() if count < cells[key].count()]:
-        for key, spellings in split(io.BytesIO(body), usecols=repeating, dtype="category").items():
-            if len(spellings.cat.categories) > distinct[key]:
-                cells[key] = spellings.astype(object)
+        for key, spellings in split(io.BytesIO(body), usecols=repeating, dtype=object).items():
+            if spellings.nunique() > distinct[key]:
+                cells[key] = spellings
     return cells
 
 

@@ -24,10 +24,13 @@ _SPECIAL = re.compile(r"[-+]?(inf|infinity|nan)", re.IGNORECASE | re.ASCII)
 
 _BRACKETED = re.compile(r"([$€£¥₹]?)\s*\(\s*([^-+−–()][^()]*?)\s*\)\s*([%$€£¥₹]?)")
 _DASH = re.compile(r"([$€£¥₹])\s*[-–—]|[-–—]\s*([$€£¥₹])")
+_TRAILING_MINUS = re.compile(r"[0-9.,]*[.,][0-9]+-")  # without a fraction, "18-" may be a class
 
 
 def _without_accounting(text: str) -> str:
-    """Rewrite an accountant's ($18.80) as -$18.80, and $- as $0."""
+    """Rewrite an accountant's ($18.80) as -$18.80, 18.80- as -18.80, and $- as $0."""
+    if text.endswith("-") and _TRAILING_MINUS.fullmatch(text):
+        return "-" + text[:-1]
     if "(" in text and (match := _BRACKETED.fullmatch(text)):
         return "-" + "".join(match.groups())
     if len(text) < 20 and (match := _DASH.fullmatch(text)):

@@ -55,7 +55,7 @@ def arrow(frame):
 
 
 def polars(frame):
-    return pl.from_pandas(narrow(frame)).with_columns(pl.col(TEXTS).cast(pl.Categorical))
+    return pl.from_arrow(pa.table(narrow(frame))).with_columns(pl.col(TEXTS).cast(pl.Categorical))
 
 
 def excel(frame, folder):
@@ -111,6 +111,12 @@ def test_a_declared_order_of_levels_is_kept():
         assert Frame(data).column("g").values.cat.categories.tolist() == levels
     codes = pd.DataFrame({"g": pd.Categorical([1, 2, 5])})
     assert Frame(statcv.read(io.BytesIO(codes.to_parquet()))).column("g").is_labels
+
+
+def test_a_polars_categorical_of_numbers_is_a_factor():
+    frame = table(1).assign(g=["other", *map(str, np.arange(N - 1) % 12)])
+    found = statcv.cv("y ~ g", polars(frame), k=3)
+    assert found.estimate == pytest.approx(statcv.cv("y ~ factor(g)", frame, k=3).estimate)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
