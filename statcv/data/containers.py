@@ -51,7 +51,7 @@ def from_arrow(table: Any, with_index: bool) -> pd.DataFrame:
     for place, field in enumerate(table.schema):
         if pa.types.is_dictionary(field.type):
             values = field.type.value_type
-            if field.type.ordered or from_r or field.name in factors or _enum_levels(field):
+            if field.type.ordered or from_r or field.name in factors or _is_enum(field):
                 wanted = pa.dictionary(pa.int32(), values, field.type.ordered)  # pandas needs signed codes
             else:
                 wanted = pa.large_string() if str(values) == "string_view" else values
@@ -70,6 +70,11 @@ def from_arrow(table: Any, with_index: bool) -> pd.DataFrame:
         elif pa.types.is_integer(field.type) and _has_lost_digits(frame[name]):
             frame[name] = pd.Series(column.to_pylist(), index=frame.index, dtype=object)
     return frame
+
+
+def _is_enum(field: Any) -> bool:
+    """Say whether polars marked the field as an Enum, in the way of any of its versions."""
+    return any(b"ENUM" in key or text == b"ENUM" for key, text in (field.metadata or {}).items())
 
 
 def _enum_levels(field: Any) -> list[str]:

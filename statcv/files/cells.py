@@ -39,9 +39,14 @@ class Cells:
             codes, distinct = pd.factorize(raw)
             tidied = [_tidy(value) for value in distinct.tolist()]
             absent = {*MISSING, *options.na}
-            present = [value not in absent and not options.is_na_number(value) for value in tidied]
+            present = [value not in absent for value in tidied]
+            if options.na_numbers:
+                present = [
+                    keep and not options.is_na_number(v) for v, keep in zip(tidied, present, strict=True)
+                ]
             self.values = [value for value, keep in zip(tidied, present, strict=True) if keep]
-            self.codes = np.where([*present, False], np.cumsum([*present, False]) - 1, -1)[codes]
+            has_place = np.array([*present, False])  # the last is for pandas' code -1
+            self.codes = np.where(has_place, has_place.cumsum() - 1, -1)[codes]
             self.missing = self.codes < 0
         self.numeric = name not in options.text and (raw.dtype.kind in "iuf" or self._is_mostly_numbers())
         texts = (value for value in self.values if isinstance(value, str))
@@ -118,7 +123,9 @@ class Cells:
         """Return numbers if every cell is one. Otherwise return text, with its numbers spelled plainly."""
         plain = self._plain(file_marks)
         texts = [number or str(value) for value, number in zip(self.values, plain, strict=True)]
-        parsed = [_number(text) if number else text for text, number in zip(texts, plain, strict=True)]
+        parsed: list[Any] = [
+            _number(text) if number else text for text, number in zip(texts, plain, strict=True)
+        ]
         are_whole = all(isinstance(number, int) for number in parsed)
         if None in plain or (are_whole and not -(2**63) <= min(parsed) <= max(parsed) < 2**63):
             return _text_array(texts)  # floats would merge such long identifiers

@@ -261,7 +261,7 @@ def _check_rows(rows: Iterator[Row], names: list[str], sep: str) -> tuple[np.nda
             raise StatcvError(
                 f"Line {line} has {counted(len(cells), 'cell')}, but the header has {width}. "
                 f"Mend or delete that line, and put quotes around any cell that holds {sep!r}. "
-                "If the separator or the header was mistaken, give sep or skip."
+                "If the separator or the header was mistaken, give sep or skip; for a footer, skip_footer."
             )
         lines.append(line)
         widest = max(widest, len(cells))

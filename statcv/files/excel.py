@@ -43,7 +43,9 @@ def read_excel(content: bytes, options: ReadOptions, doubts: list[str]) -> pd.Da
     width = max(len(row.cells) for row in body)
     if width > len(header.cells):
         raise unnamed_column(width - 1, header.line)
-    grid = pd.DataFrame([row.cells + [""] * (len(header.cells) - len(row.cells)) for row in body], dtype=object)
+    grid = pd.DataFrame(
+        [row.cells + [""] * (len(header.cells) - len(row.cells)) for row in body], dtype=object
+    )
     return build_frame(header, grid, np.array([row.line for row in body]), options, doubts)
 
 

@@ -12,6 +12,7 @@ _HEADING = re.compile(
     r"(data )?(sources?|(foot)?not[ae]s?|n\.?b\.?|quellen?|anmerkung(en)?|fuentes?|font[ei]|bron)\s*:",
     re.IGNORECASE,
 )
+_DIGIT = re.compile(r"\d")
 _MARK = re.compile(r"[*†‡©¹²³]|# |\(?\w\) |.*:")
 
 
@@ -52,6 +53,8 @@ def _is_prose(row: Row, sample: list[Row]) -> bool:
     place, text = _opening(row)
     values = [value for other in sample if (value := str(other.cell(place)).strip())]
     if _MARK.match(text) and not any(map(_MARK.match, values)):
+        return True
+    if all(map(_DIGIT.search, values)) and not _DIGIT.search(text):
         return True
     if all(map(numerals.is_number, values)):
         return len(text.split()) > 1

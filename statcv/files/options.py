@@ -63,7 +63,7 @@ class ReadOptions:
         return [number for number in map(_as_number, self.na) if number is not None]
 
     def is_na_number(self, cell: str | float) -> bool:
-        return bool(self.na_numbers) and _as_number(str(cell)) in self.na_numbers
+        return _as_number(str(cell)) in self.na_numbers
 
     def check_text_columns(self, names: Collection[str]) -> None:
         for name in self.text:

@@ -67,8 +67,10 @@ def find_summaries(columns: Sequence[Cells], numbers: Floats, lines: Positions, 
         table.suspect[rows] = True
     for label in sorted(labels, key=lambda label: (label.alone, -len(labels[label]))):
         table.judge_labelled(label, labels[label], doubts)
-    names = [column.missing for column in columns if 2 * column.missing.sum() < len(lines)]
-    table.judge_unlabelled(np.logical_or.reduce(names) if names else np.zeros(len(lines), dtype=bool))
+    gaps = [column.missing for column in columns if 0 < 2 * column.missing.sum() < len(lines)]
+    for gap in gaps[:_SAMPLE]:
+        table.judge_blank(np.flatnonzero(gap))
+    table.judge_unlabelled(np.logical_or.reduce(gaps) if gaps else np.zeros(len(lines), dtype=bool))
     if table.found.any():
         doubts.append(
             f"Left out {name_lines(lines[table.found].tolist())} of the file as a total or other summary of "
@@ -80,6 +82,9 @@ def find_summaries(columns: Sequence[Cells], numbers: Floats, lines: Positions, 
 def _labelled_rows(columns: Sequence[Cells]) -> dict[Label, Positions]:
     codes = defaultdict(list)
     for place, column in enumerate(columns):
+        words = dict.fromkeys(re.findall(r"[^\W\d]+", " ".join(map(str, column.values))))
+        if not _LABEL.search(" ".join(words)):  # far quicker than searching each of many identifiers
+            continue
         for code, text in enumerate(column.values):
             if isinstance(text, str) and len(text) < _LONGEST_LABEL and (word := _LABEL.search(text)):
                 alone = word[0] == text.strip(" :.*")
@@ -93,7 +98,7 @@ class _Table:
 
     def __init__(self, numbers: Floats, lines: Positions) -> None:
         self.numbers, self.lines = numbers, lines
-        self.has_numbers = np.isfinite(numbers).any(axis=1)
+        self.has_numbers = np.asarray(np.isfinite(numbers).any(axis=1))
         self.found = np.zeros(len(lines), dtype=bool)
         self.suspect = self.found.copy()
 
@@ -104,7 +109,7 @@ class _Table:
         if not len(rows) or not len(others):
             return
         sample = rows[:: len(rows) // _SAMPLE + 1]
-        agrees = partial(self._agrees, kind=label.kind, others=others, needs_chance=not label.alone)
+        agrees = partial(self._agrees, kind=label.kind, others=others, alone=label.alone)
         if 2 * sum(map(agrees, sample)) >= len(sample) + (len(sample) > 1 and label.kind != "sum"):
             self.found[rows] = [agrees(row) for row in rows]
         elif label.kind == "sum" and len(rows) > 1:  # subtotals that stand together, away from their rows
@@ -114,16 +119,22 @@ class _Table:
         self.suspect[left] = False
         if len(left) == 1 or self.found[rows].any():
             for row in left[:_SAMPLE]:
-                self._doubt(row, label, others, self.found[rows].any(), doubts)
+                self._doubt(row, label, others, len(left) < len(rows), doubts)
 
-    def _agrees(self, row: int, kind: str, others: Positions, needs_chance: bool) -> bool:
+    def _agrees(self, row: int, kind: str, others: Positions, alone: bool) -> bool:
+        """Say whether a labelled row is a summary. The less its label and place show, the more it must."""
         for rows in _scopes(row, others):
+            is_whole = len(rows) == len(others)
+            if kind != "sum" and len(rows) < 3 and not is_whole:
+                continue
+            if is_whole and alone and row > others[-1]:
+                most_chance = 1.0
+            elif kind in ("sum", "mean"):
+                most_chance = 0.1 if alone and kind == "sum" else 0.01
+            else:  # an ordinary row is often the least, middle or greatest of a few
+                most_chance = _UNLIKELY
             found = _compare(self.numbers[row], self.numbers[rows], kind, labelled=True)
-            # Of a few rows, a least, middle or greatest value is easily met by an ordinary row.
-            is_whole = kind in ("sum", "mean") and len(rows) == len(others) and not needs_chance
-            ends_table = row > others[-1] and len(rows) == len(others) and not needs_chance
-            enough = found.share >= 0.5 if kind == "sum" else found.share > 0.5
-            if enough and (ends_table or found.chance < (0.1 if is_whole or kind == "sum" else 0.01)):
+            if (found.share >= 0.5 if kind == "sum" else found.share > 0.5) and found.chance <= most_chance:
                 return True
         return False
 
@@ -131,7 +142,8 @@ class _Table:
         """Refuse or doubt a row that is labelled as a summary, but does not agree with the other rows."""
         claimed, rest = self.numbers[row], self.numbers[others]
         is_outside = row > others[-1] or row < others[0]
-        is_huge = (abs(claimed) > 2 * np.fmax.reduce(abs(rest))).any()
+        huge = abs(claimed) > 2 * np.fmax.reduce(abs(rest))
+        is_huge = huge.sum() > (0 if is_outside else np.isfinite(claimed).sum() / 2)
         is_partial = _compare(claimed, rest, label.kind, labelled=True).chance < 0.01
         if label.kind == "sum" and (is_huge or is_partial) and (label.alone or is_outside or has_peers):
             raise self._refusal(row, "is labelled as a total, but not all its numbers add up")
@@ -142,6 +154,20 @@ class _Table:
                 f"Line {self.lines[row]} of the file is labelled as a summary, but does not agree with the "
                 "other rows, so it was kept as data. Delete it if it is not an observation."
             )
+
+    def judge_blank(self, rows: Positions) -> None:
+        """Find the summaries of blocks among rows that are empty in one column, if most of them are such."""
+        rows = rows[self.has_numbers[rows] & ~self.found[rows]]
+        others = np.setdiff1d(np.flatnonzero(self.has_numbers & ~self.found), rows, assume_unique=True)
+
+        def agrees(row: int) -> bool:
+            blocks = [self.numbers[scope] for scope in _scopes(row, others) if len(scope) > 1]
+            found = (_compare(self.numbers[row], block, kind) for block in blocks for kind in ("sum", "mean"))
+            return any(each.share == 1 and each.chance < 0.01 for each in found)
+
+        sample = rows[:: len(rows) // _SAMPLE + 1]
+        if len(rows) > 1 and 2 * sum(map(agrees, sample)) > len(sample):
+            self.found[rows] = [agrees(row) for row in rows]
 
     def judge_unlabelled(self, has_gap: Mask) -> None:
         """Find summaries with no label or an unknown one. ``has_gap`` marks the rows with an empty cell."""
@@ -190,7 +216,7 @@ def _first_total(block: Floats) -> int | None:
     """Return the place of the first row whose numbers all equal the sums of the rows above it."""
     given = np.isfinite(block)
     values = np.where(given, block, 0.0)
-    is_sum = np.isclose(2 * values, values.cumsum(axis=0), rtol=1e-9, atol=0)
+    is_sum = np.isclose(2 * values, values.cumsum(axis=0), rtol=2e-3, atol=0)
     for row in np.flatnonzero((is_sum | ~given).all(axis=1) & values.any(axis=1))[:_SAMPLE]:
         # Every row is tried, so the agreement must be the less likely.
         if row >= 3 and _compare(block[row], block[:row], "sum").chance < _UNLIKELY / 10:
@@ -222,7 +248,7 @@ def _compare(claimed: Floats, rest: Floats, kind: str, labelled: bool = False) -
         values = values[np.isfinite(values)]
         if len(values) < 1 + (kind == "sd"):
             continue
-        slack = 0.5 / 10.0 ** len(np.format_float_positional(claim).partition(".")[2]) + 1e-9 * abs(claim)
+        slack = 0.5 * 10.0 ** -len(np.format_float_positional(claim).partition(".")[2]) + 1e-9 * abs(claim)
         # The values may have been rounded after they were added.
         allowed = slack if kind != "sum" else slack * (1 + (claim % 1 != 0) * np.sqrt(len(values)))
         allowed = max(allowed, 1e-3 * abs(claim) * (labelled and kind == "sum"))
@@ -241,6 +267,8 @@ def _chance(claim: float, values: Floats, allowed: float, kind: str, labelled: b
     terms = abs(values).sum() / largest if largest else 0
     if not labelled and (claim == 0 or terms < 2):  # a zero, or a repeat of the one large value, is common
         return 1.0
+    if (kind != "sum" or not labelled) and (repeats := (abs(values - claim) <= allowed).mean()) > 0.1:
+        return float(repeats)
     spread = max(values.std(), abs(claim - values.mean()), abs(claim) * (len(values) == 1), 2 * allowed)
     stands_out = kind == "sum" and abs(claim) > largest > 0
     # An ordinary value is seldom as large as the sum of many.

@@ -82,6 +82,10 @@ EXTRA_ROWS = {
     "label among numbers": ([*BODY, [None, "Total", *summary("")[2:]]], "line 26"),
     "subtotals": ([*with_subtotals("{} total".format), summary("Grand total")], "lines 10, 19, 28 and 29"),
     "bare subtotals": ([*with_subtotals(lambda site: None), summary(None)], "lines 10, 19, 28 and 29"),
+    "bare means of blocks": (
+        [row for block in BLOCKS for row in [*block, summary(None, np.mean, block)]],
+        "lines 10, 19 and 28",
+    ),
     "subtotals first": (
         [row for block in BLOCKS for row in [summary("All", rows=block), *block]],
         "lines 2, 11 and 20",
@@ -121,6 +125,7 @@ def test_ordinary_rows_are_not_taken_for_summaries():
             frame[name] = [rng.integers(1, 6, n), rng.poisson(0.3, n), rng.lognormal(0, 2, n).round(1)][
                 rng.integers(3)
             ]
+        frame.loc[rng.random(n) < 0.2, "rating"] = None
         frame.loc[[0, n - 1], "rating"] = "Good"
         assert len(read(io.BytesIO(frame.to_csv(index=False).encode()))) == n
     for name in statcv.datasets.names():
