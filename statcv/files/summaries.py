@@ -127,13 +127,13 @@ class _Table:
             is_whole = len(rows) == len(others)
             if kind != "sum" and len(rows) < 3 and not is_whole:
                 continue
+            found = _compare(self.numbers[row], self.numbers[rows], kind, labelled=True)
             if is_whole and alone and row > others[-1]:
                 most_chance = 1.0
             elif kind in ("sum", "mean"):
-                most_chance = 0.1 if alone and kind == "sum" else 0.01
+                most_chance = 0.1 if alone and kind == "sum" and found.share == 1 else 0.01
             else:  # an ordinary row is often the least, middle or greatest of a few
                 most_chance = _UNLIKELY
-            found = _compare(self.numbers[row], self.numbers[rows], kind, labelled=True)
             if (found.share >= 0.5 if kind == "sum" else found.share > 0.5) and found.chance <= most_chance:
                 return True
         return False

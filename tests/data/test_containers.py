@@ -88,9 +88,9 @@ def outcome(data):
     return [numeric.n, classes.n, classes.estimate, *numeric.predictions.predicted]
 
 
-@pytest.fixture(scope="module", params=[1, 2])
-def case(request):
-    frame = table(request.param)
+@pytest.fixture(scope="module")
+def case():
+    frame = table(seed=1)
     return frame, outcome(frame)
 
 

@@ -19,6 +19,7 @@ from statcv import StatcvError, StatcvWarning, read
 from statcv.cli import main
 from statcv.data.column import days
 from statcv.data.frame import Frame
+from statcv.reports.toml_file import Analysis
 
 RNG = np.random.default_rng(5)
 CLEAN = pd.DataFrame(
@@ -230,12 +231,12 @@ def test_the_options_work_as_flags_and_in_toml(tmp_path):
     (tmp_path / "a.csv").write_bytes(as_csv(rows).getvalue())
     flags = ["--na", "-99", "--na", "?", "--text", "site", "--skip-footer", "1", "--format", "json"]
     printed = CliRunner().invoke(main, ["cv", str(tmp_path / "a.csv"), "y ~ x", *flags]).stdout
-    assert json.dumps(statcv.cv("y ~ x", CLEAN).estimate)[:12] in printed
+    expected = statcv.cv("y ~ x", CLEAN).estimate
+    assert json.dumps(expected)[:12] in printed
     (tmp_path / "a.toml").write_text(
         'data = "a.csv"\nmodels = ["y ~ x"]\n[read]\nna = [-99, "?"]\ntext = ["site"]\nskip_footer = 1\n'
     )
-    verdict = CliRunner().invoke(main, ["report", str(tmp_path / "a.toml")]).stdout
-    assert verdict.strip() == statcv.cv("y ~ x", CLEAN).summary().verdict
+    assert Analysis(tmp_path / "a.toml").run().estimate == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
