@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from types import CodeType
@@ -69,13 +70,14 @@ class Expression(Portable):
     def failure(self, cause: Exception, table: Table) -> StatcvError:
         reason = str(cause).strip().rstrip(".")
         labels = [table[key].name for key in self.columns if table[key].text and key in _names(self.code)]
+        called = [frame.f_code for frame, _ in traceback.walk_tb(cause.__traceback__)]
         remedy = "Check its arguments."
         if isinstance(cause, MemoryError):
             reason, remedy = "it does not fit in memory", "Give it fewer columns, or use fewer rows."
-        elif "truth value of a" in reason:
+        elif pd.Series.__bool__.__code__ in called:
             reason = "it needs one value where it has a whole column"
             remedy = "Row by row, use ifelse(), pmin(), pmax(), & and |."
-        elif labels and "ufunc" in reason:
+        elif labels and isinstance(cause.__cause__, AttributeError):  # NumPy looked for str.log, say
             reason, remedy = f"{labels[0]!r} holds text", "Give it a numeric column."
         elif labels:
             remedy = f"Check its arguments, and note that {labels[0]!r} holds text."

@@ -101,7 +101,7 @@ class Inspector:
             check_shape(part, probe.raw, probe.n)
         if self.time is None:
             self._others.extend(part.columns)
-            self.notes.append(_computed_once(self._name, self.scope.show(node), lagged))
+            self.notes.append(self._computed_once(node, lagged))
         else:
             self._check_past(probe, self.time if lagged else self.time[rows.kept])
         # A lag becomes a column, so the rows where it is undefined are dropped and counted.
@@ -124,14 +124,15 @@ class Inspector:
             )
         )
 
-
-def _computed_once(term: str, part: str, lagged: bool) -> Note:
-    hints = (spelling for word, spelling in _FOLD_SAFE if f"{word}(" in part)
-    safe = _LAG if lagged else next(hints, "center(x), scale(x) or fixed numbers")
-    return doubt(
-        f"The term {term} is not row-wise: a row's value depends on other rows. It was computed once on all "
-        f"rows, so held-out rows helped to shape it. The fold-safe spelling is {safe}."
-    )
+    def _computed_once(self, part: ast.expr, lagged: bool) -> Note:
+        calls = [node.func for node in ast.walk(part) if isinstance(node, ast.Call)]
+        names = {call.attr if isinstance(call, ast.Attribute) else self.scope.show(call) for call in calls}
+        hints = (spelling for name, spelling in _FOLD_SAFE if name in names)
+        safe = _LAG if lagged else next(hints, "center(x), scale(x) or fixed numbers")
+        return doubt(
+            f"The term {self._name} is not row-wise: a row's value depends on other rows. It was computed "
+            f"once on all rows, so held-out rows helped to shape it. The fold-safe spelling is {safe}."
+        )
 
 
 def check_response_use(scope: Scope, response: Checked, predictors: list[Checked]) -> list[Note]:

@@ -5,17 +5,30 @@ from __future__ import annotations
 import ast
 import builtins
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import patsy
 
 from statcv.base.errors import StatcvError
-from statcv.base.notes import doubt
+from statcv.base.notes import Note, doubt
 from statcv.formula import functions, transforms
 from statcv.formula.expression import LABELS
+from statcv.formula.spelling import Spelling
 
-if TYPE_CHECKING:
-    from statcv.formula.syntax import Scope
+
+class Lookups(Protocol):
+    """What the rewriting needs to know about the identifiers in a tree, and where it records its own."""
+
+    spelling: Spelling
+    values: dict[str, Any]
+    stateful: dict[str, Any]
+    notes: list[Note]
+
+    def is_column(self, key: str) -> bool: ...
+    def columns(self, tree: ast.AST) -> tuple[str, ...]: ...
+    def kind(self, tree: ast.AST) -> str: ...
+    def called(self, tree: ast.AST) -> Any: ...
+    def show(self, tree: ast.AST) -> str: ...
 
 
 def _call(helper: str, *args: ast.expr) -> ast.Call:
@@ -26,7 +39,7 @@ def _is_bitwise(node: ast.AST) -> bool:
     return isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitAnd | ast.BitOr)
 
 
-def needs_r_precedence(scope: Scope, tree: ast.expr) -> bool:
+def needs_r_precedence(scope: Lookups, tree: ast.expr) -> bool:
     """Whether ``&`` or ``|`` stands beside a comparison or ``!`` with no brackets, as in ``a > 1 & b``.
 
     Python would take ``1 & b`` first. That is kept only for a bit mask, as in ``flags & 4 == 0``.
@@ -34,7 +47,7 @@ def needs_r_precedence(scope: Scope, tree: ast.expr) -> bool:
     return any(_joins_conditions(scope, node) for node in ast.walk(tree))
 
 
-def _joins_conditions(scope: Scope, node: ast.AST) -> bool:
+def _joins_conditions(scope: Lookups, node: ast.AST) -> bool:
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
         return _is_bitwise(node.operand) and node.operand.end_col_offset == node.end_col_offset
     if not isinstance(node, ast.Compare):
@@ -47,7 +60,7 @@ def _joins_conditions(scope: Scope, node: ast.AST) -> bool:
     return right.end_col_offset == node.end_col_offset and _is_condition(scope, node, right, "right")
 
 
-def _is_condition(scope: Scope, comparison: ast.Compare, join: Any, side: str) -> bool:
+def _is_condition(scope: Lookups, comparison: ast.Compare, join: Any, side: str) -> bool:
     """Whether the operand of ``join`` away from the comparison is a condition of its own."""
     if not _is_bitwise(join):
         return False
@@ -67,7 +80,7 @@ def _is_condition(scope: Scope, comparison: ast.Compare, join: Any, side: str) -
 class Meaning(ast.NodeTransformer):
     """Logic works row by row, labels stay labels, and each stateful call gets a memory of its own."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Lookups) -> None:
         self.scope = scope
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:

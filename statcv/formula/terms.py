@@ -13,6 +13,7 @@ from patsy.parse_formula import ParseNode, parse_formula
 
 from statcv.base.errors import StatcvError
 from statcv.formula.spelling import DOT, Spelling
+from statcv.formula.tokens import tokenize
 
 MOST_COLUMNS = 25_000
 _ONE_OR_MORE_TERMS = ("PYTHON_EXPR", ":", "*", "/", "**")
@@ -34,11 +35,14 @@ def _unreadable(error: PatsyError, spelling: Spelling) -> StatcvError:
     place = spelling.show(error.origin.relevant_code()).strip() if error.origin else ""
     reason = spelling.show(error.message).replace("a noun", "a term").replace("instead the expression", "it")
     remedy = "Put arithmetic inside I(), and a name with spaces or symbols in `backticks`."
-    if place in ("(", ")", "[", "]") or "tokenizing" in reason or "bracket" in reason:
+    tokens = tokenize(spelling.formula.text)
+    depths = list(itertools.accumulate(token.nesting for token in tokens))
+    pairs = list(zip(tokens, [*(token.text for token in tokens[1:]), ")"], strict=True))
+    if min(depths) < 0 or depths[-1]:
         place, reason, remedy = "", "its brackets do not match", "Close each one that is opened."
-    elif "~" in reason:
+    elif sum(token.ends_operand and after == "~" for token, after in pairs) > 1:
         place, reason, remedy = "", "it has more than one ~", "Keep only the one after the response."
-    elif "a term" in reason:
+    elif any(token.text in "~(+-**/:^" and after in ")**/:^" for token, after in pairs):
         remedy = "Put a term on each side of every operator."
     return StatcvError(
         f"The formula {_short(spelling.formula.text)!r} cannot be read{f' at {place!r}' if place else ''}: "
