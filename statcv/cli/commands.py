@@ -20,13 +20,13 @@ def main() -> None:
     """Cross-validation for R-style formulas.
 
     DATA is a CSV, TSV, Excel, Parquet, Stata or SPSS file, - for standard input, or a bundled set:
-    auto, election, grunfeld, macro, penguins or visits. Put formulas in quotes.
+    auto, election, grunfeld, macro, penguins or visits. Put formulas in single quotes.
 
     \b
     Examples:
-      statcv cv auto "mpg ~ poly(horsepower, 2)"
-      statcv compare auto "mpg ~ horsepower" "log(mpg) ~ weight + year" -o report.html
-      statcv tune auto "mpg ~ ." --model lasso
+      statcv cv auto 'mpg ~ poly(horsepower, 2)'
+      statcv compare auto 'mpg ~ horsepower' 'log(mpg) ~ weight + year' -o report.html
+      statcv tune auto 'mpg ~ .' --model lasso
     """
 
 
@@ -41,9 +41,9 @@ def cv(data: str, formula: str, **given: Any) -> None:
 
     \b
     Examples:
-      statcv cv auto "mpg ~ poly(horsepower, 2)" --k loo
-      statcv cv election "vote ~ party + age" --metric auc --metric mer
-      statcv cv visits "visits ~ diseases" --family poisson --metric deviance
+      statcv cv auto 'mpg ~ poly(horsepower, 2)' --k loo
+      statcv cv election 'vote ~ party + age' --metric auc --metric mer
+      statcv cv visits 'visits ~ diseases' --family poisson --metric deviance
     """
     _run("cv", data, [formula], given)
 
@@ -59,9 +59,9 @@ def compare(data: str, formulas: tuple[str, ...], **given: Any) -> None:
 
     \b
     Examples:
-      statcv compare auto "mpg ~ horsepower" "log(mpg) ~ weight + year"
-      statcv compare auto "mpg ~ ." "mpg ~ ." --model ols --model tree
-      statcv compare grunfeld "invest ~ value" "invest ~ capital" --groups firm -o report.html
+      statcv compare auto 'mpg ~ horsepower' 'log(mpg) ~ weight + year'
+      statcv compare auto 'mpg ~ .' 'mpg ~ .' --model ols --model tree
+      statcv compare grunfeld 'invest ~ value' 'invest ~ capital' --groups firm -o report.html
     """
     _run("compare", data, list(formulas), given)
 
@@ -78,8 +78,8 @@ def tune(data: str, formula: str, **given: Any) -> None:
 
     \b
     Examples:
-      statcv tune auto "mpg ~ poly(horsepower, d)" --grid d=1:5 --rule 1se
-      statcv tune auto "mpg ~ ." --model ridge --grid alpha=0.01,0.1,1 --plot curve.png
+      statcv tune auto 'mpg ~ poly(horsepower, d)' --grid d=1:5 --rule 1se
+      statcv tune auto 'mpg ~ .' --model ridge --grid alpha=0.01,0.1,1 --plot curve.png
     """
     _run("tune", data, [formula], given)
 
@@ -132,7 +132,7 @@ def replay(run: Path, data: str, dry_run: bool, **given: Any) -> None:
 
     \b
     Examples:
-      statcv cv auto "mpg ~ weight" --save run.json
+      statcv cv auto 'mpg ~ weight' --save run.json
       statcv replay run.json auto
     """
     from statcv.cli import verbs

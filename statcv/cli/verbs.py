@@ -13,9 +13,11 @@ import click
 import pandas as pd
 
 from statcv.base.errors import StatcvError, counted
+from statcv.base.notes import doubt, warn
 from statcv.cli.flags import plain_value
 from statcv.cli.output import Outputs, show
 from statcv.files.reading import read
+from statcv.formula.names import has_stray_plus
 from statcv.models.protocol import Model
 from statcv.reports import settings
 from statcv.selection.grid import MOST_CANDIDATES
@@ -36,6 +38,7 @@ def run(verb: str, source: str, formulas: list[str], given: dict[str, Any]) -> N
     models = _models(formulas, given.pop("model", (None,)), _take(given, settings.MODEL_KEYS))
     reading = _take(given, settings.READ_KEYS)
     options, data = _options(given), _data(source, reading)
+    _warn_of_lost_names(formulas, data)
     call: Any = {"cv": cv, "compare": compare, "tune": tune}[verb]
     outputs.write(call(models if verb == "compare" else models[0], data, **options), command)
 
@@ -51,6 +54,18 @@ def replay(path: Path, source: str, dry_run: bool, given: dict[str, Any]) -> Non
     show(f"{verdict}\n")
     if verdict.results:
         raise click.exceptions.Exit(1)
+
+
+def _warn_of_lost_names(formulas: list[str], data: pd.DataFrame) -> None:
+    """Inside double quotes, a shell runs a `name` as a command and leaves nothing in its place."""
+    warn(
+        doubt(
+            f"The formula {formula!r} has a + with no term before it. Inside double quotes, the shell "
+            "removes a name in `backticks` or after a $. Put the formula in single quotes."
+        )
+        for formula in formulas
+        if has_stray_plus(formula, map(str, data.columns))
+    )
 
 
 def _take(given: dict[str, Any], names: Collection[str]) -> dict[str, Any]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import contextlib
+import functools
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -14,13 +16,18 @@ from statcv.base.errors import StatcvError
 from statcv.base.notes import Note
 from statcv.data.column import Column
 from statcv.data.frame import Frame
-from statcv.formula import functions
-from statcv.formula.expression import Expression
+from statcv.formula import factors, functions
+from statcv.formula.differences import differences_from_r
+from statcv.formula.expression import Expression, Memory
+from statcv.formula.known_levels import keep_levels
 from statcv.formula.leaks import Checked, Inspector, check_response_use
+from statcv.formula.meaning import call
 from statcv.formula.source import Formula
+from statcv.formula.spans import Terms, compare_with_r
 from statcv.formula.spelling import Spelling
 from statcv.formula.syntax import Scope
 from statcv.formula.terms import expand
+from statcv.formula.values import Levels, evaluate
 
 Term = tuple[int, ...]
 """The positions of a term's factors. The intercept has none."""
@@ -69,19 +76,23 @@ def _bind(
     left, is_sum = _left_side(scope)
     inspector.response = scope.columns(left)
     constants = _constants(scope, left)
+    scope.notes += differences_from_r(scope, left)
     response = inspector.check(left, _tidy(spelling, spelling.left))
 
     taken = {*reserved, *(scope.column(key).name for key in inspector.response)}
-    terms, written = expand(
+    expanded, written = expand(
         spelling.right,
         spelling,
         lambda: [spelling.column_key(name) for name in frame.names if name not in taken],
     )
+    terms = list(expanded.own)
     trees = {
         code: _factor_tree(scope, code) for code in dict.fromkeys(code for term in terms for code in term)
     }
     for code in sorted(set(written) - set(trees)):
         scope.read(code)  # a misspelt name is an error even where it is only subtracted
+    unlike_r = [note for tree in trees.values() for note in differences_from_r(scope, tree)]
+    unlike_r += _term_differences(scope, expanded, trees)
     checked = {code: inspector.check(tree, spelling.show(code)) for code, tree in trees.items()}
     offsets = [code for code, tree in trees.items() if scope.called(tree) is functions.offset]
     terms = _without_offsets(terms, {code: checked[code].expression for code in offsets})
@@ -108,7 +119,7 @@ def _bind(
             if not c.row_wise or any(key in scope.extra for key in c.expression.columns)
         ),
         variables=spelling.variables,
-        notes=(*dict.fromkeys((*scope.notes, *inspector.notes)), *advice),
+        notes=(*dict.fromkeys((*scope.notes, *unlike_r, *inspector.notes)), *advice),
     )
 
 
@@ -121,7 +132,7 @@ def _left_side(scope: Scope) -> tuple[ast.expr, bool]:
     spelling = scope.spelling
     tree = scope.read(spelling.left)
     if spelling.formula.plain:
-        codes = [":".join(term) for term in expand(f"0 + {spelling.left}", spelling, list)[0]]
+        codes = [":".join(term) for term in expand(f"0 + {spelling.left}", spelling, list)[0].own]
     elif isinstance(tree, ast.BinOp) and scope.columns(tree.left) and scope.columns(tree.right):
         if isinstance(tree.op, ast.Sub):
             written = _tidy(spelling, spelling.left)
@@ -146,9 +157,34 @@ def _factor_tree(scope: Scope, code: str) -> ast.expr:
     if name is not None and scope.spelling.formula.plain:
         frame = scope.frame
         if frame.data.dtypes.iloc[frame.positions[name]].kind in "OM":  # a factor to plain patsy
-            scope.values["_statcv_factor"] = functions.factor
+            scope.values["_statcv_factor"] = factors.factor
             return scope.parse(f"_statcv_factor({code})")
-    return scope.parse(code)
+    tree = scope.parse(code)
+    if (
+        isinstance(tree, ast.Call)
+        and scope.called(tree) is functions.R["I"]
+        and not scope.spelling.formula.plain
+    ):
+        # Inside a term, a product of conditions is still a condition. As a whole term it is a number.
+        tree.args = [call("_statcv_number", a) if _is_product(a) else a for a in tree.args]
+    return keep_levels(scope, tree)
+
+
+def _term_differences(scope: Scope, terms: Terms, trees: dict[str, ast.expr]) -> list[Note]:
+    @functools.cache
+    def is_factor(code: str) -> bool:
+        if code not in trees:
+            return False
+        part = scope.expression(trees[code], "")
+        return isinstance(evaluate(part, scope.complete(part.columns)[1], Memory()), Levels)
+
+    with contextlib.suppress(StatcvError):  # The design will refuse the factor, and name the rows at fault.
+        return [] if scope.spelling.formula.plain else compare_with_r(terms, is_factor, scope.spelling.show)
+    return []
+
+
+def _is_product(tree: ast.expr) -> bool:
+    return isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.Mult)
 
 
 def _without_offsets(terms: list[tuple[str, ...]], offsets: dict[str, Expression]) -> list[tuple[str, ...]]:

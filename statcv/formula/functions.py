@@ -9,18 +9,27 @@ import numpy as np
 import pandas as pd
 import patsy.builtins
 
-from statcv.formula import transforms
-from statcv.formula.expression import defined
+from statcv.formula import dates, transforms
+from statcv.formula.expression import UndefinedError, defined
+from statcv.formula.factors import (
+    as_character,
+    as_text,
+    c,
+    cut,
+    factor,
+    interaction,
+    ordered,
+    paste,
+    relevel,
+    with_levels,
+)
 
 _LONGEST_SEQUENCE = 10_000_000
+_TRUTH = {word: word[0] in "Tt" for word in ("TRUE", "True", "true", "T", "FALSE", "False", "false", "F")}
 
 
 def log(x: Any, base: float | None = None) -> Any:
     return np.log(x) if base is None else np.log(x) / np.log(base)
-
-
-def c(*values: Any) -> list[Any]:
-    return [item for value in values for item in (value if np.ndim(value) else [value])]
 
 
 def cbind(*columns: Any) -> Any:
@@ -39,95 +48,61 @@ def seq(start: float, to: float, by: float | None = None, length_out: int | None
     return (np.linspace(start, to, count) if length_out else start + step * np.arange(count)).tolist()
 
 
-def _printed(value: Any) -> str:
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def factor(x: Any, levels: Any = None, labels: Any = None, ordered: bool = False) -> pd.Series:
-    """As in R, ``levels`` are matched as printed, and levels with the same label are merged."""
-    values = pd.Series(x).astype("category")
-    if levels is not None:
-        own = {_printed(level): level for level in values.cat.categories.tolist()}
-        values = values.cat.set_categories([own.get(_printed(level), level) for level in c(levels)])
-    elif labels is not None:
-        values = values.cat.remove_unused_categories()
-    if labels is not None:
-        if len(labels) != len(values.cat.categories):
-            raise ValueError(f"it has {len(values.cat.categories)} levels but {len(labels)} labels")
-        recode, merged = pd.factorize(pd.Series(list(labels)))
-        values = pd.Series(pd.Categorical.from_codes(np.append(recode, -1)[values.cat.codes], merged))
-    return values.cat.as_ordered() if ordered else values
-
-
-def ordered(x: Any, levels: Any = None, labels: Any = None) -> pd.Series:
-    return factor(x, levels, labels, ordered=True)
-
-
-def relevel(x: Any, ref: Any) -> pd.Series:
-    """As in R, a number for ``ref`` is a position from 1, and a string is a level as printed."""
-    values = factor(x.data if hasattr(x, "contrast") else x)
-    levels = values.cat.categories.tolist()
-    if isinstance(ref, str):
-        first = [level for level in levels if ref in (str(level), _printed(level))]
-    elif isinstance(ref, bool) or not 1 <= ref <= len(levels):
-        first = [level for level in levels if level == ref]
-    else:
-        first = [levels[int(ref) - 1]]
-    if not first:
-        raise ValueError(f"{ref!r} is not one of its levels")
-    return values.cat.reorder_categories([first[0], *(level for level in levels if level != first[0])])
-
-
-def as_character(x: Any) -> pd.Series:
-    return pd.Series(x).astype(object).map(_printed)
-
-
-def paste(*columns: Any, sep: str = " ") -> pd.Series:
-    texts = [as_character(column) if np.ndim(column) else _printed(column) for column in columns]
-    return pd.Series(functools.reduce(lambda left, right: left + sep + right, texts))
-
-
-def interaction(*columns: Any, drop: bool = True, sep: str = ".") -> pd.Series:
-    """Unused combinations are always dropped."""
-    return factor(paste(*columns, sep=sep))
-
-
-def cut(x: Any, breaks: Any, labels: Any = None, include_lowest: bool = False, right: bool = True) -> Any:
-    breaks = np.sort(breaks) if np.ndim(breaks) else breaks
-    if include_lowest and not right and np.ndim(breaks):  # in R it then closes the highest interval
-        x = np.where(x == breaks[-1], breaks[-2], x)
-    bins = pd.cut(x, breaks, right=right, labels=labels, include_lowest=include_lowest)
-    return bins + 1 if labels is False else bins
-
-
 def as_float(x: Any) -> Any:
-    """Whole numbers and conditions as floats, whose powers cannot overflow."""
+    """Convert whole numbers and truth values to floats, whose powers cannot overflow."""
     if getattr(getattr(x, "dtype", None), "kind", None) in ("i", "u", "b"):
         return x.astype(float)
     return x
 
 
-def is_in(x: Any, values: Any) -> Any:
-    return pd.Series(x).isin(c(list(values) if isinstance(values, set | dict) else values))
+def as_number(x: Any) -> Any:
+    """Convert truth values to 0 and 1. To pandas, their minus is "not" and their plus is "or"."""
+    if isinstance(x, bool):
+        return float(x)
+    return x.astype(float) if getattr(getattr(x, "dtype", None), "kind", None) == "b" else x
 
 
-def as_numeric(x: Any) -> pd.Series:
+def is_in(x: Any, values: Any, has_dates: bool = False) -> Any:
+    values = c(list(values) if isinstance(values, set | dict) else values)
+    x, values = dates.comparable(x, values) if has_dates else (x, values)
+    return pd.Series(x).isin(values)
+
+
+def as_numeric(x: Any, units: str | None = None) -> Any:
+    """As in R, a factor gives the positions of its levels, and a date gives days since 1970."""
+    x = dates.in_units(x, units) if units else dates.as_days(x)
+    if np.isscalar(x):
+        return float(x)  # type: ignore[arg-type]
     values = pd.Series(x)
     if isinstance(values.dtype, pd.CategoricalDtype):
-        return values.cat.codes + 1.0
+        return (values.cat.codes + 1.0).where(values.notna())
     return values.astype(float)
 
 
+def as_integer(x: Any) -> Any:
+    return np.trunc(as_numeric(x))
+
+
+def as_logical(x: Any) -> Any:
+    """As in R, a number is true unless it is 0, and text must spell TRUE or FALSE."""
+    if getattr(getattr(x, "dtype", None), "kind", None) != "O":
+        return np.not_equal(0, x)
+    values = pd.Series(x).astype(object).map(lambda v: _TRUTH.get(v) if isinstance(v, str) else v != 0)
+    if values.hasnans:
+        raise UndefinedError(np.flatnonzero(values.isna()))
+    return values.astype(bool)
+
+
 def ifelse(test: Any, yes: Any, no: Any) -> pd.Series:
-    return pd.Series(np.where(test, yes, no))
+    return pd.Series(np.where(test, *dates.alike(yes, no)))
 
 
 def pmin(*columns: Any) -> Any:
-    return functools.reduce(np.minimum, columns)
+    return functools.reduce(np.minimum, dates.alike(*columns))
 
 
 def pmax(*columns: Any) -> Any:
-    return functools.reduce(np.maximum, columns)
+    return functools.reduce(np.maximum, dates.alike(*columns))
 
 
 def round_to(x: Any, digits: int = 0, *, ndigits: int = 0) -> Any:
@@ -154,20 +129,23 @@ def rank(x: Any) -> pd.Series:
     return pd.Series(x).rank()
 
 
-_ROW_WISE: dict[str, Any] = {
+_MATHS: dict[str, Any] = {
     **{
         name: getattr(np, name)
         for name in "log2 log10 log1p exp expm1 sqrt abs sign floor trunc sin cos tan sinh cosh tanh".split()  # noqa: SIM905
     },
     **{name: getattr(np, f"arc{name[1:]}") for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")},
-    **{f.__name__: f for f in (log, cbind, offset, factor, ordered, relevel, interaction, paste)},
-    **{f.__name__: f for f in (ifelse, pmin, pmax, qlogis, plogis)},
+    **{f.__name__: f for f in (log, cbind, offset, pmin, pmax, qlogis, plogis)},
     "ceiling": np.ceil,
     "round": round_to,
+}
+_ROW_WISE: dict[str, Any] = {
+    **_MATHS,
+    **{f.__name__: f for f in (factor, ordered, relevel, interaction, paste, ifelse)},
     "as.factor": factor,
     "as.ordered": ordered,
     "as.character": as_character,
-    "as.logical": functools.partial(np.not_equal, 0),
+    "as.logical": as_logical,
 }
 
 PATSY: dict[str, Any] = {
@@ -184,8 +162,8 @@ R: dict[str, Any] = {
     "ns": transforms.ns,
     "scale": transforms.scale,
     "as.numeric": as_numeric,
-    "as.integer": lambda x: np.trunc(as_numeric(x)),
-    "as.Date": pd.to_datetime,
+    "as.integer": as_integer,
+    **dates.FUNCTIONS,
     "length": len,
     "cumsum": np.cumsum,
     "mean": np.mean,
@@ -207,18 +185,26 @@ R: dict[str, Any] = {
 _ROW_WISE_HELPERS = {
     "_statcv_defined": defined,
     "_statcv_float": as_float,
+    "_statcv_number": as_number,
+    "_statcv_days": dates.as_days,
+    "_statcv_operate": dates.operate,
+    "_statcv_levels": with_levels,
+    "_statcv_text": as_text,
     "_statcv_not": np.logical_not,
     "_statcv_and": np.logical_and,
     "_statcv_or": np.logical_or,
 }
 HELPERS: dict[str, Any] = {**_ROW_WISE_HELPERS, "_statcv_in": is_in}
-"""What operators are rewritten to call."""
+"""The functions that a rewritten term calls, under names that no formula can spell."""
 
 TAKE_LABELS = (patsy.builtins.C, factor, ordered, relevel, interaction, paste, as_character)
-"""Their arguments are labels, so whole numbers stay whole and text stays categorical."""
+"""These functions take labels, so whole numbers stay whole and text stays categorical."""
+
+TAKE_POSITIONS = (as_numeric, as_integer)
+"""These functions turn a factor into the positions of its levels."""
 
 KEEP_SPAN = (transforms.poly, transforms.scale, patsy.builtins.center, patsy.builtins.standardize)
-"""Together with a constant, their columns span the same space whatever rows they learned from."""
+"""With a constant, these functions' columns span the same space whatever rows they learned from."""
 
 
 def among(function: Any, functions: Any) -> bool:
@@ -231,6 +217,14 @@ def is_row_wise(function: Any) -> bool:
         return function.signature is None
     others = (patsy.builtins.I, patsy.builtins.C, np.where, np.clip)
     return among(function, (*_ROW_WISE.values(), *_ROW_WISE_HELPERS.values(), *others))
+
+
+def takes_numbers(function: Any) -> bool:
+    """Whether a function does arithmetic, so that truth values and dates must reach it as numbers."""
+    if isinstance(function, np.ufunc) and not any("?" in types for types in function.types):
+        return True  # it would compute on truth values in half precision
+    splines = (transforms.bs, transforms.ns, patsy.builtins.cr, patsy.builtins.cc)
+    return among(function, (*_MATHS.values(), *KEEP_SPAN, *splines, quantile, sd, R["var"]))
 
 
 def is_stateful(function: Any) -> bool:

@@ -13,7 +13,6 @@ from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError, listing
 from statcv.base.notes import Note, doubt
 from statcv.data.column import Column, clean
-from statcv.data.frame import complete_rows
 from statcv.formula import functions
 from statcv.formula.expression import Expression, Table
 from statcv.formula.probing import Probe
@@ -21,6 +20,7 @@ from statcv.formula.syntax import Scope
 from statcv.formula.values import check_shape
 
 _LAG = "the same, with folds=statcv.folds.forward(time=...)"
+_LAG_ONLY = "one that uses earlier rows only, such as x.shift(1), with folds=statcv.folds.forward(time=...)"
 _FOLD_SAFE = (
     ("qcut", "cut(x, breaks) with fixed breaks, or ns(x, df)"),
     ("rank", "ns(x, df)"),
@@ -30,6 +30,10 @@ _FOLD_SAFE = (
     ("sd", "scale(x)"),
     ("mean", "center(x)"),
     ("get_dummies", "C(x)"),
+    ("factorize", "factor(x), or as.numeric(factor(x))"),
+    ("Categorical", "factor(x), or as.numeric(factor(x))"),
+    ("to_datetime", "as.Date(x, format)"),
+    *((name, _LAG_ONLY) for name in ("shift", "diff", "rolling", "bfill")),
     ("quantile", "fixed numbers, or df= in a spline"),
 )
 
@@ -87,21 +91,22 @@ class Inspector:
 
     def _probe(self, node: ast.expr) -> ast.expr:
         part = self.scope.expression(node, self._name)
-        whole = {key: self.scope.column(key) for key in part.columns}
-        rows, _ = complete_rows(self.scope.frame, list(whole.values()))
-        probe = Probe(part, {key: rows.take(column) for key, column in whole.items()})
+        rows, table = self.scope.complete(part.columns)
+        probe = Probe(part, table)
         if probe.is_row_wise():
             self._own.extend(part.columns)
             return node
         self._row_wise = False
         lagged = not part.stateful and probe.depends_on_order()
         if lagged and rows.n < self.scope.frame.n:
-            probe = Probe(part, whole)  # a lag must not step over an incomplete row
+            # A lag must not step over an incomplete row.
+            probe = Probe(part, {key: self.scope.column(key) for key in part.columns})
         if lagged:
             check_shape(part, probe.raw, probe.n)
         if self.time is None:
             self._others.extend(part.columns)
-            self.notes.append(self._computed_once(node, lagged))
+            is_lag = lagged and not probe.sees_later_rows(np.arange(probe.n, dtype=float))
+            self.notes.append(self._computed_once(node, is_lag))
         else:
             self._check_past(probe, self.time if lagged else self.time[rows.kept])
         # A lag becomes a column, so the rows where it is undefined are dropped and counted.
@@ -124,11 +129,11 @@ class Inspector:
             )
         )
 
-    def _computed_once(self, part: ast.expr, lagged: bool) -> Note:
+    def _computed_once(self, part: ast.expr, is_lag: bool) -> Note:
         calls = [node.func for node in ast.walk(part) if isinstance(node, ast.Call)]
         names = {call.attr if isinstance(call, ast.Attribute) else self.scope.show(call) for call in calls}
         hints = (spelling for name, spelling in _FOLD_SAFE if name in names)
-        safe = _LAG if lagged else next(hints, "center(x), scale(x) or fixed numbers")
+        safe = _LAG if is_lag else next(hints, "center(x), scale(x) or fixed numbers")
         return doubt(
             f"The term {self._name} is not row-wise: a row's value depends on other rows. It was computed "
             f"once on all rows, so held-out rows helped to shape it. The fold-safe spelling is {safe}."
@@ -165,9 +170,7 @@ def check_response_use(scope: Scope, response: Checked, predictors: list[Checked
 def _revealing_successes(scope: Scope, response: Checked, users: list[Checked]) -> list[Checked] | None:
     """For successes and failures, the terms that change when the trials do not. None for other responses."""
     keys = {key for checked in (response, *users) for key in checked.expression.columns}
-    table = {key: scope.column(key) for key in keys}
-    rows, _ = complete_rows(scope.frame, list(table.values()))
-    table = {key: rows.take(column) for key, column in table.items()}
+    rows, table = scope.complete(keys)
     moved = _one_more_success(response.expression, table)
     if moved is None:
         return None

@@ -1,4 +1,4 @@
-"""Rewrite a factor's syntax tree so that logic, powers and labels work on columns as they do in R."""
+"""Rewrite a factor's syntax tree so that logic, arithmetic, dates and labels work as they do in R."""
 
 from __future__ import annotations
 
@@ -7,13 +7,23 @@ import builtins
 import functools
 from typing import Any, Protocol
 
+import numpy as np
 import patsy
 
-from statcv.base.errors import StatcvError
-from statcv.base.notes import Note, doubt
-from statcv.formula import functions, transforms
+from statcv.base.notes import Note
+from statcv.formula import dates, functions, transforms
 from statcv.formula.expression import LABELS
 from statcv.formula.spelling import Spelling
+
+OPERATORS: dict[type, str] = {
+    **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv"},
+    **{ast.Mod: "mod", ast.Pow: "pow", ast.Eq: "eq", ast.NotEq: "ne"},
+    **{ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"},
+}
+"""The operators that dates take part in, with their names in the operator module."""
+# A product of truth values is 0 or 1 already, and stays usable as a condition.
+_COUNTING = (ast.Add, ast.Sub, ast.Div, ast.FloorDiv, ast.Mod)
+_COUNTED = "A + between conditions counts them, as in R. For patsy's 'or', write | instead."
 
 
 class Lookups(Protocol):
@@ -27,101 +37,84 @@ class Lookups(Protocol):
     def is_column(self, key: str) -> bool: ...
     def columns(self, tree: ast.AST) -> tuple[str, ...]: ...
     def kind(self, tree: ast.AST) -> str: ...
+    def constant(self, tree: ast.expr) -> Any: ...
     def called(self, tree: ast.AST) -> Any: ...
     def show(self, tree: ast.AST) -> str: ...
 
 
-def _call(helper: str, *args: ast.expr) -> ast.Call:
+def call(helper: str, *args: ast.expr) -> ast.Call:
+    """Build a call of one of `functions.HELPERS`."""
     return ast.Call(ast.Name(helper, ast.Load()), list(args), [])
 
 
-def _is_bitwise(node: ast.AST) -> bool:
+def _on_dates(operator: ast.AST, left: ast.expr, right: ast.expr) -> ast.Call | None:
+    name = OPERATORS.get(type(operator))
+    return call("_statcv_operate", ast.Constant(name), left, right) if name else None
+
+
+def _is_sum(node: ast.AST) -> bool:
+    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub)
+
+
+def is_bitwise(node: ast.AST) -> bool:
     return isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitAnd | ast.BitOr)
 
 
-def needs_r_precedence(scope: Lookups, tree: ast.expr) -> bool:
-    """Whether ``&`` or ``|`` stands beside a comparison or ``!`` with no brackets, as in ``a > 1 & b``.
-
-    Python would take ``1 & b`` first. That is kept only for a bit mask, as in ``flags & 4 == 0``.
-    """
-    return any(_joins_conditions(scope, node) for node in ast.walk(tree))
-
-
-def _joins_conditions(scope: Lookups, node: ast.AST) -> bool:
-    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
-        return _is_bitwise(node.operand) and node.operand.end_col_offset == node.end_col_offset
-    if not isinstance(node, ast.Compare):
-        return False
-    if len(node.ops) > 1:
-        return True
-    left, right = node.left, node.comparators[0]
-    if left.col_offset == node.col_offset and _is_condition(scope, node, left, "left"):
-        return True
-    return right.end_col_offset == node.end_col_offset and _is_condition(scope, node, right, "right")
-
-
-def _is_condition(scope: Lookups, comparison: ast.Compare, join: Any, side: str) -> bool:
-    """Whether the operand of ``join`` away from the comparison is a condition of its own."""
-    if not _is_bitwise(join):
-        return False
-    kinds = {scope.kind(join.left), scope.kind(join.right)}
-    if kinds <= {"i", "u"} or kinds == {"b"}:
-        raise StatcvError(
-            f"Python and R rank & and | differently beside a comparison, so {scope.show(comparison)} has "
-            "two readings. Put brackets round the comparison, or round the other part."
-        )
-    if side == "right":
-        return bool(
-            scope.columns(join.right) and (scope.columns(comparison.left) or scope.columns(join.left))
-        )
-    return bool(scope.columns(join.left) and (scope.columns(join.right) or "b" in kinds))
-
-
 class Meaning(ast.NodeTransformer):
-    """Logic works row by row, labels stay labels, and each stateful call gets a memory of its own."""
+    """Rewrites a tree's operators and arguments, and gives each stateful call a memory of its own."""
 
     def __init__(self, scope: Lookups) -> None:
-        self.scope = scope
+        self.scope, self.plain = scope, scope.spelling.formula.plain
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
         self.generic_visit(node)
         if not self.scope.columns(node):
             return node
         helper = "_statcv_and" if isinstance(node.op, ast.And) else "_statcv_or"
-        return functools.reduce(lambda left, right: _call(helper, left, right), node.values)
+        return functools.reduce(lambda left, right: call(helper, left, right), node.values)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         self.generic_visit(node)
-        return _call("_statcv_not", node.operand) if isinstance(node.op, ast.Not) else node
+        if isinstance(node.op, ast.USub | ast.UAdd):
+            node.operand = self._number(node.operand)
+        return call("_statcv_not", node.operand) if isinstance(node.op, ast.Not) else node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        plain = self.scope.spelling.formula.plain
-        logical = self._is_logical(node.left) and self._is_logical(node.right)
-        if logical and isinstance(node.op, ast.Add) and not plain:
-            self.scope.notes.append(
-                doubt(
-                    f"In {self.scope.show(node)}, + between two conditions means 'or', as in patsy; R would "
-                    "count them. Write | for 'or', or as.numeric() round each condition to count."
-                )
-            )
+        if self.plain or not self.scope.columns(node):
+            return self.generic_visit(node)
+        of_conditions, has_dates = self._is_logical(node), self._has_dates(node)
+        if of_conditions and isinstance(node.op, ast.Add):
+            self.scope.notes.append(Note(_COUNTED))
+        joins_counts = of_conditions and is_bitwise(node) and any(map(_is_sum, ast.walk(node)))
         self.generic_visit(node)
-        is_power = isinstance(node.op, ast.Pow) and not plain and self.scope.columns(node)
-        if is_power or (logical and isinstance(node.op, ast.Sub)):
-            node.left = _call("_statcv_float", node.left)
+        if joins_counts:
+            helper = "_statcv_and" if isinstance(node.op, ast.BitAnd) else "_statcv_or"
+            return call(helper, node.left, node.right)
+        if isinstance(node.op, ast.Pow):
+            node.left = call("_statcv_float", node.left)
+        elif isinstance(node.op, _COUNTING):  # one number makes the result a number
+            node.left = self._number(node.left)
+        if has_dates and not (of_conditions and isinstance(node.op, ast.Mult)):
+            return _on_dates(node.op, node.left, node.right) or node
         return node
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        has_dates = self._has_dates(node)
         self.generic_visit(node)
         node.left, *node.comparators = (
-            _call("_statcv_defined", side) if isinstance(side, ast.Call | ast.BinOp) else side
+            call("_statcv_defined", side) if isinstance(side, ast.Call | ast.BinOp) else side
             for side in (node.left, *node.comparators)
         )
         if isinstance(node.ops[0], ast.In | ast.NotIn) and self.scope.columns(node.left):
-            found = _call("_statcv_in", node.left, node.comparators[0])
-            return found if isinstance(node.ops[0], ast.In) else _call("_statcv_not", found)
+            found = call("_statcv_in", node.left, node.comparators[0], ast.Constant(has_dates))
+            return found if isinstance(node.ops[0], ast.In) else call("_statcv_not", found)
+        if has_dates and len(node.ops) == 1:
+            return _on_dates(node.ops[0], node.left, node.comparators[0]) or node
         return node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if node.attr in ("astype", "isin", "eq", "ne"):  # on days, these would quietly give another answer
+            self._keep_dates(node)
         if node.attr == "astype":
             node.value = self._labels(node.value)
         return self.generic_visit(node)
@@ -134,9 +127,43 @@ class Meaning(ast.NodeTransformer):
             node.keywords = [keyword for keyword in node.keywords if keyword.arg != "na_rm"]
         if functions.among(function, functions.TAKE_LABELS):
             node.args = [self._labels(argument) for argument in node.args]
+        if functions.among(function, dates.TAKE_DATES) or (
+            function is functions.as_numeric and node.keywords
+        ):
+            self._keep_dates(node)
         if functions.is_stateful(function):
             node.func = self._with_memory(node.func, function)
-        return self.generic_visit(node)
+        # These three also work on real dates and durations, which the rest of the term may need.
+        keeps_dates = functions.among(function, (np.abs, functions.pmin, functions.pmax))
+        to_days = self._has_dates(node) and not keeps_dates
+        self.generic_visit(node)
+        if functions.takes_numbers(function):
+            node.args = [self._number(argument, to_days) for argument in node.args]
+            for keyword in node.keywords:
+                keyword.value = self._number(keyword.value, to_days)
+        return node
+
+    def _number(self, node: ast.expr, to_days: bool = False) -> ast.expr:
+        """Make numbers of a tree's truth values and, with ``to_days``, of its dates."""
+        if self.plain or isinstance(node, ast.Starred):
+            return node
+        is_number = self.scope.kind(node) in ("f", "i", "u") or _is_sum(node)
+        if not is_number and (self.scope.columns(node) or isinstance(self.scope.constant(node), bool)):
+            node = call("_statcv_number", node)
+        return call("_statcv_days", node) if to_days else node
+
+    def _has_dates(self, tree: ast.expr) -> bool:
+        return not self.plain and any(
+            self.scope.kind(node) in ("m", "M") or functions.among(self.scope.called(node), dates.TAKE_DATES)
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Name | ast.Call)
+        )
+
+    def _keep_dates(self, tree: ast.expr) -> None:
+        """Have the date columns in a tree evaluated as real dates, not as days."""
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Name) and self.scope.kind(node) in ("m", "M"):
+                node.id = node.id.removesuffix(LABELS) + LABELS
 
     def _with_memory(self, name: ast.expr, function: Any) -> ast.Name:
         key = f"_statcv_s{len(self.scope.stateful)}_"
@@ -151,8 +178,9 @@ class Meaning(ast.NodeTransformer):
         return node
 
     def _is_logical(self, node: ast.expr) -> bool:
+        """Whether a tree is made of conditions alone, as far as can be told without evaluating it."""
         if isinstance(node, ast.BinOp):
-            joins = isinstance(node.op, ast.BitAnd | ast.BitOr | ast.Mult)
+            joins = isinstance(node.op, ast.BitAnd | ast.BitOr | ast.Mult | ast.Add | ast.Sub)
             return joins and self._is_logical(node.left) and self._is_logical(node.right)
         if isinstance(node, ast.UnaryOp):
             return isinstance(node.op, ast.Not) or self._is_logical(node.operand)

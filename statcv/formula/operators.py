@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import keyword
 
-from statcv.formula.tokens import Token
+from statcv.formula.tokens import Token, in_calls
 
 RANGE = Token("helper", "_statcv_seq")
 _OPEN, _CLOSE, _COMMA = (Token("operator", text) for text in "(),")
 _PACKAGES = ("base", "stats", "splines")
 _SPECIAL = ("%%", "%/%", "%in%")
+_ARITHMETIC = ("+", "-", "*", "/", "^", "==", "!=")
 _TIGHTER = ("^", "**", ".", "$")
 
 
 def with_r_operators(tokens: list[Token]) -> list[Token]:
-    """``splines::ns`` is ``ns``, ``1:3`` in a call is a range, and ``2 * x %% 3`` is ``2 * (x %% 3)``."""
+    """Rewrite ``splines::ns`` as ``ns``, ``1:3`` in a call as a range, and ``2 * x %% 3`` with brackets."""
     tokens = _without_packages(tokens)
     for place in reversed(_ranges(tokens)):
         start, stop = _operand_end(tokens, place, -1), _operand_end(tokens, place, 1) + 1
@@ -24,7 +25,23 @@ def with_r_operators(tokens: list[Token]) -> list[Token]:
         place = first_place + 2 * done
         start, stop = _operand_end(tokens, place, -1), _operand_end(tokens, place, 1) + 1
         tokens[start:stop] = [_OPEN, *tokens[start:stop], _CLOSE]
+    in_call = list(in_calls(tokens))
+    for place in reversed(range(1, len(tokens))):
+        # Python rejects z * not b.
+        if tokens[place].text == "!" and tokens[place - 1].text in _ARITHMETIC and in_call[place]:
+            stop = _negation_end(tokens, place)
+            tokens[place:stop] = [_OPEN, *tokens[place:stop], _CLOSE]
     return tokens
+
+
+def _negation_end(tokens: list[Token], start: int) -> int:
+    """As in R, ``!`` takes everything up to the next ``&``, ``|``, comma or closing bracket."""
+    depth = 0
+    for place in range(start, len(tokens)):
+        depth += tokens[place].nesting
+        if depth < 0 or (not depth and tokens[place].text in ("&", "|", "&&", "||", ",", "and", "or")):
+            return place
+    return len(tokens)
 
 
 def _without_packages(tokens: list[Token]) -> list[Token]:

@@ -35,10 +35,10 @@ class Probe:
         shuffled = rng.permutation(self.n)
         size = min(max(self.n // 3, 1), _PROBE_ROWS)
         # A user's function may well reject a single row, so only a different answer counts there.
-        return (
-            all(self._agrees_on(rows) for rows in (shuffled[: 2 * size], *self._extremes(size)))
-            and self._agrees_on(shuffled[:1], if_it_fails=True)
-            and self._agrees_on(shuffled[-1:], if_it_fails=True)
+        extremes = list(self._extremes(size))
+        alone = [shuffled[:1], shuffled[-1:], *(rows[:1] for rows in extremes)]
+        return all(self._agrees_on(rows) for rows in (shuffled[: 2 * size], *extremes)) and all(
+            self._agrees_on(row, if_it_fails=True) for row in alone
         )
 
     def depends_on_order(self) -> bool:
@@ -66,12 +66,12 @@ class Probe:
         return value is not None and self.by_row and _same(self.value[rows], value[rows])
 
     def _extremes(self, size: int) -> Iterator[Positions]:
-        """The lowest and highest rows of each column: they reveal a minimum, a range or a quantile."""
+        """Give each column's lowest and highest rows, the most extreme first, to reveal a range or median."""
         for column in self.table.values():
             if column.values.ndim == 1:
                 order = np.argsort(pd.factorize(column.values, sort=True)[0], kind="stable")
                 yield order[:size]
-                yield order[-size:]
+                yield order[::-1][:size]
 
     def _agrees_on(self, rows: Positions, if_it_fails: bool = False, judged: Any = slice(None)) -> bool:
         value = self._evaluate({key: column.take(rows) for key, column in self.table.items()})

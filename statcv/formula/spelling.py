@@ -15,13 +15,14 @@ from typing import Any, Literal
 from statcv.base.errors import StatcvError
 from statcv.data.frame import Frame
 from statcv.formula import functions
+from statcv.formula.names import with_backticks
 from statcv.formula.operators import RANGE, with_r_operators
 from statcv.formula.source import Formula, mentioned_names
 from statcv.formula.tokens import Token, backticked, quote, tokenize
 
 DOT = "_statcv_dot_"
 _MADE_UP = re.compile(r"_statcv_[a-z]+\d*_")
-_BETWEEN_TERMS = {"^": "**", "%in%": ":", "!": "not"}
+_BETWEEN_TERMS = {"^": "**", "%in%": ":", "!": "not", "||": "|"}
 _IN_CALLS = {"^": "**", "%in%": "in", "%%": "%", "%/%": "//", "!": "not", "&&": "and", "||": "or", "$": "."}
 _STANDARD_MODULES = ("math", "patsy", "numpy")
 _FORMS: tuple[Literal["NFC", "NFD", "NFKC"], ...] = ("NFC", "NFD", "NFKC")
@@ -39,7 +40,18 @@ class Spelling:
         self.variables: dict[str, Any] = {}
         self.shown = {DOT: "."}
         self._keys: dict[tuple[str, str], str] = {}
-        left, right = self._sides(tokenize(formula.text))
+        self.nestings: set[int] = set()
+        """The places in `right` of the colons that were written as ``%in%``."""
+        self.bracketed_bar = False
+        """Whether a ``|`` stands between terms inside brackets, as in a random effect."""
+        text = formula.text if formula.plain else with_backticks(formula.text, frame.names, self._is_known)
+        self.tokens = tokenize(text)
+        for token in self.tokens:
+            if token.kind == "stray":
+                raise StatcvError(
+                    f"The formula {formula.text!r} has an unmatched {token.text}. Add the closing one."
+                )
+        left, right = self._sides(self.tokens)
         self.left = self._rewrite(left, arithmetic=True)
         self.right = self._rewrite(right, arithmetic=False)
 
@@ -56,6 +68,18 @@ class Spelling:
         key = self._keys.setdefault((kind, shown), f"_statcv_{kind}{len(self._keys)}_")
         self.shown[key] = shown
         return key
+
+    def _is_known(self, name: str, called: bool) -> bool:
+        """Whether a name, or a dotted start of it, is a function if called and a value if not."""
+        parts = name.split(".")
+        for length in range(len(parts), 0, -1):
+            head, is_whole = ".".join(parts[:length]), length == len(parts)
+            if not (called and is_whole) and any(form in self.frame.positions for form in _forms(head)):
+                return True
+            scopes = (self.formula.variables, self.library, vars(builtins))
+            if any(head in scope and (not is_whole or callable(scope[head]) == called) for scope in scopes):
+                return True
+        return False
 
     def _sides(self, tokens: list[Token]) -> tuple[list[Token], list[Token]]:
         depth = 0
@@ -77,6 +101,10 @@ class Spelling:
         for position, token in enumerate(tokens):
             following = tokens[position + 1] if position + 1 < len(tokens) else Token("operator", "")
             if token.kind == "operator":
+                if token.text == "%in%" and not in_call[-1]:
+                    self.nestings.add(len(" ".join(words)) + 1)
+                if token.text in ("|", "||") and not in_call[-1] and len(in_call) > 1:
+                    self.bracketed_bar = True
                 words.append(self._operator(token.text, in_call, after_operand))
             elif token is RANGE:
                 words.append(self.new_key("f", "seq"))
@@ -144,7 +172,7 @@ class Spelling:
         return self._unknown(text, "function" if called and parts[0] in (text, "as", "is") else "column")
 
     def _column(self, name: str) -> str | None:
-        for spelling in (name, *(unicodedata.normalize(form, name) for form in _FORMS)):
+        for spelling in _forms(name):
             if spelling in self.frame.positions:
                 return self.column_key(spelling)
         return None
@@ -178,6 +206,10 @@ class Spelling:
         key = self.new_key("u", name)
         self.unknown[key] = kind
         return key
+
+
+def _forms(name: str) -> tuple[str, ...]:
+    return (name, *(unicodedata.normalize(form, name) for form in _FORMS))
 
 
 def _closing(tokens: list[Token], opening: int) -> int:

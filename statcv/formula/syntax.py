@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 import copy
+import difflib
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,13 @@ import pandas as pd
 from statcv.base.errors import StatcvError, unknown
 from statcv.base.notes import Note
 from statcv.data.column import Column
+from statcv.data.frame import Rows, complete_rows
 from statcv.formula import functions
-from statcv.formula.expression import LABELS, Expression
-from statcv.formula.meaning import Meaning, needs_r_precedence
+from statcv.formula.expression import LABELS, Expression, Table
+from statcv.formula.meaning import OPERATORS, Meaning
+from statcv.formula.precedence import needs_r_precedence
 from statcv.formula.spelling import DOT, Spelling
-from statcv.formula.tokens import tokenize
+from statcv.formula.tokens import quote, tokenize
 
 _VECTORS = (pd.Series, pd.Index, pd.Categorical, np.ndarray, list, tuple, range)
 _R_FUNCTIONS = {
@@ -46,7 +50,7 @@ class Scope:
         tree = _OutsideVectors(self).visit(tree)
         if not self.columns(tree):
             raise self._no_column(tree, code)
-        self._refuse_random_effect(tree, code)
+        self._refuse_bar(tree, code)
         return Meaning(self).visit(tree)
 
     def read(self, code: str) -> ast.expr:
@@ -58,6 +62,7 @@ class Scope:
                 words = (_WORDS.get(token.text, token.text) for token in tokenize(code))
                 tree = ast.parse(" ".join(words), mode="eval").body
         except SyntaxError:
+            self._refuse_misspelt(name)
             raise StatcvError(
                 f"The term {name} cannot be read. Join terms with +, and put a name with spaces or "
                 "symbols in `backticks`."
@@ -73,6 +78,7 @@ class Scope:
                     "Name the columns."
                 )
             if key in self.spelling.unknown:
+                self._refuse_misspelt(name)
                 raise self._unknown(key, name)
         return tree
 
@@ -83,8 +89,8 @@ class Scope:
         return self.extra[key] if key in self.extra else self.frame.column(self.spelling.columns[key])
 
     def kind(self, tree: ast.AST) -> str:
-        """The dtype kind of a tree that is one bare column, else nothing."""
-        is_column = isinstance(tree, ast.Name) and self.is_column(tree.id)
+        """Give the dtype kind of a tree that is one bare column, and "" for any other tree."""
+        is_column = isinstance(tree, ast.Name) and bool(self.columns(tree))
         return self.column(self.columns(tree)[0]).values.dtype.kind if is_column else ""
 
     def columns(self, tree: ast.AST) -> tuple[str, ...]:
@@ -126,6 +132,11 @@ class Scope:
         values = {key: self.values[key] for key in used if key in self.values and key not in stateful}
         return Expression(name, ast.unparse(tree), values, self.columns(tree), stateful)
 
+    def complete(self, keys: Collection[str]) -> tuple[Rows, Table]:
+        """Find the rows that are complete in the columns ``keys``, and those columns on those rows."""
+        rows, _ = complete_rows(self.frame, [self.column(key) for key in keys])
+        return rows, {key: rows.take(self.column(key)) for key in keys}
+
     def _unknown(self, key: str, term: str) -> StatcvError:
         name = self.spelling.shown[key]
         where = f" in the formula {self.spelling.formula.text!r}" if name == term else f" in the term {term}"
@@ -151,14 +162,34 @@ class Scope:
             return self.frame.unknown_column(self.spelling.show(names[-1]), f" in the term {name}")
         return StatcvError(f"The term {name} uses no column. Remove it; 1 stands for the intercept.")
 
-    def _refuse_random_effect(self, tree: ast.expr, code: str) -> None:
-        is_bar = isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.BitOr)
-        group = getattr(tree, "right", tree)
-        if is_bar and self.kind(group) not in ("", "b") and not self.spelling.formula.plain:
+    def _refuse_bar(self, tree: ast.expr, code: str) -> None:
+        """A ``|`` outside a call is "or" between conditions, and otherwise another package's notation."""
+        if self.spelling.formula.plain or not (
+            isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.BitOr)
+        ):
+            return
+        after_number = isinstance(tree.left, ast.Constant) or self.kind(tree.left) in ("f", "O")
+        if self.kind(tree.right) in ("", "b") and not after_number:
+            return
+        written, group = self.spelling.show(code), self.show(tree.right)
+        name = self.column(self.columns(tree.right)[0]).name if self.columns(tree.right) else group
+        effect = f"factor({group})" if self.kind(tree.right) else group
+        if self.spelling.bracketed_bar:
             raise StatcvError(
-                f"({self.spelling.show(code)}) looks like a random effect, which statcv does not fit. "
-                f"Leave it out and keep each group's rows together with groups={self.show(group)!r}."
+                f"({written}) looks like a random effect, which statcv does not fit. "
+                f"Leave it out and keep each group's rows together with groups={name!r}."
             )
+        raise StatcvError(
+            f"The | in {written} splits the formula into parts, which statcv does not read. For fixed "
+            f"effects, as in fixest, write + {effect} in its place. For 'or', write I({written}). "
+            "Instruments and zero-inflation parts are not fitted."
+        )
+
+    def _refuse_misspelt(self, term: str) -> None:
+        """Suggest the column that a term such as ``Monthly Charge`` nearly names."""
+        odd = [name for name in self.frame.names if quote(name) != name]
+        if difflib.get_close_matches(term, odd, 1, 0.85):
+            raise self.frame.unknown_column(term, f" in the formula {self.spelling.formula.text!r}") from None
 
 
 def _unknown_function(name: str, known: list[str], where: str) -> StatcvError:
@@ -176,14 +207,25 @@ class _AsWritten(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
         match getattr(node.func, "id", None):
-            case "_statcv_defined" | "_statcv_float":
+            case "_statcv_defined" | "_statcv_float" | "_statcv_number" | "_statcv_days":
                 return node.args[0]
+            case "_statcv_levels" | "_statcv_text":
+                return node.args[0]
+            case "_statcv_operate":
+                name, left, right = node.args
+                operator = next(kind() for kind in OPERATORS if OPERATORS[kind] == ast.literal_eval(name))
+                is_comparison = isinstance(operator, ast.cmpop)
+                return (
+                    ast.Compare(left, [operator], [right])
+                    if is_comparison
+                    else ast.BinOp(left, operator, right)
+                )
             case "_statcv_not":
                 return ast.UnaryOp(ast.Not(), node.args[0])
             case "_statcv_and" | "_statcv_or" as helper:
                 return ast.BoolOp(ast.And() if helper == "_statcv_and" else ast.Or(), node.args)
             case "_statcv_in":
-                return ast.Compare(node.args[0], [ast.In()], node.args[1:])
+                return ast.Compare(node.args[0], [ast.In()], node.args[1:2])
         return node
 
 

@@ -12,30 +12,44 @@ from patsy.desc import Evaluator, IntermediateExpr
 from patsy.parse_formula import ParseNode, parse_formula
 
 from statcv.base.errors import StatcvError
+from statcv.formula.spans import Terms
 from statcv.formula.spelling import DOT, Spelling
-from statcv.formula.tokens import tokenize
 
 MOST_COLUMNS = 25_000
+_TILDE = "~ "
 _ONE_OR_MORE_TERMS = ("PYTHON_EXPR", ":", "*", "/", "**")
 
 
-def expand(
-    text: str, spelling: Spelling, dot: Callable[[], list[str]]
-) -> tuple[list[tuple[str, ...]], list[str]]:
-    """Each term as its factors' code, the intercept being ``()``; and the code of every factor written."""
+def expand(text: str, spelling: Spelling, dot: Callable[[], list[str]]) -> tuple[Terms, list[str]]:
+    """Give the terms, each as its factors' code, and the code of every factor that was written."""
     evaluator = _Expander(spelling, dot)
     try:
-        terms = evaluator.eval(parse_formula(f"~ {text}"), require_evalexpr=False).rhs_termlist
+        tree = parse_formula(_TILDE + text)
+        own = evaluator.terms(tree)
+        nested = _Expander(spelling, dot, nest_as_r=True).terms(tree) if spelling.nestings else own
     except PatsyError as error:
         raise _unreadable(error, spelling) from None
-    return [tuple(factor.code for factor in term.factors) for term in terms], evaluator.written
+    in_r = [()] * _has_intercept_in_r(tree) + [term for term in nested if term]
+    return Terms(own, in_r), evaluator.written
+
+
+def _has_intercept_in_r(tree: Any) -> bool:
+    """In R the last 0 or 1 decides, wherever it stands, and each minus before it reverses it."""
+    stack = [(tree, True)]
+    while stack:
+        node, added = stack.pop()
+        if node.type in ("ZERO", "ONE"):
+            return added == (node.type == "ONE")
+        operands = node.args[:1] if node.type == "**" else node.args
+        stack += [(part, added != (node.type == "-" and part is operands[-1])) for part in operands]
+    return True
 
 
 def _unreadable(error: PatsyError, spelling: Spelling) -> StatcvError:
     place = spelling.show(error.origin.relevant_code()).strip() if error.origin else ""
     reason = spelling.show(error.message).replace("a noun", "a term").replace("instead the expression", "it")
     remedy = "Put arithmetic inside I(), and a name with spaces or symbols in `backticks`."
-    tokens = tokenize(spelling.formula.text)
+    tokens = spelling.tokens
     depths = list(itertools.accumulate(token.nesting for token in tokens))
     pairs = list(zip(tokens, [*(token.text for token in tokens[1:]), ")"], strict=True))
     if min(depths) < 0 or depths[-1]:
@@ -53,11 +67,15 @@ def _unreadable(error: PatsyError, spelling: Spelling) -> StatcvError:
 class _Expander(Evaluator):
     """patsy's evaluator, with ``.``, long sums, and a count of terms before they are made."""
 
-    def __init__(self, spelling: Spelling, dot: Callable[[], list[str]]) -> None:
+    def __init__(self, spelling: Spelling, dot: Callable[[], list[str]], nest_as_r: bool = False) -> None:
         super().__init__()
-        self.spelling, self.dot = spelling, dot
+        self.spelling, self.dot, self.nest_as_r = spelling, dot, nest_as_r
         self.written: list[str] = []
         self.add_op("EXPANDED", 0, lambda _, node: node.token)
+
+    def terms(self, tree: Any) -> list[tuple[str, ...]]:
+        expanded = self.eval(tree, require_evalexpr=False).rhs_termlist
+        return [tuple(factor.code for factor in term.factors) for term in expanded]
 
     def eval(self, tree: Any, require_evalexpr: bool = True) -> Any:
         if tree.type == "PYTHON_EXPR":
@@ -109,6 +127,8 @@ class _Expander(Evaluator):
             count = sum(math.comb(size, order) for order in range(1, min(size, power, 50) + 1))
         else:
             right = _node(self.eval(right), tree.origin)
+            if self.nest_as_r and tree.token.origin.start - len(_TILDE) in self.spelling.nestings:
+                right.token = _sum([Term([factor for term in right.token.terms for factor in term.factors])])
             count = len(right.token.terms) * (1 if tree.type == "/" else size)
         if count > MOST_COLUMNS:
             raise StatcvError(

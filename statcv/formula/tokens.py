@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
-
-from statcv.base.errors import StatcvError
 
 _LETTER = r"(?:[A-Za-z_]|[^\x00-\x7f\s])"
 _TOKEN = re.compile(
     rf"""
       (?P<space>\s+)
-    | (?P<string>[rRbBuU]{{0,2}}(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'))
+    | (?P<string>(?<!\w)[rRbBuU]{{0,2}}(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'))
     | (?P<quoted>`(?:[^`\\]|\\.)*`)
     | (?P<number>0[xXoObB][0-9a-fA-F_]+|(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?L?)
     | (?P<name>{_LETTER}(?:{_LETTER}|[\d.])*)
     | (?P<operator>%in%|%/%|%%|\*\*|//|<<|>>|[<>=!]=|&&|\|\||[^'"`])
+    | (?P<stray>.)
     """,
     re.VERBOSE | re.DOTALL,
 )
 
 
 class Token(NamedTuple):
+    """A piece of a formula. A quote that opens no string, as in ``mother's age``, has the kind "stray"."""
+
     kind: str
     text: str
 
@@ -40,19 +42,27 @@ class Token(NamedTuple):
         return self.kind != "operator" or self.nesting < 0
 
 
-def tokenize(formula: str) -> list[Token]:
-    """The formula's tokens, without spaces. A dotted name such as ``Solar.R`` is one token."""
-    tokens, position = [], 0
-    while position < len(formula):
-        match = _TOKEN.match(formula, position)
-        if match is None:
-            raise StatcvError(
-                f"The formula {formula!r} has an unmatched {formula[position]}. Add the closing one."
-            )
+def located(formula: str, start: int = 0) -> Iterator[tuple[int, Token]]:
+    """Give each token from the character ``start`` on, with the place where it begins."""
+    for match in _TOKEN.finditer(formula, start):
         if match.lastgroup != "space":
-            tokens.append(Token(str(match.lastgroup), match.group()))
-        position = match.end()
-    return tokens
+            yield match.start(), Token(str(match.lastgroup), match.group())
+
+
+def tokenize(formula: str) -> list[Token]:
+    """Split a formula into tokens, without spaces. A dotted name such as ``Solar.R`` is one token."""
+    return [token for _, token in located(formula)]
+
+
+def in_calls(tokens: list[Token]) -> Iterator[bool]:
+    """Say for each token whether it stands inside a call or an index, where operators are arithmetic."""
+    opened = [False]
+    for before, token in zip([Token("operator", ""), *tokens], tokens, strict=False):
+        if token.nesting > 0:
+            opened.append(opened[-1] or before.ends_operand or token.text != "(")
+        elif token.nesting < 0 and len(opened) > 1:
+            opened.pop()
+        yield opened[-1]
 
 
 def quote(name: str) -> str:

@@ -109,7 +109,7 @@ cv("y ~ x", data, k="loo", repeats=3)
 DOUBTED_CALLS = """
 cv("y ~ I(x - x.mean())", data)
 cv("y ~ x.shift(1)", data)
-cv("y ~ I((x > 0) + (dose > 3))", data)
+cv("y ~ x + (dose - 1)", data)
 cv("y ~ I(site == 'A')", data)
 cv("y ~ site", data.assign(site=data.site.mask(rows == 7, "z")))
 cv("y ~ cured", data.assign(cured=data.cured.mask(rows < 7, "No")))

@@ -91,7 +91,7 @@ bs(x, knots=[90], degree=0, include_intercept=True, lower_bound=40, upper_bound=
 minmax(x, power=2) + minmax(w); center(minmax(x)):g; double(x); double(center(x)); Q("body mass")
 Q('Solar.R'):g; np.log(Q("body mass")); Q(names[0]) + Q(names[1]); Q("body" + " mass"); I(x + w)
 I(x / w * 2); I(x // 7 % 3); I(2 * x % 7); I(x ** 2); I(-x); I(1e-3 * x); I(x > 100); x > 100
-I((x > 100) & (a < 15)); I(~new | (k == 4)); I(year & 1); I(year & 2 == 2); I(new * x); I(new + (k > 4))
+I((x > 100) & (a < 15)); I(~new | (k == 4)); I(year & 1); I(year & 2 == 2); I(new * x)
 I(g == "usa"); g.map(score); np.where(new, x, 0); g.str[0]; x.clip(60, 150); k.astype(str); k.isin([4, 6])
 np.vander(a, 3)[:, :2]; np.power(x, 2); abs(a - 15)
 """
@@ -198,12 +198,21 @@ def test_bits_beside_a_comparison_are_refused_where_both_readings_make_sense(ter
         error(f"y ~ {term}", cars.assign(smoker=cars.k % 2, heavy=cars.w > 3000))
 
 
-@pytest.mark.parametrize(
-    ("term", "words"), [("I(new + (x > 90))", "means 'or'"), ("I(g == 'USA')", "every row")]
-)
-def test_a_condition_that_is_probably_not_meant_is_doubted(term, words, cars):
-    with pytest.warns(statcv.StatcvWarning, match=words):
-        error(f"y ~ {term}", cars)
+def test_a_condition_that_is_never_met_is_doubted(cars):
+    with pytest.warns(statcv.StatcvWarning, match="every row"):
+        error("y ~ I(g == 'USA')", cars)
+
+
+def test_a_sum_of_conditions_says_that_it_counts(cars):
+    assert any("counts them" in note for note in statcv.cv("y ~ I(new + (x > 90))", cars, folds=FOLDS).notes)
+
+
+def test_an_imported_formula_keeps_patsys_arithmetic_on_truth_values(cars):
+    right = "I(-(x > 90) * a) + I(new + (k > 4)) + a:I(new * (k > 4))"
+    frame, rows = Frame(cars), np.arange(392)
+    formula = bind(Formula(f"y ~ {right}", {}, plain=True), frame, (), None)
+    found = Design(formula, complete_rows(frame, [])[0], False).learn(rows).matrix(rows)
+    np.testing.assert_allclose(found, patsy.dmatrix(right, cars))
 
 
 def test_a_missing_value_argument_is_accepted_and_ignored(cars):

@@ -1,0 +1,130 @@
+"""Terms against the fitted values that make_terms.R computed, and new rows against the fitted ones."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import statcv
+from statcv.data.frame import Frame, complete_rows
+from statcv.formula.binding import bind
+from statcv.formula.design import Design
+from statcv.formula.source import Formula
+
+FOLDER = Path(__file__).parent
+R = json.loads((FOLDER / "terms.json").read_text())
+DATA = pd.read_csv(FOLDER / "terms.csv", parse_dates=["date", "end"], converters={"word": str})
+DATA["grade"] = pd.Categorical(DATA.g, ["low", "high", "top"], ordered=True)
+PYTHON = """
+as.numeric(grade); I(grade > 'low'); grade.cat.codes; relevel(grade, 'top'); g.astype('category').cat.codes
+factor(grade, labels=c('a', 'b', 'c')); np.where(x > 0, g, 0); C(g, Treatment('top')); C(k, Sum); paste(g, k)
+interaction(g, b); bs(x, 4); cr(z, df=3); center(x > 0); scale(x):g; g.str[0]; date.dt.month; k.astype(str)
+"""
+
+
+def fitted(right, data=DATA):
+    frame = Frame(data)
+    formula = bind(Formula(f"y ~ {right}", {}), frame, (), None)
+    design = Design(formula, complete_rows(frame, [])[0], False)
+    x, offset = design.learn(np.arange(36)).matrix(np.arange(36)), design.offset
+    offset = 0 if offset is None else offset
+    x = x / np.abs(x).max(axis=0).clip(1e-9)
+    return (offset + x @ np.linalg.lstsq(x, data.y - offset, rcond=1e-10)[0])[:8], formula.notes
+
+
+def tuned(right, data=DATA):
+    return statcv.tune(statcv.ridge(f"y ~ {right}"), data, {"alpha": [0.1]}, k=2, seed=0)
+
+
+@pytest.mark.parametrize("right", R["same"])
+def test_the_fit_is_rs_and_is_not_doubted(right):
+    found, notes = fitted(right)
+    np.testing.assert_allclose(found, R["same"][right], atol=1e-8)
+    assert not [note for note in notes if note.doubt]
+
+
+@pytest.mark.parametrize("right", R["different"])
+def test_a_fit_that_is_not_rs_is_doubted(right):
+    found, notes = fitted(right)
+    assert not np.allclose(found, R["different"][right], atol=1e-6)
+    assert any(note.doubt and "R" in note.text for note in notes)
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        *(right.removeprefix("0 + ") for right in list(R["same"])[:-12:2]),
+        *(each.strip() for each in PYTHON.strip().replace("\n", ";").split(";")),
+    ],
+)
+def test_a_rows_prediction_does_not_depend_on_the_rows_predicted_with_it(right):
+    search, rng = tuned(right), np.random.default_rng(len(right))
+    together = search.predict(DATA)
+    for size in (1, 1, 3):
+        new = DATA.iloc[rng.choice(36, size, replace=False)]
+        # New data know nothing of the fitted levels: a Categorical comes back as text, or with fewer.
+        new = new.assign(grade=new.g if size == 1 else new.g.astype("category"))
+        np.testing.assert_allclose(search.predict(new), together[new.index], rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("right", ["as.numeric(factor(g))", "factor(g, labels=c('a', 'b', 'c'))"])
+def test_a_new_level_has_no_position(right):
+    with pytest.raises(statcv.StatcvError, match="no level 'new'"):
+        tuned(right).predict(DATA.head(1).assign(g="new"))
+
+
+def test_a_new_level_of_a_relevelled_factor_gets_the_average():
+    with pytest.warns(statcv.StatcvWarning, match="average over the training levels"):
+        tuned("relevel(factor(g), 'top')").predict(DATA.head(1).assign(g="new"))
+
+
+def test_a_median_hidden_by_ties_is_not_computed_again_on_new_rows():
+    data = DATA.assign(k=np.where(DATA.index % 12 == 5, 7, 0))
+    with pytest.raises(statcv.StatcvError, match="cannot be computed for new rows"):
+        tuned("x + I(k - median(k))", data).predict(data.iloc[[5]])
+
+
+@pytest.mark.parametrize(
+    ("right", "column"),
+    [
+        ("pd.to_datetime(date).dt.month", DATA.date.dt.month),
+        ("I(date == pd.Timestamp('2020-03-01'))", DATA.index == 1),
+        ("date.isin([pd.Timestamp('2020-03-01')])", DATA.index == 1),
+        ("I(date %in% c('2020-03-01'))", DATA.index == 1),
+        ("abs(date - end).dt.days", (DATA.end - DATA.date).dt.days),
+        ("I((date + (end - date) / 2).dt.month)", (DATA.date + (DATA.end - DATA.date) / 2).dt.month),
+        ("I((as.Date(iso) - date) %/% 7)", (DATA.end - DATA.date).dt.days // 7),
+        ("I((as.Date(iso) - date)^2)", (DATA.end - DATA.date).dt.days ** 2),
+        ("I(-g.str.startswith('t') * z)", -1.0 * (DATA.g == "top") * DATA.z),
+    ],
+)
+def test_a_term_equals_the_column_computed_beforehand(right, column):
+    np.testing.assert_allclose(fitted(f"0 + {right}")[0], fitted("0 + v", DATA.assign(v=column))[0])
+
+
+@pytest.mark.parametrize(
+    ("right", "words"),
+    [
+        ("as.Date(dmy)", "needs a format"),
+        ("as.Date(dmy, '%Y-%m-%d')", "does not have the format"),
+        ("as.numeric(cut(z, c(0, 2, 3)))", "undefined"),
+        ("as.logical(g)", "undefined"),
+    ],
+)
+def test_what_r_would_make_missing_is_refused(right, words):
+    with pytest.raises(statcv.StatcvError, match=words):
+        fitted(right)
+
+
+@pytest.mark.parametrize(
+    ("right", "column", "words"),
+    [
+        ("as.Date(v)", DATA.date.dt.strftime("%m/%d/%Y"), "month first"),
+        ("as.numeric(factor(v))", DATA.g.replace("top", "Top"), "capitals sort first"),
+        ("as.numeric(factor(v))", pd.Categorical(DATA.g, ["low", "none", "high", "top"]), "unused levels"),
+    ],
+)
+def test_a_reading_that_depends_on_the_values_is_doubted(right, column, words):
+    assert any(note.doubt and words in note.text for note in fitted(right, DATA.assign(v=column))[1])
