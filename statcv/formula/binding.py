@@ -18,7 +18,7 @@ from statcv.data.column import Column
 from statcv.data.frame import Frame
 from statcv.formula import factors, functions
 from statcv.formula.differences import differences_from_r
-from statcv.formula.expression import Expression, Memory
+from statcv.formula.expression import Expression
 from statcv.formula.known_levels import keep_levels
 from statcv.formula.leaks import Checked, Inspector, check_response_use
 from statcv.formula.meaning import call
@@ -27,14 +27,15 @@ from statcv.formula.spans import Terms, compare_with_r
 from statcv.formula.spelling import Spelling
 from statcv.formula.syntax import Scope
 from statcv.formula.terms import expand
-from statcv.formula.values import Levels, evaluate
 
 Term = tuple[int, ...]
-"""The positions of a term's factors. The intercept has none."""
+"""A term is the positions of its factors. The intercept has none."""
 
 
 @dataclass(frozen=True)
 class BoundFormula:
+    """A formula matched to a frame: its response, factors, terms and offsets, and the columns they use."""
+
     response: Expression
     response_constants: tuple[float, ...]
     """The numbers written on the left side, from which its transform is recognised."""
@@ -59,7 +60,10 @@ def bind(
     time: Floats | None,
     carried: Collection[str] = (),
 ) -> BoundFormula:
-    """``reserved`` columns are left out of ``.``; ``carried`` ones enter predictions as offsets."""
+    """Match a formula to the data, and check that it keeps held-out responses out of its terms.
+
+    ``reserved`` columns are left out of ``.``, and ``carried`` ones enter predictions as offsets.
+    """
     try:
         return _bind(Scope(Spelling(formula, frame)), reserved, time, carried)
     except RecursionError:
@@ -128,7 +132,7 @@ def _tidy(spelling: Spelling, code: str) -> str:
 
 
 def _left_side(scope: Scope) -> tuple[ast.expr, bool]:
-    """The left side is arithmetic, as in R, except where patsy would read it as something else."""
+    """Parse the left side as arithmetic, as R does, and say whether it is a sum of two columns."""
     spelling = scope.spelling
     tree = scope.read(spelling.left)
     if spelling.formula.plain:
@@ -176,7 +180,8 @@ def _term_differences(scope: Scope, terms: Terms, trees: dict[str, ast.expr]) ->
         if code not in trees:
             return False
         part = scope.expression(trees[code], "")
-        return isinstance(evaluate(part, scope.complete(part.columns)[1], Memory()), Levels)
+        value = part.evaluate(scope.complete(part.columns)[1])
+        return hasattr(value, "contrast") or getattr(value, "dtype", np.dtype(float)).kind in "bOU"
 
     with contextlib.suppress(StatcvError):  # The design will refuse the factor, and name the rows at fault.
         return [] if scope.spelling.formula.plain else compare_with_r(terms, is_factor, scope.spelling.show)

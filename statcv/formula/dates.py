@@ -135,7 +135,7 @@ def comparable(left: Any, right: Any) -> tuple[Any, Any]:
     """Prepare two sides to be tested for equality, since pandas finds any two of unlike types unequal."""
     if "string" not in (_holds(left), _holds(right)):
         return as_days(left), as_days(right)
-    if "floating" in (_holds(left), _holds(right)):
+    if {"floating", "integer"} & {_holds(left), _holds(right)}:
         # The numbers may be a date column as days, which the term is next given as real dates.
         raise TypeError("it compares numbers with text")
     if not is_time(left) and not is_time(right):

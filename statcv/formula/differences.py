@@ -26,7 +26,7 @@ def differences_from_r(scope: Scope, tree: ast.expr) -> list[Note]:
         checks = [check for known, check in _CHECKS if function is known]
         for check in [_bits] if is_bitwise(node) else checks:
             # A term that cannot be computed is refused later, with a message that names it.
-            with contextlib.suppress(StatcvError):
+            with contextlib.suppress(StatcvError, TypeError, ValueError):
                 if scope.columns(node) and (finding := check(scope, node)):
                     is_mask = isinstance(node, ast.BinOp) and not all(
                         map(scope.columns, (node.left, node.right))
@@ -85,7 +85,11 @@ def _rounding(scope: Scope, node: ast.Call) -> str | None:
 
 
 def _factor_as_value(scope: Scope, node: ast.Call) -> str | None:
-    if not any(map(_is_factor, _parts(scope, node))):
+    parts = _parts(scope, node)
+    # Beside text, R's positions become labels again, and the fit is the same.
+    if not any(map(_is_factor, parts)) or any(
+        np.asarray(p).dtype.kind in "OU" for p in parts if not _is_factor(p)
+    ):
         return None
     return (
         "a factor gives its labels, where R would give the positions of its levels. Put it in "

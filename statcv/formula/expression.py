@@ -1,4 +1,4 @@
-"""One piece of Python in a formula, evaluated on a table of columns."""
+"""Evaluate one factor of a formula, which is a piece of Python, on a table of columns."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ from statcv.formula.transforms import count
 
 Table = Mapping[str, Column]
 LABELS = "labels"
-"""Added to a column's identifier where its values are labels rather than quantities."""
+"""This ending on a column's identifier asks for its values unconverted, as labels or as real dates."""
 
 
 @dataclass
 class Memory:
-    """What the stateful transforms learned. They learn from ``train`` (None: all rows) on first use."""
+    """Knots and centres, estimated on first use from the rows ``train``, or from all rows if it is None."""
 
     train: Positions | None = None
     learned: dict[str, Any] = field(default_factory=dict)
@@ -34,7 +34,10 @@ class Memory:
 
 @dataclass(eq=False)
 class Expression(Portable):
-    """``columns`` are keys into a table; ``stateful`` has a transform class for each call of one."""
+    """The code of one factor, with the values and columns that its identifiers stand for.
+
+    ``columns`` are keys into a table. ``stateful`` has a transform's class for each call of one.
+    """
 
     name: str
     code: str
@@ -86,7 +89,7 @@ class Expression(Portable):
         return error
 
     def _conversions(self, table: Table) -> list[str]:
-        """The dtype kinds to turn into floats on each attempt."""
+        """List the dtype kinds to turn into floats on each attempt."""
         present = {table[key].values.dtype.kind for key in self.columns}
         attempts = ("".join(sorted(present & set(kinds))) for kinds in ("iumM", "iu", "b", ""))
         return list(dict.fromkeys(attempts))
@@ -106,7 +109,7 @@ class Expression(Portable):
 
 
 def _quantity(column: Column, kinds: str) -> Any:
-    """Always a copy, since a user's function may change its argument in place."""
+    """Copy a column's values, since a user's function may change them, as floats if of these ``kinds``."""
     values = column.values
     if column.text:
         return values.astype(object)

@@ -1,4 +1,4 @@
-"""What plain patsy makes of a formula, to check that a statsmodels fit can be reproduced."""
+"""Build a formula's matrices with patsy alone, to check that a statsmodels fit can be reproduced."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from statcv.formula.source import Formula, mentioned_names
 
 
 def variables_at_fit(text: str, design: Any) -> dict[str, Any]:
-    """The variables that patsy captured when statsmodels built ``design``."""
+    """Find the variables that patsy captured when statsmodels built ``design``."""
     found = {}
     names = mentioned_names(text)
     for info in getattr(design, "factor_infos", {}).values():
@@ -23,7 +23,7 @@ def variables_at_fit(text: str, design: Any) -> dict[str, Any]:
 
 
 def plain_matrices(formula: Formula, data: pd.DataFrame) -> tuple[Floats, Floats]:
-    """The response and design matrices, exactly as plain patsy builds them."""
+    """Build the response and design matrices exactly as patsy does."""
     environment = patsy.EvalEnvironment([formula.variables, {"np": np, "pd": pd}])
     response, design = patsy.dmatrices(formula.text, data, eval_env=environment)
     return np.asarray(response), np.asarray(design)

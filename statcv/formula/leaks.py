@@ -40,7 +40,7 @@ _FOLD_SAFE = (
 
 @dataclass
 class Checked:
-    """A factor, and the columns it reads in its own row (``own``) and in other rows (``others``)."""
+    """A checked factor, with the columns it reads in its own row (``own``) and in other rows (``others``)."""
 
     expression: Expression
     own: tuple[str, ...]
@@ -168,7 +168,7 @@ def check_response_use(scope: Scope, response: Checked, predictors: list[Checked
 
 
 def _revealing_successes(scope: Scope, response: Checked, users: list[Checked]) -> list[Checked] | None:
-    """For successes and failures, the terms that change when the trials do not. None for other responses."""
+    """Find the terms that change with the successes when the trials are fixed. Other responses give None."""
     keys = {key for checked in (response, *users) for key in checked.expression.columns}
     rows, table = scope.complete(keys)
     moved = _one_more_success(response.expression, table)

@@ -1,4 +1,4 @@
-"""R's operators that Python lacks, or ranks differently, rewritten as calls and brackets."""
+"""Rewrite the R operators that Python lacks, or ranks differently, as calls and brackets."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def _without_packages(tokens: list[Token]) -> list[Token]:
 
 
 def _ranges(tokens: list[Token]) -> list[int]:
-    """The colons inside a call that belong to no slice, dict or lambda."""
+    """Find the colons inside a call that belong to no slice, dict or lambda."""
     places, opened, lambdas = [], [""], 0
     for place, token in enumerate(tokens):
         if token.text == "(":
@@ -73,7 +73,7 @@ def _ranges(tokens: list[Token]) -> list[int]:
 
 
 def _operand_end(tokens: list[Token], operator: int, step: int) -> int:
-    """The far end of the operand before (``step`` -1) or after (1) an operator that outranks ``*``."""
+    """Find the far end of the operand before (``step`` -1) or after (1) an operator that outranks ``*``."""
     end, depth = operator, 0
     while 0 <= end + step < len(tokens):
         token = tokens[end + step]

@@ -19,7 +19,7 @@ _CUTS = 12
 
 
 class Probe:
-    """An expression evaluated on a table, to be set against its value on altered tables."""
+    """Compares an expression's value on a table with its value on subsets and altered copies."""
 
     def __init__(self, expression: Expression, table: Table) -> None:
         self.expression = expression
@@ -45,7 +45,10 @@ class Probe:
         return self.by_row and not self._agrees_on(np.random.default_rng(0).permutation(self.n))
 
     def sees_later_rows(self, time: Floats) -> bool:
-        """Rows of unknown time stay in place, so that a lag does not step over them, but are not judged."""
+        """Whether a row's value changes when later rows are removed.
+
+        Rows of unknown time stay in place, so that a lag does not step over them, but are not judged.
+        """
         for cut in _cuts(time):
             rows = np.flatnonzero(~(time > cut))
             if not self._agrees_on(rows, if_it_fails=True, judged=time[rows] <= cut):

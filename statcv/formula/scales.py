@@ -21,7 +21,7 @@ _CHEBYSHEV_DEGREE = 96
 
 @dataclass(frozen=True)
 class Transform:
-    """``slope * (y + shift) ** power + constant``, where power 0 stands for the log."""
+    """The transform ``slope * (y + shift) ** power + constant``, where power 0 stands for the log."""
 
     power: float
     shift: float
@@ -40,7 +40,7 @@ class Transform:
         return constant + (np.zeros_like(y) if self.is_linear else (self.power - 1) * np.log(y + self.shift))
 
     def smeared(self, predicted: Floats, residuals: Floats) -> Floats:
-        """Duan's estimate of the mean: the inverse of prediction plus residual, averaged over residuals."""
+        """Estimate the mean as Duan does, by averaging the inverse of the prediction plus each residual."""
         centre, noise = (predicted - self.constant) / self.slope, residuals / self.slope
         if self.power == 0:
             return np.exp(centre) * np.exp(noise).mean() - self.shift
@@ -77,7 +77,7 @@ class Transform:
 
 
 def recognise(response: Floats, y: Floats, constants: tuple[float, ...]) -> Transform | None:
-    """The transform that takes ``y`` to ``response``, tried with the ``constants`` in its formula."""
+    """Find the transform that takes ``y`` to ``response``, trying the ``constants`` in its formula."""
     numbers = [number for number in constants if number][:6]
     powers = (*_USUAL_POWERS, *numbers, *(1 / number for number in numbers))
     ratios = [top / bottom for top, bottom in itertools.permutations(numbers, 2)]

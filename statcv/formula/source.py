@@ -28,7 +28,10 @@ _given_variables: ContextVar[Mapping[str, Any] | None] = ContextVar("variables",
 
 @dataclass(frozen=True, eq=False)
 class Formula(Portable):
-    """``plain`` keeps plain patsy's meaning, for a formula that statsmodels has already fitted."""
+    """A formula's text and the values of the variables that it names.
+
+    ``plain`` keeps patsy's meaning, for a formula that statsmodels has already fitted.
+    """
 
     text: str
     variables: Mapping[str, Any]
@@ -58,7 +61,7 @@ class Formula(Portable):
 
 
 def mentioned_names(text: str, strings: bool = True) -> list[str]:
-    """Every name in a formula that could stand for a variable, in order."""
+    """List every name in a formula that could stand for a variable, in order."""
     tokens = tokenize(text)
     names = []
     for token, following in zip(tokens, [*tokens[1:], None], strict=False):
@@ -78,7 +81,7 @@ def is_constant(value: object) -> bool:
 
 @contextmanager
 def using_variables(variables: Mapping[str, Any]) -> Iterator[None]:
-    """Formulas made inside the block see only ``variables``: they come from a file, not from a caller."""
+    """Let formulas made in the block see only ``variables``, as a formula read from a file should."""
     token = _given_variables.set(variables)
     try:
         yield

@@ -56,7 +56,7 @@ class Spelling:
         self.right = self._rewrite(right, arithmetic=False)
 
     def show(self, code: str) -> str:
-        """Code with the user's own names put back."""
+        """Put the user's own names back into code."""
         return _MADE_UP.sub(lambda match: self.shown.get(match.group(), match.group()), code)
 
     def column_key(self, name: str) -> str:
@@ -133,7 +133,7 @@ class Spelling:
         return (_IN_CALLS if in_call[-1] or text == "$" else _BETWEEN_TERMS).get(text, text)
 
     def _without_q(self, tokens: list[Token]) -> list[Token]:
-        """patsy's ``Q("body mass")`` becomes a backticked name."""
+        """Replace patsy's ``Q("body mass")`` with a backticked name."""
         tokens = list(tokens)
         for start in reversed(range(len(tokens) - 1)):
             if [token.text for token in tokens[start : start + 2]] == ["Q", "("]:
@@ -184,7 +184,7 @@ class Spelling:
         return self._column(name) or self._look_up(name, "v", lambda value: True)
 
     def _function(self, name: str) -> str | None:
-        """As in R, only a function can be called: a column or a number named ``C`` is passed over."""
+        """Look up a name that is called. As in R, a column or a number of that name is passed over."""
         return self._look_up(name, "f", callable)
 
     def _look_up(self, name: str, kind: str, fits: Any) -> str | None:
@@ -222,5 +222,5 @@ def _closing(tokens: list[Token], opening: int) -> int:
 
 
 def _is_standard(value: Any) -> bool:
-    """``from math import log`` or ``from patsy import bs`` should not displace the formula's own."""
+    """Whether a function, such as ``math.log``, is from a module that must not displace ours."""
     return callable(value) and str(getattr(value, "__module__", "")).partition(".")[0] in _STANDARD_MODULES

@@ -33,7 +33,7 @@ _WORDS = {"&": "and", "|": "or"}
 
 
 class Scope:
-    """What the identifiers in one formula's trees stand for."""
+    """Parses one formula's factors, and looks up the columns and values that their identifiers name."""
 
     def __init__(self, spelling: Spelling) -> None:
         self.spelling, self.frame = spelling, spelling.frame
@@ -54,7 +54,7 @@ class Scope:
         return Meaning(self).visit(tree)
 
     def read(self, code: str) -> ast.expr:
-        """The tree of ``code`` as written. Refuses bad syntax and unknown names."""
+        """Parse ``code`` as it is written, refusing bad syntax and unknown names."""
         name = self.spelling.show(code)
         try:
             tree = ast.parse(code.strip(), mode="eval").body
@@ -94,7 +94,7 @@ class Scope:
         return self.column(self.columns(tree)[0]).values.dtype.kind if is_column else ""
 
     def columns(self, tree: ast.AST) -> tuple[str, ...]:
-        """The keys of the columns in a tree, in the order written."""
+        """List the keys of the columns in a tree, in the order written."""
         if isinstance(tree, ast.Name):
             key = tree.id.removesuffix(LABELS)
             return (key,) if self.is_column(key) else ()
@@ -103,7 +103,7 @@ class Scope:
         )
 
     def constant(self, tree: ast.expr) -> Any:
-        """The value of a tree without columns, or None if it has none."""
+        """Evaluate a tree that uses no column. Any other tree, or one that fails, gives None."""
         if isinstance(tree, ast.Name):
             return self.values.get(tree.id)
         if self.columns(tree):
@@ -114,7 +114,7 @@ class Scope:
             return None
 
     def called(self, tree: ast.AST) -> Any:
-        """The function that a tree calls, if it is a call."""
+        """Give the function that a tree calls, or None if it is not a call."""
         return self.constant(tree.func) if isinstance(tree, ast.Call) else None
 
     def show(self, tree: ast.AST) -> str:
@@ -163,7 +163,7 @@ class Scope:
         return StatcvError(f"The term {name} uses no column. Remove it; 1 stands for the intercept.")
 
     def _refuse_bar(self, tree: ast.expr, code: str) -> None:
-        """A ``|`` outside a call is "or" between conditions, and otherwise another package's notation."""
+        """Refuse a ``|`` outside a call that is another package's notation, not "or" between conditions."""
         if self.spelling.formula.plain or not (
             isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.BitOr)
         ):
@@ -281,7 +281,7 @@ class _OutsideVectors(ast.NodeTransformer):
         )
 
     def _twin(self, column: Column, name: Any) -> str | None:
-        """The data's own column with these values: a copy of the response is still the response."""
+        """Find the data's own column with these values. A copy of the response is still the response."""
         frame = self.scope.frame
         if column.values.ndim > 1:
             return None

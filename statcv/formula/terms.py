@@ -65,7 +65,7 @@ def _unreadable(error: PatsyError, spelling: Spelling) -> StatcvError:
 
 
 class _Expander(Evaluator):
-    """patsy's evaluator, with ``.``, long sums, and a count of terms before they are made."""
+    """Extends patsy's evaluator to read ``.`` and long sums, and to count terms before making them."""
 
     def __init__(self, spelling: Spelling, dot: Callable[[], list[str]], nest_as_r: bool = False) -> None:
         super().__init__()
@@ -94,7 +94,7 @@ class _Expander(Evaluator):
         return expanded
 
     def _long_sum(self, tree: Any) -> Any:
-        """``a + b - c`` in a loop: patsy recurses once a term, and runs out of stack near 600."""
+        """Expand ``a + b - c`` in a loop. patsy recurses once per term, and runs out of stack near 600."""
         steps, origin = [], tree.origin
         while len(tree.args) == 2 and tree.type in ("+", "-"):
             steps.append((tree.type, tree.args[1]))

@@ -34,7 +34,7 @@ class Token(NamedTuple):
 
     @property
     def nesting(self) -> int:
-        """1 for an opening bracket, -1 for a closing one, else 0."""
+        """The change in depth: 1 for an opening bracket, -1 for a closing one, and otherwise 0."""
         return (self.text in ("(", "[", "{")) - (self.text in (")", "]", "}"))
 
     @property
@@ -66,7 +66,7 @@ def in_calls(tokens: list[Token]) -> Iterator[bool]:
 
 
 def quote(name: str) -> str:
-    """A column's name as a formula would spell it."""
+    """Spell a column's name for a formula, in backticks if it needs them."""
     match = _TOKEN.fullmatch(name)
     if match and match.lastgroup == "name" and name != "Intercept":
         return name

@@ -19,7 +19,7 @@ MOST_BASIS_COLUMNS = 500
 
 
 class _Transform:
-    """patsy's protocol for data that come in one chunk. Subclasses give ``learn`` and ``transform``."""
+    """A patsy stateful transform for data in one chunk. Subclasses define ``learn`` and ``transform``."""
 
     learn: Any
 
@@ -107,7 +107,7 @@ class Poly(_Transform):
         return np.array(columns).T
 
     def _exponents(self) -> list[tuple[int, ...]]:
-        """Every product of total degree 1 to ``degree``, in R's order."""
+        """List every product of total degree 1 to ``degree``, in R's order."""
         picks = itertools.combinations_with_replacement(range(self.width + 1), self.degree)
         exponents = [tuple(pick.count(which) for which in range(self.width)) for pick in picks]
         return sorted(exponents, key=lambda powers: powers[::-1])[1:]
@@ -131,7 +131,7 @@ def _b_splines(knots: Floats, degree: int) -> Any:
 
 
 def _within(x: Floats, boundary: Any) -> tuple[Floats, Floats]:
-    """The boundary knots, and the values that R places the inner knots among."""
+    """Give the boundary knots, and the values that R places the inner knots among."""
     if boundary is None:
         return np.array([x.min(), x.max()]), x
     bounds = np.sort(np.asarray(boundary, dtype=float))
@@ -139,7 +139,7 @@ def _within(x: Floats, boundary: Any) -> tuple[Floats, Floats]:
 
 
 class BSplines(_Transform):
-    """Takes patsy's arguments and R's. Beyond the boundary the end polynomials carry on, as in R."""
+    """B-splines that take patsy's arguments or R's. As in R, the end pieces go on beyond the boundary."""
 
     def learn(
         self,

@@ -1,4 +1,4 @@
-"""A factor's value on every row: numbers, or levels."""
+"""Evaluate a factor on every row, and check that it gives finite numbers or levels."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ from statcv.formula.expression import Expression, Memory, Table, UndefinedError
 @dataclass(frozen=True, eq=False)
 class Numbers:
     columns: Floats
-    """One row of this array for each column of the factor."""
+    """The array has one row for each column of the factor."""
 
 
 @dataclass(frozen=True, eq=False)
 class Levels(Portable):
-    """Every level occurs in ``codes``. ``declared`` also has the unused ones, for contrasts."""
+    """A categorical factor's values. ``levels`` are those that occur; ``declared`` includes unused ones."""
 
     codes: Codes
     levels: tuple[Any, ...]

@@ -43,7 +43,8 @@ same <- c(
   "cut(date, as.Date(c('2020-01-01', '2020-03-01', '2022-01-01')))", "I(as.integer(as.Date(iso) - date) %/% 7)",
   # Near the differences below, but the same model
   "I(b & x > 0)", "I((k > 0) & b)", "g + (z - 1)", "x %in% g", "x %in% (g * u)", "x + x:z + x:g", "x:g + x:u", "g:u + g:x",
-  "round(z)", "round(z / 7, 1)", "ifelse(x > 0, as.numeric(factor(g)), 0)", "(x + z)^2 - 1"
+  "round(z)", "round(z / 7, 1)", "ifelse(x > 0, as.numeric(factor(g)), 0)", "(x + z)^2 - 1",
+  "ifelse(x > 0, factor(g), 'none')"
 )
 different <- c(
   "I(k & j)", "I(k | j)", "I(k & (x > 0))", "x + (z - 1)", "x + (0 + z)", "(x - 1) * z", "(x + z - 1)^2", "x %in% (g + u)",

@@ -17,7 +17,8 @@ FOLDER = Path(__file__).parent
 R = json.loads((FOLDER / "terms.json").read_text())
 DATA = pd.read_csv(FOLDER / "terms.csv", parse_dates=["date", "end"], converters={"word": str})
 DATA["grade"] = pd.Categorical(DATA.g, ["low", "high", "top"], ordered=True)
-PYTHON = """
+OTHERS = """
+as.numeric(factor(g)); relevel(factor(g), ref='low'); factor(x > 0, labels=c('a', 'b')); ifelse(x > 0, g, 0)
 as.numeric(grade); I(grade > 'low'); grade.cat.codes; relevel(grade, 'top'); g.astype('category').cat.codes
 factor(grade, labels=c('a', 'b', 'c')); np.where(x > 0, g, 0); C(g, Treatment('top')); C(k, Sum); paste(g, k)
 interaction(g, b); bs(x, 4); cr(z, df=3); center(x > 0); scale(x):g; g.str[0]; date.dt.month; k.astype(str)
@@ -54,10 +55,12 @@ def test_a_fit_that_is_not_rs_is_doubted(right):
 
 @pytest.mark.parametrize(
     "right",
-    [
-        *(right.removeprefix("0 + ") for right in list(R["same"])[:-12:2]),
-        *(each.strip() for each in PYTHON.strip().replace("\n", ";").split(";")),
-    ],
+    sorted(
+        {
+            *(right.removeprefix("0 + ") for right in list(R["same"])[::3]),
+            *(each.strip() for each in OTHERS.strip().replace("\n", ";").split(";")),
+        }
+    ),
 )
 def test_a_rows_prediction_does_not_depend_on_the_rows_predicted_with_it(right):
     search, rng = tuned(right), np.random.default_rng(len(right))
@@ -111,9 +114,10 @@ def test_a_term_equals_the_column_computed_beforehand(right, column):
         ("as.Date(dmy, '%Y-%m-%d')", "does not have the format"),
         ("as.numeric(cut(z, c(0, 2, 3)))", "undefined"),
         ("as.logical(g)", "undefined"),
+        ("I(format(date, '%Y') == 2020)", "compares numbers with text"),
     ],
 )
-def test_what_r_would_make_missing_is_refused(right, words):
+def test_values_that_cannot_be_converted_are_refused(right, words):
     with pytest.raises(statcv.StatcvError, match=words):
         fitted(right)
 
