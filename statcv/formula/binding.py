@@ -177,7 +177,7 @@ def _factor_tree(scope: Scope, code: str) -> ast.expr:
 def _term_differences(scope: Scope, terms: Terms, trees: dict[str, ast.expr]) -> list[Note]:
     @functools.cache
     def is_factor(code: str) -> bool:
-        if code not in trees:
+        if code not in trees or functions.takes_numbers(scope.called(trees[code])):
             return False
         part = scope.expression(trees[code], "")
         value = part.evaluate(scope.complete(part.columns)[1])

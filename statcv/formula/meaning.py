@@ -138,18 +138,22 @@ class Meaning(ast.NodeTransformer):
         to_days = self._has_dates(node) and not keeps_dates
         self.generic_visit(node)
         if functions.takes_numbers(function):
-            node.args = [self._number(argument, to_days) for argument in node.args]
+            node.args = [self._argument(argument, to_days) for argument in node.args]
             for keyword in node.keywords:
-                keyword.value = self._number(keyword.value, to_days)
+                keyword.value = self._argument(keyword.value, to_days)
         return node
 
-    def _number(self, node: ast.expr, to_days: bool = False) -> ast.expr:
-        """Make numbers of a tree's truth values and, with ``to_days``, of its dates."""
-        if self.plain or isinstance(node, ast.Starred):
-            return node
+    def _number(self, node: ast.expr) -> ast.expr:
+        """Make numbers of a tree's values if they may be truth values."""
         is_number = self.scope.kind(node) in ("f", "i", "u") or _is_sum(node)
-        if not is_number and (self.scope.columns(node) or isinstance(self.scope.constant(node), bool)):
-            node = call("_statcv_number", node)
+        may_be_logical = self.scope.columns(node) or isinstance(self.scope.constant(node), bool)
+        return call("_statcv_number", node) if may_be_logical and not (is_number or self.plain) else node
+
+    def _argument(self, node: ast.expr, to_days: bool) -> ast.expr:
+        """Make numbers of an argument's truth values or dates. An option such as ``raw=TRUE`` stays."""
+        if isinstance(node, ast.Starred):
+            return node
+        node = self._number(node) if self.scope.columns(node) else node
         return call("_statcv_days", node) if to_days else node
 
     def _has_dates(self, tree: ast.expr) -> bool:

@@ -73,7 +73,8 @@ def _effects(term: frozenset[str], dummies: Sequence[str]) -> Iterator[Effect]:
 def _narrower_in_r(terms: Sequence[Term], is_factor: Callable[[str], bool]) -> list[Term]:
     """R codes a factor by contrasts if the rest of its term lies within an earlier, no larger term."""
     present = {frozenset(term): term for term in sorted(terms, key=len) if term}
-    if all(term - {code} in present for term in present if len(term) > 1 for code in term):
+    lacking = {term - {code} for term in present if len(term) > 1 for code in term} - present.keys()
+    if not lacking or sum(len(term) > 1 for term in present) < 2:
         return []
     within_earlier: set[Effect] = {frozenset()}
     spanned = set(within_earlier)

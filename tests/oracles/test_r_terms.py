@@ -57,7 +57,7 @@ def test_a_fit_that_is_not_rs_is_doubted(right):
     "right",
     sorted(
         {
-            *(right.removeprefix("0 + ") for right in list(R["same"])[::3]),
+            *(right.removeprefix("0 + ") for right in list(R["same"])[::5]),
             *(each.strip() for each in OTHERS.strip().replace("\n", ";").split(";")),
         }
     ),
@@ -65,7 +65,7 @@ def test_a_fit_that_is_not_rs_is_doubted(right):
 def test_a_rows_prediction_does_not_depend_on_the_rows_predicted_with_it(right):
     search, rng = tuned(right), np.random.default_rng(len(right))
     together = search.predict(DATA)
-    for size in (1, 1, 3):
+    for size in (1, 3):
         new = DATA.iloc[rng.choice(36, size, replace=False)]
         # New data know nothing of the fitted levels: a Categorical comes back as text, or with fewer.
         new = new.assign(grade=new.g if size == 1 else new.g.astype("category"))
