@@ -85,9 +85,11 @@ folds = _section(
     ("--groups", str, "COLUMN", "Rows of a group stay together."),
     ("--cluster", str, "COLUMN", "Independent units for standard errors, which folds may split."),
     ("--folds", str, "COLUMN", "Take the folds from a column."),
-    ("--plan", str, "NAME", "holdout, monte_carlo or forward, in place of k-fold."),
+    ("--plan", str, "NAME", "holdout, monte_carlo, forward or bootstrap, in place of k-fold."),
     ("--test-size", plain_value, "X", "The share or number held out by holdout and monte_carlo [0.25]."),
     ("--splits", int, "N", "The number of monte_carlo splits [20]."),
+    ("--resamples", int, "N", "The number of bootstrap resamples [200]."),
+    ("--method", str, "NAME", "The bootstrap's method: optimism (default), 632+ or out_of_bag."),
     ("--time", str, "COLUMN", "Forward folds in this column's order; --k of them [5]."),
     ("--gap", int, "N", "Distinct times left out before each forward fold [0]."),
     ("--window", int, "N", "Train on only the latest N distinct times."),
@@ -98,8 +100,10 @@ scoring = _section(
         "--metric",
         str,
         "NAME",
-        "mse, rmse, sse, mae, median_ae, r2, deviance, log_score, mer, accuracy, precision, recall, "
-        "specificity, f1, auc, log_loss or brier. Repeatable; the first ranks [mse or mer].",
+        "mse, rmse, sse, mae, median_ae, mape, 'pinball(0.9)', r2, deviance, log_score, mer, accuracy, "
+        "balanced_accuracy, precision, recall, specificity, f1, mcc, 'cost(1, 5)', auc, average_precision, "
+        "log_loss, brier, rps, calibration_slope or calibration_intercept. Repeatable; the first ranks "
+        "[mse or mer].",
     ),
     (
         "--aggregate",

@@ -106,7 +106,9 @@ def _models(formulas: list[str], kinds: tuple[str | None, ...], own: dict[str, A
 def _options(given: dict[str, Any]) -> dict[str, Any]:
     options = settings.with_plan(given)
     if "metric" in options:
-        options["metric"] = [name.strip() for each in options["metric"] for name in each.split(",")]
+        options["metric"] = [
+            name.strip() for each in options["metric"] for name in re.split(r",(?![^()]*\))", each)
+        ]
     if options.get("stratify", "").lower() in ("true", "false"):
         options["stratify"] = plain_value(options["stratify"])
     if "simplest" in options:

@@ -14,8 +14,8 @@ from statcv.engine.bound import BoundModel
 MOST_OBSERVATIONS = 10**15
 """Floating-point numbers count exactly up to about nine times this."""
 _FRACTIONS = doubt(
-    "freq_weights are not whole numbers, so they cannot be counts of observations. They weigh only the fit, and "
-    "each row is held out whole. Give sampling weights as weights= and score_weights=."
+    "freq_weights are not whole numbers, so they cannot be counts of observations. They weigh only the fit, "
+    "and each row is held out whole. Give sampling weights as weights= and score_weights=."
 )
 
 

@@ -20,7 +20,7 @@ from statcv.engine import workers
 from statcv.engine.bound import BoundModel, SingleModel
 from statcv.engine.scoring import RunControl
 from statcv.folds.splits import Splits
-from statcv.protocol.capabilities import ShortcutResult
+from statcv.protocol.capabilities import Probe, ShortcutResult
 from statcv.protocol.prediction import Prediction
 
 ALL_ROWS = -1
@@ -41,6 +41,7 @@ class Refit:
     choice: Mapping[str, object]
     coefficients: pd.Series | None
     df: Floats
+    probed: list[Prediction]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,8 @@ class Outcome:
     engine: str
     choices: list[Mapping[str, object]]
     coefficients: pd.DataFrame | None
+    probed: list[Prediction]
+    """For each candidate, its predictions for a probe's rows, one fold after another."""
 
 
 @dataclass
@@ -67,6 +70,10 @@ class _Progress:
     done: list[Refit] = field(default_factory=list)
     error: StatcvError | None = None
 
+    @classmethod
+    def all_of(cls, splits: Splits) -> _Progress:
+        return cls([*range(len(splits)), ALL_ROWS])
+
 
 def run(
     models: Sequence[BoundModel],
@@ -75,11 +82,21 @@ def run(
     *,
     keep_coefficients: bool = False,
     spread: bool = False,
+    probe: Probe | None = None,
 ) -> list[Outcome | StatcvError]:
     """Each model's outcome, or the error that stopped it. ``spread`` applies ``n_jobs`` and ``progress``."""
-    options, refit = control.scoring.options, partial(_refit_some, models, splits, control, keep_coefficients)
+    if splits.bootstrap == "optimism":
+        probe = Probe(splits.rows, np.arange(len(splits)))
+    options, one_fold = control.scoring.options, partial(_refit, splits, control, keep_coefficients, probe)
+    refit = partial(_refit_some, models, splits, one_fold)
+    can_derive = probe is None and not splits.bootstrap
     with workers.progress_bar(len(models) * len(splits), spread and options.progress) as tick:
-        states = [_begin(model, splits, control, keep_coefficients, tick) for model in models]
+        states = [
+            _begin(model, splits, control, keep_coefficients, tick)
+            if can_derive
+            else _Progress.all_of(splits)
+            for model in models
+        ]
         count = workers.worker_count(options.n_jobs) if spread else 1
         tasks = _tasks(states, count)
         if count > 1 and len(tasks) > 1:
@@ -113,7 +130,7 @@ def _begin(
                 return _Progress(
                     np.flatnonzero(~shortcut.exact_folds).tolist(), shortcut, time.perf_counter() - start
                 )
-    return _Progress([*range(len(splits)), ALL_ROWS])
+    return _Progress.all_of(splits)
 
 
 def _tasks(states: list[_Progress], count: int) -> list[tuple[int, list[int]]]:
@@ -129,8 +146,7 @@ def _tasks(states: list[_Progress], count: int) -> list[tuple[int, list[int]]]:
 def _refit_some(
     models: Sequence[BoundModel],
     splits: Splits,
-    control: RunControl,
-    keep: bool,
+    one_fold: Callable[[BoundModel, int], Refit],
     which: int,
     folds: Iterable[int],
 ) -> list[Refit] | StatcvError:
@@ -138,7 +154,7 @@ def _refit_some(
     for fold in folds:
         try:
             with quietly():
-                done.append(_refit(models[which], splits, control, keep, fold))
+                done.append(one_fold(models[which], fold))
         except (StatcvError, *_ARITHMETIC) as error:
             return _failure(
                 error, "the fit to all rows" if fold == ALL_ROWS else f"fold {splits.label(fold)}"
@@ -160,7 +176,12 @@ def _failure(error: Exception, place: str) -> FitError:
 
 
 def _refit(
-    model: BoundModel, splits: Splits, control: RunControl, keep_coefficients: bool, fold: int
+    splits: Splits,
+    control: RunControl,
+    keep_coefficients: bool,
+    probe: Probe | None,
+    model: BoundModel,
+    fold: int,
 ) -> Refit:
     train, test = (
         (splits.whole, splits.rows) if fold == ALL_ROWS else (splits.training(fold), splits.test(fold))
@@ -172,13 +193,16 @@ def _refit(
     on_rows = [found.among(test) for prediction in predictions for found in prediction.diagnostics]
     return Refit(
         fold,
-        [prediction.map(lambda _, array: array) for prediction in predictions],
+        predictions
+        if fold == ALL_ROWS
+        else [prediction.map(lambda _, array: array) for prediction in predictions],
         [*fit.fitted.diagnostics, *on_rows],
         (fitted - start, time.perf_counter() - fitted),
         fit.fitted.is_direct,
         dict(fit.fitted.choice),
         fit.fitted.coefficients() if keep_coefficients else None,
         np.asarray(fit.fitted.path_df(fit.train) if fold == ALL_ROWS else ()),
+        fit.predict(probe.rows, control.wanted) if probe is not None and fold in probe.folds else [],
     )
 
 
@@ -203,8 +227,11 @@ def _assemble(state: _Progress, splits: Splits) -> Outcome:
     for refit in refits:
         times[refit.fold] = refit.times
     choices = [refit.choice for refit in refits] if any(refit.choice for refit in refits) else []
+    probed = [Prediction.joined(parts) for parts in zip(*(r.probed for r in refits if r.probed), strict=True)]
     notes, engine = gather(found, splits.name), _engine(shortcut, refits)
-    return Outcome(held_out, training, df, times, notes, engine, choices, _coefficients(shortcut, refits))
+    return Outcome(
+        held_out, training, df, times, notes, engine, choices, _coefficients(shortcut, refits), probed
+    )
 
 
 def _engine(shortcut: ShortcutResult | None, refits: list[Refit]) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -49,7 +49,7 @@ class Scoring:
         )
 
     def scorer(self, response: Response, splits: Splits) -> Scorer:
-        return Scorer(self.observed(response), splits, self.options.level)
+        return Scorer(self.observed(response), splits, self.options.level, self.options.aggregate)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +61,9 @@ class InnerFolds:
 
     def split(self, train: Subset, k: int | None) -> Splits:
         structure = self.structure.take(*train)
+        rows, copy_of = np.unique(train.rows, return_inverse=True)
+        if len(rows) < len(train.rows) and structure.groups is None:  # the copies in a resample stay together
+            structure = replace(structure, groups=copy_of, groups_name="resampled row")
         is_counted = train.frequencies is not None and structure.groups is None
         units = int(np.asarray(train.frequencies).sum()) if is_counted else structure.unit_count
         plan = self.plan.inner(k) or KFold(k or max(2, min(DEFAULT_FOLDS, units)))

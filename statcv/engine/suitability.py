@@ -25,14 +25,25 @@ def check_suited(metrics: Sequence[MetricSpec], response: Response, splits: Spli
                     f"The metric {metric.name} scores classes, but {response.name} is modelled as a number. "
                     "Use a metric such as mse, or a model of classes such as statcv.logit."
                 )
+            if "numeric" not in metric.responses:
+                raise StatcvError(
+                    f"The metric {metric.name} scores two classes, but {response.name} has more. "
+                    "Use mer or log_loss."
+                )
             raise StatcvError(
                 f"The metric {metric.name} scores numbers, but {response.name} has classes. "
                 "Use mer, log_loss or brier."
             )
         if metric.needs == "score" and splits.one_row_each:
             raise StatcvError(
-                "AUC needs several rows in a fold, and pooling one-row folds biases it downwards. Use k=10, "
-                "or log_loss or brier."
+                f"{metric.label} needs several rows in a fold, and pooling one-row folds biases it "
+                "downwards. Use k=10, or log_loss or brier."
+            )
+        is_density = metric.needs == "log_score" and not response.classes
+        if splits.bootstrap == "632+" and (metric.form == "sum" or is_density):
+            raise StatcvError(
+                f"The .632+ method has no no-information value for {metric.name}. Use mse or deviance, or "
+                "method='optimism'."
             )
 
 

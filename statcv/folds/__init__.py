@@ -2,5 +2,6 @@
 
 from statcv.folds.by_time import forward
 from statcv.folds.random_splits import holdout, monte_carlo
+from statcv.folds.resampling import bootstrap
 
-__all__ = ["forward", "holdout", "monte_carlo"]
+__all__ = ["bootstrap", "forward", "holdout", "monte_carlo"]

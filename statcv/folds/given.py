@@ -88,7 +88,7 @@ class Splitter(Plan, Portable):
 def _run(
     splitter: Any, name: str, structure: Structure
 ) -> tuple[list[Positions], tuple[Positions, ...] | None]:
-    """A splitter that fails on the complete rows may have been made for all the rows, as PredefinedSplit is."""
+    """A splitter that fails on the complete rows may be made for all the rows, as PredefinedSplit is."""
     n, given = structure.n, structure.given
     try:
         return _splits(

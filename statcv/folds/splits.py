@@ -55,6 +55,8 @@ class Splits:
     unit: str = "row"
     """The kind of independent unit: ``"row"``, ``"group"`` or ``"time"``."""
     copies: Copies | None = None
+    bootstrap: str = ""
+    """The bootstrap's method, if ``trains`` are resamples, in which rows repeat."""
     local: Splits | None = None
     """For folds within a training set, the same folds by position among its rows."""
 

@@ -28,7 +28,7 @@ _LAYOUTS_KEPT = 4
 
 
 def _expanded(rows: Positions, frequencies: Floats | None) -> Positions:
-    """Each row as often as it occurs, so that knots are those of the expanded table, or of a scale model of it."""
+    """Repeat each row as often as it occurs, or in proportion, so that knots are the expanded table's."""
     if frequencies is None or (frequencies % 1).any():
         return rows
     return np.repeat(rows, np.ceil(frequencies * min(1, MOST_EXPANDED / frequencies.sum())).astype(int))

@@ -10,6 +10,8 @@ from functools import partial
 import numpy as np
 
 from statcv.base.arrays import Floats
+from statcv.base.errors import StatcvError
+from statcv.metrics import calibration
 from statcv.metrics.scored import ScoredRows
 from statcv.metrics.spec import MetricSpec
 from statcv.protocol.prediction import TIE
@@ -27,6 +29,31 @@ def absolute_error(scored: ScoredRows) -> Floats:
     return np.abs(
         scored.y - (scored.predicted if scored.prediction.median is None else scored.prediction.median)
     )
+
+
+def percentage_error(scored: ScoredRows) -> Floats:
+    if not scored.y[scored.weights > 0].all():
+        raise StatcvError(
+            f"mape divides by the response, but {scored.observed.response.name} has zeros. Use mae."
+        )
+    return absolute_error(scored) / np.abs(scored.y)
+
+
+def pinball(q: float, scored: ScoredRows) -> Floats:
+    error = scored.y - (scored.predicted if scored.prediction.median is None else scored.prediction.median)
+    return np.maximum(q * error, (q - 1) * error)
+
+
+def cost(false_positive: float, false_negative: float, scored: ScoredRows) -> Floats:
+    is_flagged = scored.predicted_class == scored.observed.positive
+    return np.where(is_flagged, false_positive, false_negative) * misclassified(scored)
+
+
+def ranked_probability(scored: ScoredRows) -> Floats:
+    if scored.class_count == 2:
+        return brier(scored)
+    reached = scored.y[:, None] <= np.arange(scored.class_count)
+    return ((scored.probability.cumsum(axis=1) - reached) ** 2).sum(axis=1) / (scored.class_count - 1)
 
 
 def median_error(scored: ScoredRows) -> float:
@@ -89,12 +116,41 @@ def _f1(hits: Floats, observed: Floats, predicted: Floats, total: float) -> tupl
     return 2 * hits, observed + predicted
 
 
+def balanced_accuracy(scored: ScoredRows) -> float:
+    matrix = scored.confusion()
+    return float((np.diag(matrix) / matrix.sum(axis=1)).mean())
+
+
+def matthews(scored: ScoredRows) -> float:
+    """The correlation of observed and predicted classes. It is 0 if one class is always predicted."""
+    matrix = scored.confusion()
+    observed, predicted = matrix.sum(axis=1) / matrix.sum(), matrix.sum(axis=0) / matrix.sum()
+    if np.count_nonzero(observed) < 2 or np.count_nonzero(predicted) < 2:
+        return 0.0 if np.count_nonzero(observed) > 1 else math.nan
+    agreement = np.trace(matrix) / matrix.sum() - observed @ predicted
+    return float(agreement / np.sqrt((1 - observed @ observed) * (1 - predicted @ predicted)))
+
+
 def auc(scored: ScoredRows) -> float:
-    return float(np.mean([_one_auc(scored, code) for code in scored.scored_classes]))
+    """The chance that a case outranks a non-case."""
+    values = [
+        positive @ (np.cumsum(negative) - negative / 2) / (positive.sum() * negative.sum())
+        for positive, negative in (_by_rank(scored, code) for code in scored.scored_classes)
+    ]
+    return float(np.mean(values))
 
 
-def _one_auc(scored: ScoredRows, code: int) -> float:
-    """The chance that a case outranks a non-case. Scores that differ only by rounding error are ties."""
+def average_precision(scored: ScoredRows) -> float:
+    """The precision at each threshold, averaged over the cases that the threshold admits."""
+    values = []
+    for positive, negative in (_by_rank(scored, code) for code in scored.scored_classes):
+        found, flagged = np.cumsum(positive[::-1]), np.cumsum((positive + negative)[::-1])
+        values.append(positive[::-1] @ (found / np.where(flagged > 0, flagged, 1)) / found[-1])
+    return float(np.mean(values))
+
+
+def _by_rank(scored: ScoredRows, code: int) -> tuple[Floats, Floats]:
+    """The weights of cases and non-cases at each score, lowest first. Rounding error breaks no tie."""
     evidence = scored.evidence(code)
     order = np.argsort(evidence)
     ranked = evidence[order]
@@ -102,14 +158,13 @@ def _one_auc(scored: ScoredRows, code: int) -> float:
     tolerance = TIE * ranked * (1 - ranked) if is_probability else 1e-12 * np.abs(ranked)
     tie = np.concatenate([[0], np.cumsum(np.diff(ranked) > tolerance[1:])])
     share, weights = scored.share(code)[order], scored.weights[order]
-    positive, negative = np.bincount(tie, weights * share), np.bincount(tie, weights * (1 - share))
-    pairs = positive.sum() * negative.sum()
-    return float(positive @ (np.cumsum(negative) - negative / 2) / pairs) if pairs > 0 else math.nan
+    return np.bincount(tie, weights * share), np.bincount(tie, weights * (1 - share))
 
 
 _numbers = partial(MetricSpec, responses=("numeric", "binary"), needs="mean")
 _classes = partial(MetricSpec, responses=("binary", "multiclass"), bounds=(0.0, 1.0))
 _probabilities = partial(MetricSpec, responses=("binary", "multiclass"), needs="probability")
+_calibration = partial(_numbers, bounds=(-math.inf, math.inf), pooled=True)
 
 BUILTIN = {
     metric.name: replace(metric, id=metric.name)
@@ -120,6 +175,7 @@ BUILTIN = {
         _numbers("r2", "R2", True, squared_error, form="explained"),
         _numbers("mae", "MAE", False, absolute_error, needs="median"),
         _numbers("median_ae", "median AE", False, value=median_error, needs="median", responses=("numeric",)),
+        _numbers("mape", "MAPE", False, percentage_error, needs="median", responses=("numeric",)),
         MetricSpec("deviance", "deviance", False, deviance, needs="deviance"),
         MetricSpec(
             "log_score", "log score", False, log_score, needs="log_score", bounds=(-math.inf, math.inf)
@@ -131,6 +187,14 @@ BUILTIN = {
         _classes("specificity", "specificity", True, value=partial(_ratio, _specificity)),
         _classes("f1", "F1", True, value=partial(_ratio, _f1)),
         _classes("auc", "AUC", True, value=auc, needs="score"),
+        _classes("balanced_accuracy", "balanced accuracy", True, value=balanced_accuracy),
+        _classes("mcc", "MCC", True, value=matthews, bounds=(-1.0, 1.0)),
+        _classes("average_precision", "average precision", True, value=average_precision, needs="score"),
+        _calibration("calibration_slope", "calibration slope", False, value=calibration.slope, target=1.0),
+        _calibration(
+            "calibration_intercept", "calibration intercept", False, value=calibration.intercept, target=0.0
+        ),
+        _probabilities("rps", "ranked probability score", False, ranked_probability, bounds=(0.0, 1.0)),
         _probabilities("log_loss", "log loss", False, log_loss),
         _probabilities("brier", "Brier score", False, brier, bounds=(0.0, 2.0)),
     )

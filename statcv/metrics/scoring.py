@@ -13,13 +13,15 @@ from statcv.base.arrays import Codes, Floats
 from statcv.base.quiet import quietly
 from statcv.folds.splits import Splits
 from statcv.metrics.builtin import absolute_error, squared_error
-from statcv.metrics.custom import MetricFailure
+from statcv.metrics.calling import MetricFailure
 from statcv.metrics.scored import Observed, ScoredRows
 from statcv.metrics.spec import MetricSpec
 from statcv.numerics import intervals, variance
 from statcv.numerics.variance import Clusters, StandardError
 from statcv.protocol.prediction import Prediction
 
+METHODS = 2
+"""The version of the methods for uncertainty, which a saved run records."""
 _JACKKNIFE_BLOCKS = 20
 _ROUNDING = 1e-7
 """Two models whose losses differ by less than this share are one model, spelled twice."""
@@ -55,12 +57,17 @@ class MetricEstimate:
     se: float = math.nan
     ci: tuple[float, float] = (math.nan, math.nan)
     training: float = math.nan
+    target: float | None = None
+    correction: float = 0.0
+    """What a bootstrap method added to the out-of-bag estimate, to which ``parts`` belong."""
 
     @property
     def sort_key(self) -> float:
         """For sorting, best first. An estimate that is not finite comes last, whatever its sign."""
         if not math.isfinite(self.estimate):
             return math.inf
+        if self.target is not None:
+            return abs(self.estimate - self.target)
         return -self.estimate if self.greater_is_better else self.estimate
 
 
@@ -75,8 +82,11 @@ class Difference:
 class Scorer:
     """Scores predictions for the held-out rows of ``splits``."""
 
-    def __init__(self, observed: Observed, splits: Splits, level: float) -> None:
+    def __init__(
+        self, observed: Observed, splits: Splits, level: float, aggregate: str, methods: int = METHODS
+    ) -> None:
         self.observed, self.splits, self.level = observed, splits, level
+        self.aggregate, self.methods = aggregate, methods
         self.counts = None if splits.copies is None else splits.copies.scored
         self.weights = self.scored(Prediction()).weights
         self._units: dict[bool, list[Clusters]] = {}
@@ -93,7 +103,7 @@ class Scorer:
             scored = [self.scored(prediction) for prediction in predictions]
             losses = [self._loss(metric, each) for each in scored]
             by_fold = [self._by_fold(metric, each, loss) for each, loss in zip(scored, losses, strict=True)]
-            pool = self.splits.one_row_each or any(np.isnan(values).any() for values in by_fold)
+            pool = self.always_pools(metric) or self.splits.one_row_each or bool(np.isnan(by_fold).any())
             return [
                 self._from_values(metric, each, values, pool, size)
                 if loss is None
@@ -101,9 +111,18 @@ class Scorer:
                 for each, loss, values, size in zip(scored, losses, by_fold, sizes, strict=True)
             ]
 
+    def always_pools(self, metric: MetricSpec) -> bool:
+        """Among whole groups or later times, a fold's own variance is no baseline for R2."""
+        is_baseless = metric.form == "explained" and self.splits.unit != "row"
+        return self.aggregate == "pooled" or metric.pooled or is_baseless
+
     def overall(self, metric: MetricSpec, prediction: Prediction) -> float:
         """The metric of a prediction for all the rows."""
-        scored = ScoredRows(self.observed, self.splits.rows, prediction, self.splits.whole.frequencies)
+        return self.value(
+            metric, ScoredRows(self.observed, self.splits.rows, prediction, self.splits.whole.frequencies)
+        )
+
+    def value(self, metric: MetricSpec, scored: ScoredRows) -> float:
         with quietly():
             loss = self._loss(metric, scored)
             if loss is None:
@@ -111,11 +130,12 @@ class Scorer:
             return float(self._aggregate(metric, loss, scored.y, scored.weights, np.zeros(1, int))[0])
 
     def difference(self, a: MetricEstimate, b: MetricEstimate) -> Difference:
-        """``a`` less ``b``, paired on the same rows and folds."""
-        diff = a.estimate - b.estimate
+        """``a`` less ``b``, paired on the same rows and folds. With a target, their distances from it."""
+        diff = a.estimate - b.estimate if a.target is None else a.sort_key - b.sort_key
         if not math.isfinite(diff):
             return Difference(diff, math.nan, (math.nan, math.nan), math.nan)
-        parts = a.parts - b.parts
+        sides = [1.0 if s.target is None else math.copysign(1, s.estimate - s.target) for s in (a, b)]
+        parts = sides[0] * a.parts - sides[1] * b.parts
         if len(parts) and np.abs(parts).max() <= _ROUNDING * np.abs(a.parts).sum() / len(parts):
             return Difference(0.0, 0.0, (0.0, 0.0), math.nan)
         factor = self._factor(max(a.size, b.size))
@@ -126,6 +146,8 @@ class Scorer:
         slope = (
             1 / sum(math.sqrt(self._mean(s.parts, s.equal_weights)) for s in (a, b)) if a.root else a.slope
         )
+        if method != "jackknife" and a.correction != b.correction:
+            spread = replace(spread, mean=spread.mean + (a.correction - b.correction) / slope)
         ci = _reaching(slope * np.array(intervals.symmetric(spread, self.level)), diff)
         return Difference(diff, abs(slope) * spread.se, ci, intervals.p_value(spread))
 
@@ -152,7 +174,7 @@ class Scorer:
         splits = self.splits
         if loss is not None:
             return self._aggregate(metric, loss, self._y, self.weights, splits.bounds[:-1])
-        if splits.one_row_each and metric.builtin:
+        if metric.pooled or (splits.one_row_each and metric.builtin):
             return np.full(len(splits), np.nan)
         return np.array(
             [_value(metric, scored.take(splits.entries(slice(f, f + 1)))) for f in range(len(splits))]
@@ -231,7 +253,7 @@ class Scorer:
         assert metric.value is not None
         repeats = [scored.take(self.splits.entries(folds)) for folds in self.splits.repeats]
         pooled = float(np.mean([metric.value(each) for each in repeats]))
-        over_folds = not pool and len(self.splits) > 1
+        over_folds = not pool and len(self.splits) > 1 and not self.splits.bootstrap
         score = MetricEstimate(
             *(metric.name, metric.label, metric.id, metric.greater_is_better, by_fold),
             estimate=pooled if pool else self._mean_over_folds(by_fold),
@@ -240,6 +262,7 @@ class Scorer:
             method="folds" if over_folds else "jackknife",
             parts=by_fold if over_folds else self._replicates(metric, repeats),
             size=size,
+            target=metric.target,
         )
         return self._with_interval(metric, score)
 
@@ -292,7 +315,7 @@ class Scorer:
         return self._units[equal_weights]
 
     def _clusters(self, entries: slice, weights: Floats) -> Clusters:
-        """In a table of counts each observation is a unit, though overlapping splits may hold it out again."""
+        """In a table of counts each observation is a unit, though several splits may hold it out."""
         splits, codes = self.splits, None if self.splits.units is None else self.splits.units[entries]
         if self.counts is None or splits.unit != "row":
             return Clusters(entries, weights, codes, serial=splits.unit == "time")

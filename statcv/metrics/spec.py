@@ -32,6 +32,14 @@ class MetricSpec(Portable):
     """The range of the loss, or of the value."""
     is_rate: bool = False
     """Whether the loss is 0 or 1 for each trial."""
+    pooled: bool = False
+    """Whether it is computed over all held-out rows at once, and never by fold."""
+    target: float | None = None
+    """The ideal value, where models rank by their distance from it."""
+    gets_labels: bool = False
+    """Whether a user's own function is handed predicted classes, where it might expect probabilities."""
+    sorts_classes: bool = True
+    """False where a user's own function is handed probabilities in statcv's order of the classes."""
     id: str = ""
     """The name of a built-in metric, which stays if the user renames it. A user's own metric has none."""
 

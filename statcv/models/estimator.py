@@ -80,8 +80,9 @@ def _checked(estimator: Any) -> Any:
     for part in foreign.parts(estimator):
         if hasattr(part, "fit") and _is_fitted(part):
             raise StatcvError(
-                f"{type(part).__name__} stays fitted when it is cloned, so it may already have seen the held-out "
-                "rows. Give the estimator inside it unfitted; or, for one fitted to other data, use statcv.custom."
+                f"{type(part).__name__} stays fitted when it is cloned, so it may already have seen the "
+                "held-out rows. Give the estimator inside it unfitted, or use statcv.custom for one that "
+                "was fitted to other data."
             )
         if hasattr(part, "_parameter_constraints"):
             try:
@@ -112,7 +113,7 @@ def _rename_classes(estimator: Any, names: dict[object, object]) -> None:
 
 
 class EstimatorFit(Fitted):
-    """``labels`` has what the estimator calls each class: the user's own label where it can, else a number."""
+    """``labels`` has what the estimator calls each class: the user's own label if possible, or a number."""
 
     def __init__(self, method: Estimator, train: Training, control: FitControl) -> None:
         from sklearn.compose import ColumnTransformer

@@ -128,8 +128,8 @@ class Family(Portable):
             means, usual = np.array([0.2, 0.7]), cls(name, "log", parameter).fresh()
             if not np.allclose(family.variance(means), usual.variance(means)):
                 raise StatcvError(
-                    f"This {type(family).__name__} family has had its variance replaced, so it no longer matches "
-                    "its likelihood. Use a family with that variance, such as Tweedie, or statcv.custom."
+                    f"This {type(family).__name__} family has had its variance replaced, so it no longer "
+                    "matches its likelihood. Use a family with that variance, such as Tweedie, or custom."
                 )
         return read
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol, Self, runtime_checkable
+from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
 from statcv.base import checks
-from statcv.base.arrays import Floats, Mask
+from statcv.base.arrays import Floats, Mask, Positions
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Diagnostic
 from statcv.folds.splits import Splits
@@ -78,6 +78,13 @@ class HasLikelihood(Protocol):
     def likelihood(self, train: Training) -> Likelihood: ...
     def span(self, train: Training) -> Floats:
         """Well-conditioned columns that span the linear predictors that the model can give."""
+
+
+class Probe(NamedTuple):
+    """A request that the fit of each of these ``folds`` also predict these ``rows``, held out or not."""
+
+    rows: Positions
+    folds: Positions
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,10 +22,17 @@ _METRICS = {
     "median_ae": "median absolute error",
     "mer": "misclassification error rate (MER)",
     "auc": "area under the ROC curve (AUC)",
+    "mape": "mean absolute percentage error (MAPE)",
+    "mcc": "Matthews correlation coefficient (MCC)",
     "deviance": "mean unit deviance",
     "log_score": "log score (mean negative log predictive density)",
 }
-_BY_CLASS = ("precision", "recall", "specificity", "f1", "auc")
+_BOOTSTRAP = {
+    "optimism": "The estimate was the score on the training rows, less Efron's estimate of its optimism.",
+    "632+": "The estimate was Efron and Tibshirani's .632+ blend of the training and out-of-bag scores.",
+    "out_of_bag": "Each fit was scored on the rows that its resample left out.",
+}
+_BY_CLASS = ("average_precision", "precision", "recall", "specificity", "f1", "auc")
 _FACTOR = (
     "multiplied by (n + P)/(n − P), where P counts parameters, as a heuristic allowance for the training "
     "rows that folds share"
@@ -62,6 +69,10 @@ def _design(result: CVResult | Comparison | TuneResult) -> list[str]:
         f"It used {counted(result.n, 'row')}{left_out} (folds: {splits.description}).",
         "Each fit used the training rows of its fold, and was scored on the held-out rows.",
     ]
+    if splits.bootstrap:
+        said[1] = f"The whole fit was repeated in each resample. {_BOOTSTRAP[splits.bootstrap]}"
+    if splits.copies is not None:
+        said.append(f"The rows were counts of {splits.count:,.0f} observations, each scored as one.")
     if any(note.code == "smearing" for note in result._notes):
         said.append(
             f"Predictions of a transformed response were returned to the scale of {response.name} by Duan's "
@@ -74,6 +85,10 @@ def _design(result: CVResult | Comparison | TuneResult) -> list[str]:
     return said
 
 
+def _kind(result: Result) -> str:
+    return "bootstrap validation" if result._info.scorer.splits.bootstrap else "cross-validation"
+
+
 def _scale(scorer: Scorer) -> str:
     response = scorer.observed.response
     return "" if response.classes else f" on the scale of {response.name}"
@@ -82,7 +97,9 @@ def _scale(scorer: Scorer) -> str:
 def _scoring(scorer: Scorer, score: MetricEstimate) -> list[str]:
     splits, observed = scorer.splits, scorer.observed
     response = observed.response
-    if len(splits) == 1:
+    if splits.bootstrap:
+        how = "with its uncertainty taken from the out-of-bag rows"
+    elif len(splits) == 1:
         how = "computed on the held-out rows"
     else:
         how = "computed over all held-out rows at once" if score.is_pooled else "averaged over the folds"
@@ -94,8 +111,8 @@ def _scoring(scorer: Scorer, score: MetricEstimate) -> list[str]:
         said.append("It is the macro average over the classes.")
     if response.kind == "binary":
         said.append(
-            f"The positive class was {response.classes[observed.positive]}; where statcv derived a class from a "
-            f"probability, the threshold was {observed.cut:g}."
+            f"The positive class was {response.classes[observed.positive]}; where statcv derived a class "
+            f"from a probability, the threshold was {observed.cut:g}."
         )
     return said
 
@@ -129,7 +146,7 @@ def _validation(result: CVResult) -> tuple[str, list[str]]:
         _errors(scorer, score, paired=False),
         f"The {numbers.percent(scorer.level)} interval {kind}.",
     ]
-    subject = f"The predictive performance of {result._description} was estimated by cross-validation."
+    subject = f"The predictive performance of {result._description} was estimated by {result._info.noun}."
     return subject, [*_scoring(scorer, score), *(inference if math.isfinite(score.se) else ())]
 
 
@@ -142,9 +159,7 @@ def _comparison(result: Comparison) -> tuple[str, list[str]]:
     models = [each._description for each in result.results.values()]
     named = "; ".join(models) if len(models) <= 8 else listing(models, 4)
     adjusted = ", Holm-adjusted over all pairs of models" if len(models) > 2 else ""
-    subject = (
-        f"A cross-validation on shared rows and folds compared {counted(len(models), 'model')}: {named}."
-    )
+    subject = f"A {_kind(result)} on shared rows and folds compared {counted(len(models), 'model')}: {named}."
     return subject + failed, [
         *_scoring(scorer, score),
         _errors(scorer, score, paired=True),
@@ -161,7 +176,7 @@ def _tuning(result: TuneResult) -> tuple[str, list[str]]:
         else "the candidate with the best estimate"
     )
     subject = (
-        f"A cross-validation of {counted(len(result._entries), 'candidate')} on shared folds chose "
+        f"A {_kind(result)} of {counted(len(result._entries), 'candidate')} on shared folds chose "
         f"{listing(result.best)} for {result._description}."
     )
     metric = _METRICS.get(result._metric_id, result._metric)

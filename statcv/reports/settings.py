@@ -22,6 +22,7 @@ MAKERS = {name: kind.make for name, kind in BY_NAME.items()}
 _PLANS: dict[str, Callable[..., Any]] = {
     "holdout": folds.holdout,
     "monte_carlo": folds.monte_carlo,
+    "bootstrap": folds.bootstrap,
     "forward": folds.forward,
 }
 
@@ -31,7 +32,7 @@ def _keywords(function: Callable[..., Any]) -> list[str]:
 
 
 MODEL_KEYS = tuple(dict.fromkeys(name for maker in MAKERS.values() for name in _keywords(maker)))
-PLAN_KEYS = ("plan", "test_size", "splits", "time", "gap", "window")
+PLAN_KEYS = ("plan", "test_size", "splits", "resamples", "method", "time", "gap", "window")
 READ_KEYS = tuple(_keywords(read))
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -81,7 +82,8 @@ def on_scores(
 ) -> list[Note]:
     notes = [*_on_pooling(scorer, metrics, scores), *_on_methods(scores), *_on_class_order(scorer, metrics)]
     for metric, score in zip(metrics, scores, strict=True):
-        notes += _on_estimate(metric, score)
+        notes += _on_estimate(metric, score) or _on_gap(scorer, metric, score)
+    notes += [*_on_labels(scorer, metrics, prediction), *_on_optimism(scorer, scores[0])]
     if prediction.probability is not None and any(map(_takes_log_of_probability, metrics)):
         notes += _on_zero_probabilities(scorer, prediction)
     notes += _on_classifier(scorer, metrics[0], scores[0])
@@ -110,9 +112,23 @@ def _on_methods(scores: Sequence[MetricEstimate]) -> list[Note]:
     ]
 
 
+def _on_labels(scorer: Scorer, metrics: Sequence[MetricSpec], prediction: Prediction) -> list[Note]:
+    own = listing(metric.name for metric in metrics if metric.gets_labels)
+    if not own or prediction.probability is None or not scorer.observed.response.classes:
+        return []
+    return [
+        Note(
+            f"The metric {own} was given predicted classes, not probabilities. For probabilities, wrap it: "
+            "statcv.Metric(fn, greater_is_better=..., needs='probability')."
+        )
+    ]
+
+
 def _on_class_order(scorer: Scorer, metrics: Sequence[MetricSpec]) -> list[Note]:
     """A function written for scikit-learn takes the probabilities to be in the labels' sorted order."""
-    own = listing(metric.name for metric in metrics if not metric.builtin and metric.needs == "probability")
+    own = listing(
+        metric.name for metric in metrics if not metric.sorts_classes and metric.needs == "probability"
+    )
     response = scorer.observed.response
     if not own or not response.has_labels:
         return []
@@ -143,28 +159,66 @@ def _on_estimate(metric: MetricSpec, score: MetricEstimate) -> list[Note]:
                 "Its pooled and training values are sums over all rows."
             )
         ]
-    if metric.form in ("root", "explained") and abs(score.estimate - score.pooled) > score.se > 0:
-        return [
-            Note(
-                f"The mean of the folds' {score.label} is far from its pooled value, as the folds are "
-                "small or unlike. Intervals and tests come from the squared errors; mse has no such gap."
-            )
-        ]
     return []
+
+
+def _on_gap(scorer: Scorer, metric: MetricSpec, score: MetricEstimate) -> list[Note]:
+    if scorer.splits.bootstrap or not abs(score.estimate - score.pooled) > score.se / 2 > 0:
+        return []
+    is_mean = metric.loss is not None and metric.form in ("mean", "complement")
+    cause = "differ in size" if is_mean else f"are small or unlike, and {score.label} is not a mean over rows"
+    return [
+        Note(
+            f"The mean of the folds' {score.label} is far from its pooled value, as the folds {cause}. "
+            "aggregate='pooled' makes the pooled value the estimate."
+        )
+    ]
+
+
+def on_winners(scorer: Scorer, scores: Mapping[str, MetricEstimate]) -> list[Note]:
+    """A note where the pooled values would choose another winner than the means over folds do."""
+    pooled = {name: replace(score, estimate=score.pooled).sort_key for name, score in scores.items()}
+    chosen, other = min(scores, key=lambda name: scores[name].sort_key), min(pooled, key=pooled.__getitem__)
+    if scorer.splits.bootstrap or math.isclose(pooled[chosen], pooled[other], rel_tol=1e-7):
+        return []
+    return [
+        Note(
+            f"Pooled over all held-out rows, {other!r} has the best {scores[other].label}: averaging over "
+            "folds weighs the rows differently. aggregate='pooled' ranks by the pooled value."
+        )
+    ]
+
+
+def _on_optimism(scorer: Scorer, score: MetricEstimate) -> list[Note]:
+    """A fit that reproduces its rows scores well on the 63% of the original rows that its resample holds."""
+    overfit = abs(score.training - score.estimate + score.correction)
+    if scorer.splits.bootstrap != "optimism" or not overfit > 3 * score.se:
+        return []
+    return [
+        doubt(
+            "The model does far better on its training rows than on others. With a model that can fit its "
+            "rows exactly, or nearly, the estimated optimism is too small. Use method='632+', or k-fold."
+        )
+    ]
 
 
 def _on_pooling(
     scorer: Scorer, metrics: Sequence[MetricSpec], scores: Sequence[MetricEstimate]
 ) -> list[Note]:
-    pooled = listing(score.label for score in scores if score.is_pooled)
-    if not pooled:
-        return []
-    cause = "Each fold has one row" if scorer.splits.one_row_each else f"Some folds cannot give {pooled}"
-    pools_auc = any(
-        score.is_pooled and metric.value is auc for metric, score in zip(metrics, scores, strict=True)
-    )
-    bias = " Pooling biases AUC downwards." if pools_auc else ""
-    return [Note(f"{cause}, so the estimate of {pooled} is pooled over all held-out rows.{bias}")]
+    pairs = [(metric, score) for metric, score in zip(metrics, scores, strict=True) if score.is_pooled]
+    notes = []
+    if forced := listing(score.label for metric, score in pairs if not scorer.always_pools(metric)):
+        cause = "Each fold has one row" if scorer.splits.one_row_each else f"Some folds cannot give {forced}"
+        notes.append(f"{cause}, so the estimate of {forced} is pooled over all held-out rows.")
+    if (
+        scorer.aggregate == "folds"
+        and scorer.splits.unit != "row"
+        and any(m.form == "explained" for m, _ in pairs)
+    ):
+        notes.append("R2 is pooled over all held-out rows, since a fold's own variance is no baseline here.")
+    if len(scorer.splits) > 1 and any(metric.value is auc for metric, _ in pairs):
+        notes.append("Pooling biases AUC downwards.")
+    return [Note(" ".join(notes))] if notes else []
 
 
 def _on_zero_probabilities(scorer: Scorer, prediction: Prediction) -> list[Note]:

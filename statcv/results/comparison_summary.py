@@ -67,17 +67,21 @@ def build(
     notes: list[str],
 ) -> Summary:
     level = numbers.percent(info.scorer.level)
-    tables = [_ranking(standings, scores, failed, level), _other_measures(scores, titles, criteria)]
+    tables = [
+        _ranking(info, standings, scores, failed, level),
+        _other_measures(info, scores, titles, criteria),
+    ]
     if leaders is not None:
         tables.append(_classical(standings[0].name, standings[1].name, leaders, len(standings) > 2))
     facts = (("Response", info.scorer.observed.response.name), *info.facts())
-    title = f"Comparison of {counted(len(standings) + len(failed), 'model')} by cross-validation"
+    title = f"Comparison of {counted(len(standings) + len(failed), 'model')} by {info.noun}"
     confidence = "in these data" if _smaller_wins(standings, scores, leaders) else f"at {level} confidence"
     verdict = _verdict(standings, scores[standings[0].name][0], confidence)
     return Summary(title, facts, tuple(tables), tuple(notes), verdict)
 
 
 def _ranking(
+    info: RunInfo,
     standings: Sequence[Standing],
     scores: dict[str, tuple[MetricEstimate, ...]],
     failed: list[str],
@@ -89,7 +93,7 @@ def _ranking(
     blank, rest = [""] * len(failed), standings[1:]
     columns: dict[str, Sequence[str]] = {
         "model": [*scores, *failed],
-        f"CV {first[0].label}": [show(score.estimate) or "undefined" for score in first]
+        f"{info.heading} {first[0].label}": [show(score.estimate) or "undefined" for score in first]
         + ["failed"] * len(failed),
         "SE": [show(score.se) for score in first] + blank,
         "diff": ["", *(gap(standing.diff) for standing in rest), *blank],
@@ -98,12 +102,15 @@ def _ranking(
         "best set": ["yes" if s.in_best_set else "no" if rest else "" for s in standings] + blank,
     }
     footer = "diff is the paired difference from the best, with its unadjusted interval."
+    if first[0].target is not None:
+        footer += f" It is a difference of distances from {first[0].target:g}."
     if len(standings) > 2:
         footer += " p is Holm-adjusted over all pairs."
     return wording.table(columns, footer=f"{footer} The best set holds the models not shown to be worse.")
 
 
 def _other_measures(
+    info: RunInfo,
     scores: dict[str, tuple[MetricEstimate, ...]],
     titles: list[str],
     criteria: dict[str, tuple[float, float]],
@@ -112,7 +119,12 @@ def _other_measures(
     for place, metric in enumerate(zip(*scores.values(), strict=True)):
         values = [score.estimate if place else score.training for score in metric]
         show = numbers.formatter([score.se for score in metric], values)
-        columns[f"{'CV' if place else 'training'} {metric[0].label}"] = [show(value) for value in values]
+        columns[f"{info.heading if place else 'training'} {metric[0].label}"] = [
+            show(value) for value in values
+        ]
+        if not place:
+            pooled = wording.pooled_column(info, [(show, score.estimate, score.pooled) for score in metric])
+            columns |= {f"{name} {metric[0].label}": cells for name, cells in pooled.items()}
     for place, name in enumerate(("AIC", "BIC") if criteria else ()):
         columns[name] = [f"{criteria[model][place]:.1f}" for model in scores]
     return wording.table(columns, left=2)
@@ -163,5 +175,6 @@ def _verdict(standings: Sequence[Standing], score: MetricEstimate, confidence: s
     if len(rivals) == 1 and standings[1].diff == 0:
         return f"{best} and {rivals[0]} have the same {score.label}."
     others = f"{rivals[0]} is" if len(rivals) == 1 else f"{len(rivals)} other models are"
-    end = "highest" if score.greater_is_better else "lowest"
-    return f"{best} has the {end} {score.label}, but {others} not shown to be worse."
+    end = f"{'highest' if score.greater_is_better else 'lowest'} {score.label}"
+    end = end if score.target is None else f"{score.label} closest to {score.target:g}"
+    return f"{best} has the {end}, but {others} not shown to be worse."

@@ -1,4 +1,7 @@
-"""Format 1 holds some facts only in sentences, whose wording is frozen with it. They become fields here."""
+"""Bring a saved run of format 1 up to format 2.
+
+Format 1 holds some facts only in sentences, whose wording is frozen with it. They become fields here.
+"""
 
 from __future__ import annotations
 
@@ -9,18 +12,36 @@ from statcv.runfile.values import Json
 _SMEARED = re.compile(r", with smearing from each fold's training residuals(, unweighted)?\.$")
 
 
-def with_facts(written: Json, recipe: Json) -> Json:
+def upgraded(document: Json) -> Json:
+    """The document with the keys of format 2. Its numbers stay as they were saved."""
+    if document["version"] > 1:
+        return document
+    folds = {**document["folds"], "bootstrap": "", "copies": None}
+    result = _with_facts(document["result"], document["recipe"])
+    return {**document, "methods": 1, "aggregate": "folds", "folds": folds, "result": result}
+
+
+def _with_facts(written: Json, recipe: Json) -> Json:
     """A saved result, with each note's code, each metric's built-in name and the title of its fit."""
     ids = _metric_ids(recipe["options"].get("metric"))
     notes = [
         {**note, "code": "smearing" if _SMEARED.search(note["text"]) else ""} for note in written["notes"]
     ]
     if "results" in written:
-        results = [[name, with_facts(each, recipe)] for name, each in written["results"]]
+        results = [[name, _with_facts(each, recipe)] for name, each in written["results"]]
         return {**written, "notes": notes, "results": results}
     if "entries" in written:
-        return {**written, "notes": notes, "metric_id": ids.get(0, written["metric"].lower())}
-    scores = [{**s, "metric_id": ids.get(place, s["name"])} for place, s in enumerate(written["scores"])]
+        entries = [{**entry, "pooled": False} for entry in written["entries"]]
+        return {
+            **written,
+            "notes": notes,
+            "entries": entries,
+            "metric_id": ids.get(0, written["metric"].lower()),
+        }
+    scores = [
+        {**s, "metric_id": ids.get(place, s["name"]), "target": None, "correction": 0.0}
+        for place, s in enumerate(written["scores"])
+    ]
     return {**written, "notes": notes, "scores": scores, "title": _title(written["description"])}
 
 

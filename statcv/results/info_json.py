@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from statcv.folds.splits import Splits
+from statcv.folds.splits import Copies, Splits
 from statcv.metrics.scored import Observed
 from statcv.metrics.scoring import Scorer
 from statcv.protocol.response import Classes, Numeric, Trials
 from statcv.results.run_info import RunInfo
+from statcv.runfile.codec import NUMBERS, record
 from statcv.runfile.values import (
     Json,
     optional,
@@ -21,6 +22,8 @@ from statcv.runfile.values import (
     write_value,
 )
 
+_COPIES = record(Copies, {"frequencies": NUMBERS, "withheld": NUMBERS, "scored": NUMBERS}).or_none()
+
 
 def write_info(info: RunInfo) -> Json:
     observed = info.scorer.observed
@@ -28,6 +31,8 @@ def write_info(info: RunInfo) -> Json:
     return {
         "seed": info.seed,
         "level": info.scorer.level,
+        "aggregate": info.scorer.aggregate,
+        "methods": info.scorer.methods,
         "has_probabilities": info.uses_threshold,
         "rows": {"given": info.n_given, "dropped": dropped.tolist(), "index": write_index(observed.index)},
         "response": _write_observed(observed),
@@ -38,13 +43,13 @@ def write_info(info: RunInfo) -> Json:
 def read_info(document: Json) -> RunInfo:
     rows = document["rows"]
     kept = np.delete(np.arange(rows["given"]), read_positions(rows["dropped"]))
-    scorer = Scorer(_read_observed(document), _read_splits(document["folds"], len(kept)), document["level"])
+    observed, splits = _read_observed(document), _read_splits(document["folds"], len(kept))
+    scorer = Scorer(observed, splits, document["level"], document["aggregate"], document["methods"])
     return RunInfo(
         scorer=scorer,
         seed=document["seed"],
         n_given=rows["given"],
         kept=kept,
-        document=document,
         uses_threshold=document["has_probabilities"],
     )
 
@@ -90,6 +95,8 @@ def _write_splits(splits: Splits) -> Json:
         "training": None if splits.trains is None else [train.tolist() for train in splits.trains],
         "unit": splits.unit,
         "units": optional(np.ndarray.tolist, splits.units),
+        "bootstrap": splits.bootstrap,
+        "copies": _COPIES.write(splits.copies),
     }
 
 
@@ -104,4 +111,6 @@ def _read_splits(written: Json, n: int) -> Splits:
         trains=optional(lambda trains: tuple(map(read_positions, trains)), written["training"]),
         units=optional(read_positions, written["units"]),
         unit=written["unit"],
+        bootstrap=written["bootstrap"],
+        copies=_COPIES.read(written["copies"]),
     )

@@ -13,6 +13,7 @@ from statcv.engine.options import Options
 from statcv.engine.run import Run
 from statcv.folds.by_time import Forward
 from statcv.folds.random_splits import RandomSplits
+from statcv.folds.resampling import Bootstrap
 from statcv.formula.model import FormulaModel
 from statcv.formula.source import Formula
 from statcv.formula.tokens import tokenize
@@ -80,6 +81,8 @@ class _Writer:
                 "plan": "monte_carlo",
                 **self.arguments({"test_size": value.test_size, "splits": value.splits}),
             }
+        if type(value) is Bootstrap:
+            return {"plan": "bootstrap", "resamples": value.resamples, "method": value.method}
         if type(value) is Forward:
             given = {"time": value.order, "k": value.k, "gap": value.gap, "window": value.window}
             return {"plan": "forward", **self.arguments(given)}
@@ -131,5 +134,5 @@ def read_arguments(written: Json) -> dict[str, Any]:
 
 
 def _read_plan(written: Json) -> Any:
-    make: Any = {"monte_carlo": folds.monte_carlo, "forward": folds.forward}[written["plan"]]
+    make: Any = {name: getattr(folds, name) for name in folds.__all__}[written["plan"]]
     return make(**read_arguments({name: value for name, value in written.items() if name != "plan"}))

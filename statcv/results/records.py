@@ -9,7 +9,7 @@ import numpy as np
 from statcv.base.notes import Note
 from statcv.metrics.scoring import MetricEstimate
 from statcv.protocol.prediction import Prediction
-from statcv.runfile.codec import DERIVED, FLAG, NUMBER, NUMBERS, PAIR, TEXT, Codec, record
+from statcv.runfile.codec import FLAG, NUMBER, NUMBERS, PAIR, TEXT, Codec, record
 from statcv.runfile.values import Json, opaque_parts, read_positions, read_value, write_opaque, write_value
 from statcv.selection.labels import show
 
@@ -22,7 +22,7 @@ def _write_parameter(value: Any) -> Json:
 
 PARAMETERS = Codec(_write_parameter, read_value).by_name()
 
-NOTES = record(Note, {"text": TEXT, "doubt": FLAG, "code": DERIVED}).each()
+NOTES = record(Note, {"text": TEXT, "doubt": FLAG, "code": TEXT}).each()
 PREDICTION = record(
     Prediction,
     {
@@ -40,7 +40,7 @@ ESTIMATE = record(
     {
         "name": TEXT,
         "label": TEXT,
-        "metric_id": DERIVED,
+        "metric_id": TEXT,
         "greater_is_better": FLAG.or_none(),
         "estimate": NUMBER,
         "se": NUMBER,
@@ -55,5 +55,7 @@ ESTIMATE = record(
         "slope": NUMBER,
         "root": FLAG,
         "parts": NUMBERS,
+        "target": NUMBER.or_none(),
+        "correction": NUMBER,
     },
 )

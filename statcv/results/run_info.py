@@ -10,6 +10,7 @@ import numpy as np
 from statcv.base.arrays import Floats, Positions
 from statcv.base.errors import StatcvError
 from statcv.engine.run import Run
+from statcv.folds.resampling import METHODS
 from statcv.metrics.scoring import Scorer
 from statcv.render import plots
 
@@ -47,6 +48,25 @@ class RunInfo:
             raise StatcvError(f"A saved run does not hold the data, which {what} needs. Run it again.")
         return self.run
 
+    @property
+    def noun(self) -> str:
+        """What was done, in words that follow "by"."""
+        return "the bootstrap" if self.scorer.splits.bootstrap else "cross-validation"
+
+    @property
+    def adjective(self) -> str:
+        """The word for the run's estimates, such as "cross-validated"."""
+        return METHODS.get(self.scorer.splits.bootstrap, "cross-validated")
+
+    @property
+    def article(self) -> str:
+        return "an" if self.scorer.splits.bootstrap in ("optimism", "out_of_bag") else "a"
+
+    @property
+    def heading(self) -> str:
+        """The short word for the estimates, above a column."""
+        return "bootstrap" if self.scorer.splits.bootstrap else "CV"
+
     def facts(self) -> list[tuple[str, str]]:
         observed, dropped = self.scorer.observed, self.n_given - len(self.kept)
         response = observed.response
@@ -58,7 +78,8 @@ class RunInfo:
             rows += f"; {trials:,.0f} trials, each scored as a row"
         if observed.score_weights is not None:
             rows += "; errors are weighted"
-        facts = [("Rows", rows), ("Folds", self.scorer.splits.description)]
+        pooled = "; scores are pooled over the folds" if self.scorer.aggregate == "pooled" else ""
+        facts = [("Rows", rows), ("Folds", self.scorer.splits.description + pooled)]
         if response.kind == "binary":
             cut = f", predicted above probability {observed.cut:g}" if self.uses_threshold else ""
             positive = f"{response.classes[observed.positive]} is positive{cut}"

@@ -26,7 +26,7 @@ from statcv.results import records, wording
 from statcv.results.base import Result
 from statcv.results.predictions import predicted_columns
 from statcv.results.run_info import RunInfo
-from statcv.runfile.codec import DERIVED, NUMBER, TEXT, WHOLE, Codec, record
+from statcv.runfile.codec import NUMBER, TEXT, WHOLE, Codec, record
 from statcv.selection import labels
 from statcv.selection.choosing import no_order
 from statcv.selection.labels import describe
@@ -43,6 +43,8 @@ class Entry:
     columns: dict[str, float]
     estimate: float
     se: float
+    pooled: float | None
+    """A file of format 1 does not have it."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,9 +97,11 @@ class TuneResult(Result):
 
     @property
     def table(self) -> pd.DataFrame:
-        """One row per candidate: its parameters, ``estimate`` and ``se``. A failed candidate has NaN."""
+        """One row per candidate: its parameters, ``estimate``, ``se`` and ``pooled``, or NaN if it failed."""
         rows = [{**e.settings, **e.columns, "estimate": e.estimate, "se": e.se} for e in self._entries]
         table = pd.DataFrame(rows, columns=[*self._columns, "estimate", "se"])
+        if self._entries[0].pooled is not None:
+            table["pooled (metric)" if "pooled" in table else "pooled"] = [e.pooled for e in self._entries]
         for name in self.best_min:
             if any(row.get(name, 0) is None for row in rows):  # as in max_depth=None, which is not missing
                 table[name] = pd.Series([row.get(name) for row in rows], dtype=object)
@@ -138,7 +142,7 @@ class TuneResult(Result):
         verdict = self._verdict(show)
         facts = (("Model", self._description), *self._info.facts())
         return Summary(
-            "Tuning by cross-validation", facts, (self._candidates(show),), tuple(self.notes), verdict
+            f"Tuning by {self._info.noun}", facts, (self._candidates(show),), tuple(self.notes), verdict
         )
 
     def plot(self, ax: Any = None, *, kind: str = "curve") -> Any:
@@ -174,7 +178,7 @@ class TuneResult(Result):
 
     def _verdict(self, show: Callable[[float], str]) -> str:
         best = self._entries[self._best_min]
-        score = f"a cross-validated {self._metric} of"
+        score = f"{self._info.article} {self._info.adjective} {self._metric} of"
         if sum(not np.isnan(entry.estimate) for entry in self._entries) == 1:
             left = " that did not fail" if len(self._entries) > 1 else ""
             return f"The only candidate{left}, {_name(best)}, has {score} {show(best.estimate)}."
@@ -224,8 +228,11 @@ class TuneResult(Result):
         entries = [self._entries[place] for place in shown]
         cells = [{**entry.settings, **entry.columns} for entry in entries]
         columns = {name: [labels.show(row.get(name, "")) for row in cells] for name in self._columns}
-        columns[f"CV {self._metric}"] = [show(entry.estimate) or "failed" for entry in entries]
+        columns[f"{self._info.heading} {self._metric}"] = [
+            show(entry.estimate) or "failed" for entry in entries
+        ]
         columns["SE"] = [show(entry.se) for entry in entries]
+        columns |= wording.pooled_column(self._info, [(show, e.estimate, e.pooled) for e in entries])
         columns["chosen by"] = [marks.get(place, "") for place in shown]
         footer = (
             f"{len(entries)} of {count:,} candidates are shown; .table has all."
@@ -243,13 +250,14 @@ class TuneResult(Result):
             "columns": records.PARAMETERS,
             "estimate": NUMBER,
             "se": NUMBER,
+            "pooled": NUMBER.or_absent(),
         }
         keys = {
             "description": TEXT.at("_description"),
             "engine": TEXT,
             "notes": records.NOTES.at("_notes"),
             "metric": TEXT.at("_metric"),
-            "metric_id": DERIVED.at("_metric_id"),
+            "metric_id": TEXT.at("_metric_id"),
             "rule": TEXT.at("_rule"),
             "best_min": WHOLE.at("_best_min"),
             "best_1se": WHOLE.or_none().at("_best_1se"),

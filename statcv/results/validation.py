@@ -26,7 +26,7 @@ from statcv.results import records, wording
 from statcv.results.base import Result
 from statcv.results.predictions import curves, predicted_columns
 from statcv.results.run_info import RunInfo
-from statcv.runfile.codec import DERIVED, NUMBERS, TEXT, Codec, record
+from statcv.runfile.codec import NUMBERS, TEXT, Codec, record
 from statcv.runfile.values import Json
 
 PLOTS = ("scores", "predictions", "confusion", "roc", "calibration", "folds")
@@ -51,7 +51,7 @@ class CVResult(Result):
 
     @property
     def estimate(self) -> float:
-        """The mean over folds of the metric on each fold's held-out rows."""
+        """The mean of the folds' metrics, unless it is pooled or corrected by the bootstrap."""
         return self._scores[0].estimate
 
     @property
@@ -75,10 +75,15 @@ class CVResult(Result):
 
     @property
     def table(self) -> pd.DataFrame:
-        """One row per metric, with ``estimate se lower upper pooled training``."""
+        """One row per metric: ``estimate se lower upper pooled training``, and a bootstrap's ``optimism``."""
         rows = [(s.estimate, s.se, *s.ci, s.pooled, s.training) for s in self._scores]
         index = pd.Index([score.name for score in self._scores], name="metric")
-        return pd.DataFrame(rows, index, ["estimate", "se", "lower", "upper", "pooled", "training"])
+        table = pd.DataFrame(rows, index, ["estimate", "se", "lower", "upper", "pooled", "training"])
+        return (
+            table.assign(optimism=table["training"] - table["estimate"])
+            if self._info.scorer.splits.bootstrap
+            else table
+        )
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -182,19 +187,25 @@ class CVResult(Result):
         shown = [(s, numbers.formatter([s.se], [s.estimate, s.training])) for s in self._scores]
         columns: dict[str, Sequence[str]] = {
             "metric": [s.label for s, _ in shown],
-            "CV": [show(s.estimate) for s, show in shown],
+            self._info.heading: [show(s.estimate) for s, show in shown],
             "SE": [show(s.se) for s, show in shown],
             f"{level} interval": [wording.interval(show, s.ci) for s, show in shown],
+            **wording.pooled_column(self._info, [(show, s.estimate, s.pooled) for s, show in shown]),
             "training": [show(s.training) for s, show in shown],
         }
+        if self._info.scorer.splits.bootstrap:
+            columns["optimism"] = [show(s.training - s.estimate) for s, show in shown]
         tables = [wording.table(columns)]
         if self._choices:
             tables.append(wording.choices_table(self._choices, self._info.fold_names()))
         first, show = shown[0]
         likely = "" if math.isnan(first.ci[0]) else f" ({level} interval {wording.interval(show, first.ci)})"
-        verdict = f"The cross-validated {first.label} is {show(first.estimate) or 'undefined'}{likely}."
+        verdict = (
+            f"The {self._info.adjective} {first.label} is {show(first.estimate) or 'undefined'}{likely}."
+        )
+        title = "Bootstrap validation" if self._info.scorer.splits.bootstrap else "Cross-validation"
         facts = (("Model", self._description), *self._info.facts())
-        return Summary("Cross-validation", facts, tuple(tables), tuple(self.notes), verdict)
+        return Summary(title, facts, tuple(tables), tuple(self.notes), verdict)
 
     def plot(self, ax: Any = None, *, kind: str = "scores") -> Any:
         """Draw on ``ax``, or a new figure, and return the matplotlib axes.
@@ -243,7 +254,7 @@ class CVResult(Result):
         keys = {
             "name": TEXT.at("_name"),
             "description": TEXT.at("_description"),
-            "title": DERIVED.at("_title"),
+            "title": TEXT.at("_title"),
             "engine": TEXT,
             "notes": records.NOTES.at("_notes"),
             "scores": records.ESTIMATE.each().at("_scores"),

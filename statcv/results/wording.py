@@ -9,6 +9,7 @@ from typing import Any
 
 from statcv.base.errors import counted
 from statcv.render.summary import Table
+from statcv.results.run_info import RunInfo
 from statcv.selection.labels import describe
 
 _CHOICES_LISTED = 20
@@ -42,3 +43,14 @@ def choices_table(choices: Sequence[Mapping[str, Any]], folds: Sequence[str]) ->
     return table(
         {"choice": [name for name, _ in counts], "folds": [str(count) for _, count in counts]}, footer=footer
     )
+
+
+def pooled_column(
+    info: RunInfo, rows: Sequence[tuple[Callable[[float], str], float, float | None]]
+) -> dict[str, list[str]]:
+    """The pooled values, if any differs from its estimate in the digits that its formatter prints."""
+    shown = [
+        (show(estimate), show(estimate if pooled is None else pooled)) for show, estimate, pooled in rows
+    ]
+    differs = not info.scorer.splits.bootstrap and any(estimate != pooled for estimate, pooled in shown)
+    return {"pooled": [pooled for _, pooled in shown]} if differs else {}

@@ -14,8 +14,6 @@ class Codec:
     write: Callable[[Any], Json]
     read: Callable[[Json], Any]
     attribute: str = ""
-    is_written: bool = True
-    """False for a key that the reader of the format derives, and that no file holds."""
 
     def at(self, attribute: str) -> Codec:
         """Name the attribute that holds a record's value, which renaming may change but the key never."""
@@ -23,6 +21,12 @@ class Codec:
 
     def or_none(self) -> Codec:
         return Codec(lambda value: optional(self.write, value), lambda written: optional(self.read, written))
+
+    def or_absent(self) -> Codec:
+        """For a number that an older file lacks, which is false here since null stands for NaN."""
+        return Codec(
+            lambda v: False if v is None else self.write(v), lambda w: None if w is False else self.read(w)
+        )
 
     def each(self) -> Codec:
         def write(values: Iterable[Any]) -> Json:
@@ -41,9 +45,7 @@ class Codec:
 def record(make: Callable[..., Any], keys: dict[str, Codec]) -> Codec:
     """An object as a JSON object with these ``keys``. Each is held in the attribute of its name, or `at`."""
     return Codec(
-        lambda value: {
-            key: c.write(getattr(value, c.attribute or key)) for key, c in keys.items() if c.is_written
-        },
+        lambda value: {key: c.write(getattr(value, c.attribute or key)) for key, c in keys.items()},
         lambda written: make(**{c.attribute or key: c.read(written[key]) for key, c in keys.items()}),
     )
 
@@ -51,4 +53,3 @@ def record(make: Callable[..., Any], keys: dict[str, Codec]) -> Codec:
 TEXT, FLAG, WHOLE = Codec(str, str), Codec(bool, bool), Codec(int, int)
 NUMBER, NUMBERS = Codec(write_numbers, read_number), Codec(write_numbers, read_numbers)
 PAIR = NUMBER.each()
-DERIVED = Codec(str, str, is_written=False)

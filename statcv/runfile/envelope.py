@@ -11,7 +11,7 @@ from statcv.base.errors import StatcvError
 from statcv.render.writing import write_file
 from statcv.runfile.values import Json
 
-FORMAT, VERSION = "statcv-run", 1
+FORMAT, VERSION = "statcv-run", 2
 MALFORMED = (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, RecursionError)
 """What reading JSON of the wrong shape can raise."""
 REMEDY = "Get a new copy, or run the analysis again and save it."

@@ -10,6 +10,7 @@ from statcv.base.errors import FitError, StatcvError
 from statcv.base.notes import Note
 from statcv.engine import loop
 from statcv.engine.bound import BoundModel, SingleModel
+from statcv.engine.estimates import estimates
 from statcv.engine.loop import Outcome
 from statcv.engine.scoring import RunControl
 from statcv.folds.splits import Subset
@@ -67,13 +68,13 @@ def evaluate(
             branch, outcomes[branch.model] if isinstance(branch.model, BoundModel) else branch.model, rows
         )
     ]
-    fitted = {place: c.prediction for place, c in enumerate(candidates) if c.prediction is not None}
+    fitted = [place for place, candidate in enumerate(candidates) if candidate.prediction is not None]
     if not fitted:
         raise candidates[0].error or FitError("no candidate could be fitted")
-    scores = scorer.score(metric, list(fitted.values()), [candidates[place].size for place in fitted])
-    for place, score in zip(fitted, scores, strict=True):
+    ran = [outcome for outcome in outcomes.values() if isinstance(outcome, Outcome)]
+    for place, score in zip(fitted, estimates(scorer, metric, ran, with_training=False), strict=True):
         candidates[place] = replace(candidates[place], score=score)
-    return candidates, ", ".join(dict.fromkeys(o.engine for o in outcomes.values() if isinstance(o, Outcome)))
+    return candidates, ", ".join(dict.fromkeys(outcome.engine for outcome in ran))
 
 
 def _along_path(branch: Branch, rows: Subset, control: RunControl) -> Branch:

@@ -53,12 +53,14 @@ def compare(models: Any, data: Any = None, **options: Unpack[Keywords]) -> Compa
     for metric in run.scoring.metrics[1:]:
         check_comparable(metric, list(run.bound.values()))
     results = results_of(run, outcomes_of(run), _metrics(run))
-    standings = rank(run.scorer, {name: result._scores[0] for name, result in results.items()})
+    first = {name: result._scores[0] for name, result in results.items()}
+    standings = rank(run.scorer, first)
     failures = {name: str(run.failures[name]) for name in named if name in run.failures}
     said = (
         *(doubt(f"The model {name!r} failed and is not ranked. {error}") for name, error in failures.items()),
         *notes.merge({name: result._notes for name, result in results.items()}, "model"),
         *_mixed_likelihoods(run),
+        *advice.on_winners(run.scorer, first),
         *advice.on_paired_tests(run.scorer.splits),
     )
     notes.warn(said)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 
 from statcv.base.errors import StatcvError
 from statcv.results.base import Result
 from statcv.results.comparison import Comparison
-from statcv.results.format_1 import with_facts
+from statcv.results.format_1 import upgraded
 from statcv.results.info_json import read_info
 from statcv.results.tuning import TuneResult
 from statcv.results.validation import CVResult
@@ -45,8 +46,9 @@ def load(path: str | os.PathLike[str]) -> Result:
     """
     try:
         document = envelope.read(path)
+        current = upgraded(document)
         codec = {kind._verb: kind._codec for kind in (CVResult, Comparison, TuneResult)}[document["verb"]]
-        return codec(read_info(document)).read(with_facts(document["result"], document["recipe"]))
+        return codec(replace(read_info(current), document=document)).read(current["result"])
     except StatcvError as error:
         raise StatcvError(f"Cannot load {path}. {error}") from error.__cause__
     except envelope.MALFORMED as error:

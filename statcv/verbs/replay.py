@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from statcv.base.errors import StatcvError, listing
+from statcv.metrics.scoring import METHODS
 from statcv.results import recipes
 from statcv.results.base import Result, versions
 from statcv.results.comparison import Comparison
@@ -25,6 +26,11 @@ from statcv.verbs.validation import cv
 
 _TOLERANCE = 1e-6
 """Relative. Another machine's linear algebra rounds differently, and iterative fits stop a little apart."""
+_OLDER = (
+    "The run was saved with an earlier method for standard errors and tests, which now come from a corrected "
+    "one. Its estimates and predictions were checked; its uncertainty was not."
+)
+_UNCERTAINTY = ["se", "lower", "upper", "diff_se", "diff_lower", "diff_upper", "p_value", "in_best_set"]
 _NOT_RUN = ["they cannot be computed from these data"]
 
 
@@ -35,13 +41,14 @@ class Verdict:
     data: list[str]
     versions: list[str]
     results: list[str]
+    has_older_methods: bool = False
 
     def __str__(self) -> str:
         found = {"Data:    ": self.data, "Versions:": self.versions, "Results: ": self.results}
         lines = [
             f"{name} {'differ: ' + '; '.join(said) if said else 'the same'}" for name, said in found.items()
         ]
-        return "\n".join([*lines, "", self._conclusion()])
+        return "\n".join([*lines, "", self._conclusion(), *([_OLDER] if self.has_older_methods else [])])
 
     def _conclusion(self) -> str:
         if not self.results:
@@ -91,7 +98,8 @@ class Replay:
             again = self._again(table, how)
         except MALFORMED as error:  # a refusal too: the data or a library may have changed
             return Verdict(other_values, software, [f"the run failed: {error}"])
-        return Verdict(other_values, software, _differences(self.saved, again))
+        is_older = self.saved._info.scorer.methods < METHODS
+        return Verdict(other_values, software, _differences(self.saved, again, is_older), is_older)
 
     def _again(self, table: pd.DataFrame, how: dict[str, Any]) -> Result:
         verb, recipe = self.document["verb"], self.document["recipe"]
@@ -107,8 +115,8 @@ class Replay:
         )
 
 
-def _differences(saved: Result, again: Result) -> list[str]:
-    before, after = _numbers(saved), _numbers(again)
+def _differences(saved: Result, again: Result, is_older: bool) -> list[str]:
+    before, after = _numbers(saved, is_older), _numbers(again, is_older)
     differing = [name for name in before if name not in after or not _agree(before[name], after[name])]
     if (
         isinstance(saved, Comparison)
@@ -123,7 +131,7 @@ def _differences(saved: Result, again: Result) -> list[str]:
     return [*headline, f"changes in {listing(differing, 4)}"]
 
 
-def _numbers(result: Result) -> dict[str, Any]:
+def _numbers(result: Result, without_uncertainty: bool) -> dict[str, Any]:
     """All that must agree, by name."""
     info = result._info
     table = result.table.sort_index().select_dtypes(["number", "bool"])
@@ -132,6 +140,7 @@ def _numbers(result: Result) -> dict[str, Any]:
         "the folds": info.scorer.splits.held,
         "the response": info.scorer.observed.response.strata(),
     }
+    table = table.drop(columns=_UNCERTAINTY if without_uncertainty else [], errors="ignore")
     # Relative to the estimate, since a difference between two equivalent models is all rounding.
     estimate = table["estimate"].to_numpy()
     for name, column in table.items():

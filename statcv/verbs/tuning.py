@@ -122,9 +122,8 @@ def _entry(candidate: Candidate) -> Entry:
     columns = {
         name: value.item() for name, value in candidate.columns.items() if name not in candidate.settings
     }
-    return Entry(
-        candidate.settings, columns, score.estimate if score else math.nan, score.se if score else math.nan
-    )
+    numbers = (score.estimate, score.se, score.pooled) if score else (math.nan,) * 3
+    return Entry(candidate.settings, columns, *numbers)
 
 
 def _notes(run: Run, candidates: list[Candidate], chosen: Candidate, edge: list[Note]) -> tuple[Note, ...]:
@@ -139,6 +138,7 @@ def _notes(run: Run, candidates: list[Candidate], chosen: Candidate, edge: list[
         *notes.merge(by_candidate, "candidate"),
         *advice.on_plan(run),
         *advice.on_scores(run.scorer, run.scoring.metrics[:1], [chosen.score], chosen.prediction),
+        *advice.on_winners(run.scorer, {each.name: each.score for each in candidates if each.score}),
         *only_first,
         *edge,
         *([_OPTIMISM] if len(candidates) > 1 else []),

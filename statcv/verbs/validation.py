@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Unpack
 
 from statcv.base import notes
 from statcv.base.errors import StatcvError
 from statcv.engine import loop
+from statcv.engine.estimates import estimates
 from statcv.engine.loop import Outcome
 from statcv.engine.options import Keywords, showing_options
 from statcv.engine.run import Run
@@ -43,17 +43,22 @@ def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
         By default class responses are stratified. Numbers are stratified by their quantiles.
     groups : str or array, optional
         Rows of a group stay together, and standard errors count groups, not rows.
+    cluster : str or array, optional
+        The independent units for standard errors. Unlike ``groups``, folds may split them.
     folds : str, array, plan or scikit-learn splitter, optional
         In place of ``k``, ``repeats`` and ``stratify``: fold labels, or a plan from `statcv.folds`.
     metric : str, callable, Metric, list or dict, optional
         By default ``"mse"`` for numbers and ``"mer"`` for classes. The first one ranks.
+    aggregate : {"folds", "pooled"}, default "folds"
+        Average the metric over the folds, or compute it over all held-out rows at once.
     scale : {"model", "original"}, optional
         Score ``log(y) ~ x`` on the log scale, or on that of ``y``. By default the first, unless
         the models' left sides differ.
     score_weights : str or array, optional
         Weights for the loss. A model's own ``weights`` affect only its fit.
-    threshold : float, default 0.5
-        The positive class is predicted where its probability is above this.
+    threshold : float, optional
+        The positive class is predicted where its probability is above this. By default that is 0.5,
+        and a scikit-learn classifier makes its own decision.
     positive : label, optional
         The positive class; by default the second, as in R.
     level : float, default 0.95
@@ -99,15 +104,12 @@ def outcomes_of(run: Run) -> dict[str, Outcome]:
 
 def results_of(run: Run, outcomes: dict[str, Outcome], metrics: Sequence[MetricSpec]) -> dict[str, CVResult]:
     scorer, info, shared = run.scorer, RunInfo.of(run), advice.on_plan(run)
-    predictions = [outcome.held_out[0] for outcome in outcomes.values()]
-    sizes = [float(outcome.df[0]) for outcome in outcomes.values()]
-    by_model = zip(*(scorer.score(metric, predictions, sizes) for metric in metrics), strict=True)
+    by_model = zip(
+        *(estimates(scorer, m, list(outcomes.values()), with_training=True) for m in metrics), strict=True
+    )
     results = {}
-    for (name, outcome), prediction, found in zip(outcomes.items(), predictions, by_model, strict=True):
-        model, training = run.bound[name], outcome.training[0]
-        scores = tuple(
-            replace(s, training=scorer.overall(r, training)) for r, s in zip(metrics, found, strict=True)
-        )
+    for (name, outcome), scores in zip(outcomes.items(), by_model, strict=True):
+        model, prediction = run.bound[name], outcome.held_out[0]
         said = (
             *model.notes,
             *outcome.notes,

@@ -35,10 +35,12 @@ def error(model, data):
     return statcv.cv(model, data, folds=FOLDS).pooled
 
 
-def learned(text, data, train, **variables):
+def learned(text, data, train, plain=False, **variables):
     """All the rows, coded with what the rows ``train`` taught."""
     frame = Frame(data)
-    binding = bind_frame(statcv.ols(Formula(text, variables)), Request(frame, frozenset(), None, False))
+    binding = bind_frame(
+        statcv.ols(Formula(text, variables, plain)), Request(frame, frozenset(), None, False)
+    )
     model_frame, _ = binding.build(complete_rows(frame, [])[0])
     return replace(model_frame.training_rows(Subset(train)), rows=np.arange(frame.n))
 
@@ -212,9 +214,7 @@ def test_a_sum_of_conditions_says_that_it_counts(cars):
 
 def test_an_imported_formula_keeps_patsys_arithmetic_on_truth_values(cars):
     right = "I(-(x > 90) * a) + I(new + (k > 4)) + a:I(new * (k > 4))"
-    frame, rows = Frame(cars), np.arange(392)
-    formula = bind(Formula(f"y ~ {right}", {}, plain=True), frame, (), None)
-    found = Design(formula, complete_rows(frame, [])[0], False).learn(rows).matrix(rows)
+    found = learned(f"y ~ {right}", cars, np.arange(392), plain=True).matrix()
     np.testing.assert_allclose(found, patsy.dmatrix(right, cars))
 
 

@@ -93,7 +93,7 @@ def test_a_loaded_result_is_the_saved_one(name, path):
     else:
         assert_same(loaded, result)
     content = path.read_bytes()
-    assert json.loads(content, parse_constant=refuse)["version"] == 1
+    assert json.loads(content, parse_constant=refuse)["version"] == 2
     loaded.save(path)
     assert path.read_bytes() == content
 
@@ -300,9 +300,9 @@ def key_paths(written, path=""):
 
 
 @pytest.mark.parametrize("verb", VERSION_1)
-def test_a_new_file_has_the_keys_of_version_1(verb, path):
+def test_a_new_file_keeps_every_key_of_version_1(verb, path):
     fixture = FIXTURES / f"{verb}.json"
     Replay(fixture)._again(PENGUINS.iloc[3::6], {}).save(path)
     old, new = (key_paths(json.loads(each.read_text())) for each in (fixture, path))
-    assert new == old
+    assert new >= old - {"/recipe/options/threshold"}  # it is now written only where the user gave it
     assert len(old) > 60

@@ -1,0 +1,30 @@
+"""From the outcomes of the fold loop to each candidate's estimate of a metric."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from statcv.engine.loop import Outcome
+from statcv.metrics.bootstrap import corrected
+from statcv.metrics.scoring import MetricEstimate, Scorer
+from statcv.metrics.spec import MetricSpec
+
+
+def estimates(
+    scorer: Scorer, metric: MetricSpec, outcomes: Sequence[Outcome], with_training: bool
+) -> list[MetricEstimate]:
+    """One estimate for each candidate of each outcome, in order."""
+    candidates = [(outcome, place) for outcome in outcomes for place in range(len(outcome.held_out))]
+    found = scorer.score(
+        metric, [o.held_out[j] for o, j in candidates], [float(o.df[j]) for o, j in candidates]
+    )
+    for position, (outcome, place) in enumerate(
+        candidates if with_training or scorer.splits.bootstrap else ()
+    ):
+        training = outcome.training[place]
+        found[position] = replace(found[position], training=scorer.overall(metric, training))
+        if scorer.splits.bootstrap:
+            probed = outcome.probed[place] if scorer.splits.bootstrap == "optimism" else None
+            found[position] = corrected(scorer, metric, found[position], training, probed)
+    return found

@@ -1,0 +1,75 @@
+"""The bootstrap: train on rows drawn with replacement, and hold out the rest."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from statcv.base import checks
+from statcv.base.errors import StatcvError
+from statcv.folds.plan import Plan, Structure, check_work
+from statcv.folds.splits import Splits
+
+METHODS = {"optimism": "optimism-corrected", "632+": ".632+", "out_of_bag": "out-of-bag"}
+"""Each method, and the word for its estimate."""
+
+
+@dataclass(frozen=True)
+class Bootstrap(Plan):
+    resamples: int
+    method: str
+
+    def _split(self, structure: Structure) -> Splits:
+        count, units = (
+            structure.unit_count,
+            "rows" if structure.groups is None else f"{structure.groups_name} groups",
+        )
+        if structure.frequencies is not None:
+            raise StatcvError(
+                "The bootstrap does not resample a table of counts. Expand it, with "
+                "data.loc[data.index.repeat(counts)], or use k-fold."
+            )
+        if count < 2:
+            raise StatcvError(f"The bootstrap needs at least 2 {units}, but there is 1. Use more data.")
+        check_work(structure.n, self.resamples)
+        rows, random = np.arange(structure.n), np.random.default_rng(structure.seed)
+        tests, trains = [], []  # type: ignore[var-annotated]
+        while len(tests) < self.resamples:
+            drawn = np.bincount(random.integers(count, size=count), minlength=count)
+            times = drawn if structure.groups is None else drawn[structure.groups]
+            if not times.all():  # a resample that holds every row leaves nothing to score
+                tests.append(rows[times == 0])
+                trains.append(np.repeat(rows, times))
+        description = f"bootstrap ({METHODS[self.method]}), {self.resamples:,} resamples of {count:,} {units}"
+        splits = Splits.from_lists(f"{description}, seed {structure.seed}", structure.n, tests, tuple(trains))
+        return replace(splits, bootstrap=self.method)
+
+
+def bootstrap(resamples: int = 200, method: str = "optimism") -> Plan:
+    """Validate by refitting to resamples of the rows, as R's ``rms::validate`` does.
+
+    Everything is learned again in each resample, including the search of `tuned` or `stepwise`. With
+    ``groups``, whole groups are resampled. ``.predictions``, ``.scores`` and the plots are those of the
+    rows that each resample left out.
+
+    Parameters
+    ----------
+    resamples : int
+        The number of resamples. Each is one fold of the result.
+    method : {"optimism", "632+", "out_of_bag"}
+        ``"optimism"`` takes from the training score the mean amount by which a resample's fit does
+        better on the resample than on the original rows. ``"632+"`` blends the training and out-of-bag
+        scores, and suits models that can fit their rows exactly. ``"out_of_bag"`` is pessimistic, since
+        a resample holds only about 63% of the distinct rows.
+
+    Examples
+    --------
+    >>> import statcv
+    >>> auto = statcv.datasets.load("auto")
+    >>> table = statcv.cv("mpg ~ weight", auto, folds=statcv.folds.bootstrap(50)).table
+    >>> table.columns[-2:].tolist()
+    ['training', 'optimism']
+    """
+    method = checks.one_of(method.removeprefix(".") if isinstance(method, str) else method, "method", METHODS)
+    return Bootstrap(checks.whole(resamples, "resamples", 2, 100_000), method)

@@ -1,0 +1,71 @@
+"""Correct an out-of-bag estimate by Efron's optimism, or by Efron and Tibshirani's .632+ rule."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from statcv.metrics.scored import ScoredRows
+from statcv.metrics.scoring import MetricEstimate, Scorer
+from statcv.metrics.spec import MetricSpec
+from statcv.protocol.prediction import Prediction
+
+_MOST_SHIFTS = 300
+
+
+def corrected(
+    scorer: Scorer,
+    metric: MetricSpec,
+    out_of_bag: MetricEstimate,
+    training: Prediction,
+    probed: Prediction | None,
+) -> MetricEstimate:
+    """``probed`` has each resample's predictions for all rows. The interval moves with the estimate."""
+    apparent, value = out_of_bag.training, out_of_bag.estimate
+    if probed is not None:
+        value = apparent - _optimism(scorer, metric, probed)
+    elif scorer.splits.bootstrap == "632+":
+        value = _point_632_plus(apparent, value, _no_information(scorer, metric, training))
+    shift = value - out_of_bag.estimate
+    low, high = (-np.inf, 1.0) if metric.form == "explained" else metric.bounds
+    lower, upper = np.clip(np.add(out_of_bag.ci, shift), min(low, value), max(high, value)).tolist()
+    return replace(out_of_bag, estimate=value, ci=(lower, upper), correction=shift)
+
+
+def _optimism(scorer: Scorer, metric: MetricSpec, probed: Prediction) -> float:
+    """As in rms, a resample that cannot give the metric is passed over."""
+    rows, gaps = scorer.splits.rows, []
+    everywhere = ScoredRows(scorer.observed, np.tile(rows, len(scorer.splits)), probed)
+    for fold in range(len(scorer.splits)):
+        original = everywhere.take(slice(fold * len(rows), (fold + 1) * len(rows)))
+        gaps.append(
+            scorer.value(metric, original.take(scorer.splits.train(fold))) - scorer.value(metric, original)
+        )
+    defined = [gap for gap in gaps if not np.isnan(gap)]
+    return float(np.mean(defined)) if defined else np.nan
+
+
+def _no_information(scorer: Scorer, metric: MetricSpec, training: Prediction) -> float:
+    """The metric where predictions are unrelated to responses: over all pairs, or a sample for many rows."""
+    rows, random = scorer.splits.rows, np.random.default_rng(0)
+    order, values = random.permutation(len(rows)), []
+    for shift in random.permutation(len(rows))[:_MOST_SHIFTS]:
+        paired, prediction = np.roll(order, shift)[np.argsort(order)], training
+        if training.deviance is not None and training.distribution is not None:
+            prediction = replace(
+                training, deviance=training.distribution.deviance(scorer.observed.response.take(paired))
+            )
+        values.append(scorer.value(metric, ScoredRows(scorer.observed, paired, prediction)))
+    if metric.form == "root":
+        return float(np.sqrt(np.mean(np.square(values))))
+    defined = [value for value in values if not np.isnan(value)]
+    return float(np.mean(defined)) if defined else np.nan
+
+
+def _point_632_plus(apparent: float, out_of_bag: float, no_information: float) -> float:
+    """The relative overfitting is the share of the way from the apparent to the no-information value."""
+    room = no_information - apparent
+    overfitting = float(np.clip((out_of_bag - apparent) / room, 0, 1)) if room else 0.0
+    extra = overfitting * room * 0.368 * 0.632 * overfitting / (1 - 0.368 * overfitting)
+    return 0.368 * apparent + 0.632 * out_of_bag + extra

@@ -1,0 +1,54 @@
+"""The calibration slope and intercept, which are 1 and 0 where predictions mean what they say."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from statcv.base.arrays import Floats
+from statcv.metrics.scored import ScoredRows
+from statcv.numerics import newton
+from statcv.numerics.families import LOGIT
+
+_LEAST_PROBABILITY = 1e-15
+
+
+def slope(scored: ScoredRows) -> float:
+    """The slope of the response on the prediction: for two classes, of a logit on the predicted log odds."""
+    y, x, weights = _scale(scored)
+    if not weights.sum() > 0:
+        return math.nan
+    x = x - np.average(x, weights=weights)
+    spread = math.sqrt(np.average(x * x, weights=weights))
+    if not spread > 1e-7 * (1.0 if scored.class_count else np.ptp(y)):
+        return math.nan
+    if not scored.class_count:
+        return float(np.average(x * y, weights=weights)) / spread**2
+    return _logit(np.column_stack([np.ones(len(x)), x / spread]), y, weights, None) / spread
+
+
+def intercept(scored: ScoredRows) -> float:
+    """Calibration in the large: the constant that the predictions lack, with their slope held at 1."""
+    y, x, weights = _scale(scored)
+    if not weights.sum() > 0:
+        return math.nan
+    if not scored.class_count:
+        return float(np.average(y - x, weights=weights))
+    return _logit(np.ones((len(x), 1)), y, weights, x)
+
+
+def _scale(scored: ScoredRows) -> tuple[Floats, Floats, Floats]:
+    """The response and the prediction on the scale of the regression, and the rows' weights."""
+    if not scored.class_count:
+        return scored.y, scored.predicted, scored.weights
+    logs, positive = np.log(np.maximum(scored.probability, _LEAST_PROBABILITY)), scored.observed.positive
+    return scored.share(positive), logs[:, positive] - logs[:, 1 - positive], scored.weights
+
+
+def _logit(columns: Floats, y: Floats, weights: Floats, offset: Floats | None) -> float:
+    """The last coefficient of a logistic regression, or NaN if it has no finite maximum."""
+    if not 0 < weights @ y < weights.sum():
+        return math.nan
+    optimum = newton.maximise(newton.GlmLikelihood(LOGIT, columns, y.astype(float), weights, offset))
+    return float(optimum.rotated_coef[-1]) if optimum.converged else math.nan

@@ -1,0 +1,63 @@
+"""From a metric's name, such as ``"mse"`` or ``"cost(1, 5)"``, to the metric."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from functools import partial
+
+from statcv.base import checks
+from statcv.base.errors import StatcvError, listing
+from statcv.metrics.builtin import BUILTIN, cost, pinball
+from statcv.metrics.spec import MetricSpec
+
+EXAMPLES = {"pinball": "pinball(0.9)", "cost": "cost(1, 5)"}
+_SCIKIT_LEARN = {
+    "mean_squared_error": "mse",
+    "root_mean_squared_error": "rmse",
+    "mean_absolute_error": "mae",
+    "median_absolute_error": "median_ae",
+    "mean_absolute_percentage_error": "mape",
+    "mean_poisson_deviance": "deviance",
+    "mean_gamma_deviance": "deviance",
+    "brier_score": "brier",
+    "roc_auc": "auc",
+    "roc_auc_ovr": "auc",
+    "matthews_corrcoef": "mcc",
+}
+
+
+def named(given: object) -> MetricSpec:
+    text = given.strip().lower() if isinstance(given, str) else ""
+    if text in BUILTIN:
+        return BUILTIN[text]
+    if (call := re.fullmatch(r"(\w+)\s*(?:\((.*)\))?", text)) and call[1] in EXAMPLES:
+        return _with_arguments(call[1], call[2] or "")
+    if ours := _SCIKIT_LEARN.get(text.removeprefix("neg_")):
+        raise StatcvError(f"Unknown metric {given!r}. Use {ours!r}; no score is negated.")
+    # A looser match would offer rmse for rmsle, or mape for smape, which are other metrics.
+    if close := difflib.get_close_matches(text.removeprefix("neg_"), BUILTIN, 1, 0.9):
+        raise StatcvError(f"Unknown metric {given!r}. Did you mean {close[0]!r}?")
+    raise StatcvError(
+        f"Unknown metric {given!r}. Choose from {listing([*BUILTIN, *EXAMPLES.values()], 99)}, or write your "
+        "own with statcv.Metric."
+    )
+
+
+def _with_arguments(name: str, arguments: str) -> MetricSpec:
+    try:
+        numbers = [float(each) for each in arguments.split(",")]
+    except ValueError:
+        numbers = []
+    if len(numbers) != EXAMPLES[name].count(",") + 1:
+        takes = (
+            "the quantile" if name == "pinball" else "the costs of a false positive and of a false negative"
+        )
+        raise StatcvError(f"The metric {name} takes {takes} in brackets, as in {EXAMPLES[name]!r}.")
+    text = f"{name}({', '.join(f'{number:.12g}' for number in numbers)})"
+    if name == "pinball":
+        loss = partial(pinball, checks.real(numbers[0], "The quantile of pinball", 0, 1, ends=False))
+        return MetricSpec(text, text, False, loss, needs="median", responses=("numeric",), id=name)
+    false_positive, false_negative = (checks.real(number, "Each cost", 0) for number in numbers)
+    loss = partial(cost, false_positive, false_negative)
+    return MetricSpec(text, text, False, loss, responses=("binary",), bounds=(0.0, max(numbers)), id=name)
