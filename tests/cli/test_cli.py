@@ -223,3 +223,24 @@ def test_help_and_version_import_no_heavy_library():
     assert done.stdout == f"statcv {statcv.__version__}\n"
     assert "click" in done.stderr
     assert "numpy" not in done.stderr
+
+
+@pytest.mark.parametrize("name", ["text", "markdown", "html", "latex", "json", "csv"])
+def test_every_format_carries_the_notes(name):
+    outcome = run(f"cv penguins 'year ~ sex' --format {name}")
+    assert "Dropped 11 rows" in (outcome.stderr if name == "csv" else outcome.stdout)
+    assert name != "csv" or outcome.stdout.startswith("metric,")
+
+
+def test_what_was_doubted_in_reading_is_among_the_notes():
+    Path("sums.csv").write_text(
+        "site,x,y\n" + "".join(f"a,{i},{i * i % 7}\n" for i in range(12)) + "Total,66,23\n"
+    )
+    content = json.loads(run("cv sums.csv 'y ~ x' --format json").stdout)
+    assert (content["n"], any("Total" in note for note in content["notes"])) == (12, True)
+
+
+def test_a_lone_survivor_is_not_called_the_best():
+    content = json.loads(run("compare auto 'mpg ~ year' 'mpg ~ absent' --format json").stdout)
+    assert (content["best"], [row["in_best_set"] for row in content["table"]]) == (None, [False, False])
+    assert "nothing to compare" in content["verdict"]

@@ -221,3 +221,10 @@ def test_refusals(options, message):
 def test_a_bad_test_size(size):
     with pytest.raises(StatcvError, match="test_size"):
         holdout(size)
+
+
+def test_a_splitter_made_for_all_rows_works_when_some_are_dropped(penguins):
+    labels = np.arange(len(penguins)) % 4
+    found = statcv.cv("body_mass_g ~ sex", penguins, folds=model_selection.PredefinedSplit(labels))
+    expected = statcv.cv("body_mass_g ~ sex", penguins, folds=labels + 1)
+    pd.testing.assert_frame_equal(found.predictions, expected.predictions)

@@ -85,9 +85,11 @@ def test_it_is_exported_and_each_argument_has_a_flag(kind):
     assert make(kind).kind == kind
 
 
-def test_it_pickles_and_repeats_under_both_engines(kind):
+def test_it_pickles_and_repeats_under_both_engines_and_moves_no_generator(kind):
     model = make(kind)
+    state = np.random.get_state()  # noqa: NPY002
     first = run(model)
+    np.testing.assert_equal(np.random.get_state(), state)  # noqa: NPY002
     assert_frame_equal(
         run(pickle.loads(pickle.dumps(model))).predictions, first.predictions, check_exact=True
     )

@@ -188,3 +188,9 @@ def test_ctrl_c_stops_a_run_and_the_next_one_works(jobs):
         out, err = process.communicate(timeout=120)
     assert out.endswith("stopped 24.2315\n")
     assert err == ""
+
+
+def test_a_worker_that_is_killed_gives_a_clear_error(auto):
+    fatal = statcv.custom("mpg ~ 1", lambda train: os._exit(1), lambda _, new: new.year)
+    with pytest.raises(statcv.StatcvError, match="worker process died"):
+        statcv.cv(fatal, auto, k=2, n_jobs=2)
