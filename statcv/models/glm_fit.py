@@ -15,6 +15,8 @@ from statcv.protocol.method import FitControl
 from statcv.protocol.prediction import Prediction
 from statcv.protocol.training import Predictors, Training
 
+_EXACT = 1e-12
+
 
 class GlmFit(RotatedFit):
     def __init__(
@@ -48,7 +50,8 @@ class GlmFit(RotatedFit):
             by_row = prior * family.log_density(y, mu, 1.0)
         else:
             dispersion = np.average(prior * family.deviance(y, mu), weights=train.frequencies)
-            if family.name == "gaussian":  # the residuals of an exact fit are rounding error
-                dispersion = max(dispersion, (1e-10 * np.ptp(y)) ** 2 * np.mean(prior))
+            rounding = _EXACT * (np.ptp(y) or abs(y[0]) or 1.0)
+            if family.name == "gaussian" and np.abs(y - mu).max() <= rounding:  # exact fits must tie
+                mu, dispersion = y, rounding**2
             by_row = family.log_density(y, mu, dispersion / prior)
         return Likelihood(by_row, self.rotated_coef.size + (not family.is_discrete), self.is_regular, mu)

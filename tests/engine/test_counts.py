@@ -23,7 +23,7 @@ RIGHT_SIDES = ["dose + sex", "dose * sex", "poly(dose, 2) + sex", "ns(dose, 2) +
 
 def counts(seed=0, least=1):
     rng = np.random.default_rng(seed)
-    table = pd.MultiIndex.from_product([range(5), "fm", [0, 1]], names=["dose", "sex", "ill"]).to_frame(
+    table = pd.MultiIndex.from_product([range(5), ["f", "m"], [0, 1]], names=["dose", "sex", "ill"]).to_frame(
         index=False
     )
     n = least + rng.poisson(np.where(table.ill, 1 + table.dose, 5 - table.dose))
