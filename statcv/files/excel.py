@@ -15,9 +15,10 @@ import numpy as np
 import pandas as pd
 
 from statcv.base.errors import StatcvError, listing, unknown
+from statcv.base.extras import library
 from statcv.files import merged
 from statcv.files.footnotes import find_footnotes
-from statcv.files.libraries import library, refusing_damage
+from statcv.files.libraries import refusing_damage
 from statcv.files.options import ReadOptions, check_size
 from statcv.files.rows import HEAD_ROWS, Row, filled, find_header
 from statcv.files.table import build_frame, unnamed_column

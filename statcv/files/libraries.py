@@ -1,24 +1,12 @@
-"""Loading the optional libraries that read binary files, and reporting their failures."""
+"""Reporting the failures of the optional libraries that read binary files."""
 
 from __future__ import annotations
 
-import importlib
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from statcv.base.errors import StatcvError
-
-
-def library(module: str, extra: str) -> Any:
-    """Import a module, or name the extra that installs it."""
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise StatcvError(
-            f"This format needs {module.partition('.')[0]}. Install it with: pip install 'statcv[{extra}]'"
-        ) from error
 
 
 @contextmanager

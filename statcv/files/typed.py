@@ -10,10 +10,11 @@ from typing import Any
 import pandas as pd
 
 from statcv.base.errors import StatcvError
+from statcv.base.extras import library
 from statcv.data.column import clean
 from statcv.data.containers import from_arrow
 from statcv.files.labels import apply_labels, spelled
-from statcv.files.libraries import library, refusing_damage
+from statcv.files.libraries import refusing_damage
 from statcv.files.options import ReadOptions, check_size
 from statcv.files.table import check_distinct, clean_name
 
