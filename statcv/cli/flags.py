@@ -21,6 +21,8 @@ FORMATS = {
     "latex": ".tex",
     "csv": ".csv",
     "json": ".json",
+    "docx": ".docx",
+    "xlsx": ".xlsx",
 }
 FILE = click.Path(path_type=Path, readable=False)
 
@@ -146,7 +148,8 @@ output = _section(
         "--format",
         click.Choice(list(FORMATS)),
         "NAME",
-        "text, markdown, html (a whole report), latex, csv or json. By default --output's name decides.",
+        "text, markdown, latex, csv, json, xlsx, or a whole report as html or docx. By default --output's "
+        "name decides.",
     ),
     ("--output -o", FILE, "FILE", "Write the result here, not to standard output."),
     ("--plot", FILE, "FILE", "Draw the main plot as .png, .svg or .pdf."),

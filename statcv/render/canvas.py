@@ -29,22 +29,31 @@ _STYLES = [
     ("#b58900", "v", (0, (6, 2))),
     ("#3b9fd8", "P", (0, (3, 1, 1, 1, 1, 1))),
 ]
+WIDTH = 5.4
+"""The usual width of a figure in inches, at which its text can still be read on a phone."""
 MOST_SERIES = len(_STYLES)
 _LEGEND_WIDTH = 36  # characters
 _CHARACTER = 0.075  # inches
 _RUNAWAY = 1e3  # times the median
 _MANY_POINTS = 2000
+_MOST_TICKS = 5  # across, where numbers such as 250,000 need the room
 
 
-def axes(ax: Axes | None, width: float = 6.4, height: float = 4.2) -> Axes:
-    """Return the caller's axes unchanged, or those of a new figure of this size in inches."""
+def axes(ax: Axes | None, width: float = WIDTH, height: float = 3.6) -> Axes:
+    """Return the caller's axes, or those of a new figure of this size in inches, with plain numbers."""
+    from statcv.render.ticks import PlainTicks
+
     if ax is None:
         from matplotlib import pyplot
 
         _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
         ax.spines[["top", "right"]].set_visible(False)
+        ax.locator_params(axis="x", nbins=_MOST_TICKS)
     elif not hasattr(ax, "plot"):
         raise StatcvError(f"ax must be matplotlib axes, not {ax!r}. Name the kind of plot with kind=.")
+    for axis in (ax.xaxis, ax.yaxis):
+        if axis.isDefault_majfmt:
+            axis.set_major_formatter(PlainTicks())
     return ax
 
 
@@ -55,14 +64,31 @@ def inches(texts: Sequence[str]) -> float:
 
 def row_axes(ax: Axes | None, names: Sequence[str]) -> Axes:
     """Return axes with one named row per model, at heights 0, 1, 2... from the top."""
-    texts = labels(names, 48, 4 if len(names) <= 10 else 2)
+    texts = labels(names, *((28, 5) if len(names) <= 10 else (48, 2)))
     lines = max((text.count("\n") + 1 for text in texts), default=1)
-    ax = axes(ax, 5.2 + inches(texts), 1.3 + max(len(names), 3) * (0.12 + 0.14 * lines))
+    ax = axes(ax, max(3.7 + inches(texts), WIDTH), 1.3 + max(len(names), 3) * (0.12 + 0.14 * lines))
     ax.set_yticks(range(len(names)), texts, fontsize="small")
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.grid(axis="y", color=GREY, alpha=0.15)
     ax.tick_params(axis="x", labeltop=len(names) > 20, top=len(names) > 20)
     return ax
+
+
+def square(ax: Axes | None, texts: Sequence[str]) -> Axes:
+    """Return axes for curves around a diagonal, with room for the legend of `diagonal_legend`."""
+    return axes(ax, 5.4 + max(inches(texts), 1.2), 4.6) if len(texts) > 1 else axes(ax, height=4.4)
+
+
+def diagonal_legend(
+    ax: Axes, lines: Sequence[Any], texts: Sequence[str], ends: Sequence[float], diagonal: str
+) -> None:
+    """Draw the diagonal between ``ends``, and name it and the curves."""
+    key: Key = [
+        (line, text if np.size(line.get_xdata()) else f"{text}\n(no curve)")
+        for line, text in zip(lines, texts, strict=False)
+    ]
+    key.append((ax.plot(ends, ends, **GUIDE)[0], diagonal))
+    legend(ax, key, "beside" if len(texts) > 1 else "above")
 
 
 def style(position: int, markersize: float = 5) -> dict[str, Any]:
@@ -110,7 +136,7 @@ def series_labels(names: Sequence[str]) -> list[str]:
 def legend(ax: Axes, key: Key, place: Literal["above", "beside"]) -> None:
     """Add a legend outside the axes, where it can hide no data."""
     places: dict[str, dict[str, Any]] = {
-        "above": {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": len(key), "columnspacing": 1.2},
+        "above": {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": len(key), "columnspacing": 1.0, "handletextpad": 0.4, "borderpad": 0},
         "beside": {
             "loc": "upper left",
             "bbox_to_anchor": (1.02, 1),
@@ -146,6 +172,8 @@ def make_room_for_runaways(ax: Axes, axis: Literal["x", "y"], values: ArrayLike)
     """Compress the far end of an axis if one value, such as a model that blew up, would flatten the rest."""
     from matplotlib.ticker import FixedLocator
 
+    from statcv.render.ticks import PlainTicks
+
     numbers = np.asarray(values, dtype=float)
     sizes = np.sort(np.abs(numbers[np.isfinite(numbers) & (numbers != 0)]))
     if not sizes.size or sizes[-1] <= _RUNAWAY * (median := sizes[(sizes.size - 1) // 2]):
@@ -156,7 +184,7 @@ def make_room_for_runaways(ax: Axes, axis: Literal["x", "y"], values: ArrayLike)
     set_scale("symlog", linthresh=edge, linscale=math.log10(sizes[-1] / edge))
     ticks = np.array([edge / 2, edge, *10 ** np.floor(np.log10([np.sqrt(edge * sizes[-1]), sizes[-1]]))])
     scaled.set_major_locator(FixedLocator(sorted([*-ticks, 0, *ticks])))
-    scaled.set_major_formatter("{x:g}")
+    scaled.set_major_formatter(PlainTicks())
 
 
 def mark_row(ax: Axes, row: int, word: str) -> None:

@@ -23,7 +23,7 @@ def labels(names: Iterable[object], width: int, lines: int) -> list[str]:
     Names that are too long first lose the terms they all share, then their middles. Any that still look
     alike are numbered by position.
     """
-    texts = [one_line(str(name)) for name in names]
+    texts = [one_line(str(name)).replace("`", "") for name in names]
     long = {text for text in texts if len(wrap_label(text, width)) > lines}
     shared = set.intersection(*(set(_terms(text)[1:]) for text in long)) if len(long) > 1 else set()
     short = [_fitted(_without(text, shared) if text in long else text, width, lines) for text in texts]

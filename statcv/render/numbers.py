@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable
 _ERROR_DIGITS = 2
 _PLAIN_DIGITS = 4  # where there is no standard error
 _MOST_DIGITS = 7
-_FIXED_RANGE = (1e-4, 1e8)  # scientific notation outside it
+_FIXED_RANGE = (1e-4, 1e15)  # scientific notation outside it
+_GROUPED = 1e4  # from this size, thousands are set off by commas
 _RUNAWAY = 1e3  # times the median
 
 
@@ -21,6 +22,8 @@ def formatter(errors: Iterable[float], values: Iterable[float] = ()) -> Callable
     >>> show = formatter([0.034, 0.5], [19.2468, -0.0001])
     >>> show(19.2468), show(-0.0001), show(float("nan"))
     ('19.247', '0.000', '')
+    >>> formatter([2.3e8])(5.41234e9)
+    '5,410,000,000'
     """
     error = min((each for each in errors if 0 < each < math.inf), default=0.0)
     scale = max(_largest_ordinary(values), error)
@@ -32,10 +35,36 @@ def formatter(errors: Iterable[float], values: Iterable[float] = ()) -> Callable
         size = max(abs(value), scale)
         decimals = min(wanted, _decimals(size, _MOST_DIGITS))
         if size == 0 or _FIXED_RANGE[0] <= size < _FIXED_RANGE[1]:
-            return f"{value:z.{max(decimals, 0)}f}"
+            commas = "," if size >= _GROUPED else ""
+            return f"{round(float(value), decimals):z{commas}.{max(decimals, 0)}f}"
         return _scientific(float(value), decimals)
 
     return show
+
+
+def rounded(value: float, digits: int = 3) -> str:
+    """Format a number for a sentence, to so many significant digits and with no zeros after the point.
+
+    >>> rounded(41234.5), rounded(2.5), rounded(0.012345)
+    ('41,200', '2.5', '0.0123')
+    """
+    if not _FIXED_RANGE[0] ** 2 <= abs(value) < _FIXED_RANGE[1]:
+        return f"{value:z.{digits}g}"
+    decimals = _decimals(value, digits)
+    text = f"{round(float(value), decimals):,.{max(decimals, 0)}f}"
+    return text.rstrip("0").rstrip(".") if decimals > 0 else text
+
+
+def share(value: float) -> str:
+    """Format a share as ``21.2%``. One that is nearly none or all does not round to that.
+
+    >>> share(0.2122), share(0.00012), share(0.99996), share(1)
+    ('21.2%', '0.012%', '99.996%', '100%')
+    """
+    if not math.isfinite(value):
+        return ""
+    margin = 100 * min(abs(value), abs(1 - value))
+    return f"{100 * value:z.{0 if margin < 1e-9 else max(_decimals(margin, 1 + (value < 0.5)), 1)}f}%"
 
 
 def p_value(p: float) -> str:

@@ -1,12 +1,11 @@
-"""One self-contained HTML page, from plain text, tables and images."""
+"""A report as one self-contained HTML page."""
 
 from __future__ import annotations
 
 import base64
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
-from statcv.render.summary import Summary
+from statcv.render.document import Document, Figure
+from statcv.render.images import image
 
 _TEMPLATE = """\
 <!DOCTYPE html>
@@ -17,52 +16,99 @@ _TEMPLATE = """\
 <meta http-equiv="Content-Security-Policy"
   content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <link rel="icon" href="data:,">
-<title>{{ page.title }}</title>
+<title>{{ document.title }}</title>
 <style>
-body { max-width: 54em; margin: 0 auto; padding: 1.5em 1em 3em; color: #1a1a1a; background: #fff;
-  font: 16px/1.5 system-ui, sans-serif; overflow-wrap: anywhere; }
-h1 { font-size: 1.6em; line-height: 1.25; margin: 0 0 .6em; }
-h2 { font-size: 1.2em; margin: 1.8em 0 .5em; padding-bottom: .2em; border-bottom: 1px solid #ccc;
-  break-after: avoid; }
-.verdict { padding: .7em 1em; border-left: 4px solid #0b5394; background: #eef3f9; font-size: 1.1em; }
-.statcv-title, .statcv-verdict { display: none; }
-li { margin: .3em 0; }
-figure { margin: 1.5em 0; break-inside: avoid; }
-figure img { display: block; max-width: 100%; }
-figcaption { color: #555; font-size: .9em; }
+body { max-width: 46em; margin: 0 auto; padding: 1.5em 1em 3em; color: #1a1a1a; background: #fff;
+  font: 16px/1.5 system-ui, sans-serif; overflow-wrap: anywhere; print-color-adjust: exact; }
+h1, h2, h3 { line-height: 1.25; break-after: avoid; }
+h1 { font-size: 1.7em; margin: 0 0 .2em; }
+h2 { font-size: 1.4em; margin: 2em 0 .5em; padding-bottom: .2em; color: #0b5394; border-bottom: 2px solid; }
+h3 { font-size: 1.15em; margin: 1.8em 0 .4em; }
+p { margin: .6em 0; }
+.answer, .warning { padding: .6em .9em; border-left: 4px solid; break-inside: avoid; }
+.answer { border-color: #0b5394; background: #eef3f9; font-size: 1.1em; }
+.warning { border-color: #d55e00; background: #fdf1e7; }
+.aside, figcaption { color: #555; font-size: .9em; }
+h1 + .aside { margin-top: 0; }
+.numbers { display: flex; gap: .7em; margin: .9em 0; break-inside: avoid; }
+.numbers p { flex: 1; margin: 0; padding: .6em .9em; border: 1px solid #ccc; border-radius: 6px;
+  color: #555; line-height: 1.3; }
+.numbers b { display: block; font-size: 1.9em; }
+.numbers p:first-child b { color: #0b5394; }
+figure { margin: 1.2em 0; break-inside: avoid; }
+figure img { display: block; max-width: 100%; margin-bottom: .3em; }
+.table { overflow-x: auto; margin: .8em 0; }
+table { border-collapse: collapse; border: solid #555; border-width: 1px 0; font-size: .92em;
+  font-variant-numeric: tabular-nums; }
+th, td { padding: .3em .6em; text-align: right; vertical-align: top; overflow-wrap: normal; }
+th { border-bottom: 1px solid #555; vertical-align: bottom; }
+tr { break-inside: avoid; }
+tbody tr:nth-child(even) { background: #f4f4f4; }
+.l { text-align: left; }
+td.long { min-width: 9em; overflow-wrap: anywhere; }
 pre { padding: .7em 1em; background: #f4f4f4; font-size: .85em; white-space: pre-wrap; }
-@media (max-width: 35em) { body { font-size: 15px; } .statcv-table { font-size: .8em; } }
-@media print { body { padding: 0; font-size: 10pt; } }
+@media screen and (min-width: 40em) { figure img { zoom: 1.15; } }
+@media screen and (max-width: 35em) {
+  body { padding: 1em .8em; font-size: 15px; line-height: 1.4; }
+  h1 { font-size: 1.45em; }
+  .numbers { font-size: .85em; }
+  table { font-size: .82em; }
+  th, td { padding: .3em .4em; }
+}
+@page { margin: 18mm; }
+@media print {
+  body { max-width: none; padding: 0; font-size: 10pt; }
+  figure img { max-height: 22cm; zoom: .85; }
+  .table { overflow: visible; }
+  .table.short { break-inside: avoid; }
+  h3 + p { break-after: avoid; }
+}
 </style>
 </head>
 <body>
 <main>
-<h1>{{ page.title }}</h1>
-<p class="verdict">{{ page.summary.verdict }}</p>
-<h2>Results</h2>
-{{ tables | safe }}
-{% if page.summary.notes %}
-<h2>Notes</h2>
-<ul>
-{% for note in page.summary.notes %}
-<li>{{ note }}</li>
+<h1>{{ document.title }}</h1>
+{% for kind, block in blocks %}
+{% if kind == "Heading" %}
+<h{{ block.level }}>{{ block.text }}</h{{ block.level }}>
+{% elif kind == "Paragraph" and block.look == "code" %}
+<pre><code>{{ block.text }}</code></pre>
+{% elif kind == "Paragraph" %}
+<p class="{{ block.look }}">{% if block.lead %}<strong>{{ block.lead }}</strong> {% endif %}
+{{- block.text }}</p>
+{% elif kind == "Numbers" %}
+<div class="numbers">
+{% for number, words in block.items %}
+<p><b>{{ number }}</b> {{ words }}</p>
 {% endfor %}
-</ul>
-{% endif %}
-<h2>Plots</h2>
-{% for caption, image in figures %}
+</div>
+{% elif kind == "Figure" %}
 <figure>
-<img alt="{{ caption }}" src="data:image/svg+xml;base64,{{ image }}">
-<figcaption>{{ caption }}</figcaption>
+<img alt="{{ block.caption }}" src="data:image/svg+xml;base64,{{ encoded(block) }}">
+<figcaption>{{ block.caption }}</figcaption>
 </figure>
+{% else %}
+{% if block.caption %}
+<p>{{ block.caption }}</p>
+{% endif %}
+{% if block.columns %}
+<div class="table{{ " short" if block.rows | length <= 16 }}" tabindex="0"><table>
+<thead><tr>
+{%- for cell in block.columns %}<th scope="col" class="{{ block.align[loop.index0] }}">{{ cell }}</th>
+{%- endfor %}</tr></thead>
+<tbody>
+{% for row in block.rows %}
+<tr>
+{%- for cell in row %}<td class="{{ block.align[loop.index0] }}{{ " long" if cell | length > 32 }}">
+{{- cell }}</td>
+{%- endfor %}</tr>
 {% endfor %}
-<h2>Methods</h2>
-<p id="methods">{{ page.methods }}</p>
-<h2>How to reproduce this</h2>
-{% for prose, code in page.steps %}
-<p>{{ prose }}</p>
-{% if code %}
-<pre><code>{{ code }}</code></pre>
+</tbody>
+</table></div>
+{% endif %}
+{% if block.footer %}
+<p class="aside">{{ block.footer }}</p>
+{% endif %}
 {% endif %}
 {% endfor %}
 </main>
@@ -71,24 +117,18 @@ pre { padding: .7em 1em; background: #f4f4f4; font-size: .85em; white-space: pre
 """
 
 
-@dataclass(frozen=True)
-class Page:
-    """A report page. ``figures`` pair captions with SVG images, and ``steps`` pair sentences with code."""
+def render(document: Document) -> bytes:
+    """Return the page, which has no script and makes no network request."""
+    from jinja2 import Environment, StrictUndefined
 
-    title: str
-    summary: Summary
-    figures: Sequence[tuple[str, bytes]]
-    methods: str
-    steps: Sequence[tuple[str, str]]
+    template = Environment(
+        autoescape=True, trim_blocks=True, keep_trailing_newline=True, undefined=StrictUndefined
+    ).from_string(_TEMPLATE)
+    blocks = [(type(block).__name__, block) for block in document.blocks]
+    return template.render(document=document, blocks=blocks, encoded=_encoded).encode(
+        errors="backslashreplace"
+    )
 
-    def as_html(self) -> str:
-        from jinja2 import Environment, StrictUndefined
 
-        template = Environment(
-            autoescape=True, trim_blocks=True, keep_trailing_newline=True, undefined=StrictUndefined
-        ).from_string(_TEMPLATE)
-        return template.render(
-            page=self,
-            tables=replace(self.summary, title="", notes=(), verdict="").as_html(),
-            figures=[(caption, base64.b64encode(image).decode()) for caption, image in self.figures],
-        )
+def _encoded(figure: Figure) -> str:
+    return base64.b64encode(image(figure.draw, "svg")).decode()

@@ -184,7 +184,8 @@ def on_winners(scorer: Scorer, scores: Mapping[str, MetricEstimate]) -> list[Not
     return [
         Note(
             f"Pooled over all held-out rows, {other!r} has the best {scores[other].label}: averaging over "
-            "folds weighs the rows differently. aggregate='pooled' ranks by the pooled value."
+            "folds weighs the rows differently. aggregate='pooled' ranks by the pooled value.",
+            code="pooled_winner",
         )
     ]
 
@@ -268,7 +269,8 @@ def _on_dominant_row(scorer: Scorer, score: MetricEstimate) -> list[Note]:
     return [
         Note(
             f"Row {label!r} alone makes over half of the loss, so the estimate is fragile, and tests of it "
-            "have little power."
+            "have little power.",
+            code="one_row",
         )
     ]
 

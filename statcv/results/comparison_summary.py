@@ -36,7 +36,7 @@ def advice(
         notes.append(
             "For nested models, cross-validation compares prediction. It is not a test of the added terms."
         )
-    if _smaller_wins(standings, scores, leaders):
+    if smaller_wins(standings, scores, leaders):
         notes.append(
             "Where added terms are weak, p-values that favour the smaller of two nested models are too "
             "small. Take it that the added terms did not help here, not that they do harm."
@@ -44,7 +44,7 @@ def advice(
     return notes
 
 
-def _smaller_wins(
+def smaller_wins(
     standings: Sequence[Standing],
     scores: dict[str, tuple[MetricEstimate, ...]],
     leaders: ClassicalTests | None,
@@ -75,7 +75,7 @@ def build(
         tables.append(_classical(standings[0].name, standings[1].name, leaders, len(standings) > 2))
     facts = (("Response", info.scorer.observed.response.name), *info.facts())
     title = f"Comparison of {counted(len(standings) + len(failed), 'model')} by {info.noun}"
-    confidence = "in these data" if _smaller_wins(standings, scores, leaders) else f"at {level} confidence"
+    confidence = "in these data" if smaller_wins(standings, scores, leaders) else f"at {level} confidence"
     verdict = _verdict(standings, scores[standings[0].name][0], confidence)
     return Summary(title, facts, tuple(tables), tuple(notes), verdict)
 

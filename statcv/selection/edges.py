@@ -28,7 +28,7 @@ def on_edge(grid: Grid, candidates: list[Candidate], best: int) -> list[Note]:
         if end and min(values) < max(values) and not has_no_beyond:
             edge = f"The best {name} is on the edge of the grid, at its {end} value."
             beyond = "The data may need no penalty." if is_automatic else "A better one may lie beyond."
-            found.append(Note(f"{edge} {beyond}"))
+            found.append(Note(f"{edge} {beyond}", code="grid_edge"))
     return found
 
 

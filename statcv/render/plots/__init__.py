@@ -1,9 +1,10 @@
 """Plots from plain arrays. Each takes ``ax=None`` and returns the axes that it drew on."""
 
 from statcv.render.plots.comparison import differences
+from statcv.render.plots.estimates import intervals, learning_curve
 from statcv.render.plots.plan import fold_plan
-from statcv.render.plots.predictions import confusion, observed_predicted
-from statcv.render.plots.probabilities import calibration, roc
+from statcv.render.plots.predictions import calibration, confusion, observed_predicted
+from statcv.render.plots.probabilities import lift, roc, thresholds
 from statcv.render.plots.scores import fold_scores
 from statcv.render.plots.tuning import tuning_curve
 
@@ -13,7 +14,11 @@ __all__ = [
     "differences",
     "fold_plan",
     "fold_scores",
+    "intervals",
+    "learning_curve",
+    "lift",
     "observed_predicted",
     "roc",
+    "thresholds",
     "tuning_curve",
 ]

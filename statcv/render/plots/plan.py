@@ -29,7 +29,7 @@ def fold_plan(
 
     names = labels(folds, 30, 1)
     ax = canvas.axes(
-        ax, 6.8 + canvas.inches(names), 1.3 + min(0.3 * max(len(folds), 2), 2 + 0.12 * len(folds))
+        ax, 5.2 + canvas.inches(names), 1.3 + min(0.3 * max(len(folds), 2), 2 + 0.12 * len(folds))
     )
     edges = _edges(np.asarray(rows, dtype=float))
     for fold, role in enumerate(np.asarray(roles)):

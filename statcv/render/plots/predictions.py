@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from statcv.render import canvas
 from statcv.render.labels import label, labels
+from statcv.render.numbers import percent
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +25,7 @@ def observed_predicted(
 ) -> Axes:
     """Plot observed values against held-out predictions, with the line on which they would be equal."""
     observed, predicted = np.asarray(observed, dtype=float), np.asarray(predicted, dtype=float)
-    ax = canvas.axes(ax, 5.2, 5.0)
+    ax = canvas.axes(ax, height=4.6)
     ax.plot(predicted, observed, **canvas.cloud(observed.size))
     # Both axes take in the observed range, so the line is a diagonal unless predictions stray beyond it.
     finite = observed[np.isfinite(observed)]
@@ -31,6 +33,33 @@ def observed_predicted(
     line = ax.plot(ends, ends, linestyle="--", **canvas.over_cloud())
     ax.set(xlabel=label(f"Held-out prediction of {response}", 50), ylabel=label(f"Observed {response}", 50))
     canvas.legend(ax, [(line[0], "observed = predicted")], "above")
+    return ax
+
+
+def calibration(
+    tables: Mapping[str, pd.DataFrame], *, response: str | None, level: float, ax: Axes | None = None
+) -> Axes:
+    """Plot each table's ``observed``, from ``lower`` to ``upper``, against its ``predicted``.
+
+    ``response`` names the number that is predicted, and is None for probabilities.
+    """
+    texts = canvas.series_labels(list(tables))
+    ax, lines = canvas.square(ax, texts), []
+    for position, table in enumerate(tables.values()):
+        look = canvas.style(position)
+        if position < canvas.MOST_SERIES:
+            bars = table["predicted"], table["lower"], table["upper"]
+            ax.vlines(*bars, color=look["color"], linewidth=1, alpha=0.55)
+        lines += ax.plot(table["predicted"], table["observed"], **look)
+    if response is None:
+        ends, x, y = (0.0, 1.0), "Mean predicted probability", "Observed share"
+        ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    else:
+        predicted = np.concatenate([table["predicted"] for table in tables.values()])
+        ends = (predicted.min(), predicted.max())
+        x, y = f"Mean prediction of {response}", f"Mean observed {response}"
+    ax.set(xlabel=label(x, 50), ylabel=label(f"{y}, with {percent(level)} interval", 45))
+    canvas.diagonal_legend(ax, lines, texts, ends, "perfect calibration")
     return ax
 
 
@@ -60,4 +89,4 @@ def _write_counts(ax: Axes, counts: np.ndarray, darkest: float) -> None:
     size = "medium" if len(counts) <= 6 else "x-small"
     for (row, column), count in np.ndenumerate(counts):
         ink = "white" if count > 0.6 * darkest else "black"
-        ax.text(column, row, f"{count:.{decimals}f}", color=ink, fontsize=size, ha="center", va="center")
+        ax.text(column, row, f"{count:,.{decimals}f}", color=ink, fontsize=size, ha="center", va="center")

@@ -41,7 +41,7 @@ def tuning_curve(
     chosen = [best_min] if best_1se is None else [best_min, best_1se]
     members = _members([""] * len(values) if series is None else list(series), chosen)
     texts = [] if series is None else canvas.series_labels(list(members))
-    ax = canvas.axes(ax, 6.2 + canvas.inches([*texts, "one SE from the best"]), 4.4)
+    ax = canvas.axes(ax, 6.2 + canvas.inches([*texts, "one SE from the best"]), 4.4) if texts else canvas.axes(ax)
     canvas.make_room_for_runaways(ax, "y", estimate)
     numeric = all(map(_is_number, values))
     x = _number_axis(ax, values) if numeric else _label_axis(ax, values, list(members.values()))
@@ -56,8 +56,8 @@ def tuning_curve(
         key.append((ax.axhline(threshold, **canvas.GUIDE), "one SE from the best"))
     key += canvas.mark_columns(ax, x[~np.isfinite(estimate)], "failed")
     ax.margins(y=0.08)
-    ax.set(xlabel=label(parameter), ylabel=label(f"{metric} ± one standard error", 45))
-    canvas.legend(ax, key, "beside")
+    ax.set(xlabel=label(parameter), ylabel=label(f"{metric} ± one standard error", 36, 3))
+    canvas.legend(ax, key, "beside" if texts else "above")
     return ax
 
 
@@ -75,6 +75,8 @@ def _is_number(value: object) -> bool:
 def _number_axis(ax: Axes, values: Sequence[object]) -> np.ndarray:
     from matplotlib.ticker import MaxNLocator
 
+    from statcv.render.ticks import PlainTicks
+
     x = np.array(values, dtype=float)
     sizes = np.unique(np.abs(x[x != 0]))
     # 1, 2, ... 200 spans two orders of magnitude too, but is evenly spread as it is.
@@ -83,6 +85,7 @@ def _number_axis(ax: Axes, values: Sequence[object]) -> np.ndarray:
             ax.set_xscale("log")
         else:
             ax.set_xscale("symlog", linthresh=10.0 ** math.floor(math.log10(sizes[0])), linscale=0.7)
+        ax.xaxis.set_major_formatter(PlainTicks())
     elif np.array_equal(x, x.round()):
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     return x

@@ -1,0 +1,115 @@
+"""How far off the chosen model is, in the response's own units and beside guessing."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from statcv.base.arrays import Floats
+from statcv.base.errors import StatcvError
+from statcv.metrics.builtin import BUILTIN, absolute_error
+from statcv.metrics.scored import ScoredRows
+from statcv.metrics.scoring import MetricEstimate, Scorer
+from statcv.metrics.spec import MetricSpec
+from statcv.protocol.prediction import Prediction
+from statcv.results.follow_up.validated import Validated
+
+Standing = Literal["better", "unclear", "worse", "untested"]
+
+
+def _share_error(scored: ScoredRows) -> Floats:
+    return np.abs(scored.y - scored.probability[:, 1])
+
+
+_SHARE_ERROR = MetricSpec("share_error", "miss", False, _share_error, bounds=(0.0, 1.0))
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The model against guessing in one metric. ``guess`` is NaN where it is not known."""
+
+    score: MetricEstimate
+    guess: float
+    standing: Standing
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """``plain`` is in the average miss, or the share of wrong classes, whatever the run's metrics are.
+
+    ``first`` is in the run's first metric, unless that says the same. ``probabilities`` is in the Brier
+    score, since a model that never predicts a rare class may still tell where it is likelier.
+    """
+
+    scored: ScoredRows
+    plain: Contest
+    first: Contest | None
+    probabilities: Contest | None
+    commonest: object | None
+    """The class that guessing answers, if it is always the same."""
+    is_loaded: bool
+
+    @classmethod
+    def of(cls, model: Validated, baseline: float) -> Accuracy:
+        """A loaded run knows nothing of guessing but its ``baseline`` in the first metric."""
+        scorer, scored, estimate, null = model.info.scorer, model.scored, model.estimate, None
+        with suppress(StatcvError):
+            null = model.null
+        response = scorer.observed.response
+        guesses = None if null is None else null.prediction
+
+        def contest(metric: MetricSpec, guess: Prediction | None) -> Contest:
+            predictions = [scored.prediction, *([guess] if guess else [])]
+            return _contest(scorer, *scorer.score(metric, predictions, [estimate.size, 1.0][: len(predictions)]))
+
+        probabilities = commonest = None
+        if not response.has_labels:
+            plain = contest(BUILTIN["mae"] if response.trials is None else _SHARE_ERROR, guesses)
+        elif guesses is None or guesses.probability is None:
+            plain = contest(BUILTIN["mer"], guesses)
+        else:
+            # A threshold set for the model would make guessing look worse than it need be.
+            labels = guesses.probability.argmax(axis=1)
+            plain = contest(BUILTIN["mer"], Prediction(label=labels))
+            commonest = response.classes[labels[0]] if (labels == labels[0]).all() else None
+            if scored.prediction.probability is not None:
+                probabilities = contest(BUILTIN["brier"], guesses)
+        first = _contest(scorer, estimate, null.estimate) if null else Contest(estimate, baseline, "untested")
+        is_same = {estimate.metric_id, plain.score.metric_id} in ({"mae"}, {"mer"}, {"mer", "accuracy"})
+        if is_same and null is None and not scorer.splits.bootstrap:
+            plain = replace(plain, guess=1 - baseline if estimate.metric_id == "accuracy" else baseline)
+        is_moot = is_same or estimate.target is not None  # guessing is perfectly calibrated on average
+        return cls(scored, plain, None if is_moot else first, probabilities, commonest, model.info.run is None)
+
+    @property
+    def standing(self) -> Standing | Literal["mixed"]:
+        """Whether the model beats guessing. It is ``"mixed"`` if that depends on the measure."""
+        tested = {each.standing for each in (self.plain, self.first) if each} - {"untested"}
+        if tested == {"better"}:
+            return "better"
+        if "better" in tested or (self.probabilities and self.probabilities.standing == "better"):
+            return "mixed"
+        return "worse" if tested == {"worse"} else "unclear" if tested else "untested"
+
+    def within(self, share: float) -> float:
+        """The miss that this share of the predictions of a number stay within."""
+        errors = absolute_error(self.scored)
+        order = np.argsort(errors)
+        reached = np.cumsum(self.scored.weights[order])
+        return float(errors[order[np.searchsorted(reached, share * reached[-1])]])
+
+
+def _contest(scorer: Scorer, score: MetricEstimate, guess: MetricEstimate | None = None) -> Contest:
+    if guess is None or math.isnan(guess.estimate):
+        return Contest(score, math.nan, "untested")
+    is_paired = score.parts.shape == guess.parts.shape and math.isfinite(score.estimate)
+    if not is_paired:
+        return Contest(score, guess.estimate, "worse" if math.isinf(score.estimate) else "untested")
+    found = scorer.difference(score, guess)
+    if not found.p_value < 1 - scorer.level or found.ci[0] <= 0 <= found.ci[1]:
+        return Contest(score, guess.estimate, "unclear")
+    return Contest(score, guess.estimate, "better" if score.sort_key < guess.sort_key else "worse")

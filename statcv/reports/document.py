@@ -1,0 +1,96 @@
+"""What a report says, in order: the answer, what was found, and the details for a statistician."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+from statcv.base.errors import StatcvError, counted, listing
+from statcv.render.content import Table
+from statcv.render.document import Block, Document, Figure, Heading, Paragraph
+from statcv.reports import answer, findings, methods, words
+from statcv.reports.accuracy import Accuracy
+from statcv.reports.answer import Run
+from statcv.reports.extras import Extras
+from statcv.results import drawing
+from statcv.results.comparison import Comparison
+from statcv.results.follow_up.validated import Validated
+from statcv.results.validation import CVResult
+from statcv.runfile import fingerprint
+from statcv.verbs.call import call
+
+Steps = Sequence[tuple[str, str]]
+"""How a result was made: sentences, each with the code that follows it."""
+
+
+def document(result: Run, extras: Extras, title: str | None = None, steps: Steps = ()) -> Document:
+    """Without ``steps``, the report shows a Python call."""
+    winner = held_out(result)
+    blocks = [
+        Paragraph(_subtitle(result), look="aside"),
+        *answer.first_screen(result, winner and Accuracy.of(winner, result.baseline)),
+        Heading("What was found", 2),
+        *findings.scores(result),
+        *(() if extras.importance is None else findings.what_matters(result, extras.importance)),
+        *findings.final_model(result),
+        *(findings.predictions(result) if winner else ()),
+        *(block for pair in extras.segments.items() for block in findings.segments(result, *pair)),
+        Heading("For the statistician", 2),
+        *_details(result, winner),
+        *_provenance(result, steps),
+    ]
+    return Document(title or f"Predicting {words.outcome(result._info.scorer)}", tuple(blocks))
+
+
+def held_out(result: Run) -> Validated | None:
+    """The chosen model's predictions, which a saved search may lack."""
+    with suppress(StatcvError):
+        return result._winner
+    return None
+
+
+def _subtitle(result: Run) -> str:
+    dropped = result._info.n_given - result.n
+    left_out = f", leaving out {dropped:,} with missing values" if dropped else ""
+    return f"From {counted(result.n, 'row')}{left_out}. A model written y ~ a + b predicts y from a and b."
+
+
+def _details(result: Run, winner: Validated | None) -> Iterator[Block]:
+    summary, scorer = result.summary(), result._info.scorer
+    yield Heading(summary.title)
+    yield Paragraph(summary.verdict)
+    yield Table(("item", "value"), summary.facts, "ll")
+    yield from summary.tables
+    if isinstance(result, Comparison) and len(result.results) > 1:
+        caption = "Each model's paired difference from the best, with its unadjusted interval."
+        yield Figure(caption, partial(result.plot, kind="differences"))
+    if isinstance(result, CVResult) and len(scorer.splits) > 1:
+        yield Figure("The score on each fold's held-out rows.", partial(result.plot, kind="scores"))
+    if winner and scorer.observed.response.has_labels and winner.prediction.probability is not None:
+        first = ", in the first repeat" if len(scorer.splits.repeats) > 1 else ""
+        yield Figure(f"The ROC curve of the model's held-out predictions{first}.", partial(drawing.roc, winner))
+    if len(scorer.splits) > 1 and not scorer.splits.bootstrap and answer.held_out_unit(scorer) != "row":
+        yield Figure("The rows that each fold trains on and holds out.", partial(result.plot, kind="folds"))
+    if summary.notes:
+        yield Heading("Notes")
+        yield from map(Paragraph, summary.notes)
+
+
+def _provenance(result: Run, steps: Steps) -> Iterator[Block]:
+    origin = result._provenance()
+    yield Heading("Methods")
+    yield Paragraph(methods.paragraph(result, origin))
+    yield Heading("How to reproduce this")
+    for prose, code in steps or [
+        ("In Python, with the data in a frame named data:", call(result._verb, origin["recipe"]))
+    ]:
+        yield from (Paragraph(prose), Paragraph(code, look="code"))
+    columns = [column["name"] for column in origin["data"]["used"]]
+    yield Paragraph(
+        f"The data have {counted(result._info.n_given, 'row')}. "
+        f"The columns used are {listing(columns, 30)}, and their fingerprint is "
+        f"{fingerprint.overall(origin['data'])}. The seed is {result.seed}."
+    )
+    software = listing((f"{name} {version}" for name, version in origin["versions"].items()), 20)
+    yield Paragraph(f"The versions are {software}.")

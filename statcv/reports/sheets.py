@@ -1,0 +1,47 @@
+"""A result as the sheets of a workbook."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import pandas as pd
+
+from statcv.base.errors import StatcvError
+from statcv.reports.answer import Run
+from statcv.reports.document import held_out
+from statcv.reports.extras import NO_DATA, Extras
+from statcv.results.comparison import Comparison
+from statcv.results.tuning import TuneResult
+
+
+def sheets(result: Run, extras: Extras) -> dict[str, pd.DataFrame]:
+    """The first sheet has the summary's words, and says what is left out. The others are the tables."""
+    tables: dict[str, pd.DataFrame | str] = {"results": result.table}
+    if not isinstance(result, TuneResult):
+        models = result.results if isinstance(result, Comparison) else {result._name: result}
+        # Without the times, which would make equal runs differ.
+        scores = {name: each.scores.drop(columns=["fit_time", "score_time"]) for name, each in models.items()}
+        tables["folds"] = pd.concat(scores, names=["model"]).droplevel(1)
+    tables |= extras.tables
+    possible: dict[str, Callable[[], pd.DataFrame]] = {
+        "coefficients": lambda: result.final.coefficients.rename_axis("term").to_frame("coefficient"),
+        "confusion": lambda: result._winner.confusion_matrix().add_prefix("predicted "),
+        "calibration": result.calibration,
+        "thresholds": result.thresholds,
+    }
+    for name, make in possible.items():
+        with suppress(StatcvError):  # which says that this model has no such table
+            tables[name] = make()
+    if result._info.run is None:
+        tables["coefficients"] = NO_DATA
+    summary = result.summary()
+    lines = [
+        *(("Analysis", summary.title), ("Verdict", summary.verdict), *summary.facts),
+        *([("Baseline, with no predictors", result.baseline)] if pd.notna(result.baseline) else []),
+        *([("Model in the later sheets", winner.name)] if (winner := held_out(result)) else []),
+        *(("Note", note) for note in summary.notes),
+        *((name.capitalize(), why) for name, why in tables.items() if isinstance(why, str)),
+    ]
+    found = {name: table for name, table in tables.items() if not isinstance(table, str)}
+    return {"summary": pd.DataFrame(lines, columns=["item", "value"]), **found}
