@@ -179,7 +179,7 @@ def predictions(result: Run) -> Iterator[Block]:
     yield Figure(
         f"The {cases} are grouped by their predicted chance of {subject}. Where a dot is on the dashed line, it "
         f"happened as often as predicted, which is called calibration. {_bars(result)}",
-        partial(drawing.calibration, {"model": result.calibration()}, winner),
+        partial(drawing.calibration, result.calibration(), winner),
     )
     if response.kind == "binary":
         yield from _acting(result, cases)

@@ -9,7 +9,6 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
-from statsmodels.stats.proportion import proportion_confint
 
 from statcv.render import plots
 from statcv.render.labels import labels
@@ -55,6 +54,8 @@ def tuning(ax, values, estimate=None, **options):
 
 def one_of_each(name):
     pair = np.array([1.0, 2.0])
+    columns = "n estimate se lower upper predicted observed threshold flagged precision recall lift"
+    table = pd.DataFrame(dict.fromkeys(columns.split(), (0.5, NAN)), [name, "b"])
     return {
         "differences": lambda ax: plots.differences(
             [name], [0], [NAN], [NAN], [True], metric=name, level=0.9, ax=ax
@@ -65,7 +66,11 @@ def one_of_each(name):
         "observed_predicted": lambda ax: plots.observed_predicted(pair, pair, response=name, ax=ax),
         "confusion": lambda ax: plots.confusion(pd.DataFrame([[0]], [name], [name]), ax=ax),
         "roc": lambda ax: plots.roc({name: curve(30), "empty": curve(0)}, ax=ax),
-        "calibration": lambda ax: plots.calibration({name: curve(30), "empty": curve(0)}, ax=ax),
+        "calibration": lambda ax: plots.calibration({name: table}, response=name, level=0.9, ax=ax),
+        "intervals": lambda ax: plots.intervals(table, "estimate", xlabel=name, guide=(1.0, "all"), ax=ax),
+        "learning_curve": lambda ax: plots.learning_curve(table, metric=name, ax=ax),
+        "thresholds": lambda ax: plots.thresholds(table, positive=name, ax=ax),
+        "lift": lambda ax: plots.lift(table, positive=name, ax=ax),
         "tuning_curve": lambda ax: tuning(ax, [name], series=[name], parameter=name, metric=name),
         "fold_plan": lambda ax: plots.fold_plan(np.array([[1, 2]]), [name], rows=pair, xlabel=name, ax=ax),
     }
@@ -169,16 +174,23 @@ def test_roc_says_when_there_is_no_curve(ax):
 
 
 def test_many_curves_share_a_legend_entry(ax):
-    plots.calibration({f"m{i}": curve(20) for i in range(50)}, ax=ax)
-    assert legend(ax)[-3:] == ["m5", "44 others", "perfect calibration"]
+    plots.roc({f"m{i}": curve(20) for i in range(50)}, ax=ax)
+    assert legend(ax)[-3:] == ["m5", "44 others", "chance"]
 
 
-def test_calibration_keeps_ties_together_with_wilson_intervals(ax):
-    positive = np.r_[np.arange(90) < 9, np.arange(10) < 7]
-    plots.calibration({"a": (positive, np.repeat([0.2, 0.8], [90, 10]), np.ones(100))}, ax=ax)
-    np.testing.assert_allclose(points(ax, "o"), [[0.2, 0.1], [0.8, 0.7]])
-    bars = np.array(segments(ax.collections[0]))[:, :, 1]
-    np.testing.assert_allclose(bars.T, proportion_confint([9, 7], [90, 10], method="wilson"))
+@pytest.mark.parametrize(
+    ("ticks", "expected"),
+    [
+        ([0, 2.5e5, 1.25e6, 5e9], ["0", "250,000", "1.25M", "5B"]),
+        ([1990, 2000], ["1990", "2000"]),
+        ([-0.1, 1e-17, 0.30000000000000004], ["−0.1", "0", "0.3"]),
+        ([1e5, 1e5 + 0.5], ["100,000", "100,000.5"]),
+    ],
+)
+def test_ticks_are_plain_numbers_and_labels_have_no_backticks(ax, ticks, expected):
+    plots.observed_predicted(ticks, ticks, response="`sale price`", ax=ax)
+    assert ax.yaxis.get_major_formatter().format_ticks(ticks) == expected
+    assert ax.get_ylabel() == "Observed sale price"
 
 
 @pytest.mark.parametrize(

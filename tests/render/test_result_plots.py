@@ -96,9 +96,10 @@ def test_classes_are_counted_with_the_observed_ones_in_rows(penguins, kind):
 
 @CURVES
 @pytest.mark.parametrize(("positive", "label"), [(None, "Dole"), ("Clinton", "Clinton")])
-def test_a_curve_is_of_the_positive_class_in_the_first_repeat(election, kind, check, positive, label):
+def test_a_curve_is_of_the_positive_class(election, kind, check, positive, label):
     result = statcv.cv(VOTES[1], election, k=3, repeats=2, positive=positive)
-    check(line(draw(result, kind), label), result.predictions.query("repeat == 1"), label)
+    held = result.predictions.query("repeat == 1") if kind == "roc" else result.predictions
+    check(line(draw(result, kind), label), held, label)
 
 
 @CURVES
@@ -203,3 +204,51 @@ def test_the_plan_shows_the_rows_that_each_fold_trains_on_and_holds_out(auto, ve
         used, held_out = (covered(band, height) for band in ax.collections[2 * height : 2 * height + 2])
         assert held_out == list(fold_of_row.index[fold_of_row == height + 1] + 1)
         assert used == (list(rows) if "k" in options else [*range(1, held_out[0] - 2), *held_out])
+
+
+@pytest.fixture(scope="module", params=["cv", "compare", "tune"])
+def voting(request):
+    given = {"cv": [VOTES[1]], "compare": [VOTES], "tune": ["vote ~ poly(self_lr, d) + age", {"d": [1, 2]}]}
+    model, *grid = given[request.param]
+    return getattr(statcv, request.param)(model, statcv.datasets.load("election"), *grid, k=3)
+
+
+@pytest.mark.parametrize(("kind", "column", "value"), [("importance", None, "diff"), ("by", "age", "estimate")])
+def test_terms_and_segments_are_drawn_in_their_rows(voting, kind, column, value):
+    table = voting.by(column) if column else voting.importance()
+    ax = voting.plot(Figure().subplots(), kind=kind, column=column)
+    assert texts(ax.get_yticklabels()) == list(table.index)
+    assert_allclose(ax.lines[0].get_xydata(), np.c_[table[value], range(len(table))])
+    assert_allclose(bars(ax)[:, :, 0], table[["lower", "upper"]])
+
+
+def test_thresholds_lift_and_calibration_are_drawn_from_their_tables(voting):
+    table, ax = voting.thresholds(), draw(voting, "thresholds")
+    names = {"precision": "flags that are right", "recall": "cases found", "flagged": "rows flagged"}
+    for column, name in names.items():
+        assert_allclose(line(ax, name), table[["threshold", column]])
+    flagged = table.query("flagged > 0").sort_values("flagged")
+    assert_allclose(line(draw(voting, "lift"), "model"), flagged[["flagged", "lift"]])
+    table, ax = voting.calibration(), draw(voting, "calibration")
+    assert_allclose(ax.lines[0].get_xydata(), table[["predicted", "observed"]])
+    assert_allclose(bars(ax)[: len(table), :, 1], table[["lower", "upper"]])
+
+
+def test_the_learning_curve_is_drawn_with_its_standard_errors(voting):
+    (n, estimate, se), ax = voting.learning_curve().to_numpy().T, draw(voting, "learning_curve")
+    assert_allclose(ax.lines[0].get_xydata(), np.c_[n, estimate])
+    assert_allclose(bars(ax).reshape(-1, 4), np.c_[n, estimate - se, n, estimate + se])
+
+
+def test_numbers_are_calibrated_in_their_own_units(auto):
+    result = statcv.cv(NUMBERS[0], auto, k=3)
+    ax, table = draw(result, "calibration"), result.calibration()
+    assert_allclose(line(ax, "model"), table[["predicted", "observed"]])
+    assert_allclose(line(ax, "perfect calibration")[:, 1], table["predicted"].agg(["min", "max"]))
+    assert ax.get_xlabel() == "Mean prediction of mpg"
+
+
+@pytest.mark.parametrize(("kind", "column"), [("by", None), ("lift", "age")])
+def test_a_column_goes_with_the_kind_by_and_no_other(voting, kind, column):
+    with pytest.raises(statcv.StatcvError, match="kind='by'"):
+        voting.plot(kind=kind, column=column)

@@ -74,20 +74,25 @@ def test_a_toml_file_becomes_one_page_with_the_same_bytes_in_another_process():
     assert statcv.load("study/run.json").summary() == result.summary()
 
     page = Path("study/analysis.html").read_text(encoding="utf-8")
-    assert re.findall("<h2>(.*)</h2>", page) == [
-        "Results",
+    assert re.findall("<h[23]>(.*)</h", page) == [
+        "What was found",
+        "How the models compare",
+        "What matters",
+        "The final model",
+        "Predictions against what happened",
+        "For the statistician",
+        "Comparison of 3 models by cross-validation",
         "Notes",
-        "Plots",
         "Methods",
         "How to reproduce this",
     ]
     assert all(text in html.unescape(page) for text in (result.summary().verdict, *result.notes))
     assert code_blocks(page) == [ANALYSIS.strip(), "statcv report analysis.toml"]
     assert "<script" not in page
-    assert "<b>" not in page
+    assert "<b>light" not in page
     assert {link[:5] for link in re.findall(r'(?:src|href)="(.*?)"', page)} == {"data:"}
     images = [base64.b64decode(image).decode() for image in re.findall(r'base64,(.*?)"', page)]
-    assert len(images) == 3
+    assert len(images) == 4
     assert not any(re.search(r'href="(?!#|data:)', image) for image in images)
 
     command = [sys.executable, "-m", "statcv", "report", "analysis.toml", "-o", "again.html"]
@@ -105,17 +110,15 @@ def test_one_command_makes_a_report_and_the_command_in_it_makes_it_again():
     assert Path("report.html").read_bytes() == Path("first.html").read_bytes()
 
 
-def test_a_loaded_result_gives_the_same_page_and_no_figure_stays_open():
-    result, before = statcv.cv("vote ~ party", ELECTION, k=3), pyplot.get_fignums()
-    result.save("run.json")
-    statcv.write_report(result, "live.html")
+def test_a_page_ignores_the_users_style_and_leaves_no_figure_open():
+    result, before = statcv.cv("mpg ~ 1", AUTO, folds=statcv.folds.holdout()), pyplot.get_fignums()
+    statcv.write_report(result, "plain.html")
     with pyplot.rc_context({"font.size": 20}):
-        statcv.write_report(statcv.load("run.json"), "loaded.html")
-    page = Path("live.html").read_text(encoding="utf-8")
-    assert page == Path("loaded.html").read_text(encoding="utf-8")
-    assert re.findall(r"<figcaption>(\w+)", page) == ["The", "Observed", "ROC", "Observed", "The"]
+        statcv.write_report(result, "styled.html")
+    page = Path("plain.html").read_text(encoding="utf-8")
+    assert page == Path("styled.html").read_text(encoding="utf-8")
     assert pyplot.get_fignums() == before
-    assert eval(code_blocks(page)[0], {"statcv": statcv, "data": ELECTION}).summary() == result.summary()
+    assert eval(code_blocks(page)[0], {"statcv": statcv, "data": AUTO}).summary() == result.summary()
 
 
 def test_tuning_and_plans_in_toml():

@@ -1,0 +1,92 @@
+"""The plots that every result has, each of one model's held-out predictions or of a table made from them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from statcv.base import checks
+from statcv.base.errors import StatcvError
+from statcv.render import plots
+from statcv.render.numbers import percent
+from statcv.results.follow_up.methods import FollowUp
+from statcv.results.follow_up.validated import Validated
+from statcv.results.predictions import curves
+
+SHARED = ("importance", "by", "calibration", "thresholds", "lift", "learning_curve", "folds")
+
+
+def checked(kind: str, own: tuple[str, ...], column: Any) -> str:
+    """The kind, if it is one of a result's ``own`` or a shared one, and has a column only if it needs one."""
+    kind = checks.one_of(kind, "kind of plot", (*own, *SHARED))
+    if kind == "by" and column is None:
+        raise StatcvError("kind='by' needs a column, as in plot(kind='by', column='region').")
+    if kind != "by" and column is not None:
+        raise StatcvError("column= is only for kind='by'. Leave it out.")
+    return kind
+
+
+def shared(result: FollowUp, kind: str, column: Any, ax: Any) -> Any:
+    if kind == "folds":
+        return result._info.plot_plan(ax)
+    model = result._winner
+    if kind == "importance":
+        return importance(result.importance(), model, ax)
+    if kind == "by":
+        return by(result.by(column), model, ax)
+    if kind == "calibration":
+        return calibration(result.calibration(), model, ax)
+    if kind == "learning_curve":
+        return plots.learning_curve(result.learning_curve(), metric=model.estimate.label, ax=ax)
+    table, observed = result.thresholds(), model.info.scorer.observed
+    draw = plots.lift if kind == "lift" else plots.thresholds
+    return draw(table, positive=f"“{observed.response.classes[observed.positive]}”", ax=ax)
+
+
+def importance(table: pd.DataFrame, model: Validated, ax: Any = None) -> Any:
+    if table.empty:
+        raise StatcvError("The model has no terms, so there is no importance to draw.")
+    xlabel = f"Worsening of {model.estimate.label} without the term, {_interval(model)}"
+    return plots.intervals(table, "diff", xlabel=xlabel, guide=(0.0, "no change"), ax=ax)
+
+
+def by(table: pd.DataFrame, model: Validated, ax: Any = None) -> Any:
+    """The line is pooled over the rows, as the segments are."""
+    xlabel = f"{model.estimate.label} by {table.index.name}, {_interval(model)}"
+    return plots.intervals(table, "estimate", xlabel=xlabel, guide=(model.estimate.pooled, "all rows"), ax=ax)
+
+
+def calibration(table: pd.DataFrame | Mapping[str, pd.DataFrame], model: Validated, ax: Any = None) -> Any:
+    """A curve for each of several models' tables, or for each class in one model's."""
+    scorer = model.info.scorer
+    response = scorer.observed.response
+    if not isinstance(table, pd.DataFrame):
+        tables = dict(table)
+    elif response.kind == "multiclass":
+        tables = {str(name): part for name, part in table.groupby(level=0, sort=False)}
+    else:
+        tables = {str(response.classes[scorer.observed.positive]) if response.classes else "model": table}
+    name = None if response.classes else response.name
+    return plots.calibration(tables, response=name, level=scorer.level, ax=ax)
+
+
+def predictions(model: Validated, ax: Any = None) -> Any:
+    scored, response = model.first_repeat, model.info.scorer.observed.response
+    if response.has_labels:
+        return confusion(model, ax)
+    name = response.name if response.trials is None else "share of successes"
+    return plots.observed_predicted(scored.y, scored.predicted, response=name, ax=ax)
+
+
+def confusion(model: Validated, ax: Any = None) -> Any:
+    return plots.confusion(model.confusion_matrix(), ax=ax)
+
+
+def roc(model: Validated, ax: Any = None) -> Any:
+    return plots.roc(curves(model.first_repeat), ax=ax)
+
+
+def _interval(model: Validated) -> str:
+    return f"with {percent(model.info.scorer.level)} interval"
