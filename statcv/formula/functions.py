@@ -23,6 +23,7 @@ from statcv.formula.factors import (
     relevel,
     with_levels,
 )
+from statcv.formula.restricted_splines import rcs
 
 _LONGEST_SEQUENCE = 10_000_000
 _TRUTH = {word: word[0] in "Tt" for word in ("TRUE", "True", "true", "T", "FALSE", "False", "false", "F")}
@@ -160,6 +161,8 @@ R: dict[str, Any] = {
     **{f.__name__: f for f in (c, seq, cut, quantile, sd, rank)},
     "poly": transforms.poly,
     "ns": transforms.ns,
+    "rcs": rcs,
+    "boxcox": transforms.boxcox,
     "scale": transforms.scale,
     "as.numeric": as_numeric,
     "as.integer": as_integer,
@@ -223,8 +226,10 @@ def takes_numbers(function: Any) -> bool:
     """Whether a function does arithmetic, so that truth values and dates must reach it as numbers."""
     if isinstance(function, np.ufunc) and not any("?" in types for types in function.types):
         return True  # it would compute on truth values in half precision
-    splines = (transforms.bs, transforms.ns, patsy.builtins.cr, patsy.builtins.cc)
-    return among(function, (*_MATHS.values(), *KEEP_SPAN, *splines, quantile, sd, R["var"]))
+    splines = (transforms.bs, transforms.ns, rcs, patsy.builtins.cr, patsy.builtins.cc)
+    return among(
+        function, (*_MATHS.values(), *KEEP_SPAN, *splines, transforms.boxcox, quantile, sd, R["var"])
+    )
 
 
 def is_stateful(function: Any) -> bool:

@@ -14,6 +14,7 @@ from statcv.data.frame import Rows
 from statcv.data.suspects import check_text
 from statcv.formula.binding import BoundFormula
 from statcv.formula.expression import Expression, Memory, Table
+from statcv.formula.transforms import BoxCox
 from statcv.formula.values import Levels, evaluate
 from statcv.numerics.families import Family
 from statcv.protocol.method import Method
@@ -83,6 +84,11 @@ def read_response(formula: BoundFormula, rows: Rows, sum_means_counts: bool) -> 
     if formula.is_sum and not sum_means_counts:
         raise StatcvError(
             f"The response {name} is ambiguous. Write I({name}) for a sum, or cbind() for counts."
+        )
+    if BoxCox in expression.stateful.values():
+        raise StatcvError(
+            f"The response {name} would get its own scale in each fold, so boxcox() is only for predictors. "
+            "Compare fixed transforms, such as 'log(y) ~ x' and 'sqrt(y) ~ x', with statcv.compare."
         )
     table = {key: rows.take(formula.columns[key]) for key in expression.columns}
     is_text = expression.bare_column and table[expression.code].text

@@ -1,4 +1,4 @@
-"""R's ``poly``, ``bs``, ``ns`` and ``scale``, as patsy stateful transforms.
+"""R's ``poly``, ``bs``, ``ns`` and ``scale``, and ``boxcox``, as patsy stateful transforms.
 
 Each learns its centres or knots from the rows it is first given, and applies them to any rows.
 """
@@ -16,9 +16,10 @@ from patsy import stateful_transform
 from statcv.base.arrays import Floats
 
 MOST_BASIS_COLUMNS = 500
+_POWERS = (-5, 5)
 
 
-class _Transform:
+class Transform:
     """A patsy stateful transform for data in one chunk. Subclasses define ``learn`` and ``transform``."""
 
     learn: Any
@@ -30,7 +31,7 @@ class _Transform:
         """Nothing is left to do after the one chunk."""
 
 
-def _vector(x: Any) -> Floats:
+def vector(x: Any) -> Floats:
     values = np.asarray(x, dtype=float)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
@@ -83,7 +84,7 @@ class _OrthogonalPowers:
         return columns[2:]
 
 
-class Poly(_Transform):
+class Poly(Transform):
     def learn(self, *args: Any, degree: Any = 1, raw: bool = False, simple: bool = False) -> None:
         numbers = [arg for arg in args if not np.ndim(arg)]
         if len(numbers) > 1:
@@ -138,7 +139,7 @@ def _within(x: Floats, boundary: Any) -> tuple[Floats, Floats]:
     return bounds, x[(x >= bounds[0]) & (x <= bounds[1])]
 
 
-class BSplines(_Transform):
+class BSplines(Transform):
     """B-splines that take patsy's arguments or R's. As in R, the end pieces go on beyond the boundary."""
 
     def learn(
@@ -156,7 +157,7 @@ class BSplines(_Transform):
     ) -> None:
         degree = count(degree, "the degree", 0)
         self.skipped = 0 if intercept or include_intercept else 1
-        bounds, inside = _within(_vector(x), Boundary_knots)
+        bounds, inside = _within(vector(x), Boundary_knots)
         bounds[0] = bounds[0] if lower_bound is None else lower_bound
         bounds[1] = bounds[1] if upper_bound is None else upper_bound
         least = degree + 1 - self.skipped
@@ -164,17 +165,17 @@ class BSplines(_Transform):
         self.basis = _b_splines(_knot_sequence(inside, size, knots, bounds, degree), degree)
 
     def transform(self, x: Any, *_: Any, **__: Any) -> Floats:
-        return self.basis(_vector(x))[:, self.skipped :]
+        return self.basis(vector(x))[:, self.skipped :]
 
 
-class NaturalSplines(_Transform):
+class NaturalSplines(Transform):
     """Cubic splines with no curvature at the boundary, and straight beyond it."""
 
     def learn(
         self, x: Any, df: Any = None, knots: Any = None, intercept: bool = False, Boundary_knots: Any = None
     ) -> None:
         self.skipped = 0 if intercept else 1
-        self.bounds, inside = _within(_vector(x), Boundary_knots)
+        self.bounds, inside = _within(vector(x), Boundary_knots)
         least = 2 - self.skipped
         size = 0 if df is None else count(df, "df", least) - least
         self.basis = _b_splines(_knot_sequence(inside, size, knots, self.bounds, 3), 3)
@@ -182,7 +183,7 @@ class NaturalSplines(_Transform):
         self.free = np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]
 
     def transform(self, x: Any, *_: Any, **__: Any) -> Floats:
-        x = _vector(x)
+        x = vector(x)
         inside = np.clip(x, *self.bounds)
         columns = self.basis(inside)
         beyond = x != inside
@@ -190,7 +191,7 @@ class NaturalSplines(_Transform):
         return columns[:, self.skipped :] @ self.free
 
 
-class Scale(_Transform):
+class Scale(Transform):
     def learn(
         self, x: Any, center: Any = True, scale: Any = True, ddof: int = 1, *, rescale: bool = True
     ) -> None:
@@ -205,6 +206,38 @@ class Scale(_Transform):
         return ((x if isinstance(x, pd.Series) else np.asarray(x)).astype(float) - self.centre) / self.spread
 
 
+class BoxCox(Transform):
+    """``(x^p - 1) / p``, with the power at which the training values are likeliest to be normal."""
+
+    def learn(self, x: Any) -> None:
+        from scipy.optimize import minimize_scalar
+
+        logs = _logs(x)
+        centred = logs - logs.mean()
+        if not np.ptp(logs):
+            raise ValueError("a power needs at least two distinct values")
+        # In units of the geometric mean the Jacobian is 1, so the likeliest power has the least variance.
+        self.power = minimize_scalar(
+            lambda power: np.log(np.var(_power(centred, power))), bounds=_POWERS, options={"xatol": 1e-10}
+        ).x
+        # Where x^p vanishes beside 1 the column would round to a constant, so it stays in those units.
+        self.log_unit = logs.mean() if self.power * logs.mean() < -10 else 0.0
+
+    def transform(self, x: Any) -> Floats:
+        return _power(_logs(x) - self.log_unit, self.power)
+
+
+def _logs(x: Any) -> Floats:
+    if (vector(x) <= 0).any():
+        raise ValueError("it needs values above zero, so add a constant, as in boxcox(x + 1)")
+    return np.log(vector(x))
+
+
+def _power(logs: Floats, power: float) -> Floats:
+    return np.expm1(power * logs) / power if power else logs
+
+
+boxcox = stateful_transform(BoxCox)
 poly = stateful_transform(Poly)
 bs = stateful_transform(BSplines)
 ns = stateful_transform(NaturalSplines)
