@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,28 +11,53 @@ import numpy as np
 import pandas as pd
 
 from statcv.base import checks
-from statcv.base.arrays import Floats
-from statcv.base.errors import StatcvError
+from statcv.base.arrays import Floats, Positions
+from statcv.base.errors import StatcvError, counted
 from statcv.data.column import Column, days
 from statcv.data.frame import Frame
 from statcv.folds.plan import Plan, Structure
 from statcv.folds.splits import Splits
 
-INNER_FOLDS = 5
+DEFAULT_FOLDS = INNER_FOLDS = 5
+_MOST_INNER_ORIGINS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Windows(Sequence):
+    """Training sets as stretches of the rows in time order, so that many take no more memory than one."""
+
+    order: Positions
+    starts: Positions
+    stops: Positions
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, fold: int) -> Positions:  # type: ignore[override]
+        return self.order[self.starts[fold] : self.stops[fold]]
 
 
 @dataclass(frozen=True, eq=False)
 class Forward(Plan):
     order: Any
-    k: int
+    k: int | None
     gap: int = 0
     window: int | None = None
+    initial: int | None = None
+    horizon: int | None = None
 
     def __post_init__(self) -> None:
-        checks.whole(self.k, "k", 1)
+        if self.k is not None:
+            checks.whole(self.k, "k", 1)
         checks.whole(self.gap, "gap, a number of distinct times,", 0)
-        if self.window is not None:
-            checks.whole(self.window, "window, a number of distinct times,", 1)
+        for name in ("window", "initial", "horizon"):
+            if getattr(self, name) is not None:
+                checks.whole(getattr(self, name), f"{name}, a number of distinct times,", 1)
+        if self.window and self.initial and self.window < self.initial:
+            raise StatcvError(
+                f"The first training window cannot have initial={self.initial} times if none may have more "
+                f"than window={self.window}. For a window of fixed length, make them equal."
+            )
 
     def column(self, frame: Frame) -> Column:
         if self.order is None:
@@ -43,30 +69,67 @@ class Forward(Plan):
         return self.column(frame).numbers("time")
 
     def inner(self, k: int | None) -> Plan:
-        return Forward(self.order, k or INNER_FOLDS, self.gap)
+        if self.horizon is None and self.k is not None:
+            return Forward(self.order, k or INNER_FOLDS, self.gap)
+        return _InnerOrigins(self.order, k, self.gap, horizon=self.horizon or 1)
+
+    def _blocks(self, count: int) -> tuple[int, int, int]:
+        """Among ``count`` times: the first that is held out, the number of blocks, and their length."""
+        if self.initial is None:
+            k = self.k or DEFAULT_FOLDS
+            size = self.horizon or count // (k + 1)
+            return count - k * size, k, size
+        start = self.initial + self.gap
+        size = self.horizon or ((count - start) // self.k if self.k else 1)
+        return start, self.k or (count - start) // size, size
+
+    def _too_few(self, count: int, k: int) -> StatcvError:
+        given = {name: value for name in ("initial", "horizon") if (value := getattr(self, name))}
+        folds = f"{k} forward folds" if self.k or not self.initial else "a forward fold"
+        settings = "".join(f", {name}={value}" for name, value in given.items())
+        names = ", ".join([*(["k"] if self.k or not self.initial else []), *given])
+        return StatcvError(
+            f"{count:,} distinct times are too few for {folds} with a gap of {self.gap}{settings}. "
+            f"Use a smaller {names} or gap."
+        )
 
     def _split(self, structure: Structure) -> Splits:
         assert structure.own is not None
         moment = pd.factorize(structure.own.values, sort=True)[0]
         count = int(moment.max()) + 1
-        size = count // (self.k + 1)
-        starts = count - size * np.arange(self.k, 0, -1) if size else np.zeros(1, int)
-        if starts[0] <= self.gap:
-            raise StatcvError(
-                f"{count:,} distinct times are too few for {self.k} forward folds with a gap of {self.gap}. "
-                "Use a smaller k or gap."
-            )
+        begin, k, size = self._blocks(count)
+        unused = count - begin - k * size
+        if min(k, size) < 1 or begin <= self.gap or unused < 0:
+            raise self._too_few(count, k)
+        starts = begin + size * np.arange(k)
         order = np.argsort(moment, kind="stable")
         first = np.searchsorted(moment[order], np.arange(count + 1))
         tests = [np.sort(order[first[start] : first[start + size]]) for start in starts]
-        trains = tuple(
-            order[first[max(0, stop - (self.window or stop))] : first[stop]] for stop in starts - self.gap
-        )
+        stops = starts - self.gap
+        trains = Windows(order, first[np.maximum(0, stops - (self.window or count))], first[stops])
         window = "expanding window" if self.window is None else f"sliding window of {self.window}"
         gap = f", gap of {self.gap}" if self.gap else ""
-        description = f"{self.k} forward by {structure.own.name}, {window}{gap}"
-        splits = Splits.from_lists(description, structure.n, tests, trains)
+        description = f"{k} forward by {structure.own.name}, {window}{gap}"
+        description += f", first trained on {counted(self.initial, 'time')}" if self.initial else ""
+        description += f", horizon of {size}" if self.initial or self.horizon else ""
+        description += f", leaving the last {counted(unused, 'time')} unused" if unused else ""
+        # A saved run lists each training set, unless it is told that they are windows.
+        is_rolling = self.initial or self.horizon
+        splits = Splits.from_lists(description, structure.n, tests, trains if is_rolling else tuple(trains))
         return replace(splits, units=moment[splits.held], unit="time")
+
+
+class _InnerOrigins(Forward):
+    """Folds that predict as far as the run's do, or as far as a short training set allows.
+
+    Unless ``k`` is given they cover its later half, since a few short blocks would choose at random.
+    """
+
+    def _blocks(self, count: int) -> tuple[int, int, int]:
+        assert self.horizon is not None
+        k = self.k or min(max(count // (2 * self.horizon), 2), _MOST_INNER_ORIGINS)
+        size = min(self.horizon, (count - self.gap) // (k + 1))
+        return count - k * size, k, size
 
 
 def _as_numbers(column: Column) -> Any:
@@ -88,23 +151,37 @@ def _as_numbers(column: Column) -> Any:
         ) from None
 
 
-def forward(time: Any = None, k: int = 5, gap: int = 0, window: int | None = None) -> Plan:
+def forward(
+    time: Any = None,
+    k: int | None = None,
+    gap: int = 0,
+    window: int | None = None,
+    *,
+    initial: int | None = None,
+    horizon: int | None = None,
+) -> Plan:
     """Folds that train on the past and hold out what follows.
 
-    The distinct times are cut into ``k + 1`` blocks, and each of the last ``k`` is held out in turn.
-    Rows may be in any order, and rows with the same time stay together. Standard errors allow for
-    serial dependence.
+    By default the distinct times are cut into ``k + 1`` blocks, and each of the last ``k`` is held out
+    in turn. Held-out blocks never overlap. Rows may be in any order, and rows with the same time stay
+    together. Standard errors allow for serial dependence.
 
     Parameters
     ----------
     time : str or array, optional
         A column of dates or numbers. Without it, the order of the rows.
-    k : int
-        The number of folds.
+    k : int, optional
+        The number of folds: by default 5, or with ``initial`` as many as fit.
     gap : int
         The number of distinct times left out between the training rows and the held-out rows.
     window : int, optional
         Train on only this many of the latest distinct times. By default the window expands.
+    initial : int, optional
+        The number of distinct times in the first training window. The held-out blocks follow it, after
+        the gap. Without it, they end at the last time.
+    horizon : int, optional
+        The number of distinct times that each fold holds out. With ``initial`` the default is 1, or if
+        ``k`` is given an equal share of the later times.
 
     Examples
     --------
@@ -113,5 +190,9 @@ def forward(time: Any = None, k: int = 5, gap: int = 0, window: int | None = Non
     >>> plan = statcv.folds.forward(time="date", k=3)
     >>> statcv.cv("inflation ~ inflation.shift(1)", macro, folds=plan).scores["n_train"].tolist()
     [52, 102, 152]
+    >>> plan = statcv.folds.forward(time="date", initial=180, horizon=8)
+    >>> statcv.cv("inflation ~ unemployment", macro, folds=plan).scores["n_train"].tolist()
+    [180, 188]
     """
-    return Forward(copy.copy(time), k, gap, window)
+    k = DEFAULT_FOLDS if k is None and initial is None else k
+    return Forward(copy.copy(time), k, gap, window, initial, horizon)

@@ -49,7 +49,7 @@ class Splits:
     bounds: Positions
     repeat: Codes
     labels: Any
-    trains: tuple[Positions, ...] | None = None
+    trains: Sequence[Positions] | None = None
     units: Codes | None = None
     """The group, time or row of each held-out entry. It is None if a repeat's entries are independent."""
     unit: str = "row"

@@ -31,7 +31,7 @@ def _keywords(function: Callable[..., Any]) -> list[str]:
 
 
 MODEL_KEYS = tuple(dict.fromkeys(name for maker in MAKERS.values() for name in _keywords(maker)))
-PLAN_KEYS = ("plan", "test_size", "splits", "time", "gap", "window")
+PLAN_KEYS = ("plan", "test_size", "splits", "time", "gap", "window", "initial", "horizon")
 READ_KEYS = tuple(_keywords(read))
 
 

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from statcv.base.arrays import Positions
+from statcv.folds.by_time import Windows
 from statcv.folds.splits import Splits
 from statcv.metrics.scored import Observed
 from statcv.metrics.scoring import Scorer
@@ -87,10 +91,26 @@ def _write_splits(splits: Splits) -> Json:
         "label": write_value(splits.labels),
         "size": splits.sizes.tolist(),
         "held_out": splits.held.tolist(),
-        "training": None if splits.trains is None else [train.tolist() for train in splits.trains],
+        "training": optional(_write_trains, splits.trains),
         "unit": splits.unit,
         "units": optional(np.ndarray.tolist, splits.units),
     }
+
+
+def _write_trains(trains: Sequence[Positions]) -> Json:
+    if isinstance(trains, Windows):
+        return {
+            "order": trains.order.tolist(),
+            "start": trains.starts.tolist(),
+            "stop": trains.stops.tolist(),
+        }
+    return [train.tolist() for train in trains]
+
+
+def _read_trains(written: Json) -> Sequence[Positions]:
+    if isinstance(written, dict):
+        return Windows(*(read_positions(written[key]) for key in ("order", "start", "stop")))
+    return tuple(map(read_positions, written))
 
 
 def _read_splits(written: Json, n: int) -> Splits:
@@ -101,7 +121,7 @@ def _read_splits(written: Json, n: int) -> Splits:
         bounds=np.cumsum([0, *written["size"]]),
         repeat=read_positions(written["repeat"]),
         labels=read_value(written["label"]),
-        trains=optional(lambda trains: tuple(map(read_positions, trains)), written["training"]),
+        trains=optional(_read_trains, written["training"]),
         units=optional(read_positions, written["units"]),
         unit=written["unit"],
     )

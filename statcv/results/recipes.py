@@ -82,6 +82,7 @@ class _Writer:
             }
         if type(value) is Forward:
             given = {"time": value.order, "k": value.k, "gap": value.gap, "window": value.window}
+            given |= {"initial": value.initial, "horizon": value.horizon}
             return {"plan": "forward", **self.arguments(given)}
         return write_argument(self._by_position(value) if isinstance(value, pd.Series) else value)
 
