@@ -91,6 +91,13 @@ folds = _section(
     ("--time", str, "COLUMN", "Forward folds in this column's order; --k of them [5]."),
     ("--gap", int, "N", "Distinct times left out before each forward fold [0]."),
     ("--window", int, "N", "Train on only the latest N distinct times."),
+    (
+        "--initial",
+        int,
+        "N",
+        "Distinct times in the first training window; without --k, every origin is used.",
+    ),
+    ("--horizon", int, "N", "Distinct times that each forward fold holds out."),
 )
 scoring = _section(
     "Scoring",
@@ -112,6 +119,7 @@ scoring = _section(
     ("--threshold", float, "P", "Predict the positive class above this probability [0.5]."),
     ("--positive", str, "LABEL", "The positive class [the second]."),
     ("--level", float, "P", "The confidence level [0.95]."),
+    ("--missing", str, "NAME", "For missing predictors: drop (default), or fill by median or iterative."),
     ("--unseen", str, "NAME", "For a level that the training rows lack: average (default) or error."),
     ("--engine", str, "NAME", "auto (default) takes exact shortcuts; refit never does."),
 )

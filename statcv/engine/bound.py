@@ -83,6 +83,8 @@ class SingleModel(BoundModel):
             fitted = method.fit(training, control)
         if lacking := tuple(repr(label) for code, label in enumerate(classes) if code not in present):
             fitted.diagnostics = (*fitted.diagnostics, Diagnostic(_LACKING, items=lacking))
+        if imputation := encoded.columns.imputation:
+            fitted.diagnostics = (*fitted.diagnostics, *imputation.diagnostics)
         if fitted.terms is not None:
             encoded = encoded.with_terms(fitted.terms)
         return FoldFit(FittedModel(encoded.columns, fitted), self.frame, encoded)
@@ -145,4 +147,4 @@ def bind(model: Model, request: Request) -> Binding[BoundModel]:
             frequencies=frame.frequencies,
         )
 
-    return Binding(binding.columns, build)
+    return Binding(binding.columns, build, binding.optional)

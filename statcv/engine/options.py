@@ -18,6 +18,7 @@ from statcv.base.portable import Portable
 from statcv.folds.given import Labelled, Splitter
 from statcv.folds.k_fold import KFold, LeaveOneOut
 from statcv.folds.plan import Plan
+from statcv.formula.missing import Imputer, read_missing
 
 DEFAULT_FOLDS = 10
 Verb = TypeVar("Verb", bound=Callable[..., object])
@@ -40,6 +41,7 @@ class Keywords(TypedDict, total=False):
     threshold: float | None
     positive: Any
     level: float
+    missing: str | Imputer
     unseen: str
     engine: str
     n_jobs: int
@@ -62,6 +64,7 @@ class Options(Portable):
     threshold: float | None = None
     positive: Any = None
     level: float = 0.95
+    missing: str | Imputer = "drop"
     unseen: str = "average"
     engine: str = "auto"
     n_jobs: int = 1
@@ -84,6 +87,7 @@ class Options(Portable):
             repeats=checks.whole(values["repeats"], "repeats", 1, 10_000),
             aggregate=checks.one_of(values["aggregate"], "value for aggregate", ("folds", "pooled")),
             level=checks.real(values["level"], "level", 0, 1, ends=False),
+            missing=read_missing(values["missing"]),
             unseen=checks.one_of(values["unseen"], "value for unseen", ("average", "error")),
             engine=checks.one_of(values["engine"], "engine", ("auto", "refit")),
             n_jobs=checks.whole(1 if values["n_jobs"] is None else values["n_jobs"], "n_jobs", -1024),

@@ -25,6 +25,7 @@ from statcv.engine.suitability import check_provided, check_suited
 from statcv.folds.given import sorted_codes
 from statcv.folds.plan import Plan, Structure
 from statcv.formula.design import read_vector
+from statcv.formula.missing import Missing
 from statcv.formula.model_frame import Request
 from statcv.metrics.custom import read_metrics
 from statcv.metrics.scoring import Scorer
@@ -64,7 +65,8 @@ def prepare(models: Mapping[str, Model], data: object, options: Options) -> Run:
     frame = Frame(data)
     extras = _extra_columns(frame, plan, options)
     reserved = frozenset(column.name for role, column in extras.items() if role != "stratify")
-    request = Request(frame, reserved, plan.time(frame), options.unseen == "error")
+    missing = Missing(options.missing, options.seed)
+    request = Request(frame, reserved, plan.time(frame), options.unseen == "error", missing)
     failures: dict[str, StatcvError] = {}
     with quietly():
         bindings = each(models, lambda model: bind(model, request), failures)
@@ -77,6 +79,8 @@ def prepare(models: Mapping[str, Model], data: object, options: Options) -> Run:
             if len(bound) == len(bindings):
                 break
             bindings = {name: bindings[name] for name in bound}
+    optional = [pair for binding in bindings.values() for pair in binding.optional]
+    columns += [column for column, _ in optional]
     bound = on_one_scale(bound, options.scale)
     response = shared_response(list(bound.values()))
     frequencies, doubts = shared_frequencies(bound)
@@ -102,7 +106,12 @@ def prepare(models: Mapping[str, Model], data: object, options: Options) -> Run:
     )
     scorer, notes = (
         scoring.scorer(response, splits),
-        [*frame.notes, *_dropped(frame.n - rows.n, lacking, len(bound)), *doubts],
+        [
+            *frame.notes,
+            *_dropped(frame.n - rows.n, lacking, len(bound)),
+            *missing.notes(optional, rows),
+            *doubts,
+        ],
     )
     return Run(
         dict(models), bound, failures, scorer, control, columns, frame.n, rows.kept, notes, frame.names

@@ -21,6 +21,7 @@ _SETS: dict[str, dict[str, Any]] = {
     "grunfeld": {},
     "macro": {"parse_dates": ["date"]},
     "penguins": {},
+    "pima": {},
     "visits": {},
 }
 
@@ -37,7 +38,7 @@ def names() -> list[str]:
     --------
     >>> from statcv.files import datasets
     >>> datasets.names()
-    ['auto', 'election', 'grunfeld', 'macro', 'penguins', 'visits']
+    ['auto', 'election', 'grunfeld', 'macro', 'penguins', 'pima', 'visits']
     """
     return list(_SETS)
 
@@ -49,8 +50,8 @@ def load(name: str) -> pd.DataFrame:
     ----------
     name : str
         ``"auto"`` (fuel use of cars), ``"election"`` (two classes), ``"grunfeld"`` (groups),
-        ``"macro"`` (time order), ``"penguins"`` (three classes, missing values) or
-        ``"visits"`` (overdispersed counts).
+        ``"macro"`` (time order), ``"penguins"`` (three classes, missing values),
+        ``"pima"`` (a diagnosis, missing predictors) or ``"visits"`` (overdispersed counts).
 
     Returns
     -------

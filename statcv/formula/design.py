@@ -16,7 +16,8 @@ from statcv.data.frame import Rows
 from statcv.data.suspects import check_text
 from statcv.formula.expression import Expression, Memory, Table
 from statcv.formula.layout import Layout, check_contrasts, check_size
-from statcv.formula.values import Levels, Numbers, Value, evaluate
+from statcv.formula.missing import Missing
+from statcv.formula.values import Levels, Numbers, Value, evaluate, evaluate_around_gaps
 from statcv.protocol.training import Term
 
 _MANY_ROWS, _FEW_ROWS = 20_000, 1_000
@@ -50,6 +51,11 @@ class RightSide:
     response_columns: tuple[str, ...]
     coding: str
     refuse_unseen: bool
+    missing: Missing
+    optional: dict[str, str]
+    """The kind of each column that may have missing values, by key."""
+    gaps: frozenset[str] = frozenset()
+    """The keys of the columns that do have some in the rows of the run."""
     layouts: dict[object, Layout] = field(default_factory=dict)
 
     @property
@@ -64,13 +70,13 @@ class RightSide:
     @property
     def is_fixed(self) -> bool:
         """Whether every training set that has all the levels gives the same columns."""
-        return not any(factor.stateful for factor in self.factors)
+        return not self.gaps and not any(factor.stateful for factor in self.factors)
 
     @property
     def has_fixed_span(self) -> bool:
         """Whether those columns at least span the same space, which is all an unpenalised fit depends on."""
         present = {frozenset(term) for term in self.terms}
-        return all(
+        return not self.gaps and all(
             position in self.keeps_span and frozenset(term) - {position} in present
             for term in self.terms
             for position in term
@@ -92,7 +98,7 @@ class RightSide:
     def checked_values(self, table: Table, rows: Rows) -> tuple[dict[int, Value], list[Note]]:
         """Evaluate every factor on all the rows of a run, and refuse a design that cannot be built."""
         texts = [table[f.code] for f in self.factors if f.bare_column and table[f.code].text]
-        notes = [note for column in texts for note in check_text(column, rows)]
+        notes = [note for column in texts for note in _text_doubts(column, rows)]
         self._check_bases(table, rows)
         values = {place: _shared_value(factor, table, rows) for place, factor in enumerate(self.factors)}
         check_size(self.terms, self.names, values, rows.n)
@@ -114,10 +120,18 @@ class RightSide:
                 values[place] = _shared_value(factor, table, rows)
                 continue
             try:
-                values[place] = evaluate(factor, {k: table[k].take(few) for k in factor.columns}, Memory())
+                part = {key: table[key].take(few) for key in factor.columns}
+                values[place] = evaluate_around_gaps(factor, part, Memory())
             except StatcvError:  # these rows may have too few distinct values; all the rows will decide
                 return
         check_size(self.terms, self.names, values, rows.n)
+
+
+def _text_doubts(column: Column, rows: Rows) -> list[Note]:
+    if column.missing.any():
+        present = np.flatnonzero(~column.missing)
+        column, rows = column.take(present), Rows(rows.frame, rows.kept[present])
+    return check_text(column, rows)
 
 
 def _shared_value(factor: Expression, table: Table, rows: Rows) -> Value:
@@ -126,7 +140,7 @@ def _shared_value(factor: Expression, table: Table, rows: Rows) -> Value:
     key = (factor.code, *sorted((name, id(value)) for name, value in inputs.items()))
     if key not in rows.shared:
         # The inputs are kept so that their ids stay theirs.
-        rows.shared[key] = evaluate(factor, table, Memory(), rows), inputs
+        rows.shared[key] = evaluate_around_gaps(factor, table, Memory(), rows), inputs
     return rows.shared[key][0]
 
 

@@ -1,4 +1,4 @@
-"""Knots, centres and levels estimated from the training rows, and the matrices they give for any rows."""
+"""Imputations, knots, centres and levels learned from the training rows, and the matrices they give."""
 
 from __future__ import annotations
 
@@ -16,8 +16,9 @@ from statcv.data.frame import Frame, complete_rows
 from statcv.folds.counts import MOST_EXPANDED
 from statcv.formula.design import Design, RightSide
 from statcv.formula.expression import Memory
+from statcv.formula.imputation import Imputation, check_observed, with_filled
 from statcv.formula.layout import Block, Layout, lay_out
-from statcv.formula.values import Levels, Numbers, Value, evaluate
+from statcv.formula.values import Levels, Numbers, Value, evaluate_around_gaps
 from statcv.protocol.training import Factor, Term
 
 _UNSEEN = (
@@ -28,10 +29,16 @@ _LAYOUTS_KEPT = 4
 
 
 def _expanded(rows: Positions, frequencies: Floats | None) -> Positions:
-    """Each row as often as it occurs, so that knots are those of the expanded table, or of a scale model of it."""
+    """Each row as often as it occurs, to learn from the expanded table or from a scale model of it."""
     if frequencies is None or (frequencies % 1).any():
         return rows
     return np.repeat(rows, np.ceil(frequencies * min(1, MOST_EXPANDED / frequencies.sum())).astype(int))
+
+
+def _filled(design: Design, imputation: Imputation) -> Design:
+    table = imputation.filled(design.table)
+    data = None if design.data is None else with_filled(design.data, design.table, table)
+    return replace(design, table=table, data=data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,38 +50,46 @@ class Encoder:
     forms: dict[int, Value]
     shares: dict[int, dict[object, float]]
     """The frequency of each training level, for each categorical factor."""
+    imputation: Imputation | None
 
     @classmethod
     def learn(
         cls, right_side: RightSide, design: Design, train: Positions, frequencies: Floats | None
     ) -> tuple[Encoder, Design]:
         """Learn from the rows ``train`` alone. Also returns the design with what was learned applied."""
-        values, memory, shares = (
-            dict(design.values),
-            Memory(train if right_side.is_fixed else _expanded(train, frequencies)),
-            {},
-        )
+        missing, imputation = right_side.missing, None
+        expanded = train if right_side.is_fixed and not missing.fills else _expanded(train, frequencies)
+        for key in sorted(right_side.gaps):
+            check_observed(design.table[key], train, "training row")
+        if missing.fills:
+            imputation = Imputation.learn(
+                missing, right_side.optional, design.table, train, frequencies, expanded
+            )
+            design = _filled(design, imputation)
+        values, memory, shares = dict(design.values), Memory(expanded), {}
         for position in values:
-            if right_side.factors[position].stateful:
-                values[position] = evaluate(right_side.factors[position], design.table, memory)
+            factor = right_side.factors[position]
+            if factor.stateful or (missing.fills and right_side.gaps.intersection(factor.columns)):
+                values[position] = evaluate_around_gaps(factor, design.table, memory)
             if isinstance(value := values[position], Levels):
-                counts = np.bincount(value.codes[train], frequencies)
+                counts = np.bincount(value.codes[train] + 1, frequencies)[1:]  # the first counts the gaps
                 total = counts.sum()
                 shares[position] = {value.levels[j]: counts[j] / total for j in np.flatnonzero(counts)}
         forms: dict[int, Value] = {
             p: replace(v, codes=np.arange(0)) if isinstance(v, Levels) else Numbers(v.columns[:, :0].copy())
             for p, v in values.items()
         }
-        return cls(right_side, replace(memory, train=None), forms, shares), replace(design, values=values)
+        encoder = cls(right_side, replace(memory, train=None), forms, shares, imputation)
+        return encoder, replace(design, values=values)
 
     def with_terms(self, terms: Sequence[Term]) -> Encoder:
         side = self.right_side.with_terms(terms)
         used = side.used
         shares = {position: self.shares[position] for position in used if position in self.shares}
-        return Encoder(side, self.memory, {position: self.forms[position] for position in used}, shares)
+        return replace(self, right_side=side, forms={p: self.forms[p] for p in used}, shares=shares)
 
     def new_design(self, frame: Frame) -> tuple[Design, Positions]:
-        """The design of the complete rows of new data, and the positions of those rows."""
+        """The design of the rows of new data that are complete or may have gaps, and their positions."""
         side = self.right_side
         if side.fixed_to_rows:
             raise StatcvError(
@@ -84,6 +99,8 @@ class Encoder:
         keys = {
             key for each in (*(side.factors[p] for p in side.used), *side.offsets) for key in each.columns
         }
+        if self.imputation and self.imputation.imputer is not None:
+            keys |= side.optional.keys()  # it also reads the predictors that a selection left out
         columns = {key: frame.column(side.column_names[key], " in the new data") for key in sorted(keys)}
         for role, name in side.offset_columns.items():
             if name is None:
@@ -91,9 +108,14 @@ class Encoder:
                     f"The {role} was given as values, so new rows have none. Give it as a column name."
                 )
             columns[role] = frame.column(name, " in the new data")
-        rows, _ = complete_rows(frame, list(columns.values()))
+        rows, _ = complete_rows(frame, [c for key, c in columns.items() if key not in side.optional])
         table = {key: rows.take(columns[key]) for key in keys}
-        values = {p: evaluate(side.factors[p], table, self.memory, rows) for p in self.forms}
+        design = side.design(table, {}, columns, rows)
+        design = _filled(design, self.imputation) if self.imputation else design
+        values = {
+            p: evaluate_around_gaps(side.factors[p], design.table, self.memory, rows, form)
+            for p, form in self.forms.items()
+        }
         for position, value in values.items():
             if type(value) is not type(self.forms[position]):
                 was = "labels" if position in self.shares else "numbers"
@@ -101,7 +123,7 @@ class Encoder:
                     f"{side.factors[position].name} held {was} when the model was fitted, but not in the "
                     "new data. Convert the column."
                 )
-        return side.design(table, values, columns, rows), rows.kept
+        return replace(design, values=values), rows.kept
 
     @cached_property
     def layout(self) -> Layout:
@@ -214,9 +236,11 @@ class EncodedRows:
             place = {level: row for row, level in enumerate(shares)}
             average = np.fromiter(shares.values(), float) @ contrast
             contrast = np.vstack([contrast, average])[[place.get(level, -1) for level in value.levels]]
-        return np.take(
-            np.ascontiguousarray(contrast.T, dtype=float), value.codes[rows], axis=1, out=out, mode="clip"
-        )
+        codes = value.codes[rows]
+        coded = np.take(np.ascontiguousarray(contrast.T, dtype=float), codes, axis=1, out=out, mode="clip")
+        if self.columns.right_side.optional:
+            coded[:, codes < 0] = np.nan
+        return coded
 
     def unseen_levels(self) -> list[Diagnostic]:
         """A diagnostic for each factor that has levels here which the training rows lack."""
@@ -226,7 +250,9 @@ class EncodedRows:
             if not isinstance(value, Levels) or value.levels == tuple(shares):
                 continue
             codes = value.codes[self.rows]
-            hit = np.flatnonzero(np.array([level not in shares for level in value.levels])[codes])
+            hit = np.flatnonzero(
+                np.array([level not in shares for level in value.levels])[codes] & (codes >= 0)
+            )
             levels = tuple(repr(value.levels[code]) for code in np.unique(codes[hit]))
             if levels and side.refuse_unseen:
                 raise StatcvError(

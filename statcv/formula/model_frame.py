@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -17,6 +17,8 @@ from statcv.folds.splits import Subset
 from statcv.formula.binding import BoundFormula, bind
 from statcv.formula.design import Design, RightSide, read_vector
 from statcv.formula.encoder import EncodedRows, Encoder
+from statcv.formula.imputation import check_observed
+from statcv.formula.missing import Missing, predictor_kinds
 from statcv.formula.model import FormulaModel, short
 from statcv.formula.response import check_range, interpreted, read_response
 from statcv.formula.source import is_constant
@@ -26,6 +28,10 @@ from statcv.protocol.training import Training
 
 Built = TypeVar("Built")
 _OFFSETS = ("offset", "exposure")
+_COULD_KEEP = Note(
+    "Rows with a missing predictor were dropped before the estimator saw them, although it can take missing "
+    'values. To hand them to it, use missing="keep".'
+)
 
 
 @dataclass(frozen=True)
@@ -36,14 +42,19 @@ class Request:
     reserved: frozenset[str]
     time: Floats | None
     refuse_unseen: bool
+    missing: Missing = field(default_factory=Missing)
 
 
 @dataclass(frozen=True)
 class Binding(Generic[Built]):
-    """The columns that a model needs, and what to build once the complete rows are known."""
+    """The columns that must be complete for a model, and what to build once the complete rows are known.
+
+    ``optional`` has the columns that it uses but that may have gaps, each with its kind.
+    """
 
     columns: list[Column]
     build: Callable[[Rows], Built]
+    optional: list[tuple[Column, str]]
 
 
 @dataclass(frozen=True)
@@ -84,7 +95,7 @@ class ModelFrame:
         return self.with_response(self.training_rows(train))
 
     def with_response(self, encoded: EncodedRows) -> Training:
-        rows, data, frequencies = encoded.rows, self.design.data, encoded.frequencies
+        rows, data, frequencies = encoded.rows, encoded.design.data, encoded.frequencies
         weights = _at(self.weights, rows)
         if frequencies is not None:
             weights = frequencies if weights is None else weights * frequencies
@@ -116,6 +127,8 @@ def bind_frame(model: FormulaModel, request: Request) -> Binding[tuple[ModelFram
     carried = [name for role, name in named.items() if role in _OFFSETS]
     formula = bind(model.formula, request.frame, {*request.reserved, *named.values()}, request.time, carried)
     predictors = {key for factor in formula.factors for key in factor.columns}
+    kinds = predictor_kinds(formula, request.frame.positions)
+    optional = {} if request.missing.how == "drop" else kinds
     right_side = RightSide(
         formula.terms,
         formula.factors,
@@ -130,9 +143,23 @@ def bind_frame(model: FormulaModel, request: Request) -> Binding[tuple[ModelFram
         ),
         coding=model.method.coding,
         refuse_unseen=request.refuse_unseen,
+        missing=request.missing,
+        optional=optional,
     )
-    columns = [*formula.columns.values(), *vectors.values()]
-    return Binding(columns, lambda rows: _build(model, formula, right_side, vectors, rows))
+    if not optional and _loses_rows(formula, kinds) and model.method.takes_missing:
+        formula = replace(formula, notes=(*formula.notes, _COULD_KEEP))
+    return Binding(
+        [*(column for key, column in formula.columns.items() if key not in optional), *vectors.values()],
+        lambda rows: _build(model, formula, right_side, vectors, rows),
+        [(formula.columns[key], kind) for key, kind in optional.items()],
+    )
+
+
+def _loses_rows(formula: BoundFormula, predictors: Collection[str]) -> bool:
+    """Whether some rows lack nothing but ``predictors``."""
+    lacking = {key: column.missing for key, column in formula.columns.items() if column.missing.any()}
+    others = np.any([absent for key, absent in lacking.items() if key not in predictors], axis=0)
+    return any((absent & ~others).any() for absent in lacking.values())
 
 
 def _build(
@@ -149,6 +176,14 @@ def _build(
     given = [*vectors, *(["offset"] if formula.offsets else [])]
     _check_accepted(model.kind, method, response, given, bool(side.used))
     table = {key: rows.take(column) for key, column in formula.columns.items()}
+    side = replace(side, gaps=frozenset(key for key in side.optional if table[key].missing.any()))
+    if side.missing.how == "keep" and side.used and method.takes_missing is False:
+        raise StatcvError(
+            f"{method.name or model.kind} cannot take missing values, so missing='keep' cannot apply. Fill "
+            "them with missing='median', or use statcv.estimator with a pipeline that has an imputer."
+        )
+    for key in sorted(side.gaps):
+        check_observed(table[key], slice(None), "row")
     values, doubts = ({}, []) if side.coding == "none" else side.checked_values(table, rows)
     sources = formula.response.columns
     frame = ModelFrame(

@@ -27,7 +27,10 @@ _R_FUNCTIONS = {
     "s": "For a smooth, use ns(x, df), bs(x, df) or cr(x, df).",
     "lag": "Use x.shift(1), with folds=statcv.folds.forward(time=...).",
     "diff": "Use x.diff(), with folds=statcv.folds.forward(time=...).",
-    "is.na": "Incomplete rows are dropped first, so make the indicator a column and fill in the gaps.",
+    "is.na": (
+        "Missing values are dropped or filled before any term is computed. Make the indicator a column, "
+        "as in data['no_x'] = data['x'].isna(), and keep the incomplete rows with missing='median'."
+    ),
 }
 _WORDS = {"&": "and", "|": "or"}
 

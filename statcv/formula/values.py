@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,10 @@ class Numbers:
 
 @dataclass(frozen=True, eq=False)
 class Levels(Portable):
-    """A categorical factor's values. ``levels`` are those that occur; ``declared`` includes unused ones."""
+    """A categorical factor's values. ``levels`` are those that occur; ``declared`` includes unused ones.
+
+    The code of a missing value is -1.
+    """
 
     codes: Codes
     levels: tuple[Any, ...]
@@ -47,6 +50,36 @@ def evaluate(expression: Expression, table: Table, memory: Memory, rows: Rows | 
         raise
     except (ValueError, TypeError, MemoryError) as error:
         raise expression.failure(error, table) from error
+
+
+def evaluate_around_gaps(
+    expression: Expression, table: Table, memory: Memory, rows: Rows | None = None, form: Value | None = None
+) -> Value:
+    """Evaluate a factor on the rows that have all its columns, and leave it missing in the others.
+
+    ``form`` is its value on no rows, which is needed if no row has them all.
+    """
+    gaps = [table[key].missing for key in expression.columns if table[key].missing.any()]
+    if not gaps:
+        return evaluate(expression, table, memory, rows)
+    is_present = ~np.any(gaps, axis=0)
+    present, train = np.flatnonzero(is_present), memory.train
+    among = Memory(
+        None if train is None else np.searchsorted(present, train[is_present[train]]), memory.learned
+    )
+    if len(present if among.train is None else among.train):
+        part = {key: table[key].take(present) for key in expression.columns}
+        form = evaluate(expression, part, among, rows and Rows(rows.frame, rows.kept[present]))
+        memory.learned = among.learned
+    elif form is None:
+        raise StatcvError(f"No row has all the columns of the term {expression.name}. Leave it out.")
+    if isinstance(form, Levels):
+        codes = np.full(len(is_present), -1)
+        codes[present] = form.codes
+        return replace(form, codes=codes)
+    columns = np.full((len(form.columns), len(is_present)), np.nan)
+    columns[:, present] = form.columns
+    return Numbers(columns)
 
 
 def _checked(expression: Expression, raw: Any, table: Table) -> Value:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statcv.base import foreign
 from statcv.base.arrays import Floats
 from statcv.base.errors import FitError, StatcvError, counted, listing
 from statcv.formula.model import formula_model
-from statcv.models import foreign
 from statcv.protocol.method import ANY_RESPONSE, FitControl, Fitted, Method
 from statcv.protocol.model import Model
 from statcv.protocol.prediction import Prediction
@@ -28,6 +28,10 @@ class Custom(Method):
     predictor: Callable[[Any, pd.DataFrame], object]
 
     responses, coding = ANY_RESPONSE, "none"
+
+    @property
+    def takes_missing(self) -> None:
+        return None
 
     def title(self, response: Response) -> str:
         return "custom model"
@@ -109,8 +113,8 @@ def custom(
     Parameters
     ----------
     formula : str
-        It gives the response, and the columns that must be complete. As in a bare formula, text and
-        0/1 are classes.
+        It gives the response, and the columns that must be complete, or that ``missing=`` fills. As in
+        a bare formula, text and 0/1 are classes.
     fit : callable
         ``fit(train)`` gets the training rows as a DataFrame, with all the data's columns and in the
         data's order. It may return anything.

@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from statcv.base import foreign
 from statcv.base.arrays import Floats
 from statcv.base.errors import FitError, StatcvError, without_addresses
 from statcv.formula.model import formula_model
-from statcv.models import foreign
 from statcv.protocol.method import FitControl, Fitted, Method
 from statcv.protocol.model import Model
 from statcv.protocol.prediction import Prediction
@@ -31,6 +31,21 @@ class Estimator(Method):
         from sklearn.base import is_classifier
 
         return frozenset({"binary", "multiclass"} if is_classifier(self.estimator) else {"numeric"})
+
+    @property
+    def takes_missing(self) -> bool | None:
+        from sklearn.utils import get_tags
+
+        parts = [part for part in foreign.parts(self.estimator) if hasattr(part, "fit")]
+        for part in parts:
+            # A scaler also allows NaN, but only passes it on.
+            is_last = (
+                hasattr(part, "predict") and hasattr(part, "__sklearn_tags__") and not hasattr(part, "steps")
+            )
+            if type(part).__name__.endswith("Imputer") or (is_last and get_tags(part).input_tags.allow_nan):
+                return True
+        is_known = all(type(p).__module__.startswith("sklearn.") and not hasattr(p, "func") for p in parts)
+        return False if is_known else None
 
     @property
     def _steps(self) -> list[Any]:

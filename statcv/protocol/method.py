@@ -94,6 +94,11 @@ class Method(ABC):
         return frozenset()
 
     @property
+    def takes_missing(self) -> bool | None:
+        """Whether its predictors may hold NaN, or None if only trying will tell."""
+        return False
+
+    @property
     def name(self) -> str:
         """Its name in tables, if that is not the name of its function."""
         return ""

@@ -62,6 +62,7 @@ def _design(result: CVResult | Comparison | TuneResult) -> list[str]:
         f"It used {counted(result.n, 'row')}{left_out} (folds: {splits.description}).",
         "Each fit used the training rows of its fold, and was scored on the held-out rows.",
     ]
+    said += [note.text for note in result._notes if note.code == "missing"][:1]
     if any(note.code == "smearing" for note in result._notes):
         said.append(
             f"Predictions of a transformed response were returned to the scale of {response.name} by Duan's "

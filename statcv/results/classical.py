@@ -62,6 +62,7 @@ class FullFit:
         self.family, self.kind, self.fitted = model.family, likelihood_kind(model), fitted
         self.rows, self.train, self.y = fit.encoded.rows, fit.train, model.frame.response.y
         self.likelihood, self.size = fitted.likelihood(self.train), int(fit.fitted.df(self.train))
+        self.is_imputed = bool(model.frame.right_side.gaps)
         self.residual_df = self.train.count - self.size
         self.transform = model.rescaling.transform if model.rescaling else _UNCHANGED
         # By row, as a density of the response that all the models share.
@@ -163,7 +164,9 @@ def relation(a: FullFit | None, b: FullFit | None) -> str:
     with quietly():
         if small.has_family_of(large) and small.has_span_within(large):
             return "same" if small.size == large.size else "nested"
-        return "undecided" if _is_limit_of(a, b) or _is_limit_of(b, a) else "non-nested"
+        # Two models may fill one column differently, which hides that their formulas are nested.
+        is_unsure = (a.is_imputed and b.is_imputed) or _is_limit_of(a, b) or _is_limit_of(b, a)
+        return "undecided" if is_unsure else "non-nested"
 
 
 def _by_size(a: FullFit, b: FullFit) -> tuple[FullFit, FullFit]:
@@ -187,6 +190,8 @@ def _obstacle(a: FullFit, b: FullFit, splits: Splits) -> str:
     if splits.unit != "row":
         plan = "groups or clusters" if splits.unit == "group" else "forward folds"
         return f"Classical tests assume independent rows, and are withheld with {plan}."
+    if a.is_imputed or b.is_imputed:
+        return "Classical tests would take imputed values for observed ones, and are withheld."
     if not (a.likelihood.is_regular and b.likelihood.is_regular):
         return "A fit to all rows is not a regular maximum, so classical tests do not hold."
     if a.is_exact or b.is_exact:

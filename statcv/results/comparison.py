@@ -244,6 +244,7 @@ class Comparison(Result):
             fit = self._full_fit(name)
             if (
                 fit is None
+                or fit.is_imputed
                 or not fit.likelihood.is_regular
                 or not fit.is_comparable(next(iter(fits.values()), fit))
             ):

@@ -90,6 +90,7 @@ def _read_object(written: Json) -> Any:
 
 
 def _estimators() -> dict[str, Any]:
+    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
     from sklearn.utils import all_estimators
 
     return dict(all_estimators())

@@ -115,7 +115,8 @@ class TuneResult(Result):
         """Predict from the chosen model, refitted to all rows.
 
         Gives numbers on the scale that was scored, or class labels; with ``probabilities=True``, a
-        column per class. A row with a missing predictor gets a missing value.
+        column per class. A row with a missing predictor gets a missing value, unless the run's
+        ``missing=`` fills or keeps it.
         """
         frame, observed = Frame(new_data), self._info.scorer.observed
         with quietly():

@@ -62,7 +62,8 @@ class Selection(Procedure):
             metric = None if self.metric is None else read_metrics(self.metric)[0]
             return Search.of(branches, chooser, self.k, metric, self._words(branches))
 
-        return Binding([column for binding in bindings.values() for column in binding.columns], build)
+        columns = [column for binding in bindings.values() for column in binding.columns]
+        return Binding(columns, build, [each for binding in bindings.values() for each in binding.optional])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -58,6 +58,9 @@ def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
         The positive class; by default the second, as in R.
     level : float, default 0.95
         The confidence level.
+    missing : {"drop", "median", "iterative", "keep"} or scikit-learn imputer, default "drop"
+        What to do about missing predictors. Imputation is learned in each training set, before the
+        formula's terms and without the response. ``"keep"`` hands NaN to an estimator or a custom model.
     unseen : {"average", "error"}, default "average"
         What a held-out row gets if the training rows lack its level.
     engine : {"auto", "refit"}, default "auto"

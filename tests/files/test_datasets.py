@@ -16,6 +16,7 @@ SHAPES = {
     "grunfeld": (220, 5),
     "macro": (203, 13),
     "penguins": (344, 8),
+    "pima": (300, 8),
     "visits": (2019, 8),
 }
 
@@ -31,7 +32,7 @@ def test_shape_and_documented_columns(name):
     assert frame.shape == SHAPES[name]
     assert "**Licence:**" in section
     assert [column for column in frame if f"`{column}`" not in section] == []
-    assert frame.isna().to_numpy().any() == (name == "penguins")
+    assert frame.isna().to_numpy().any() == (name in ("penguins", "pima"))
 
 
 def test_auto_gives_the_textbook_leave_one_out_error():

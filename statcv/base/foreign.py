@@ -37,7 +37,7 @@ def call(
 
 
 def parts(part: Any) -> Iterator[Any]:
-    """An estimator and every estimator, splitter and grid within it, which ``get_params`` does not all reach."""
+    """An estimator and every estimator, splitter and grid within it. ``get_params`` misses some."""
     if isinstance(part, type):
         return
     if isinstance(part, dict) or hasattr(part, "get_params") or hasattr(part, "get_n_splits"):

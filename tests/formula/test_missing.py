@@ -1,0 +1,208 @@
+"""The option missing=, against literal loops over scikit-learn's imputers."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer, KNNImputer, SimpleImputer
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import statcv
+from statcv import StatcvError
+from statcv.reports.methods import paragraph
+
+N = 90
+FOLD = np.arange(N) % 3
+FORMULA = "y ~ np.log(a) + b + g"
+WAYS = ["median", "iterative", KNNImputer(n_neighbors=3)]
+PIPELINE = make_pipeline(SimpleImputer(), LinearRegression())
+
+
+@pytest.fixture
+def data():
+    rng = np.random.default_rng(0)
+    a = rng.uniform(1, 5, N)
+    frame = pd.DataFrame({"a": a, "b": a + rng.normal(size=N), "g": rng.choice(list("pqqqr"), N)})
+    frame["y"] = frame["a"] + frame["b"] + (frame["g"] == "q") + rng.normal(size=N)
+    for name, count in {"a": 12, "b": 9, "g": 6}.items():
+        frame.loc[rng.choice(N, count, replace=False), name] = np.nan
+    return frame
+
+
+def predicted(model, data, **options):
+    return statcv.cv(model, data, folds=FOLD, **options).predictions["predicted"].to_numpy()
+
+
+def literally_filled(data, train, way):
+    filled = data.assign(g=data["g"].fillna(data["g"][train].mode()[0]))
+    levels = data["g"][train].value_counts().sort_index().sort_values(ascending=False, kind="stable").index
+    x = np.column_stack([data["a"], data["b"], *(filled["g"] == level for level in levels[1:])])
+    imputer = {"median": SimpleImputer(strategy="median"), "iterative": IterativeImputer()}.get(way, way)
+    values = imputer.fit(x[train]).transform(x)[:, :2]
+    values = np.clip(values, np.nanmin(x[train, :2], axis=0), np.nanmax(x[train, :2], axis=0))
+    return filled.assign(
+        a=data["a"].fillna(pd.Series(values[:, 0])), b=data["b"].fillna(pd.Series(values[:, 1]))
+    )
+
+
+@pytest.mark.filterwarnings("ignore:.*Early stopping")
+@pytest.mark.parametrize("way", WAYS, ids=str)
+def test_filling_equals_a_literal_loop(data, way):
+    found = predicted(FORMULA, data, missing=way)
+    for fold in range(3):
+        filled = literally_filled(data, fold != FOLD, way)
+        expected = smf.ols(FORMULA, filled[fold != FOLD]).fit().predict(filled[fold == FOLD])
+        np.testing.assert_allclose(found[fold == FOLD], expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("way", WAYS, ids=str)
+def test_held_out_values_never_change_the_fit(data, way):
+    changed = data.copy()
+    changed.loc[FOLD == 0, ["a", "b", "y"]] *= 7
+    changed.loc[FOLD == 0, "g"] = "r"
+    changed.loc[[0, 3], "a"] = np.nan
+    first, second = (
+        statcv.cv("y ~ rcs(a, 3) + b + g", each, folds=FOLD, missing=way).coefficients.iloc[0]
+        for each in (data, changed)
+    )
+    np.testing.assert_array_equal(first, second)
+
+
+def test_no_column_of_the_response_helps_to_fill(data):
+    def filled_a(frame):
+        model = statcv.custom("I(y - c) ~ a + b + c", lambda train: None, lambda _, new: new["a"])
+        return predicted(model, frame, missing="iterative")
+
+    np.testing.assert_array_equal(
+        filled_a(data.assign(c=data["y"] / 2)), filled_a(data.assign(y=FOLD, c=0.5))
+    )
+
+
+def test_rows_without_a_response_weight_offset_or_group_are_dropped(data):
+    data = data.assign(w=1.0, o=0.0, s=np.arange(N) // 3)
+    for row, name in enumerate("ywos"):
+        data[name] = data[name].mask(data.index == row)
+    result = statcv.cv(statcv.ols("y ~ a + offset(o)", weights="w"), data, groups="s", missing="median")
+    assert result.predictions.index.tolist() == list(range(4, N))
+
+
+@pytest.mark.parametrize("way", ["median", "iterative"])
+def test_counts_weigh_as_repeated_rows(data, way):
+    data = data.assign(n=1 + np.arange(N) % 4, fold=FOLD)
+    counted = statcv.cv(statcv.glm(FORMULA, freq_weights="n"), data, folds="fold", missing=way)
+    expanded = statcv.cv(FORMULA, data.loc[data.index.repeat(data["n"])], folds="fold", missing=way)
+    assert counted.estimate == pytest.approx(expanded.estimate)
+
+
+@pytest.mark.parametrize("way", WAYS, ids=str)
+def test_dates_booleans_and_codes_get_values_that_occur(data, way):
+    rng = np.random.default_rng(1)
+    odd = pd.DataFrame(
+        {
+            "day": pd.Timestamp("2020-01-01", tz="UTC") + pd.to_timedelta(rng.integers(0, 99, N), "D"),
+            "flag": pd.array(rng.random(N) < 0.8, "boolean"),
+            "code": pd.array(rng.choice([1, 4, 9, 9], N), "Int64"),
+            "size": pd.Categorical(rng.choice(["s", "l", "l"], N), ["s", "l"], ordered=True),
+        }
+    )
+    data = data.join(odd[np.arange(N) % 7 > 0])
+    formula, seen = "y ~ a + day + flag + factor(code) + size", []
+    predicted(statcv.custom(formula, seen.append, lambda _, new: new["a"]), data, missing=way)
+    for name in odd:
+        assert seen[0][name].isin(data[name].dropna()).all()
+    assert seen[0].loc[7, ["flag", "code", "size"]].tolist() == [True, 9, "l"]
+    tuning = statcv.tune(statcv.ridge(formula), data, {"alpha": [0.1]}, k=2, missing=way)
+    assert not any("training rows lack" in note for note in tuning.notes)
+    assert np.isfinite(tuning.predict(pd.DataFrame(dict.fromkeys(data, np.nan), [0]))).all()
+
+
+@pytest.mark.parametrize("way", [*WAYS, "keep"], ids=str)
+def test_new_rows_are_filled_independently(data, way):
+    model = statcv.estimator("y ~ ns(a, d) + b + g", PIPELINE)
+    tuning = pickle.loads(pickle.dumps(statcv.tune(model, data, {"d": [2]}, k=2, missing=way)))
+    new = pd.DataFrame({"a": [None, 2, None, 3], "b": [None, None, 1, 3], "g": [None, "p", None, "r"]})
+    together = tuning.predict(new)
+    assert together.notna().all()
+    np.testing.assert_allclose(together, [tuning.predict(new.iloc[[row]]).iloc[0] for row in range(4)])
+
+
+def test_searches_fill_inside_their_training_rows(data):
+    changed = data.assign(a=data["a"].mask(FOLD == 0, data["a"] * 50))
+    for model in (statcv.tuned("y ~ poly(a, d) + b", {"d": [1, 2]}, k=3), statcv.stepwise(FORMULA)):
+        fits = [statcv.cv(model, each, folds=FOLD, missing="median").fit(0) for each in (data, changed)]
+        np.testing.assert_array_equal(fits[0].params, fits[1].params)
+
+
+def test_keep_hands_nan_to_an_estimator(data):
+    found = predicted(statcv.estimator("y ~ np.log(a) + scale(b) + g", PIPELINE), data, missing="keep")
+    dummies = pd.get_dummies(data["g"], drop_first=True, dtype=float).mask(data["g"].isna(), axis=0)
+    x, train = np.column_stack([np.log(data["a"]), data["b"], dummies]), FOLD != 0
+    np.testing.assert_allclose(found[~train], PIPELINE.fit(x[train], data["y"][train]).predict(x[~train]))
+
+
+def test_keep_hands_nan_to_a_custom_model(data):
+    model = statcv.custom("y ~ a", lambda train: None, lambda _, new: new["a"].isna())
+    assert predicted(model, data, missing="keep").sum() == 12
+
+
+@pytest.mark.parametrize("estimator", [PIPELINE, HistGradientBoostingRegressor(max_iter=1)])
+def test_dropping_rows_that_an_estimator_could_take_names_keep(data, estimator):
+    assert any(
+        'missing="keep"' in note for note in statcv.cv(statcv.estimator("y ~ a", estimator), data, k=2).notes
+    )
+
+
+def test_classical_tests_are_withheld_only_where_values_were_filled(data):
+    data = data.assign(c=np.sin(np.arange(N)))
+    comparison = statcv.compare({"0": "y ~ 1", "c": "y ~ c", "a": "y ~ c + a"}, data, missing="median")
+    assert "imputed values" in comparison.classical("c", "a").attrs["reason"]
+    assert comparison.classical("0", "c").index.tolist() == ["F"]
+    assert "AIC" not in str(comparison.summary())
+    assert [result.engine for result in comparison.results.values()][1:] == ["least-squares update", "direct"]
+
+
+@pytest.mark.parametrize("way", ["median", IterativeImputer(max_iter=2, tol=1)], ids=str)
+def test_a_saved_run_replays_and_reports_its_imputation(data, way, tmp_path):
+    result = statcv.cv(FORMULA, data, k=2, missing=way)
+    (note,) = (note for note in result.notes if "filled 27 missing values" in note)
+    assert "a (12) and b (9) by " in note
+    assert note.endswith("g (6) by the commonest level.")
+    result.save(tmp_path / "run.json")
+    loaded = statcv.load(tmp_path / "run.json")
+    assert loaded.replay(data).estimate == result.estimate
+    assert note in paragraph(
+        loaded, {"versions": dict.fromkeys(("statcv", "statsmodels", "scikit-learn", "python"))}
+    )
+    with pytest.raises(StatcvError, match="differ"):
+        loaded.replay(data.fillna({"a": 2.0}))
+
+
+@pytest.mark.parametrize(
+    ("model", "way", "message"),
+    [
+        (FORMULA, "mean", "Unknown value for missing"),
+        (FORMULA, KNNImputer, "or a scikit-learn imputer"),
+        (FORMULA, SimpleImputer(add_indicator=True), "add_indicator"),
+        (FORMULA, IterativeImputer(sample_posterior=True), "sample_posterior"),
+        (FORMULA, make_pipeline(StandardScaler(), KNNImputer()), "the rest unchanged"),
+        (FORMULA, "keep", "cannot take missing values"),
+        (statcv.tree(FORMULA), "keep", "tree cannot take missing values"),
+        (
+            statcv.estimator(FORMULA, make_pipeline(StandardScaler(), LinearRegression())),
+            "keep",
+            "cannot take",
+        ),
+        ("y ~ rare", "median", "fold 0: 'rare' is missing in every training row"),
+        ("y ~ a + empty", "iterative", "'empty' is missing in every row"),
+        ("y ~ is.na(a)", "median", "Make the indicator a column"),
+    ],
+)
+def test_refusals(data, model, way, message):
+    with pytest.raises(StatcvError, match=message):
+        predicted(model, data.assign(rare=data["y"].where(FOLD == 0), empty=np.nan), missing=way)
