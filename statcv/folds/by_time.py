@@ -113,9 +113,7 @@ class Forward(Plan):
         description += f", first trained on {counted(self.initial, 'time')}" if self.initial else ""
         description += f", horizon of {size}" if self.initial or self.horizon else ""
         description += f", leaving the last {counted(unused, 'time')} unused" if unused else ""
-        # A saved run lists each training set, unless it is told that they are windows.
-        is_rolling = self.initial or self.horizon
-        splits = Splits.from_lists(description, structure.n, tests, trains if is_rolling else tuple(trains))
+        splits = Splits.from_lists(description, structure.n, tests, trains)
         return replace(splits, units=moment[splits.held], unit="time")
 
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from statcv.base.arrays import Positions
 from statcv.folds.by_time import Windows
-from statcv.folds.splits import Splits
+from statcv.folds.splits import Copies, Splits
 from statcv.metrics.scored import Observed
 from statcv.metrics.scoring import Scorer
 from statcv.protocol.response import Classes, Numeric, Trials
 from statcv.results.run_info import RunInfo
+from statcv.runfile.codec import NUMBERS, record
 from statcv.runfile.values import (
     Json,
     optional,
@@ -25,6 +26,8 @@ from statcv.runfile.values import (
     write_value,
 )
 
+_COPIES = record(Copies, {"frequencies": NUMBERS, "withheld": NUMBERS, "scored": NUMBERS}).or_none()
+
 
 def write_info(info: RunInfo) -> Json:
     observed = info.scorer.observed
@@ -32,6 +35,8 @@ def write_info(info: RunInfo) -> Json:
     return {
         "seed": info.seed,
         "level": info.scorer.level,
+        "aggregate": info.scorer.aggregate,
+        "methods": info.scorer.methods,
         "has_probabilities": info.uses_threshold,
         "rows": {"given": info.n_given, "dropped": dropped.tolist(), "index": write_index(observed.index)},
         "response": _write_observed(observed),
@@ -42,13 +47,13 @@ def write_info(info: RunInfo) -> Json:
 def read_info(document: Json) -> RunInfo:
     rows = document["rows"]
     kept = np.delete(np.arange(rows["given"]), read_positions(rows["dropped"]))
-    scorer = Scorer(_read_observed(document), _read_splits(document["folds"], len(kept)), document["level"])
+    observed, splits = _read_observed(document), _read_splits(document["folds"], len(kept))
+    scorer = Scorer(observed, splits, document["level"], document["aggregate"], document["methods"])
     return RunInfo(
         scorer=scorer,
         seed=document["seed"],
         n_given=rows["given"],
         kept=kept,
-        document=document,
         uses_threshold=document["has_probabilities"],
     )
 
@@ -94,6 +99,8 @@ def _write_splits(splits: Splits) -> Json:
         "training": optional(_write_trains, splits.trains),
         "unit": splits.unit,
         "units": optional(np.ndarray.tolist, splits.units),
+        "bootstrap": splits.bootstrap,
+        "copies": _COPIES.write(splits.copies),
     }
 
 
@@ -124,4 +131,6 @@ def _read_splits(written: Json, n: int) -> Splits:
         trains=optional(_read_trains, written["training"]),
         units=optional(read_positions, written["units"]),
         unit=written["unit"],
+        bootstrap=written["bootstrap"],
+        copies=_COPIES.read(written["copies"]),
     )

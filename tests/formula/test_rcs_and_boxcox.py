@@ -18,6 +18,10 @@ def test_knots_and_columns_are_those_of_rms(name):
     x = np.array(FROM_R[name]["x"], dtype=float)
     for wanted, expected in FROM_R[name]["fits"].items():
         spline = RestrictedSplines()
+        if expected is None:
+            with pytest.raises(ValueError, match="too few or too tied"):
+                spline.learn(x, int(wanted))
+            continue
         spline.learn(x, int(wanted))
         np.testing.assert_allclose(spline.knots, expected["knots"], rtol=1e-9, atol=1e-12)
         np.testing.assert_allclose(spline.transform(x).sum(axis=0), expected["sums"], rtol=1e-9)
