@@ -37,7 +37,7 @@ class Typical:
     def learn(cls, kind: str, column: Column, train: Positions, frequencies: Floats | None) -> Typical:
         present = ~column.missing[train]
         rows = train[present]
-        codes, values = pd.factorize(column.values.array.take(rows), sort=True)
+        codes, values = pd.factorize(column.values.take(rows), sort=True)
         counts = np.bincount(codes, None if frequencies is None else frequencies[present])
         if kind == LEVEL:
             ranked = np.argsort(-counts, kind="stable")[: _MOST_INDICATORS + 1]

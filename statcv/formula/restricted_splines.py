@@ -40,10 +40,13 @@ def default_knots(x: Floats, wanted: int) -> Floats:
         if first and len(np.unique(knots)) < 3:
             middle = (first[0] + last[0]) / 2 if last else np.median(x)
             knots = np.sort([*first, middle, *(last or [np.quantile(x, 1 - outer)])])
+        if len(np.unique(knots)) < 3:
+            return np.unique(knots)
     if 5 <= len(x) < _SMALL_SAMPLE:  # the outer knots are the fifth values from each end
         knots = np.array([*([knots[0]] if first else [x[4]]), *knots[1:]])
         knots = knots if last else np.array([*knots[: free - 1], x[-5], *knots[free:]])
-    return np.unique([*first, *knots, *last])
+    knots = np.sort([*first, *knots, *last])
+    return knots[np.diff(knots, prepend=-np.inf) > 1e-12 * np.ptp(knots)]  # a quantile may be off by rounding
 
 
 class RestrictedSplines(Transform):
