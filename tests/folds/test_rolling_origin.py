@@ -12,6 +12,7 @@ from statcv.data.column import Column
 from statcv.folds import forward
 from statcv.folds.plan import Structure
 from statcv.reports.settings import with_plan
+from statcv.verbs.replay import Replay
 
 
 def split(plan, times):
@@ -86,4 +87,4 @@ def test_one_step_forecasts_match_a_loop_and_replay(macro, tmp_path):
     result.save(tmp_path / "run.json")
     loaded = statcv.load(tmp_path / "run.json")
     assert loaded.scores["n_train"].tolist() == list(range(150, 203))
-    assert loaded.replay(macro).estimate == result.estimate
+    assert Replay(tmp_path / "run.json").run(macro).results == []

@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import statcv
 from statcv import StatcvError
 from statcv.reports.methods import paragraph
+from statcv.verbs.replay import Replay
 
 N = 90
 FOLD = np.arange(N) % 3
@@ -139,6 +140,18 @@ def test_searches_fill_inside_their_training_rows(data):
         np.testing.assert_array_equal(fits[0].params, fits[1].params)
 
 
+def test_a_resample_fills_from_its_own_repeated_rows(data):
+    def fit(train):
+        absent = data["a"][train.index].isna()
+        assert (train["a"][absent] == data["a"][train.index].median()).all()
+        sizes.append(train.index.nunique())
+
+    sizes = []
+    model = statcv.custom("y ~ a", fit, lambda _, new: new["a"])
+    statcv.cv(model, data, folds=statcv.folds.bootstrap(3), missing="median")
+    assert min(sizes) < N
+
+
 def test_keep_hands_nan_to_an_estimator(data):
     found = predicted(statcv.estimator("y ~ np.log(a) + scale(b) + g", PIPELINE), data, missing="keep")
     dummies = pd.get_dummies(data["g"], drop_first=True, dtype=float).mask(data["g"].isna(), axis=0)
@@ -175,12 +188,11 @@ def test_a_saved_run_replays_and_reports_its_imputation(data, way, tmp_path):
     assert note.endswith("g (6) by the commonest level.")
     result.save(tmp_path / "run.json")
     loaded = statcv.load(tmp_path / "run.json")
-    assert loaded.replay(data).estimate == result.estimate
+    assert Replay(tmp_path / "run.json").run(data).results == []
     assert note in paragraph(
         loaded, {"versions": dict.fromkeys(("statcv", "statsmodels", "scikit-learn", "python"))}
     )
-    with pytest.raises(StatcvError, match="differ"):
-        loaded.replay(data.fillna({"a": 2.0}))
+    assert Replay(tmp_path / "run.json").run(data.fillna({"a": 2.0})).data == ["other values in 'a'"]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import statcv
 from statcv.formula.restricted_splines import RestrictedSplines
@@ -55,8 +55,8 @@ def test_the_callers_own_functions_win(auto):
     def rcs(x, knots):
         return x**knots
 
-    boxcox = np.log  # noqa: F841
-    own = statcv.cv("boxcox(mpg) ~ rcs(weight, 2)", auto).estimate
+    boxcox = special.boxcox  # noqa: F841
+    own = statcv.cv("boxcox(mpg, 0) ~ rcs(weight, 2)", auto).estimate
     assert own == pytest.approx(statcv.cv("log(mpg) ~ I(weight^2)", auto).estimate)
 
 
