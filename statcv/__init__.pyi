@@ -23,11 +23,13 @@ from .protocol.model import Model as Model
 from .render.summary import Summary as Summary
 from .reports.page import write_report as write_report
 from .results.comparison import Comparison as Comparison
+from .results.follow_up.final import FinalModel as FinalModel
 from .results.tuning import TuneResult as TuneResult
 from .results.validation import CVResult as CVResult
 from .selection.procedures import best_of as best_of
 from .selection.procedures import tuned as tuned
 from .verbs.comparison import compare as compare
+from .verbs.fitting import fit as fit
 from .verbs.loading import load as load
 from .verbs.tuning import tune as tune
 from .verbs.validation import cv as cv

@@ -5,10 +5,25 @@ from __future__ import annotations
 import difflib
 import re
 from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
+
+
+class Fault(NamedTuple):
+    """The positions of the rows that caused an error, and its cause as a clause."""
+
+    rows: Any
+    cause: str
 
 
 class StatcvError(ValueError):
     """A refusal. The message names the cause and the remedy."""
+
+    fault: Fault | None = None
+
+    def in_rows(self, rows: Any, cause: str) -> Self:
+        """Mark the error as the fault of some rows alone, so that new data can be predicted without them."""
+        self.fault = Fault(rows, cause)
+        return self
 
 
 class FitError(StatcvError):

@@ -122,7 +122,7 @@ def complete_rows(frame: Frame, columns: list[Column]) -> tuple[Rows, dict[str, 
         raise StatcvError(
             f"No row is complete: values are missing in {name_counts(lacking)}. "
             "Leave out the columns with most missing values, or fill them in."
-        )
+        ).in_rows(np.arange(frame.n), "a predictor is missing")
     return Rows(frame, np.flatnonzero(~incomplete)), lacking
 
 

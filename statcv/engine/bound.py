@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Diagnostic, Note
 from statcv.data.frame import Rows
-from statcv.engine.fit import FittedModel, FoldFit, OneClass, with_losses
+from statcv.engine.fit import FittedModel, FoldFit, OneClass, decided, with_losses
 from statcv.engine.rescaling import Rescaling
 from statcv.engine.scoring import RunControl
 from statcv.folds.splits import Splits, Subset
@@ -42,12 +43,16 @@ class BoundModel(ABC):
     is_weighted: bool
     frequencies: Floats | None
     rescaling: Rescaling | None = None
+    threshold: float | None = None
+    """A threshold that tuning chose for it."""
 
     @abstractmethod
     def fit_own_scale(self, train: Subset, control: RunControl) -> FoldFit: ...
 
     def fit(self, train: Subset, control: RunControl) -> FoldFit:
         fit = self.fit_own_scale(train, control)
+        if self.threshold is not None:
+            return fit.adjusted(partial(decided, control.positive, self.threshold))
         return fit if self.rescaling is None else self.rescaling.applied(fit, control.wanted)
 
 
@@ -94,7 +99,12 @@ class SingleModel(BoundModel):
     ) -> ShortcutResult | None:
         """The method's shortcut, if it has one, and one design with positive weights serves all folds."""
         frame, side = self.frame, self.frame.right_side
-        if not isinstance(self.method, HasShortcut) or self.rescaling is not None:
+        if (
+            not isinstance(self.method, HasShortcut)
+            or self.rescaling
+            or self.threshold is not None
+            or splits.external
+        ):
             return None
         if not (side.is_fixed or (side.has_fixed_span and not keep_coefficients)):
             return None

@@ -95,6 +95,11 @@ def with_losses(
     return scored
 
 
+def decided(positive: int, threshold: float, predictions: list[Prediction]) -> list[Prediction]:
+    """The predictions with the classes that a model's own threshold gives."""
+    return [replace(each, label=each.classify(positive, threshold)) for each in predictions]
+
+
 @dataclass(eq=False)
 class OneClass(Fitted):
     """The fit to training rows that are all of one class. It predicts in the form that the method would."""

@@ -184,7 +184,7 @@ def _refit(
     fold: int,
 ) -> Refit:
     train, test = (
-        (splits.whole, splits.rows) if fold == ALL_ROWS else (splits.training(fold), splits.test(fold))
+        (splits.whole, splits.whole.rows) if fold == ALL_ROWS else (splits.training(fold), splits.test(fold))
     )
     start = time.perf_counter()
     fit = model.fit(train, control)

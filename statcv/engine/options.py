@@ -34,6 +34,7 @@ class Keywords(TypedDict, total=False):
     groups: Any
     cluster: Any
     folds: Any
+    test: Any
     metric: Any
     aggregate: str
     scale: str | None
@@ -57,6 +58,7 @@ class Options(Portable):
     groups: Any = None
     cluster: Any = None
     folds: Any = None
+    test: Any = None
     metric: Any = None
     aggregate: str = "folds"
     scale: str | None = None
@@ -103,6 +105,16 @@ class Options(Portable):
         if isinstance(values["stratify"], np.bool_):
             values["stratify"] = bool(values["stratify"])
         return cls(**values)
+
+    def check_external(self) -> None:
+        given = {name: getattr(self, name) is not None for name in ("k", "stratify", "groups", "folds")}
+        if names := listing(
+            f"{name}=" for name, clash in {**given, "repeats": self.repeats != 1}.items() if clash
+        ):
+            raise StatcvError(
+                f"test= makes one split, an external test, so {names} cannot apply. Leave that out; for rows "
+                "that are not independent, use cluster=."
+            )
 
     def plan(self) -> Plan:
         if self.folds is not None:

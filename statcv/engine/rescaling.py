@@ -36,7 +36,8 @@ def _restored(
         own, median = np.asarray(prediction.mean), None
         mean = transform.inverse(own) if transform.is_linear else transform.smeared(own, errors)
         if not np.isfinite(mean).all():
-            raise FitError("its predictions overflow on the original scale")
+            cause = "its predictions overflow on the original scale"
+            raise FitError(cause).in_rows(np.flatnonzero(~np.isfinite(mean)), cause)
         if with_median and not transform.is_linear:
             median = transform.inverse(own + np.median(errors))
         restored.append(replace(prediction, mean=mean, median=median))

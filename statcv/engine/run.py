@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import methodcaller
 from typing import TypeVar
 
@@ -13,10 +13,12 @@ import pandas as pd
 from statcv.base.arrays import Codes, Floats
 from statcv.base.errors import StatcvError, counted
 from statcv.base.notes import Note
+from statcv.base.portable import Portable
 from statcv.base.quiet import quietly
 from statcv.data.column import Column
 from statcv.data.frame import Frame, Rows, complete_rows, name_counts
 from statcv.engine.bound import BoundModel, bind
+from statcv.engine.external import External, stacked
 from statcv.engine.frequencies import shared_frequencies
 from statcv.engine.one_scale import Key, on_one_scale
 from statcv.engine.options import Options
@@ -39,7 +41,7 @@ _QUANTILE_STRATA = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class Run(Portable):
     """``columns`` are the ones used, on all the rows given; ``kept`` are the complete rows."""
 
     models: dict[str, Model]
@@ -53,6 +55,18 @@ class Run:
     notes: list[Note]
     names: list[str]
     """All the data's columns."""
+    data: pd.DataFrame
+    """A shallow copy of the data, for a breakdown by a column that no model used. It is not pickled."""
+
+    def _state(self) -> dict[str, object]:
+        return {**vars(self), "data": self.data.iloc[:, :0]}
+
+    def column(self, given: object) -> Column:
+        """A column of the data by name, or one value per row."""
+        used = {column.name: column for column in self.columns if column.name in self.names}
+        return (
+            used[given] if isinstance(given, str) and given in used else Frame(self.data).vector(given, "by")
+        )
 
     @property
     def scoring(self) -> Scoring:
@@ -62,7 +76,12 @@ class Run:
 def prepare(models: Mapping[str, Model], data: object, options: Options) -> Run:
     """A model that cannot be prepared goes into ``failures``, unless none is left."""
     plan, metrics = options.plan(), None if options.metric is None else read_metrics(options.metric)
-    frame = Frame(data)
+    if options.test is None:
+        frame = Frame(data)
+    else:
+        options.check_external()
+        frame, plan = stacked(data, options.test)
+        options = replace(options, test=None)  # the plan stands for it from here on
     extras = _extra_columns(frame, plan, options)
     reserved = frozenset(column.name for role, column in extras.items() if role != "stratify")
     missing = Missing(options.missing, options.seed)
@@ -74,6 +93,8 @@ def prepare(models: Mapping[str, Model], data: object, options: Options) -> Run:
             columns = list(
                 dict.fromkeys([*(c for b in bindings.values() for c in b.columns), *extras.values()])
             )
+            if isinstance(plan, External):
+                plan.check_columns(frame, [*columns, *(c for b in bindings.values() for c, _ in b.optional)])
             rows, lacking = complete_rows(frame, columns)
             bound: dict[str, BoundModel] = each(bindings, methodcaller("build", rows), failures)
             if len(bound) == len(bindings):
@@ -114,7 +135,17 @@ def prepare(models: Mapping[str, Model], data: object, options: Options) -> Run:
         ],
     )
     return Run(
-        dict(models), bound, failures, scorer, control, columns, frame.n, rows.kept, notes, frame.names
+        dict(models),
+        bound,
+        failures,
+        scorer,
+        control,
+        columns,
+        frame.n,
+        rows.kept,
+        notes,
+        frame.names,
+        frame.data.copy(deep=False),
     )
 
 

@@ -57,6 +57,8 @@ class Splits:
     copies: Copies | None = None
     bootstrap: str = ""
     """The bootstrap's method, if ``trains`` are resamples, in which rows repeat."""
+    external: bool = False
+    """Whether the one fold holds out other data, which no fit may see, not even the fit to all rows."""
     local: Splits | None = None
     """For folds within a training set, the same folds by position among its rows."""
 
@@ -121,6 +123,8 @@ class Splits:
 
     @property
     def whole(self) -> Subset:
+        if self.external:
+            return self.training(0)
         return Subset(self.rows, None if self.copies is None else self.copies.frequencies)
 
     @property

@@ -70,7 +70,7 @@ class RightSide:
     @property
     def is_fixed(self) -> bool:
         """Whether every training set that has all the levels gives the same columns."""
-        return not self.gaps and not any(factor.stateful for factor in self.factors)
+        return not self.gaps and not any(self.factors[position].stateful for position in self.used)
 
     @property
     def has_fixed_span(self) -> bool:
@@ -162,7 +162,7 @@ def read_vector(role: str, column: Column, rows: Rows) -> Floats:
         raise StatcvError(
             f"{role} must be finite{least}, but {column.name!r} is not in "
             f"{rows.name(np.flatnonzero(~allowed))}. Correct or drop those rows."
-        )
+        ).in_rows(rows.kept[~allowed], f"the {role} is not finite{least}")
     if role not in ("offset", "exposure") and not values.any():
         raise StatcvError(f"{role} are all zero. Give some rows a positive weight.")
     return np.log(values) if role == "exposure" else values

@@ -140,7 +140,8 @@ def _undefined(expression: Expression, table: Table, bad: Positions, rows: Rows 
         if values.dtype.kind == "f" and values.ndim == 1 and np.isinf(values.iloc[bad]).any():
             bad = bad[np.isinf(values.iloc[bad])]  # one infinite value spoils every row of x - x.mean()
     place = rows.name(bad) if rows else f"{len(bad):,} of the rows"
-    return StatcvError(
+    error = StatcvError(
         f"The term {expression.name} is undefined or infinite in {place}. Correct or drop "
         f"{'those rows' if len(bad) > 1 else 'that row'}, or change the term."
     )
+    return error.in_rows(rows.kept[bad], f"{expression.name} is undefined") if rows else error

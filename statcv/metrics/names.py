@@ -35,8 +35,9 @@ def named(given: object) -> MetricSpec:
         return _with_arguments(call[1], call[2] or "")
     if ours := _SCIKIT_LEARN.get(text.removeprefix("neg_")):
         raise StatcvError(f"Unknown metric {given!r}. Use {ours!r}; no score is negated.")
-    # A looser match would offer rmse for rmsle, or mape for smape, which are other metrics.
-    if close := difflib.get_close_matches(text.removeprefix("neg_"), BUILTIN, 1, 0.9):
+    # Only a slip of the keys is matched. Other letters, as in rmsle or smape, may well name another metric.
+    slips = [name for name in BUILTIN if set(name) == set(text)]
+    if close := slips or difflib.get_close_matches(text.removeprefix("neg_"), BUILTIN, 1, 0.9):
         raise StatcvError(f"Unknown metric {given!r}. Did you mean {close[0]!r}?")
     raise StatcvError(
         f"Unknown metric {given!r}. Choose from {listing([*BUILTIN, *EXAMPLES.values()], 99)}, or write your "

@@ -119,7 +119,8 @@ class Scorer:
     def overall(self, metric: MetricSpec, prediction: Prediction) -> float:
         """The metric of a prediction for all the rows."""
         return self.value(
-            metric, ScoredRows(self.observed, self.splits.rows, prediction, self.splits.whole.frequencies)
+            metric,
+            ScoredRows(self.observed, self.splits.whole.rows, prediction, self.splits.whole.frequencies),
         )
 
     def value(self, metric: MetricSpec, scored: ScoredRows) -> float:
@@ -288,7 +289,7 @@ class Scorer:
         return float(np.mean([by_fold[folds].mean() for folds in self.splits.repeats]))
 
     def _factor(self, size: float) -> float:
-        return variance.dependence_factor(self.splits.count, size)
+        return 1.0 if self.splits.external else variance.dependence_factor(self.splits.count, size)
 
     def _mean(self, loss: Floats, equal_weights: bool) -> float:
         return float(np.mean([units.weights @ loss[units.entries] for units in self.units(equal_weights)]))

@@ -87,7 +87,9 @@ class CustomFit(Fitted):
         values = values.reshape(len(index), -1)
         if (bad := ~np.isfinite(values).all(axis=1)).any():
             rows = f"{counted(bad.sum(), 'row')} ({listing(map(repr, index[bad].tolist()), 3)})"
-            raise self._wrong(f"NaN or an infinite value for {rows}")
+            raise self._wrong(f"NaN or an infinite value for {rows}").in_rows(
+                np.flatnonzero(bad), "predict gave NaN"
+            )
         return values
 
     def _wrong(self, what: str) -> FitError:

@@ -43,6 +43,7 @@ def from_mean(family: Family, mean: Floats, dispersion: Floats | float = 1.0) ->
 def from_linear_predictor(family: Family, eta: Floats, dispersion: float) -> Prediction:
     mean = family.mean(eta)
     if not np.isfinite(mean).all():
-        raise FitError(f"the {family.link.replace('_', ' ')} link gives no finite prediction for some rows")
+        cause = f"the {family.link.replace('_', ' ')} link gives no finite prediction"
+        raise FitError(f"{cause} for some rows").in_rows(np.flatnonzero(~np.isfinite(mean)), cause)
     outside = diagnostics.out_of_range(~family.in_range(mean))
     return from_mean(family, mean, dispersion).with_diagnostics(*outside)

@@ -23,6 +23,8 @@ def rotate(train: Training) -> tuple[Basis, Floats]:
 class RotatedFit(Fitted):
     """A fit whose coefficients, ``rotated_coef``, belong to the orthonormal columns of its ``basis``."""
 
+    results_hold_rows = True
+
     def __init__(
         self, train: Training, basis: Basis, rotated_coef: Floats, found: Sequence[Diagnostic] = ()
     ) -> None:

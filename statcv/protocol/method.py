@@ -44,6 +44,8 @@ class Fitted(ABC):
     terms: tuple[Term, ...] | None = None
     """The terms that it kept, if not all. It is then shown only those."""
     is_direct: bool = False
+    results_hold_rows: bool = False
+    """Whether `results` returns an object that keeps the training rows, as statsmodels' results do."""
 
     @abstractmethod
     def predict(self, new: Predictors) -> Prediction: ...

@@ -17,6 +17,11 @@ TIE = 1e-7
 _ARRAYS = ("mean", "median", "deviance", "log_score", "probability", "label", "decision_value")
 
 
+def above(threshold: Floats | float) -> Floats | float:
+    """The value that a probability must exceed to be above a threshold by more than rounding error."""
+    return threshold + TIE * threshold * (1 - threshold)
+
+
 class Distribution(Protocol):
     """Each row's predictive distribution. The engine, not the model, applies it to the held-out response."""
 
@@ -71,4 +76,4 @@ class Prediction:
                 axis=1
             )
         cut = 0.5 if threshold is None else threshold
-        return np.where(self.probability[:, positive] > cut + TIE * cut * (1 - cut), positive, 1 - positive)
+        return np.where(self.probability[:, positive] > above(cut), positive, 1 - positive)

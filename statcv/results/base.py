@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 import platform
-from abc import ABC, abstractmethod
+from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from importlib import metadata
 from typing import Any, ClassVar
@@ -13,6 +15,7 @@ import pandas as pd
 
 from statcv.base.portable import Portable
 from statcv.render.summary import Summary
+from statcv.results.follow_up.methods import FollowUp
 from statcv.results.info_json import write_info
 from statcv.results.recipes import write_recipe
 from statcv.results.run_info import RunInfo
@@ -28,7 +31,7 @@ def versions() -> dict[str, str]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(Portable, ABC):
+class Result(Portable, FollowUp):
     _info: RunInfo
     _verb: ClassVar[str]
 
@@ -61,7 +64,12 @@ class Result(Portable, ABC):
         document = self._info.document
         if document is None or document["verb"] != self._verb:
             result = self._codec(self._info).write(self)
-            content = {"verb": self._verb, **self._provenance(), **write_info(self._info), "result": result}
+            content = {
+                "verb": self._verb,
+                **self._provenance(),
+                **write_info(self._info, self.baseline),
+                "result": result,
+            }
             document = envelope.sealed(content)
         envelope.write(document, path)
 
@@ -77,6 +85,10 @@ class Result(Portable, ABC):
         run = self._info.live("saving")
         data = fingerprint.of_columns(run.columns, run.names)
         return {"versions": versions(), "recipe": write_recipe(run), "data": data}
+
+    def _baseline_fact(self, label: str, show: Callable[[float], str]) -> list[tuple[str, str]]:
+        known = math.isfinite(self.baseline)
+        return [("Baseline", f"{label} {show(self.baseline)} with no predictors")] if known else []
 
     def _state(self) -> dict[str, Any]:
         """Cached fits may hold patsy objects, which cannot be pickled. They are made again when needed."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any
@@ -16,11 +16,12 @@ from statcv.base import checks
 from statcv.base.errors import StatcvError, unknown
 from statcv.base.notes import Note
 from statcv.metrics.scoring import MetricEstimate
-from statcv.render import plots
+from statcv.render import numbers, plots
 from statcv.render.summary import Summary
 from statcv.results import comparison_summary, records
 from statcv.results.base import Result
 from statcv.results.classical import ClassicalTests, FullFit, classical_tests, relation
+from statcv.results.follow_up.validated import Validated
 from statcv.results.predictions import curves
 from statcv.results.ranking import Standing
 from statcv.results.run_info import RunInfo
@@ -145,7 +146,7 @@ class Comparison(Result):
     def summary(self) -> Summary:
         """The ranking, the classical tests of the two leading models, and a verdict."""
         scores = self._ranked_scores
-        return comparison_summary.build(
+        summary = comparison_summary.build(
             self._info,
             self._standings,
             scores,
@@ -155,6 +156,9 @@ class Comparison(Result):
             self._leaders,
             self.notes,
         )
+        first = [each[0] for each in scores.values()]
+        show = numbers.formatter([score.se for score in first], [score.estimate for score in first])
+        return replace(summary, facts=(*summary.facts, *self._baseline_fact(first[0].label, show)))
 
     def plot(self, ax: Any = None, *, kind: str = "differences") -> Any:
         """Draw on ``ax``, or a new figure, and return the matplotlib axes.
@@ -195,6 +199,10 @@ class Comparison(Result):
             )
         found = {name: next(iter(curves(self._results[name]._first_repeat, kind).values())) for name in first}
         return getattr(plots, kind)(found, ax=ax)
+
+    @property
+    def _winner(self) -> Validated:
+        return self._results[self.best]._winner
 
     def _scores(self, name: str) -> tuple[MetricEstimate, ...]:
         return self._results[name]._scores

@@ -16,9 +16,16 @@ def upgraded(document: Json) -> Json:
     """The document with the keys of format 2. Its numbers stay as they were saved."""
     if document["version"] > 1:
         return document
-    folds = {**document["folds"], "bootstrap": "", "copies": None}
+    folds = {**document["folds"], "bootstrap": "", "external": False, "copies": None}
     result = _with_facts(document["result"], document["recipe"])
-    return {**document, "methods": 1, "aggregate": "folds", "folds": folds, "result": result}
+    return {
+        **document,
+        "methods": 1,
+        "baseline": None,
+        "aggregate": "folds",
+        "folds": folds,
+        "result": result,
+    }
 
 
 def _with_facts(written: Json, recipe: Json) -> Json:

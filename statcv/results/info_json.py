@@ -18,6 +18,7 @@ from statcv.runfile.values import (
     Json,
     optional,
     read_index,
+    read_number,
     read_numbers,
     read_positions,
     read_value,
@@ -29,13 +30,14 @@ from statcv.runfile.values import (
 _COPIES = record(Copies, {"frequencies": NUMBERS, "withheld": NUMBERS, "scored": NUMBERS}).or_none()
 
 
-def write_info(info: RunInfo) -> Json:
+def write_info(info: RunInfo, baseline: float) -> Json:
     observed = info.scorer.observed
     dropped = np.setdiff1d(np.arange(info.n_given), info.kept, assume_unique=True)
     return {
         "seed": info.seed,
         "level": info.scorer.level,
         "aggregate": info.scorer.aggregate,
+        "baseline": write_numbers(baseline),
         "methods": info.scorer.methods,
         "has_probabilities": info.uses_threshold,
         "rows": {"given": info.n_given, "dropped": dropped.tolist(), "index": write_index(observed.index)},
@@ -54,6 +56,7 @@ def read_info(document: Json) -> RunInfo:
         seed=document["seed"],
         n_given=rows["given"],
         kept=kept,
+        saved_baseline=read_number(document["baseline"]),
         uses_threshold=document["has_probabilities"],
     )
 
@@ -100,6 +103,7 @@ def _write_splits(splits: Splits) -> Json:
         "unit": splits.unit,
         "units": optional(np.ndarray.tolist, splits.units),
         "bootstrap": splits.bootstrap,
+        "external": splits.external,
         "copies": _COPIES.write(splits.copies),
     }
 
@@ -132,5 +136,6 @@ def _read_splits(written: Json, n: int) -> Splits:
         units=optional(read_positions, written["units"]),
         unit=written["unit"],
         bootstrap=written["bootstrap"],
+        external=written["external"],
         copies=_COPIES.read(written["copies"]),
     )

@@ -1,4 +1,4 @@
-"""Forecasts as a user sees them: in the data's labels, as tables and as curves."""
+"""Predictions as a user sees them: in the data's labels, as tables and as curves."""
 
 from __future__ import annotations
 
@@ -8,16 +8,19 @@ import numpy as np
 
 from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError
-from statcv.metrics.scored import Observed, ScoredRows
+from statcv.metrics.scored import ScoredRows
 from statcv.protocol.prediction import Prediction
+from statcv.protocol.response import Response
 
 
-def predicted_columns(observed: Observed, prediction: Prediction) -> dict[str, Any]:
+def predicted_columns(
+    response: Response, prediction: Prediction, positive: int, threshold: float | None
+) -> dict[str, Any]:
     """``predicted`` holds numbers, class labels, or for counts the probability of success."""
-    response, probability = observed.response, prediction.probability
+    probability = prediction.probability
     if response.has_labels:
         columns: dict[str, Any] = {
-            "predicted": observed.response.class_labels()[observed.classify(prediction)]
+            "predicted": response.class_labels()[prediction.classify(positive, threshold)]
         }
     else:
         columns = {"predicted": prediction.mean if probability is None else probability[:, 1]}

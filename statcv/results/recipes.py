@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from statcv import folds
+from statcv.engine.external import External
 from statcv.engine.options import Options
 from statcv.engine.run import Run
 from statcv.folds.by_time import Forward
@@ -31,7 +32,9 @@ _OPTIONS = tuple(field.name for field in fields(Options) if field.name not in ("
 def write_recipe(run: Run) -> Json:
     writer = _Writer(run)
     options = {name: getattr(run.scoring.options, name) for name in _OPTIONS}
-    return {"models": writer.models(run.models), "options": writer.arguments(options)}
+    plan = run.control.inner_folds.plan
+    external = {"test_from": plan.training} if isinstance(plan, External) else {}
+    return {"models": writer.models(run.models), "options": writer.arguments(options), **external}
 
 
 class _Writer:

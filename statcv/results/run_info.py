@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +34,7 @@ class RunInfo:
     run: Run | None = None
     document: dict[str, Any] | None = None
     uses_threshold: bool = True
+    saved_baseline: float = math.nan
 
     @classmethod
     def of(cls, run: Run) -> RunInfo:
@@ -51,12 +53,17 @@ class RunInfo:
     @property
     def noun(self) -> str:
         """What was done, in words that follow "by"."""
+        if self.scorer.splits.external:
+            return "an external test"
         return "the bootstrap" if self.scorer.splits.bootstrap else "cross-validation"
 
     @property
     def adjective(self) -> str:
         """The word for the run's estimates, such as "cross-validated"."""
-        return METHODS.get(self.scorer.splits.bootstrap, "cross-validated")
+        return METHODS.get(
+            self.scorer.splits.bootstrap,
+            "external test's" if self.scorer.splits.external else "cross-validated",
+        )
 
     @property
     def article(self) -> str:
@@ -65,12 +72,27 @@ class RunInfo:
     @property
     def heading(self) -> str:
         """The short word for the estimates, above a column."""
-        return "bootstrap" if self.scorer.splits.bootstrap else "CV"
+        return (
+            "bootstrap" if self.scorer.splits.bootstrap else "test" if self.scorer.splits.external else "CV"
+        )
 
-    def facts(self) -> list[tuple[str, str]]:
+    @property
+    def title(self) -> str:
+        splits = self.scorer.splits
+        return (
+            "Bootstrap validation"
+            if splits.bootstrap
+            else "External test"
+            if splits.external
+            else "Cross-validation"
+        )
+
+    def facts(self, with_folds: bool = True) -> list[tuple[str, str]]:
         observed, dropped = self.scorer.observed, self.n_given - len(self.kept)
         response = observed.response
         rows = f"{len(self.kept):,} used, {f'{dropped:,}' if dropped else 'none'} dropped"
+        if self.scorer.splits.external and not with_folds:
+            rows = f"{len(self.scorer.splits.whole.rows):,} used, and none of the test rows"
         if (copies := self.scorer.splits.copies) is not None:
             rows += f"; they stand for {copies.frequencies.sum():,.0f} observations"
         if response.trials is not None:
@@ -79,7 +101,7 @@ class RunInfo:
         if observed.score_weights is not None:
             rows += "; errors are weighted"
         pooled = "; scores are pooled over the folds" if self.scorer.aggregate == "pooled" else ""
-        facts = [("Rows", rows), ("Folds", self.scorer.splits.description + pooled)]
+        facts = [("Rows", rows), *[("Folds", self.scorer.splits.description + pooled)] * with_folds]
         if response.kind == "binary":
             cut = f", predicted above probability {observed.cut:g}" if self.uses_threshold else ""
             positive = f"{response.classes[observed.positive]} is positive{cut}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -14,17 +14,14 @@ import pandas as pd
 
 from statcv.base import checks
 from statcv.base.errors import StatcvError
-from statcv.base.notes import Note, gather, warn
-from statcv.base.quiet import quietly
-from statcv.data.frame import Frame
-from statcv.engine.bound import BoundModel
-from statcv.engine.fit import FoldFit
+from statcv.base.notes import Note
 from statcv.protocol.model import Model
 from statcv.render import numbers, plots
 from statcv.render.summary import Summary, Table
 from statcv.results import records, wording
 from statcv.results.base import Result
-from statcv.results.predictions import predicted_columns
+from statcv.results.follow_up.final import FinalModel
+from statcv.results.follow_up.validated import Validated
 from statcv.results.run_info import RunInfo
 from statcv.runfile.codec import NUMBER, TEXT, WHOLE, Codec, record
 from statcv.selection import labels
@@ -62,7 +59,7 @@ class TuneResult(Result):
     engine: str
     """What ran."""
     _model: Model | None = None
-    _bound: BoundModel | None = None
+    _chosen: Validated | None = None
 
     _verb = "tune"
 
@@ -112,28 +109,7 @@ class TuneResult(Result):
 
         It is for inspection. Its own ``predict`` takes a design matrix; for new data use `predict`.
         """
-        with quietly():
-            return self._fit_all_rows().results()
-
-    def predict(self, new_data: Any, *, probabilities: bool = False) -> pd.Series | pd.DataFrame:
-        """Predict from the chosen model, refitted to all rows.
-
-        Gives numbers on the scale that was scored, or class labels; with ``probabilities=True``, a
-        column per class. A row with a missing predictor gets a missing value, unless the run's
-        ``missing=`` fills or keeps it.
-        """
-        frame, observed = Frame(new_data), self._info.scorer.observed
-        with quietly():
-            design, rows = self._refit.model.encoder.new_design(frame)
-            (prediction,) = self._refit.model.predict(design, np.arange(len(rows)))
-        warn(gather(((0, each) for each in prediction.diagnostics), lambda _: "the new data", "row"))
-        columns = pd.DataFrame(predicted_columns(observed, prediction), rows)
-        columns = columns.reindex(range(frame.n)).set_axis(frame.data.index)
-        if not probabilities:
-            return columns["predicted"]
-        if columns.shape[1] == 1:
-            raise StatcvError("This model gives no probabilities. Leave out probabilities=True.")
-        return columns.drop(columns="predicted")
+        return FinalModel._of(self._info, self._winner.model("the final fit")).results()
 
     def summary(self) -> Summary:
         """The candidates, both choices, and a verdict."""
@@ -141,7 +117,7 @@ class TuneResult(Result):
             [self._entries[self._best_min].se], [entry.estimate for entry in self._entries]
         )
         verdict = self._verdict(show)
-        facts = (("Model", self._description), *self._info.facts())
+        facts = (("Model", self._description), *self._info.facts(), *self._baseline_fact(self._metric, show))
         return Summary(
             f"Tuning by {self._info.noun}", facts, (self._candidates(show),), tuple(self.notes), verdict
         )
@@ -210,15 +186,11 @@ class TuneResult(Result):
             name for name in self.best_min if len({repr(e.settings.get(name)) for e in self._entries}) > 1
         ]
 
-    @cached_property
-    def _refit(self) -> FoldFit:
-        return self._fit_all_rows()
-
-    def _fit_all_rows(self) -> FoldFit:
-        run = self._info.live("the final fit")
-        assert self._bound is not None
-        with quietly():
-            return self._bound.fit(run.scorer.splits.whole, run.control)
+    @property
+    def _winner(self) -> Validated:
+        self._info.live("the chosen candidate")
+        assert self._chosen is not None
+        return self._chosen
 
     def _candidates(self, show: Callable[[float], str]) -> Table:
         count, marks = len(self._entries), {self._best_min: "min"}

@@ -24,6 +24,7 @@ from statcv.render import numbers, plots
 from statcv.render.summary import Summary
 from statcv.results import records, wording
 from statcv.results.base import Result
+from statcv.results.follow_up.validated import Validated
 from statcv.results.predictions import curves, predicted_columns
 from statcv.results.run_info import RunInfo
 from statcv.runfile.codec import NUMBERS, TEXT, Codec, record
@@ -110,7 +111,7 @@ class CVResult(Result):
         columns = {
             **self._info.fold_columns(splits.fold_of_held[order]),
             "observed": given.pop("observed").array,
-            **predicted_columns(observed, scored.prediction),
+            **predicted_columns(observed.response, scored.prediction, observed.positive, observed.threshold),
             **{name: column.array for name, column in given.items()},
             **({} if scored.counts is None else {"count": scored.counts.astype(np.int64)}),
         }
@@ -203,9 +204,8 @@ class CVResult(Result):
         verdict = (
             f"The {self._info.adjective} {first.label} is {show(first.estimate) or 'undefined'}{likely}."
         )
-        title = "Bootstrap validation" if self._info.scorer.splits.bootstrap else "Cross-validation"
-        facts = (("Model", self._description), *self._info.facts())
-        return Summary(title, facts, tuple(tables), tuple(self.notes), verdict)
+        facts = (("Model", self._description), *self._info.facts(), *self._baseline_fact(first.label, show))
+        return Summary(self._info.title, facts, tuple(tables), tuple(self.notes), verdict)
 
     def plot(self, ax: Any = None, *, kind: str = "scores") -> Any:
         """Draw on ``ax``, or a new figure, and return the matplotlib axes.
@@ -230,6 +230,11 @@ class CVResult(Result):
             name = response.name if response.trials is None else "share of successes"
             return plots.observed_predicted(scored.y, scored.predicted, response=name, ax=ax)
         return getattr(plots, kind)(curves(scored, kind), ax=ax)
+
+    @cached_property
+    def _winner(self) -> Validated:
+        bound = self._info.run.bound[self._name] if self._info.run else None
+        return Validated(self._info, self._name, self._prediction, self._scores[0], bound)
 
     @property
     def _scored(self) -> ScoredRows:

@@ -11,6 +11,7 @@ from statcv.base.notes import Note
 from statcv.engine import loop
 from statcv.engine.bound import BoundModel, SingleModel
 from statcv.engine.estimates import estimates
+from statcv.engine.fit import decided
 from statcv.engine.loop import Outcome
 from statcv.engine.scoring import RunControl
 from statcv.folds.splits import Subset
@@ -31,6 +32,8 @@ class Branch:
     settings: dict[str, Any]
     model: BoundModel | StatcvError
     alphas: tuple[float, ...] | None = None
+    thresholds: tuple[float, ...] = ()
+    """Each is a candidate too, and they all share one fit."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,9 @@ def evaluate(
     branches = [_along_path(branch, rows, control) for branch in branches]
     ready = [branch.model for branch in branches if isinstance(branch.model, BoundModel)]
     outcomes = dict(zip(ready, loop.run(ready, scorer.splits, control, spread=spread), strict=True))
+    for branch in branches:
+        if isinstance(branch.model, BoundModel) and isinstance(outcome := outcomes[branch.model], Outcome):
+            outcomes[branch.model] = _at_thresholds(outcome, branch.thresholds, control.positive)
     candidates = [
         candidate
         for branch in branches
@@ -77,34 +83,52 @@ def evaluate(
     return candidates, ", ".join(dict.fromkeys(outcome.engine for outcome in ran))
 
 
+def _at_thresholds(outcome: Outcome, thresholds: tuple[float, ...], positive: int) -> Outcome:
+    """Repeat each candidate for each threshold, with the classes that it then predicts."""
+    if not thresholds:
+        return outcome
+    held_out, training, probed = (
+        [decided(positive, cut, [each])[0] for each in predictions for cut in thresholds]
+        for predictions in (outcome.held_out, outcome.training, outcome.probed)
+    )
+    return replace(
+        outcome, held_out=held_out, training=training, probed=probed, df=outcome.df.repeat(len(thresholds))
+    )
+
+
 def _along_path(branch: Branch, rows: Subset, control: RunControl) -> Branch:
     model = branch.model
-    if branch.alphas is None or not (isinstance(model, SingleModel) and isinstance(model.method, PathMethod)):
+    if branch.alphas is None or isinstance(model, StatcvError):
         return branch
+    assert isinstance(model, SingleModel) and isinstance(model.method, PathMethod)
     method = model.method.along(branch.alphas)
     try:
         method = method if branch.alphas else method.along_default_path(model.frame.training(rows), control)
     except StatcvError as error:
         return replace(branch, model=error)
-    return Branch(branch.settings, replace(model, method=method), method.path)
+    return replace(branch, model=replace(model, method=method), alphas=method.path)
 
 
 def _candidates(branch: Branch, outcome: Outcome | StatcvError, rows: Subset) -> list[Candidate]:
     settings = [{**branch.settings, "alpha": alpha} for alpha in branch.alphas or ()] or [branch.settings]
+    settings = [{**each, "threshold": cut} for each in settings for cut in branch.thresholds] or settings
     if isinstance(outcome, StatcvError):
         return [Candidate(each, None, outcome) for each in settings]
+    per_fit = len(branch.thresholds) or 1
     model, columns = branch.model, {}
     assert isinstance(model, BoundModel)
     models = [model]
     if isinstance(model, SingleModel) and isinstance(model.method, PathMethod):
-        columns = model.method.path_columns(model.frame.training(rows), outcome.df)
+        columns = model.method.path_columns(model.frame.training(rows), outcome.df[::per_fit])
         models = [replace(model, method=model.method.along([alpha])) for alpha in model.method.alphas]
     return [
         Candidate(
             each,
-            models[place],
+            replace(models[place // per_fit], threshold=each["threshold"])
+            if branch.thresholds
+            else models[place],
             notes=(*model.notes, *outcome.notes),
-            columns={name: values[place] for name, values in columns.items()},
+            columns={name: values[place // per_fit] for name, values in columns.items()},
             prediction=outcome.held_out[place],
             size=float(outcome.df[place]),
         )

@@ -37,6 +37,7 @@ class Grid:
     variants: list[tuple[dict[str, Any], Model]]
     alphas: tuple[float, ...] | None
     chooser: Chooser
+    thresholds: tuple[float, ...]
 
     @classmethod
     def read(cls, model: Model, grid: Any, rule: str, simplest: Any) -> Grid:
@@ -58,7 +59,11 @@ class Grid:
                 f"{model.name()} has no automatic grid. Give one, as in tune('y ~ poly(x, d)', data, "
                 "grid={'d': range(1, 6)})."
             )
-        others = {name: each for name, each in values.items() if alphas is None or name != "alpha"}
+        thresholds = () if "threshold" in model.parameters() else values.get("threshold", ())
+        for threshold in thresholds:
+            checks.real(threshold, "A threshold", 0, 1)
+        shared = ["alpha"] * (alphas is not None) + ["threshold"] * bool(thresholds)
+        others = {name: each for name, each in values.items() if name not in shared}
         settings = [dict(zip(others, each, strict=True)) for each in itertools.product(*others.values())]
         chooser = Chooser(
             checks.one_of(rule, "rule", ("min", "1se")), _order(values, alphas, simplest), values
@@ -66,7 +71,9 @@ class Grid:
         is_unclear = len(chooser.varied) > 1 or isinstance(model.method, Estimator)
         if chooser.rule == "1se" and chooser.unordered and is_unclear:
             raise no_order(chooser.unordered)
-        return cls(model, [(each, model.with_parameters(each)) for each in settings], alphas, chooser)
+        return cls(
+            model, [(each, model.with_parameters(each)) for each in settings], alphas, chooser, thresholds
+        )
 
 
 def _values(model: FormulaModel, grid: Any) -> dict[str, tuple[Any, ...]]:
@@ -79,7 +86,7 @@ def _values(model: FormulaModel, grid: Any) -> dict[str, tuple[Any, ...]]:
     values = {name: _listed(name, each) for name, each in grid.items()}
     known = model.parameters()
     for name in values:
-        if name not in known:
+        if name not in known and name != "threshold":
             raise _unknown_parameter(model, name)
         if name in _TABLE_COLUMNS:
             raise StatcvError(

@@ -47,7 +47,7 @@ class Selection(Procedure):
         self,
         variants: list[tuple[dict[str, Any], Model]],
         chooser: Chooser,
-        alphas: tuple[float, ...] | None,
+        shared: tuple[tuple[float, ...] | None, tuple[float, ...]],
         request: Request,
     ) -> Binding[BoundModel]:
         failures: dict[int, StatcvError] = {}
@@ -57,7 +57,7 @@ class Selection(Procedure):
             failed = dict(failures)
             models = on_one_scale(each(bindings, lambda binding: binding.build(rows), failed), None)
             branches = [
-                Branch(v[0], models.get(place) or failed[place], alphas) for place, v in enumerate(variants)
+                Branch(v[0], models.get(place) or failed[place], *shared) for place, v in enumerate(variants)
             ]
             metric = None if self.metric is None else read_metrics(self.metric)[0]
             return Search.of(branches, chooser, self.k, metric, self._words(branches))
@@ -82,7 +82,9 @@ class Tuned(Selection):
 
     def bind(self, request: Request) -> Binding[BoundModel]:
         check_names(self.grid, request.frame)
-        return self._bind(self.grid.variants, self.grid.chooser, self.grid.alphas, request)
+        return self._bind(
+            self.grid.variants, self.grid.chooser, (self.grid.alphas, self.grid.thresholds), request
+        )
 
     def outline(self, branches: list[Branch]) -> tuple[str, str]:
         """The formula and the kind of fit, with the settings that all candidates share."""
@@ -108,7 +110,7 @@ class BestOf(Selection):
 
     def bind(self, request: Request) -> Binding[BoundModel]:
         variants = [({"model": name}, complete(model)) for name, model in self.models.items()]
-        return self._bind(variants, Chooser(), None, request)
+        return self._bind(variants, Chooser(), (None, ()), request)
 
     def _words(self, branches: list[Branch]) -> tuple[str, str]:
         for name, branch in zip(self.models, branches, strict=True):

@@ -55,7 +55,10 @@ class Search(BoundModel):
         family = (
             models[0].family if len({model.family and model.family.key for model in models}) == 1 else None
         )
-        predicts |= {"label"} if response.classes and any("label" in m.predicts for m in models) else set()
+        if branches[0].thresholds and not (response.kind == "binary" and "probability" in predicts):
+            raise StatcvError("A grid of thresholds needs the probabilities of two classes. Leave it out.")
+        if branches[0].thresholds or (response.classes and any("label" in m.predicts for m in models)):
+            predicts |= {"label"}
         if family is None and not response.classes:
             predicts -= {"deviance", "log_score"} if any(m.response.classes for m in models) else {"deviance"}
         notes: dict[str, Sequence[Note]] = {
@@ -82,6 +85,17 @@ class Search(BoundModel):
     def models(self) -> list[BoundModel]:
         return [branch.model for branch in self.branches if isinstance(branch.model, BoundModel)]
 
+    def check_thresholds(self, metric: MetricSpec, given: float | None) -> None:
+        if self.branches[0].thresholds and given is not None:
+            raise StatcvError(
+                "The grid chooses the threshold, so threshold= cannot apply. Give one or the other."
+            )
+        if self.branches[0].thresholds and metric.needs != "prediction":
+            raise StatcvError(
+                f"The metric {metric.name} does not depend on the threshold, so it cannot choose one. Use a "
+                "metric of classes, such as 'cost(1, 5)', f1 or balanced_accuracy."
+            )
+
     def fit_own_scale(self, train: Subset, control: RunControl) -> FoldFit:
         response, first = shared_response(self.models), control.scoring.metrics[0]
         metric = self.metric or (default_metric(response) if first.greater_is_better is None else first)
@@ -90,6 +104,7 @@ class Search(BoundModel):
         for model in self.models:
             check_provided([metric], model)
         check_rankable(metric, self.models)
+        self.check_thresholds(metric, control.scoring.options.threshold)
         branches = [branch for branch in self.branches if isinstance(branch.model, BoundModel)]
         candidates, _ = evaluate(branches, scorer, metric, replace(control, wanted=frozenset({metric.needs})))
         chosen = candidates[self.chooser.choose(candidates)]

@@ -22,7 +22,12 @@ def call(verb: str, recipe: Json) -> str:
         if verb == "tune":
             model, options = model["model"], {**model["arguments"], **options}
         first = f"{_model(model)},{_where(model)}"
-    lines = [first, "data,", *(f"{keyword}," for keyword in _keywords(options))]
+    lines = [
+        first,
+        "data,",
+        *["test=test,"] * ("test_from" in recipe),
+        *(f"{keyword}," for keyword in _keywords(options)),
+    ]
     only = f".results[{recipe['only']!r}]" if "only" in recipe else ""
     return "\n    ".join([f"statcv.{verb}(", *lines]) + f"\n){only}"
 

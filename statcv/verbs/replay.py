@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from statcv.base.errors import StatcvError, listing
+from statcv.engine.external import stacked
 from statcv.metrics.scoring import METHODS
 from statcv.results import recipes
 from statcv.results.base import Result, versions
@@ -80,8 +81,12 @@ class Replay:
                 f"{listing(unsaved, 20)}. Run the original script again; statcv.load still shows the result."
             )
 
-    def run(self, table: pd.DataFrame, **how: Any) -> Verdict:
+    def run(self, table: pd.DataFrame, test: pd.DataFrame | None = None, **how: Any) -> Verdict:
         self.check_rebuildable()
+        if ("test_from" in self.document["recipe"]) != (test is not None):
+            was = "was an external test, so give" if test is None else "had no external test, so leave out"
+            raise StatcvError(f"The saved run {was} its test data, as --test.")
+        table = table if test is None else stacked(table, test)[0].data
         then, data = self.document["versions"], self.document["data"]
         software = [
             f"{n} was {then.get(n)} and is {now}" for n, now in versions().items() if then.get(n) != now
@@ -104,6 +109,8 @@ class Replay:
     def _again(self, table: pd.DataFrame, how: dict[str, Any]) -> Result:
         verb, recipe = self.document["verb"], self.document["recipe"]
         options = {**recipes.read_arguments(recipe["options"]), **how}
+        if start := recipe.get("test_from"):
+            table, options["test"] = table.iloc[:start], table.iloc[start:]
         if verb == "compare" or "only" in recipe:
             ranked = compare(recipes.read_models(recipe["models"]), table, **options)
             return ranked.results[recipe["only"]] if "only" in recipe else ranked

@@ -16,12 +16,15 @@ from statcv.engine.one_scale import rescaled
 from statcv.engine.options import Keywords, showing_options
 from statcv.engine.run import Run
 from statcv.engine.suitability import check_rankable
+from statcv.protocol.model import Model
 from statcv.results import advice
+from statcv.results.follow_up.validated import Validated
 from statcv.results.run_info import RunInfo
 from statcv.results.tuning import Entry, TuneResult
 from statcv.selection.candidates import Candidate, evaluate
 from statcv.selection.edges import on_edge
 from statcv.selection.given import prepare_run
+from statcv.selection.grid import Grid
 from statcv.selection.procedures import Tuned, tuned
 from statcv.selection.search import Search, failure_note
 
@@ -49,9 +52,9 @@ def tune(
         A formula with a variable, a penalised model, a tree or an estimator.
     data : DataFrame
     grid : dict, optional
-        The values of each parameter: ``alpha``, a variable in the formula, or an estimator's
-        parameter. Without one, ridge, lasso, elastic net and trees search an automatic grid for
-        ``alpha``, whatever ``alpha`` the model was made with.
+        The values of each parameter: ``alpha``, a variable in the formula, an estimator's
+        parameter, or the ``threshold`` for two classes. Without one, ridge, lasso, elastic net and trees
+        search an automatic grid for ``alpha``, whatever ``alpha`` the model was made with.
     rule : {"min", "1se"}
         Choose the best estimate, or the simplest candidate within one standard error of it.
     simplest : dict, optional
@@ -72,6 +75,11 @@ def tune(
     >>> statcv.tune("mpg ~ poly(horsepower, d)", auto, {"d": range(1, 6)}, rule="1se").best
     {'d': 2}
     """
+    if options.get("test") is not None:
+        raise StatcvError(
+            "Tuning on the test rows would spoil them as a test. Use "
+            "statcv.cv(statcv.tuned(model, grid), data, test=...), which tunes on data alone."
+        )
     procedure = tuned(model, grid, rule, simplest=simplest)
     assert isinstance(procedure, Tuned)
     run = prepare_run({procedure.grid.model.name(): procedure}, data, options)
@@ -81,8 +89,10 @@ def tune(
     best, within_one_se = chooser.choices(candidates)
     said = _notes(run, candidates, chosen, on_edge(procedure.grid, candidates, best))
     notes.warn(said)
+    assert chosen.prediction is not None and chosen.score is not None  # noqa: PT018
+    info = RunInfo.of(run)
     return TuneResult(
-        RunInfo.of(run),
+        info,
         "{} ({})".format(*procedure.outline(search.branches)),
         run.scoring.metrics[0].label,
         run.scoring.metrics[0].id,
@@ -92,9 +102,20 @@ def tune(
         within_one_se,
         said,
         engine,
-        procedure.grid.model.with_parameters(chosen.settings),
-        chosen.model,
+        _chosen_model(procedure.grid, chosen.settings),
+        Validated(info, chosen.name, chosen.prediction, chosen.score, _described(chosen)),
     )
+
+
+def _chosen_model(grid: Grid, settings: dict[str, Any]) -> Model:
+    """A model has no threshold of its own, so one that was chosen stays as a grid of one value."""
+    own = {name: value for name, value in settings.items() if name != "threshold" or not grid.thresholds}
+    model = grid.model.with_parameters(own)
+    return tuned(model, {"threshold": [settings["threshold"]]}, k=2) if grid.thresholds else model
+
+
+def _described(chosen: Candidate) -> BoundModel | None:
+    return chosen.model and replace(chosen.model, description=f"{chosen.model.description}, at {chosen.name}")
 
 
 def _search(run: Run) -> tuple[Search, list[Candidate], str]:
@@ -102,6 +123,7 @@ def _search(run: Run) -> tuple[Search, list[Candidate], str]:
     assert isinstance(search, Search)
     metric, branches, rescaling = run.scoring.metrics[0], search.branches, search.rescaling
     check_rankable(metric, search.models)
+    search.check_thresholds(metric, run.scoring.options.threshold)
     if run.scoring.options.scale == "model" and any(model.rescaling for model in search.models):
         raise StatcvError(
             "The grid changes the response, so the candidates' own scales cannot be ranked. Leave out scale=."

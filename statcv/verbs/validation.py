@@ -47,6 +47,8 @@ def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
         The independent units for standard errors. Unlike ``groups``, folds may split them.
     folds : str, array, plan or scikit-learn splitter, optional
         In place of ``k``, ``repeats`` and ``stratify``: fold labels, or a plan from `statcv.folds`.
+    test : DataFrame, optional
+        In place of folds: fit to ``data``, and score these other rows as an external test.
     metric : str, callable, Metric, list or dict, optional
         By default ``"mse"`` for numbers and ``"mer"`` for classes. The first one ranks.
     aggregate : {"folds", "pooled"}, default "folds"

@@ -94,14 +94,14 @@ def _binned(
     positive: np.ndarray, probability: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each bin's mean probability, observed share and effective number of rows (Kish's)."""
-    bins = _bin_numbers(probability, weights)
+    bins = bin_numbers(probability, weights)
     total, predicted, observed, squares = (
         np.bincount(bins, weights * each) for each in (1.0, probability, positive, weights)
     )
     return predicted / total, observed / total, total**2 / squares
 
 
-def _bin_numbers(probability: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def bin_numbers(probability: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Assign the rows to bins 0, 1, 2... of about equal weight. Equal probabilities share a bin."""
     distinct, which = np.unique(probability, return_inverse=True)
     count = int(np.clip(probability.size // _ROWS_A_BIN, 2, _MOST_BINS))

@@ -1,0 +1,161 @@
+"""A model fitted to all rows, which predicts new ones."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv.base.arrays import Floats
+from statcv.base.errors import StatcvError, counted
+from statcv.base.notes import Note, gather, warn
+from statcv.base.portable import Portable
+from statcv.base.quiet import quietly
+from statcv.data.frame import Frame
+from statcv.engine.bound import BoundModel
+from statcv.engine.fit import FittedModel, FoldFit
+from statcv.files.reading import read
+from statcv.protocol.response import Response
+from statcv.render import numbers
+from statcv.render.content import Table
+from statcv.render.summary import Summary
+from statcv.results import wording
+from statcv.results.follow_up.new_rows import TrainingColumns, predict_rows
+from statcv.results.predictions import predicted_columns
+from statcv.results.run_info import RunInfo
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FinalModel(Portable):
+    """A model fitted to all rows. When pickled it holds no training rows, unless `results` was called."""
+
+    _model: FittedModel
+    _columns: TrainingColumns
+    _response: Response
+    """The response's name and classes, on no rows."""
+    _rule: tuple[int, float | None]
+    """The positive class and the threshold."""
+    _facts: tuple[tuple[str, str], ...]
+    _notes: tuple[str, ...]
+    _has_standard_errors: bool
+    _fit: FoldFit | None
+
+    @classmethod
+    def _of(cls, info: RunInfo, model: BoundModel, notes: Sequence[Note] = ()) -> FinalModel:
+        """``notes`` are those that no result has shown yet. Their doubts and the fit's own are raised."""
+        run, observed = info.live("the final model"), info.scorer.observed
+        with quietly():
+            fit = model.fit(run.scorer.splits.whole, replace(run.control, wanted=frozenset()))
+        doubts = gather(((0, each) for each in fit.fitted.diagnostics), lambda _: "the fit to all rows")
+        warn(said := (*notes, *doubts))
+        chosen = [("Chose", wording.choice(fit.fitted.choice))] if fit.fitted.choice else []
+        facts = (("Model", model.description), *chosen, *info.facts(with_folds=False))
+        is_plain = run.scorer.splits.unit == "row" and not chosen and not fit.frame.right_side.gaps
+        columns, response = TrainingColumns.of(fit.encoded), observed.response.take(np.arange(0))
+        rule, texts = (observed.positive, observed.threshold), tuple(note.text for note in said)
+        return cls(fit.model, columns, response, rule, facts, texts, is_plain, fit)
+
+    def predict(self, new_data: Any, *, probabilities: bool = False) -> pd.Series | pd.DataFrame:
+        """Predict new rows, from a DataFrame or a file's path, keeping their index and order.
+
+        It gives numbers on the scale that was scored, or class labels; with ``probabilities=True``, one
+        column per class. A row that cannot be predicted is left empty. A warning counts such rows, and
+        names any new level and any value far outside the range of the training rows.
+        """
+        table = self._predict(new_data)
+        if not probabilities:
+            return table["predicted"]
+        if table.shape[1] == 1:
+            raise StatcvError("This model gives no probabilities. Leave out probabilities=True.")
+        return table.drop(columns="predicted")
+
+    def _predict(
+        self, new_data: Any, bounds: Callable[[Frame], dict[str, Floats]] | None = None
+    ) -> pd.DataFrame:
+        """Every column that can be predicted, and any ``bounds`` beside them."""
+        given = Frame(read(new_data) if isinstance(new_data, str | os.PathLike) else new_data)
+        frame, notes = self._columns.conformed(given)
+        rows, prediction, doubts = predict_rows(self._model, frame, len(self._response.classes))
+        table = pd.DataFrame(predicted_columns(self._response, prediction, *self._rule), rows)
+        table = table.reindex(range(frame.n))
+        if bounds is not None:
+            table = table.assign(**bounds(frame)).where(table["predicted"].notna(), axis=0)
+        warn([*notes, *doubts, *self._columns.beyond_range(frame)])
+        return table.set_axis(given.data.index)
+
+    @property
+    def coefficients(self) -> pd.Series:
+        """The coefficients by name. NaN marks a column that was aliased."""
+        found = self._model.fitted.coefficients()
+        if found is None:
+            raise StatcvError(
+                "This model has no coefficients. Look at .results(), or at a result's .importance()."
+            )
+        return found
+
+    def results(self) -> Any:
+        """The underlying fit: statsmodels results, a tree, a penalised fit, an estimator or your own object.
+
+        It is for inspection, and its own ``predict`` takes a design matrix. statsmodels' results hold the
+        training rows, so ask for them before pickling if you will need them.
+        """
+        return self._results
+
+    @cached_property
+    def _results(self) -> Any:
+        if self._fit is None:
+            raise StatcvError("A pickled model holds no training rows. Call .results() before pickling it.")
+        with quietly():
+            return self._fit.results()
+
+    @cached_property
+    def _standard_errors(self) -> pd.Series | None:
+        """They are given only where the rows are independent, and nothing was selected or imputed."""
+        coefficients = self._model.fitted.coefficients()
+        if coefficients is None or self._fit is None or not self._has_standard_errors:
+            return None
+        with quietly():
+            errors = np.ravel(getattr(self._fit.results(), "bse", []), order="F")
+        known = coefficients.dropna().index
+        return pd.Series(errors, known) if len(errors) == len(known) else None
+
+    def summary(self) -> Summary:
+        """The model, the rows, what it chose, and its coefficients."""
+        coefficients = self._model.fitted.coefficients()
+        tables = () if coefficients is None else (self._table(coefficients),)
+        count = "" if coefficients is None else f", with {counted(coefficients.count(), 'coefficient')}"
+        verdict = f"It predicts {self._response.name}{count}. statcv.cv estimates how well."
+        return Summary("Final model", self._facts, tables, self._notes, verdict)
+
+    def _table(self, coefficients: pd.Series) -> Table:
+        errors = self._standard_errors
+        pairs = [
+            (value, np.nan if errors is None else errors.get(name, np.nan))
+            for name, value in coefficients.items()
+        ]
+        shows = [numbers.formatter([error], [value]) for value, error in pairs]
+        columns = {
+            "term": list(map(str, coefficients.index)),
+            "coefficient": [show(value) or "aliased" for show, (value, _) in zip(shows, pairs, strict=True)],
+        }
+        if errors is not None:
+            columns["SE"] = [show(error) for show, (_, error) in zip(shows, pairs, strict=True)]
+        return wording.table(columns)
+
+    def _state(self) -> dict[str, Any]:
+        with suppress(StatcvError):
+            if self._fit is not None and not self._model.fitted.results_hold_rows:
+                self.results()
+        return {**vars(self), "_standard_errors": self._standard_errors, "_fit": None}
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()

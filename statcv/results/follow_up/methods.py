@@ -1,0 +1,118 @@
+"""The methods that every result has for going on from its model, or from the best of its models."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from functools import cached_property, partial
+from typing import Any
+
+import pandas as pd
+
+from statcv.base import checks
+from statcv.base.errors import StatcvError
+from statcv.results.follow_up import cv_plus, importance, learning, segments
+from statcv.results.follow_up.final import FinalModel
+from statcv.results.follow_up.thresholds import threshold_table
+from statcv.results.follow_up.validated import Validated
+from statcv.results.run_info import RunInfo
+
+
+class FollowUp(ABC):
+    _info: RunInfo
+
+    @property
+    @abstractmethod
+    def _winner(self) -> Validated:
+        """The one model, the best of a comparison, or the candidate that tuning chose."""
+
+    @cached_property
+    def final(self) -> FinalModel:
+        """The model fitted to all rows; after ``test=``, to all rows of ``data``."""
+        return FinalModel._of(self._info, self._winner.model("the final model"))
+
+    def predict(
+        self, new_data: Any, *, probabilities: bool = False, interval: float | None = None
+    ) -> pd.Series | pd.DataFrame:
+        """Predict new rows from `final`, as `FinalModel.predict` does.
+
+        With ``interval=0.9`` it gives a frame with ``predicted lower upper``. The interval is CV+, from the
+        held-out errors. It covers that share of new rows like the held-out ones, on average over the rows.
+        """
+        if interval is None:
+            return self.final.predict(new_data, probabilities=probabilities)
+        if probabilities:
+            raise StatcvError("interval= is for numbers, and probabilities= for classes. Give one of them.")
+        return self._all_predictions(new_data, interval)[["predicted", "lower", "upper"]]
+
+    def _all_predictions(self, new_data: Any, interval: float | None) -> pd.DataFrame:
+        if interval is None:
+            return self.final._predict(new_data)
+        level = checks.real(interval, "interval", 0, 1, ends=False)
+        return self.final._predict(new_data, partial(cv_plus.bounds, self._fold_errors, level))
+
+    @cached_property
+    def _fold_errors(self) -> list[cv_plus.FoldErrors]:
+        return cv_plus.fold_errors(self._winner)
+
+    @cached_property
+    def baseline(self) -> float:
+        """The first metric of a model with no predictors, on the same folds, or NaN if it has none.
+
+        That model keeps the family, weights and offsets. It predicts the mean, or the classes' shares.
+        """
+        if self._info.run is None:
+            return self._info.saved_baseline
+        try:
+            return self._winner.null.estimate.estimate
+        except StatcvError:
+            return math.nan
+
+    def importance(self) -> pd.DataFrame:
+        """One row per term, most important first, with ``diff se lower upper``.
+
+        ``diff`` is how much worse the first metric is when the model is refitted, on the same folds, without
+        the term and every term that contains it. Its standard error is paired. Correlated terms hide each
+        other, since either can stand in for the other. A custom model gets the term's columns shuffled.
+        """
+        return self._importance.copy()
+
+    @cached_property
+    def _importance(self) -> pd.DataFrame:
+        return importance.importance(self._winner)
+
+    def by(self, column: Any) -> pd.DataFrame:
+        """The first metric for each level of a column, with ``n estimate se lower upper``.
+
+        ``column`` is any column of the data, or one value per row. A number or date with more than seven
+        values is cut at its quartiles. Each estimate is pooled over the level's held-out rows.
+        """
+        return segments.by(self._winner, column)
+
+    def calibration(self) -> pd.DataFrame:
+        """One row per bin of the held-out predictions, with ``n predicted observed lower upper``.
+
+        The interval is for the observed mean or share. With more than two classes, each has its own bins.
+        """
+        return segments.calibration(self._winner)
+
+    def thresholds(self, thresholds: Iterable[float] | None = None) -> pd.DataFrame:
+        """One row per threshold, with ``threshold flagged precision recall specificity lift net_benefit``.
+
+        The thresholds are 0.01 to 0.99 unless you give others. ``flagged`` is the share of held-out rows
+        above the threshold. To choose one honestly, give ``threshold`` a grid in `tuned`.
+        """
+        return threshold_table(self._winner.scored, thresholds)
+
+    def learning_curve(self) -> pd.DataFrame:
+        """One row per training size, with ``n estimate se``: whether more rows would still help.
+
+        Each fold keeps its held-out rows and trains on a share of the others: whole groups, or the latest
+        times. The bootstrap, and plans of more than 500 folds, are replaced by 10 folds.
+        """
+        return self._learning_curve.copy()
+
+    @cached_property
+    def _learning_curve(self) -> pd.DataFrame:
+        return learning.learning_curve(self._winner)

@@ -1,0 +1,144 @@
+"""The held-out rows in parts: a metric by segment, and the observed response by bin of the prediction."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv.base.arrays import Codes, Floats, Positions
+from statcv.base.errors import StatcvError
+from statcv.data.column import Column, days
+from statcv.metrics.scored import ScoredRows
+from statcv.metrics.scoring import MetricEstimate, Scorer
+from statcv.metrics.spec import MetricSpec
+from statcv.render.plots.probabilities import bin_numbers
+from statcv.results.follow_up.validated import Validated
+
+MOST_SEGMENTS = 5_000
+_FEW_VALUES = 7
+"""A number with no more values than this is taken as a code, such as a rating or a day of the week."""
+
+
+def by(validated: Validated, given: Any) -> pd.DataFrame:
+    run, scored, rows = validated.info.live("a breakdown by a column"), validated.scored, {}
+    column = run.column(given)
+    codes, labels = _segments(column.take(run.kept), np.unique(scored.rows))
+    for code, entries in _parts(codes[scored.rows]):
+        found = _estimate(validated, validated.metric, entries, validated.estimate.size)
+        rows[code] = (_count(validated, entries), found.estimate, found.se, *found.ci)
+    index = pd.Index([labels[code] for code in rows], name=column.name, tupleize_cols=False)
+    return pd.DataFrame(list(rows.values()), index, ["n", "estimate", "se", "lower", "upper"])
+
+
+def _segments(column: Column, held: Positions) -> tuple[Codes, list[Any]]:
+    """Each row's segment, and their labels. A number or date of many values is cut at its quartiles."""
+    values = column.values
+    if not column.is_labels and values.nunique() > _FEW_VALUES:
+        numbers = days(values) if column.is_time else values.astype(float)
+        quarter = np.searchsorted(numbers.iloc[held].quantile([0.25, 0.5, 0.75]), numbers)
+        ends = values.groupby(np.where(values.isna(), np.nan, quarter)).agg(["min", "max"])
+        names = {int(q): " to ".join(dict.fromkeys(map(_shown, pair))) for q, *pair in ends.itertuples()}
+        codes, labels = np.where(values.isna(), -1, quarter), [names.get(q) for q in range(4)]
+    else:
+        codes, levels = pd.factorize(values, sort=True)
+        labels = levels.tolist()
+    if len(labels) > MOST_SEGMENTS:
+        raise StatcvError(
+            f"{column.name} has {len(labels):,} levels, and the limit is {MOST_SEGMENTS:,}. Merge some."
+        )
+    return np.where(codes < 0, len(labels), codes), [*labels, "(missing)"]
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, float):
+        return np.format_float_positional(value, 6, fractional=False, trim="-")
+    return str(value).removesuffix(" 00:00:00")
+
+
+def calibration(validated: Validated) -> pd.DataFrame:
+    scored = validated.scored
+    if not scored.class_count:
+        return _calibration(
+            validated, scored.predicted, MetricSpec("", "", None, _observed, bounds=(-np.inf, np.inf))
+        )
+    if scored.prediction.probability is None:
+        raise StatcvError(
+            "Calibration needs predicted probabilities, which this model lacks. See the confusion matrix."
+        )
+    tables = {
+        scored.observed.response.classes[code]: _calibration(
+            validated,
+            scored.probability[:, code],
+            MetricSpec("", "", None, partial(_share, code), is_rate=True),
+        )
+        for code in scored.scored_classes
+    }
+    return pd.concat(tables, names=["class"]) if len(tables) > 1 else next(iter(tables.values()))
+
+
+def _observed(scored: ScoredRows) -> Floats:
+    return scored.y
+
+
+def _share(code: int, scored: ScoredRows) -> Floats:
+    return scored.share(code)
+
+
+def _calibration(validated: Validated, predicted: Floats, observed: MetricSpec) -> pd.DataFrame:
+    """The observed mean is scored as a loss would be, so that its interval allows for groups and repeats."""
+    weights, rows = validated.scored.weights, []
+    counted = np.flatnonzero(weights)
+    for _, part in _parts(bin_numbers(predicted[counted], weights[counted])):
+        entries = counted[part]
+        found = _estimate(validated, observed, entries, 0)
+        mean = np.average(predicted[entries], weights=weights[entries])
+        rows.append((_count(validated, entries), mean, found.estimate, *found.ci))
+    index = pd.RangeIndex(1, len(rows) + 1, name="bin")
+    return pd.DataFrame(rows, index, ["n", "predicted", "observed", "lower", "upper"])
+
+
+def _parts(codes: Codes) -> Iterator[tuple[int, Positions]]:
+    order = np.argsort(codes, kind="stable")
+    present, starts = np.unique(codes[order], return_index=True)
+    return zip(present.tolist(), np.split(order, starts[1:]), strict=True)
+
+
+def _count(validated: Validated, entries: Positions) -> int:
+    """The number of distinct observations among some entries."""
+    splits, counts = validated.info.scorer.splits, validated.info.scorer.counts
+    rows, which = np.unique(splits.held[entries], return_inverse=True)
+    if counts is None:
+        return len(rows)
+    return int(np.minimum(np.bincount(which, counts[entries]), splits.frequencies_of(rows)).sum())
+
+
+def _estimate(validated: Validated, metric: MetricSpec, entries: Positions, size: float) -> MetricEstimate:
+    """The metric over some entries at once. A row that was held out several times is one unit."""
+    scorer = validated.info.scorer
+    splits, copies = scorer.splits, scorer.splits.copies
+    part = replace(
+        splits,
+        held=splits.held[entries],
+        bounds=np.array([0, len(entries)]),
+        repeat=np.ones(1, int),
+        units=(splits.held if splits.units is None else splits.units)[entries],
+        copies=copies and copies._replace(withheld=copies.withheld[entries], scored=copies.scored[entries]),
+        trains=None,
+        bootstrap="",
+    )
+    prediction = validated.scored.take(entries).prediction
+    (found,) = Scorer(scorer.observed, part, scorer.level, "pooled").score(metric, [prediction], [size])
+    if metric.form != "sum":
+        return found
+    share = 1 / len(splits.repeats)
+    return replace(
+        found,
+        estimate=found.estimate * share,
+        se=found.se * share,
+        ci=(found.ci[0] * share, found.ci[1] * share),
+    )

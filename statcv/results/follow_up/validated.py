@@ -1,0 +1,72 @@
+"""One model with its held-out predictions, from which everything after the ranking is worked out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from statcv.base.errors import StatcvError
+from statcv.engine import loop
+from statcv.engine.bound import BoundModel, SingleModel
+from statcv.engine.estimates import estimates
+from statcv.folds.splits import Splits
+from statcv.metrics.scored import ScoredRows
+from statcv.metrics.scoring import MetricEstimate
+from statcv.metrics.spec import MetricSpec
+from statcv.protocol.prediction import Prediction
+from statcv.results.run_info import RunInfo
+from statcv.selection.reduced import null_model
+
+MOST_FOLDS = 500
+"""What needs a fit per fold and per new row, or per training size, falls back on 10 folds beyond this."""
+
+
+@dataclass(frozen=True, eq=False)
+class Validated:
+    """A loaded run has no ``bound`` model."""
+
+    info: RunInfo
+    name: str
+    prediction: Prediction
+    estimate: MetricEstimate
+    bound: BoundModel | None
+
+    @property
+    def scored(self) -> ScoredRows:
+        return self.info.scorer.scored(self.prediction)
+
+    def model(self, what: str) -> BoundModel:
+        self.info.live(what)
+        assert self.bound is not None
+        return self.bound
+
+    @property
+    def metric(self) -> MetricSpec:
+        return self.info.live("the metric").scoring.metrics[0]
+
+    def rerun(self, model: BoundModel, splits: Splits | None = None) -> Validated:
+        """Another model, or other folds, validated in the same way."""
+        run = self.info.live("another fit")
+        scorer = (
+            self.info.scorer if splits is None else run.scoring.scorer(run.scorer.observed.response, splits)
+        )
+        control = replace(run.control, wanted=frozenset({self.metric.needs}))
+        (outcome,) = loop.run([model], scorer.splits, control, spread=not isinstance(model, SingleModel))
+        if isinstance(outcome, StatcvError):
+            raise outcome
+        (estimate,) = estimates(scorer, self.metric, [outcome], with_training=False)
+        return Validated(
+            replace(self.info, scorer=scorer), model.description, outcome.held_out[0], estimate, model
+        )
+
+    def in_ten_folds(self) -> Validated:
+        """The same model under the folds that a search would use, which keep groups and time order."""
+        run = self.info.live("another fit")
+        return self.rerun(
+            self.model("another fit"), run.control.inner_folds.split(run.scorer.splits.whole, None)
+        )
+
+    @cached_property
+    def null(self) -> Validated:
+        """The model with no predictors, on the same folds."""
+        return self.rerun(null_model(self.model("the baseline"), self.metric.needs))
