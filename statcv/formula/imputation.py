@@ -51,10 +51,13 @@ class Typical:
         return cls(kind, replace(column, values=median), limits=(values[0], values[-1]))
 
     def filled(self, column: Column) -> Column:
-        if not column.missing.any():
-            return column
         if column.missing.all():  # a column without values has no type of its own
             return self.column.take(np.zeros(len(column.missing), dtype=int))
+        if self.kind != NUMBER and not column.missing.any():
+            return column
+        self._check_type(column)
+        if not column.missing.any():
+            return column
         values, typical = column.values, self.column.values.iloc[0]
         if column.is_labels and typical not in values.cat.categories:
             values = values.cat.add_categories([typical])
@@ -62,6 +65,17 @@ class Typical:
             values = values.astype(object)
         filled = clean(column.name, values.where(~column.missing, typical))
         return replace(filled, text=filled.text or column.text)
+
+    def _check_type(self, column: Column) -> None:
+        if self.kind == LEVEL:
+            agrees = column.is_labels or not self.column.text
+        else:
+            agrees = not column.is_labels and column.is_time == self.column.is_time
+        if not agrees:
+            raise StatcvError(
+                f"{column.name!r} held {self.kind}s when the model was fitted, but not in the new data. "
+                "Convert the column."
+            )
 
     def as_inputs(self, column: Column) -> list[Floats]:
         """The columns that an imputer gets. Only a number still has its gaps."""
