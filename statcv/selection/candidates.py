@@ -100,7 +100,8 @@ def _along_path(branch: Branch, rows: Subset, control: RunControl) -> Branch:
     model = branch.model
     if branch.alphas is None or isinstance(model, StatcvError):
         return branch
-    assert isinstance(model, SingleModel) and isinstance(model.method, PathMethod)
+    assert isinstance(model, SingleModel)
+    assert isinstance(model.method, PathMethod)
     method = model.method.along(branch.alphas)
     try:
         method = method if branch.alphas else method.along_default_path(model.frame.training(rows), control)
