@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Diagnostic, Note
 from statcv.data.frame import Rows
-from statcv.engine.fit import FittedModel, FoldFit, OneClass, with_losses
+from statcv.engine.fit import FittedModel, FoldFit, OneClass, decided, with_losses
 from statcv.engine.rescaling import Rescaling
 from statcv.engine.scoring import RunControl
 from statcv.folds.splits import Splits, Subset
@@ -42,12 +43,16 @@ class BoundModel(ABC):
     is_weighted: bool
     frequencies: Floats | None
     rescaling: Rescaling | None = None
+    threshold: float | None = None
+    """A threshold that tuning chose for it."""
 
     @abstractmethod
     def fit_own_scale(self, train: Subset, control: RunControl) -> FoldFit: ...
 
     def fit(self, train: Subset, control: RunControl) -> FoldFit:
         fit = self.fit_own_scale(train, control)
+        if self.threshold is not None:
+            return fit.adjusted(partial(decided, control.positive, self.threshold))
         return fit if self.rescaling is None else self.rescaling.applied(fit, control.wanted)
 
 
@@ -83,6 +88,8 @@ class SingleModel(BoundModel):
             fitted = method.fit(training, control)
         if lacking := tuple(repr(label) for code, label in enumerate(classes) if code not in present):
             fitted.diagnostics = (*fitted.diagnostics, Diagnostic(_LACKING, items=lacking))
+        if imputation := encoded.columns.imputation:
+            fitted.diagnostics = (*fitted.diagnostics, *imputation.diagnostics)
         if fitted.terms is not None:
             encoded = encoded.with_terms(fitted.terms)
         return FoldFit(FittedModel(encoded.columns, fitted), self.frame, encoded)
@@ -92,7 +99,12 @@ class SingleModel(BoundModel):
     ) -> ShortcutResult | None:
         """The method's shortcut, if it has one, and one design with positive weights serves all folds."""
         frame, side = self.frame, self.frame.right_side
-        if not isinstance(self.method, HasShortcut) or self.rescaling is not None:
+        if (
+            not isinstance(self.method, HasShortcut)
+            or self.rescaling
+            or self.threshold is not None
+            or splits.external
+        ):
             return None
         if not (side.is_fixed or (side.has_fixed_span and not keep_coefficients)):
             return None
@@ -145,4 +157,4 @@ def bind(model: Model, request: Request) -> Binding[BoundModel]:
             frequencies=frame.frequencies,
         )
 
-    return Binding(binding.columns, build)
+    return Binding(binding.columns, build, binding.optional)

@@ -18,6 +18,7 @@ from statcv.base.portable import Portable
 from statcv.folds.given import Labelled, Splitter
 from statcv.folds.k_fold import KFold, LeaveOneOut
 from statcv.folds.plan import Plan
+from statcv.formula.missing import Imputer, read_missing
 
 DEFAULT_FOLDS = 10
 Verb = TypeVar("Verb", bound=Callable[..., object])
@@ -33,6 +34,7 @@ class Keywords(TypedDict, total=False):
     groups: Any
     cluster: Any
     folds: Any
+    test: Any
     metric: Any
     aggregate: str
     scale: str | None
@@ -40,6 +42,7 @@ class Keywords(TypedDict, total=False):
     threshold: float | None
     positive: Any
     level: float
+    missing: str | Imputer
     unseen: str
     engine: str
     n_jobs: int
@@ -55,6 +58,7 @@ class Options(Portable):
     groups: Any = None
     cluster: Any = None
     folds: Any = None
+    test: Any = None
     metric: Any = None
     aggregate: str = "folds"
     scale: str | None = None
@@ -62,6 +66,7 @@ class Options(Portable):
     threshold: float | None = None
     positive: Any = None
     level: float = 0.95
+    missing: str | Imputer = "drop"
     unseen: str = "average"
     engine: str = "auto"
     n_jobs: int = 1
@@ -84,6 +89,7 @@ class Options(Portable):
             repeats=checks.whole(values["repeats"], "repeats", 1, 10_000),
             aggregate=checks.one_of(values["aggregate"], "value for aggregate", ("folds", "pooled")),
             level=checks.real(values["level"], "level", 0, 1, ends=False),
+            missing=read_missing(values["missing"]),
             unseen=checks.one_of(values["unseen"], "value for unseen", ("average", "error")),
             engine=checks.one_of(values["engine"], "engine", ("auto", "refit")),
             n_jobs=checks.whole(1 if values["n_jobs"] is None else values["n_jobs"], "n_jobs", -1024),
@@ -99,6 +105,16 @@ class Options(Portable):
         if isinstance(values["stratify"], np.bool_):
             values["stratify"] = bool(values["stratify"])
         return cls(**values)
+
+    def check_external(self) -> None:
+        given = {name: getattr(self, name) is not None for name in ("k", "stratify", "groups", "folds")}
+        if names := listing(
+            f"{name}=" for name, clash in {**given, "repeats": self.repeats != 1}.items() if clash
+        ):
+            raise StatcvError(
+                f"test= makes one split, an external test, so {names} cannot apply. Leave that out; for rows "
+                "that are not independent, use cluster=."
+            )
 
     def plan(self) -> Plan:
         if self.folds is not None:

@@ -44,6 +44,8 @@ class Fitted(ABC):
     terms: tuple[Term, ...] | None = None
     """The terms that it kept, if not all. It is then shown only those."""
     is_direct: bool = False
+    results_hold_rows: bool = False
+    """Whether `results` returns an object that keeps the training rows, as statsmodels' results do."""
 
     @abstractmethod
     def predict(self, new: Predictors) -> Prediction: ...
@@ -92,6 +94,11 @@ class Method(ABC):
     def accepts(self) -> frozenset[str]:
         """Which of the `VECTORS` it uses. The others are refused for it."""
         return frozenset()
+
+    @property
+    def takes_missing(self) -> bool | None:
+        """Whether its predictors may hold NaN, or None if only trying will tell."""
+        return False
 
     @property
     def name(self) -> str:

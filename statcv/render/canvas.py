@@ -136,7 +136,14 @@ def series_labels(names: Sequence[str]) -> list[str]:
 def legend(ax: Axes, key: Key, place: Literal["above", "beside"]) -> None:
     """Add a legend outside the axes, where it can hide no data."""
     places: dict[str, dict[str, Any]] = {
-        "above": {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": len(key), "columnspacing": 1.0, "handletextpad": 0.4, "borderpad": 0},
+        "above": {
+            "loc": "lower left",
+            "bbox_to_anchor": (0, 1),
+            "ncols": len(key),
+            "columnspacing": 1.0,
+            "handletextpad": 0.4,
+            "borderpad": 0,
+        },
         "beside": {
             "loc": "upper left",
             "bbox_to_anchor": (1.02, 1),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from matplotlib.ticker import Formatter
 
@@ -20,7 +21,7 @@ class PlainTicks(Formatter):
         return self.fix_minus(rounded(x / unit, _DIGITS)) + letter
 
     def format_ticks(self, values: Sequence[float]) -> list[str]:
-        step = min((abs(b - a) for a, b in zip(values, values[1:], strict=False)), default=0.0)
+        step = min((abs(b - a) for a, b in pairwise(values)), default=0.0)
         # The tick at zero of an even scale may be off by rounding error.
         texts = [self(0.0 if abs(value) < 1e-9 * step else value) for value in values]
         is_short = max(map(abs, values), default=0.0) < 1e4  # such as years

@@ -123,7 +123,9 @@ def _grid(file: Any, block: Table) -> None:
         column.width = Inches(need * min(0.075, _WIDTH / sum(needs)))
     for place, texts in enumerate((block.columns, *block.rows)):
         row = table.add_row()
-        row._tr.get_or_add_trPr().extend(map(_element, ["cantSplit"] if place else ["cantSplit", "tblHeader"]))
+        row._tr.get_or_add_trPr().extend(
+            map(_element, ["cantSplit"] if place else ["cantSplit", "tblHeader"])
+        )
         for cell, text, align in zip(row.cells, texts, block.align, strict=True):
             paragraph = cell.paragraphs[0]
             paragraph._p.style = style.style_id

@@ -64,7 +64,9 @@ class Accuracy:
 
         def contest(metric: MetricSpec, guess: Prediction | None) -> Contest:
             predictions = [scored.prediction, *([guess] if guess else [])]
-            return _contest(scorer, *scorer.score(metric, predictions, [estimate.size, 1.0][: len(predictions)]))
+            return _contest(
+                scorer, *scorer.score(metric, predictions, [estimate.size, 1.0][: len(predictions)])
+            )
 
         probabilities = commonest = None
         if not response.has_labels:
@@ -83,7 +85,9 @@ class Accuracy:
         if is_same and null is None and not scorer.splits.bootstrap:
             plain = replace(plain, guess=1 - baseline if estimate.metric_id == "accuracy" else baseline)
         is_moot = is_same or estimate.target is not None  # guessing is perfectly calibrated on average
-        return cls(scored, plain, None if is_moot else first, probabilities, commonest, model.info.run is None)
+        return cls(
+            scored, plain, None if is_moot else first, probabilities, commonest, model.info.run is None
+        )
 
     @property
     def standing(self) -> Standing | Literal["mixed"]:

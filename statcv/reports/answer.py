@@ -69,8 +69,13 @@ def _headline(result: Run, standing: str) -> Paragraph:
     """Nothing is recommended unless it beats guessing, or there is no telling."""
     if isinstance(result, CVResult):
         lead = _AGAINST_GUESSING[standing].format("The model")
-        return Paragraph(f"It is {words.name(result._description)}." if lead else
-                         f"The model is {words.name(result._description)}.", lead, "answer")
+        return Paragraph(
+            f"It is {words.name(result._description)}."
+            if lead
+            else f"The model is {words.name(result._description)}.",
+            lead,
+            "answer",
+        )
     is_useful = standing in ("better", "untested")
     lead, text = (_choice if isinstance(result, Comparison) else _setting)(result, is_useful)  # type: ignore[arg-type]
     if is_useful:
@@ -196,9 +201,11 @@ def _guessing(scorer: Scorer, accuracy: Accuracy) -> Iterator[str]:
         yield f"The model scores {show(first.score.estimate)}, and guessing scores {show(first.guess)}."
         yield _GAPS[first.standing]
     if accuracy.standing == "untested":
-        yield "A saved run does not hold the data that a full comparison with guessing needs." if (
-            accuracy.is_loaded
-        ) else "There is no telling whether the model beats guessing by more than chance."
+        yield (
+            "A saved run does not hold the data that a full comparison with guessing needs."
+            if (accuracy.is_loaded)
+            else "There is no telling whether the model beats guessing by more than chance."
+        )
 
 
 def _certainty(result: Run, plain: Contest) -> Iterator[str]:

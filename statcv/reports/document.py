@@ -69,7 +69,9 @@ def _details(result: Run, winner: Validated | None) -> Iterator[Block]:
         yield Figure("The score on each fold's held-out rows.", partial(result.plot, kind="scores"))
     if winner and scorer.observed.response.has_labels and winner.prediction.probability is not None:
         first = ", in the first repeat" if len(scorer.splits.repeats) > 1 else ""
-        yield Figure(f"The ROC curve of the model's held-out predictions{first}.", partial(drawing.roc, winner))
+        yield Figure(
+            f"The ROC curve of the model's held-out predictions{first}.", partial(drawing.roc, winner)
+        )
     if len(scorer.splits) > 1 and not scorer.splits.bootstrap and answer.held_out_unit(scorer) != "row":
         yield Figure("The rows that each fold trains on and holds out.", partial(result.plot, kind="folds"))
     if summary.notes:

@@ -140,12 +140,15 @@ def _coefficients(result: Run) -> Iterator[Block]:
         yield Paragraph(
             f"It keeps {len(values) - len(dropped):,} of its {len(values):,} terms, and drops {listing(dropped, 12)}."
         )
-    rows = [(words.name(row[0]), *row[1:]) for row, value in zip(table.rows, values, strict=True) if value != 0]
+    rows = [
+        (words.name(row[0]), *row[1:]) for row, value in zip(table.rows, values, strict=True) if value != 0
+    ]
     footer = [
         "A coefficient is the weight that a term gets, with the others held fixed. Its size depends on the "
         "term's units, and on any scale that the model works on, such as logarithms or log odds, so it does not "
         "measure importance.",
-        "A term such as x[T.b] sets category b of x against its first category." * any("[T." in r[0] for r in rows),
+        "A term such as x[T.b] sets category b of x against its first category."
+        * any("[T." in r[0] for r in rows),
         "SE, the standard error, is about how far chance moves a coefficient." * (len(table.columns) > 2),
         "An aliased term repeats what others say, and is not used." * bool(values.isna().any()),
         _first(len(rows), _MOST_LISTED, "term").strip(),

@@ -73,7 +73,9 @@ def rendered(
 
 def _summary_table(metric: str, level: float, table: pd.DataFrame) -> Any:
     if "diff" in table:
-        caption = f"Importance: how much worse the {metric} is without each term. Correlated terms hide each other."
+        caption = (
+            f"Importance: how much worse the {metric} is without each term. Correlated terms hide each other."
+        )
         return formatted(table, "diff", "diff", level, caption)
     return formatted(table, "estimate", metric, level, f"The {metric} by {table.index.name}.")
 

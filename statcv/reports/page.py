@@ -65,7 +65,13 @@ def write_report(
     return source
 
 
-def run_analysis(source: str | os.PathLike[str], path: str | os.PathLike[str] | None, *, by: Sequence[str] = (), importance: bool | None = None) -> tuple[Result, Path]:
+def run_analysis(
+    source: str | os.PathLike[str],
+    path: str | os.PathLike[str] | None,
+    *,
+    by: Sequence[str] = (),
+    importance: bool | None = None,
+) -> tuple[Result, Path]:
     """Run a TOML file and write what it asks for. Also returns where the page went."""
     analysis = Analysis(source)
     target = Path(path) if path is not None else analysis.file("output") or analysis.path.with_suffix(".html")

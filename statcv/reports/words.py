@@ -55,7 +55,9 @@ def quoted(text: object) -> str:
 def outcome(scorer: Scorer) -> str:
     """What is predicted."""
     response = scorer.observed.response
-    return name(response.name) if response.trials is None else f"the share of successes in {name(response.name)}"
+    return (
+        name(response.name) if response.trials is None else f"the share of successes in {name(response.name)}"
+    )
 
 
 def positive(scorer: Scorer) -> str:

@@ -5,22 +5,22 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
 import pandas as pd
 
-from statcv.base import checks
 from statcv.base.errors import StatcvError, unknown
 from statcv.base.notes import Note
 from statcv.metrics.scoring import MetricEstimate
-from statcv.render import plots
+from statcv.render import numbers, plots
 from statcv.render.summary import Summary
-from statcv.results import comparison_summary, records
+from statcv.results import comparison_summary, drawing, records
 from statcv.results.base import Result
 from statcv.results.classical import ClassicalTests, FullFit, classical_tests, relation
+from statcv.results.follow_up.validated import Validated
 from statcv.results.predictions import curves
 from statcv.results.ranking import Standing
 from statcv.results.run_info import RunInfo
@@ -28,7 +28,7 @@ from statcv.results.validation import CVResult
 from statcv.runfile.codec import FLAG, NUMBER, PAIR, TEXT, Codec, record
 from statcv.runfile.values import Json
 
-PLOTS = ("differences", "scores", "roc", "calibration", "folds")
+PLOTS = ("differences", "scores", "roc")
 _ALL_TESTS = 8
 """Up to this many models, the classical tests of every pair are saved."""
 _ALL_NESTING = 100
@@ -145,7 +145,7 @@ class Comparison(Result):
     def summary(self) -> Summary:
         """The ranking, the classical tests of the two leading models, and a verdict."""
         scores = self._ranked_scores
-        return comparison_summary.build(
+        summary = comparison_summary.build(
             self._info,
             self._standings,
             scores,
@@ -155,14 +155,18 @@ class Comparison(Result):
             self._leaders,
             self.notes,
         )
+        first = [each[0] for each in scores.values()]
+        show = numbers.formatter([score.se for score in first], [score.estimate for score in first])
+        return replace(summary, facts=(*summary.facts, *self._baseline_fact(first[0].label, show)))
 
-    def plot(self, ax: Any = None, *, kind: str = "differences") -> Any:
+    def plot(self, ax: Any = None, *, kind: str = "differences", column: Any = None) -> Any:
         """Draw on ``ax``, or a new figure, and return the matplotlib axes.
 
         ``kind`` is ``"differences"`` (from the best, with intervals), ``"scores"`` (by fold), ``"roc"``,
-        ``"calibration"`` or ``"folds"`` (the plan).
+        ``"calibration"`` or ``"folds"`` (the plan). The best model has ``"importance"``, ``"by"`` with its
+        ``column``, ``"thresholds"``, ``"lift"``, ``"learning_curve"`` and the calibration of several classes.
         """
-        kind, info = checks.one_of(kind, "kind of plot", PLOTS), self._info
+        kind, info = drawing.checked(kind, PLOTS, column), self._info
         first = {name: scores[0] for name, scores in self._ranked_scores.items()}
         metric = first[self.best].label
         if kind == "differences":
@@ -187,14 +191,22 @@ class Comparison(Result):
                 {n: s.estimate for n, s in first.items()},
             )
             return plots.fold_scores(scores, info.fold_names(), metric=metric, estimates=estimates, ax=ax)
-        if kind == "folds":
-            return info.plot_plan(ax)
-        if info.scorer.observed.response.kind == "multiclass":
+        is_several = info.scorer.observed.response.kind == "multiclass"
+        if kind == "calibration" and not is_several:
+            tables = {name: self._results[name].calibration() for name in first}
+            return drawing.calibration(tables, self._winner, ax)
+        if kind != "roc":
+            return drawing.draw(self, kind, column, ax)
+        if is_several:
             raise StatcvError(
-                f"With more than two classes, draw one model at a time: .results[name].plot(kind={kind!r})."
+                "With more than two classes, draw one model at a time: .results[name].plot(kind='roc')."
             )
-        found = {name: next(iter(curves(self._results[name]._first_repeat, kind).values())) for name in first}
-        return getattr(plots, kind)(found, ax=ax)
+        found = {name: curves(self._results[name]._winner.first_repeat) for name in first}
+        return plots.roc({name: next(iter(each.values())) for name, each in found.items()}, ax=ax)
+
+    @property
+    def _winner(self) -> Validated:
+        return self._results[self.best]._winner
 
     def _scores(self, name: str) -> tuple[MetricEstimate, ...]:
         return self._results[name]._scores
@@ -244,6 +256,7 @@ class Comparison(Result):
             fit = self._full_fit(name)
             if (
                 fit is None
+                or fit.is_imputed
                 or not fit.likelihood.is_regular
                 or not fit.is_comparable(next(iter(fits.values()), fit))
             ):

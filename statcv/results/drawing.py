@@ -15,12 +15,12 @@ from statcv.results.follow_up.methods import FollowUp
 from statcv.results.follow_up.validated import Validated
 from statcv.results.predictions import curves
 
-SHARED = ("importance", "by", "calibration", "thresholds", "lift", "learning_curve", "folds")
+_SHARED = ("importance", "by", "calibration", "thresholds", "lift", "learning_curve", "folds")
 
 
 def checked(kind: str, own: tuple[str, ...], column: Any) -> str:
     """The kind, if it is one of a result's ``own`` or a shared one, and has a column only if it needs one."""
-    kind = checks.one_of(kind, "kind of plot", (*own, *SHARED))
+    kind = checks.one_of(kind, "kind of plot", (*own, *_SHARED))
     if kind == "by" and column is None:
         raise StatcvError("kind='by' needs a column, as in plot(kind='by', column='region').")
     if kind != "by" and column is not None:
@@ -28,10 +28,13 @@ def checked(kind: str, own: tuple[str, ...], column: Any) -> str:
     return kind
 
 
-def shared(result: FollowUp, kind: str, column: Any, ax: Any) -> Any:
+def draw(result: FollowUp, kind: str, column: Any, ax: Any) -> Any:
+    """Draw the plan, or a plot of the result's one model, its best or its chosen one."""
     if kind == "folds":
         return result._info.plot_plan(ax)
     model = result._winner
+    if of_rows := {"predictions": predictions, "confusion": confusion, "roc": roc}.get(kind):
+        return of_rows(model, ax)
     if kind == "importance":
         return importance(result.importance(), model, ax)
     if kind == "by":
@@ -41,8 +44,8 @@ def shared(result: FollowUp, kind: str, column: Any, ax: Any) -> Any:
     if kind == "learning_curve":
         return plots.learning_curve(result.learning_curve(), metric=model.estimate.label, ax=ax)
     table, observed = result.thresholds(), model.info.scorer.observed
-    draw = plots.lift if kind == "lift" else plots.thresholds
-    return draw(table, positive=f"“{observed.response.classes[observed.positive]}”", ax=ax)
+    plot = plots.lift if kind == "lift" else plots.thresholds
+    return plot(table, positive=f"“{observed.response.classes[observed.positive]}”", ax=ax)
 
 
 def importance(table: pd.DataFrame, model: Validated, ax: Any = None) -> Any:

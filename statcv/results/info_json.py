@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from statcv.base.arrays import Positions
+from statcv.folds.by_time import Windows
 from statcv.folds.splits import Copies, Splits
 from statcv.metrics.scored import Observed
 from statcv.metrics.scoring import Scorer
@@ -14,6 +18,7 @@ from statcv.runfile.values import (
     Json,
     optional,
     read_index,
+    read_number,
     read_numbers,
     read_positions,
     read_value,
@@ -25,13 +30,14 @@ from statcv.runfile.values import (
 _COPIES = record(Copies, {"frequencies": NUMBERS, "withheld": NUMBERS, "scored": NUMBERS}).or_none()
 
 
-def write_info(info: RunInfo) -> Json:
+def write_info(info: RunInfo, baseline: float) -> Json:
     observed = info.scorer.observed
     dropped = np.setdiff1d(np.arange(info.n_given), info.kept, assume_unique=True)
     return {
         "seed": info.seed,
         "level": info.scorer.level,
         "aggregate": info.scorer.aggregate,
+        "baseline": write_numbers(baseline),
         "methods": info.scorer.methods,
         "has_probabilities": info.uses_threshold,
         "rows": {"given": info.n_given, "dropped": dropped.tolist(), "index": write_index(observed.index)},
@@ -50,6 +56,7 @@ def read_info(document: Json) -> RunInfo:
         seed=document["seed"],
         n_given=rows["given"],
         kept=kept,
+        saved_baseline=read_number(document["baseline"]),
         uses_threshold=document["has_probabilities"],
     )
 
@@ -92,12 +99,29 @@ def _write_splits(splits: Splits) -> Json:
         "label": write_value(splits.labels),
         "size": splits.sizes.tolist(),
         "held_out": splits.held.tolist(),
-        "training": None if splits.trains is None else [train.tolist() for train in splits.trains],
+        "training": optional(_write_trains, splits.trains),
         "unit": splits.unit,
         "units": optional(np.ndarray.tolist, splits.units),
         "bootstrap": splits.bootstrap,
+        "external": splits.external,
         "copies": _COPIES.write(splits.copies),
     }
+
+
+def _write_trains(trains: Sequence[Positions]) -> Json:
+    if isinstance(trains, Windows):
+        return {
+            "order": trains.order.tolist(),
+            "start": trains.starts.tolist(),
+            "stop": trains.stops.tolist(),
+        }
+    return [train.tolist() for train in trains]
+
+
+def _read_trains(written: Json) -> Sequence[Positions]:
+    if isinstance(written, dict):
+        return Windows(*(read_positions(written[key]) for key in ("order", "start", "stop")))
+    return tuple(map(read_positions, written))
 
 
 def _read_splits(written: Json, n: int) -> Splits:
@@ -108,9 +132,10 @@ def _read_splits(written: Json, n: int) -> Splits:
         bounds=np.cumsum([0, *written["size"]]),
         repeat=read_positions(written["repeat"]),
         labels=read_value(written["label"]),
-        trains=optional(lambda trains: tuple(map(read_positions, trains)), written["training"]),
+        trains=optional(_read_trains, written["training"]),
         units=optional(read_positions, written["units"]),
         unit=written["unit"],
         bootstrap=written["bootstrap"],
+        external=written["external"],
         copies=_COPIES.read(written["copies"]),
     )

@@ -1,4 +1,4 @@
-"""Forecasts as a user sees them: in the data's labels, as tables and as curves."""
+"""Predictions as a user sees them: in the data's labels, as tables and as curves."""
 
 from __future__ import annotations
 
@@ -8,16 +8,19 @@ import numpy as np
 
 from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError
-from statcv.metrics.scored import Observed, ScoredRows
+from statcv.metrics.scored import ScoredRows
 from statcv.protocol.prediction import Prediction
+from statcv.protocol.response import Response
 
 
-def predicted_columns(observed: Observed, prediction: Prediction) -> dict[str, Any]:
+def predicted_columns(
+    response: Response, prediction: Prediction, positive: int, threshold: float | None
+) -> dict[str, Any]:
     """``predicted`` holds numbers, class labels, or for counts the probability of success."""
-    response, probability = observed.response, prediction.probability
+    probability = prediction.probability
     if response.has_labels:
         columns: dict[str, Any] = {
-            "predicted": observed.response.class_labels()[observed.classify(prediction)]
+            "predicted": response.class_labels()[prediction.classify(positive, threshold)]
         }
     else:
         columns = {"predicted": prediction.mean if probability is None else probability[:, 1]}
@@ -26,13 +29,11 @@ def predicted_columns(observed: Observed, prediction: Prediction) -> dict[str, A
     return columns
 
 
-def curves(scored: ScoredRows, kind: str) -> dict[str, tuple[Floats, Floats, Floats]]:
+def curves(scored: ScoredRows) -> dict[str, tuple[Floats, Floats, Floats]]:
     """For each scored class: which cases are in it, their evidence, and their weights."""
     prediction = scored.prediction
-    if not scored.class_count or (
-        prediction.probability is None and (kind != "roc" or prediction.decision_value is None)
-    ):
-        raise StatcvError(f"The {kind} plot needs predicted probabilities of classes. Use kind='scores'.")
+    if not scored.class_count or (prediction.probability is None and prediction.decision_value is None):
+        raise StatcvError("The roc plot needs predicted probabilities of classes. Use kind='scores'.")
     found = {}
     for code in scored.scored_classes:
         share = scored.share(code)

@@ -47,6 +47,8 @@ def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
         The independent units for standard errors. Unlike ``groups``, folds may split them.
     folds : str, array, plan or scikit-learn splitter, optional
         In place of ``k``, ``repeats`` and ``stratify``: fold labels, or a plan from `statcv.folds`.
+    test : DataFrame, optional
+        In place of folds: fit to ``data``, and score these other rows as an external test.
     metric : str, callable, Metric, list or dict, optional
         By default ``"mse"`` for numbers and ``"mer"`` for classes. The first one ranks.
     aggregate : {"folds", "pooled"}, default "folds"
@@ -63,6 +65,9 @@ def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
         The positive class; by default the second, as in R.
     level : float, default 0.95
         The confidence level.
+    missing : {"drop", "median", "iterative", "keep"} or scikit-learn imputer, default "drop"
+        What to do about missing predictors. Imputation is learned in each training set, before the
+        formula's terms and without the response. ``"keep"`` hands NaN to an estimator or a custom model.
     unseen : {"average", "error"}, default "average"
         What a held-out row gets if the training rows lack its level.
     engine : {"auto", "refit"}, default "auto"

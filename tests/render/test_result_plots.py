@@ -213,7 +213,9 @@ def voting(request):
     return getattr(statcv, request.param)(model, statcv.datasets.load("election"), *grid, k=3)
 
 
-@pytest.mark.parametrize(("kind", "column", "value"), [("importance", None, "diff"), ("by", "age", "estimate")])
+@pytest.mark.parametrize(
+    ("kind", "column", "value"), [("importance", None, "diff"), ("by", "age", "estimate")]
+)
 def test_terms_and_segments_are_drawn_in_their_rows(voting, kind, column, value):
     table = voting.by(column) if column else voting.importance()
     ax = voting.plot(Figure().subplots(), kind=kind, column=column)

@@ -46,7 +46,15 @@ def test_a_word_file_has_no_clock_time_and_survives_control_characters():
 def test_a_workbook_has_a_sheet_for_each_table(result, tmp_path):
     statcv.write_report(result, tmp_path / "tables.xlsx", by="origin")
     sheets = pd.read_excel(tmp_path / "tables.xlsx", sheet_name=None, index_col=0)
-    assert list(sheets) == ["summary", "results", "folds", "importance", "by origin", "coefficients", "calibration"]
+    assert list(sheets) == [
+        "summary",
+        "results",
+        "folds",
+        "importance",
+        "by origin",
+        "coefficients",
+        "calibration",
+    ]
     expected = {"results": result.table, "importance": result.importance(), "by origin": result.by("origin")}
     for name, table in expected.items():
         pd.testing.assert_frame_equal(sheets[name], table, check_index_type=False)
@@ -56,7 +64,9 @@ def test_a_workbook_has_a_sheet_for_each_table(result, tmp_path):
 
 def test_the_command_line_and_toml_write_a_workbook(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("a.toml").write_text('data = "auto"\nmodels = ["vote ~ age"]\noutput = "b.xlsx"'.replace("auto", "election"))
+    Path("a.toml").write_text(
+        'data = "auto"\nmodels = ["vote ~ age"]\noutput = "b.xlsx"'.replace("auto", "election")
+    )
     for words in (["cv", "election", "vote ~ age", "-o", "a.xlsx"], ["report", "a.toml"]):
         assert CliRunner().invoke(main, words, catch_exceptions=False).exit_code == 0
     assert Path("a.xlsx").read_bytes() == Path("b.xlsx").read_bytes()
@@ -76,7 +86,9 @@ def test_text_and_json_add_importance_and_segments_only_when_asked(result):
         rendered(result, "csv", importance=True)
 
 
-@pytest.mark.parametrize(("options", "message"), [({"by": "orign"}, "origin"), ({"importance": "no"}, "always")])
+@pytest.mark.parametrize(
+    ("options", "message"), [({"by": "orign"}, "origin"), ({"importance": "no"}, "always")]
+)
 def test_a_mistaken_argument_is_refused_and_nothing_is_written(result, tmp_path, options, message):
     with pytest.raises(statcv.StatcvError, match=message):
         statcv.write_report(result, tmp_path / "report.html", **options)

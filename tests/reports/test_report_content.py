@@ -68,7 +68,9 @@ def test_two_classes_name_the_positive_one_and_guess_the_commonest_whatever_the_
     assert f"it is right {share(is_case[is_flagged].mean())} of the time" in text
     assert f"Always answering “Clinton” is wrong for {share(is_case.mean())}." in text
     row = next(row for row in only(Table, found["Finding the rows that are “Dole”"]).rows if row[0] == "30%")
-    assert row[1:4] == tuple(share(each.mean()) for each in (is_flagged, is_flagged[is_case], is_case[is_flagged]))
+    assert row[1:4] == tuple(
+        share(each.mean()) for each in (is_flagged, is_flagged[is_case], is_case[is_flagged])
+    )
 
 
 def rare_cases():
@@ -104,7 +106,11 @@ CLAIMS = {
         ["“mpg ~ 1” is not shown to be better than guessing."],
         ["Use ", "cuts"],
     ),
-    "worse than guessing": (lambda: statcv.cv("mpg ~ 0 + noise", AUTO), ["does worse than guessing"], ["cuts"]),
+    "worse than guessing": (
+        lambda: statcv.cv("mpg ~ 0 + noise", AUTO),
+        ["does worse than guessing"],
+        ["cuts"],
+    ),
     "a rare class": (
         lambda: statcv.cv("y ~ x", rare_cases(), k=3),
         ["in one respect", "never answered “yes”", "Its probabilities do beat guessing"],
@@ -169,7 +175,9 @@ def test_the_findings_show_what_matters_what_a_lasso_kept_and_the_segments():
     assert "drops noise." in prose(found["The final model"])
     assert [row[0] for row in only(Table, found["The final model"]).rows] == ["Intercept", "weight", "year"]
     shown = only(Table, found["How it does by origin"]).rows
-    assert [float(row[2]) for row in shown] == pytest.approx(result.by("origin")["estimate"].tolist(), abs=0.05)
+    assert [float(row[2]) for row in shown] == pytest.approx(
+        result.by("origin")["estimate"].tolist(), abs=0.05
+    )
 
 
 def test_a_tree_is_drawn():
@@ -191,7 +199,9 @@ def test_a_loaded_run_leaves_out_what_needs_the_data_and_says_so(tmp_path):
     assert only(Numbers, loaded[""]) == only(Numbers, live[""])
     assert "does not hold the data" in prose(loaded[""])
     assert "more than chance" not in prose(loaded[""])
-    assert {prose(loaded[name]) for name in ("What matters", "The final model", "How it does by age")} == {NO_DATA}
+    assert {prose(loaded[name]) for name in ("What matters", "The final model", "How it does by age")} == {
+        NO_DATA
+    }
 
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)

@@ -84,5 +84,3 @@ def _roc_corners(
     moves = np.diff(np.floor((x + y) * _MOST_CORNERS / 4)) > 0
     keep = np.r_[True, moves] | np.r_[moves, True]
     return x[keep], y[keep]
-
-

@@ -41,7 +41,11 @@ def tuning_curve(
     chosen = [best_min] if best_1se is None else [best_min, best_1se]
     members = _members([""] * len(values) if series is None else list(series), chosen)
     texts = [] if series is None else canvas.series_labels(list(members))
-    ax = canvas.axes(ax, 6.2 + canvas.inches([*texts, "one SE from the best"]), 4.4) if texts else canvas.axes(ax)
+    ax = (
+        canvas.axes(ax, 6.2 + canvas.inches([*texts, "one SE from the best"]), 4.4)
+        if texts
+        else canvas.axes(ax)
+    )
     canvas.make_room_for_runaways(ax, "y", estimate)
     numeric = all(map(_is_number, values))
     x = _number_axis(ax, values) if numeric else _label_axis(ax, values, list(members.values()))
