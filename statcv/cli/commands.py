@@ -27,6 +27,7 @@ def main() -> None:
       statcv cv auto 'mpg ~ poly(horsepower, 2)'
       statcv compare auto 'mpg ~ horsepower' 'log(mpg) ~ weight + year' -o report.html
       statcv tune auto 'mpg ~ .' --model lasso
+      statcv predict cars.xlsx new.xlsx 'mpg ~ weight + year' -o scored.xlsx
     """
 
 
@@ -34,6 +35,7 @@ def main() -> None:
 @click.argument("data")
 @click.argument("formula")
 @flags.shared
+@flags.output
 def cv(data: str, formula: str, **given: Any) -> None:
     """Estimate how well FORMULA predicts rows of DATA that it has not seen.
 
@@ -52,6 +54,7 @@ def cv(data: str, formula: str, **given: Any) -> None:
 @click.argument("data")
 @click.argument("formulas", nargs=-1, required=True, metavar="FORMULA...")
 @flags.shared
+@flags.output
 def compare(data: str, formulas: tuple[str, ...], **given: Any) -> None:
     """Rank two or more formulas on the same rows and folds of DATA, with paired tests.
 
@@ -71,6 +74,7 @@ def compare(data: str, formulas: tuple[str, ...], **given: Any) -> None:
 @click.argument("formula")
 @flags.search
 @flags.shared
+@flags.output
 def tune(data: str, formula: str, **given: Any) -> None:
     """Choose the parameters of FORMULA by cross-validation on DATA.
 
@@ -84,6 +88,29 @@ def tune(data: str, formula: str, **given: Any) -> None:
     _run("tune", data, [formula], given)
 
 
+@main.command(short_help="Predict the rows of a new file.")
+@click.argument("data")
+@click.argument("new")
+@click.argument("formulas", nargs=-1, required=True, metavar="FORMULA...")
+@flags.search
+@flags.shared
+@flags.scored
+def predict(data: str, new: str, formulas: tuple[str, ...], **given: Any) -> None:
+    """Fit FORMULA to all rows of DATA, and write the rows of NEW with their predictions.
+
+    Of several formulas, the one that compare ranks first is used. A row that cannot be predicted stays,
+    with an empty prediction.
+
+    \b
+    Examples:
+      statcv predict auto auto 'mpg ~ horsepower' 'log(mpg) ~ weight + year' --interval 0.9
+      statcv predict election election 'vote ~ party + age' -o scored.csv
+    """
+    from statcv.cli import verbs
+
+    verbs.predict(data, new, list(formulas), _set(given))
+
+
 def _run(verb: str, data: str, formulas: list[str], given: dict[str, Any]) -> None:
     from statcv.cli import verbs
 
@@ -95,11 +122,11 @@ def _set(given: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None and value != ()}
 
 
-@main.command(short_help="Write an HTML report from a TOML file.")
+@main.command(short_help="Write a report from a TOML file.")
 @click.argument("analysis", type=flags.FILE, metavar="ANALYSIS.toml")
-@flags.page
-def report(analysis: Path, output: Path | None) -> None:
-    """Run the analysis in a TOML file, and write one self-contained HTML page.
+@flags.report
+def report(analysis: Path, data: str | None, output: Path | None) -> None:
+    """Run the analysis in a TOML file, and write its report and any predictions.
 
     Its keys have the names of the other commands' flags, and its paths are relative to it.
 
@@ -114,14 +141,16 @@ def report(analysis: Path, output: Path | None) -> None:
     from statcv.reports.page import run_analysis
 
     without_windows()
-    result, page = run_analysis(analysis, output)
+    result, written = run_analysis(analysis, output, data=data)
     show(f"{result.summary().verdict}\n")
-    click.echo(f"Wrote {page}", err=True)
+    for path in written:
+        click.echo(f"Wrote {path}", err=True)
 
 
 @main.command(short_help="Run a saved run again, and check its numbers.")
 @click.argument("run", type=flags.FILE, metavar="RUN.json")
 @click.argument("data")
+@flags.test
 @flags.reading
 @flags.running
 @flags.dry_run

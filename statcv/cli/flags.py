@@ -78,6 +78,8 @@ search = _section(
     ("--rule", str, "RULE", "min (default), or 1se: the simplest within one standard error."),
     _repeatable("--simplest", str, "NAME=END", "A parameter's simple end: low, high, first or last."),
 )
+_TEST = ("--test", str, "FILE", "An external test: fit to DATA, and score on the rows of this file.")
+test = _section("Folds", _TEST)
 folds = _section(
     "Folds",
     ("--k -k", plain_value, "N|loo", "The number of folds [10], or loo to leave one out."),
@@ -87,6 +89,7 @@ folds = _section(
     ("--groups", str, "COLUMN", "Rows of a group stay together."),
     ("--cluster", str, "COLUMN", "Independent units for standard errors, which folds may split."),
     ("--folds", str, "COLUMN", "Take the folds from a column."),
+    _TEST,
     ("--plan", str, "NAME", "holdout, monte_carlo, forward or bootstrap, in place of k-fold."),
     ("--test-size", plain_value, "X", "The share or number held out by holdout and monte_carlo [0.25]."),
     ("--splits", int, "N", "The number of monte_carlo splits [20]."),
@@ -140,9 +143,12 @@ reading = _section(
     _repeatable("--na", str, "TEXT", "A cell or value label that stands for a missing value. Repeatable."),
     _repeatable("--text", str, "COLUMN", "A column to keep as text. Repeatable."),
     ("--skip-footer", int, "N", "The number of lines below the data; 0 reads every row as data."),
+    _repeatable("--read-new", str, "NAME=VALUE", "One of these for NEW or --test, as in sheet=March."),
 )
+_STRICT = {"names": ["--strict"], "is_flag": True, "help": "Exit with 1 after any warning or failed model."}
 running = _section(
     "Running",
+    _STRICT,
     ("--n-jobs", int, "N", "Processes to use; -1 is one per core [1]."),
     {
         "names": ["--progress/--no-progress"],
@@ -163,13 +169,35 @@ output = _section(
     ("--plot", FILE, "FILE", "Draw the main plot as .png, .svg or .pdf."),
     ("--plot-kind", str, "KIND", "Another plot, such as scores, roc or folds."),
     ("--save", FILE, "FILE", "Save the run as JSON, for statcv replay."),
+    ("--predictions", FILE, "FILE", "Write the rows with their held-out predictions, as .csv or .xlsx."),
+    _repeatable("--by", str, "COLUMN", "Show the metric for each level or quartile of a column. Repeatable."),
+    {
+        "names": ["--importance/--no-importance"],
+        "default": None,
+        "help": "Show how much each term matters. Reports do so by default, unless it is slow.",
+    },
 )
-page = _section("Output", ("--output -o", FILE, "FILE", "The page. By default, the file's name with .html."))
+scored = _section(
+    "Output",
+    ("--output -o", FILE, "FILE", "Write a .csv or .xlsx file, not CSV to standard output."),
+    ("--interval", float, "P", "Add a prediction interval that covers this share, such as 0.9."),
+)
+report = _section(
+    "Options",
+    ("--data", str, "FILE", "Run the analysis on this file, not on the one that it names."),
+    (
+        "--output -o",
+        FILE,
+        "FILE",
+        "The report: .html, .docx or .xlsx. By default, the file's name with .html.",
+    ),
+    _STRICT,
+)
 dry_run = _section(
     "Running", {"names": ["--dry-run"], "is_flag": True, "help": "Only show what would be run."}
 )
 
 
 def shared(command: Any) -> Any:
-    """The flags of all three verbs."""
-    return models(folds(scoring(reading(running(output(command))))))
+    """The flags of every command that validates."""
+    return models(folds(scoring(reading(running(command)))))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import warnings
+from functools import partial
 from typing import Any
 
 import click
@@ -27,11 +28,12 @@ class Command(click.Command):
                 formatter.write_dl([row for flag in members if (row := flag.get_help_record(ctx))])
 
     def invoke(self, ctx: click.Context) -> Any:
+        is_strict, shown = ctx.params.pop("strict", False), list[str]()
         with warnings.catch_warnings():
             warnings.simplefilter("default", StatcvWarning)
-            warnings.showwarning = _show_warning
+            warnings.showwarning = partial(_show_warning, shown)
             try:
-                return super().invoke(ctx)
+                super().invoke(ctx)
             except StatcvError as error:
                 raise click.ClickException(str(error)) from error
             except MemoryError as error:
@@ -39,10 +41,13 @@ class Command(click.Command):
             except KeyboardInterrupt:
                 click.echo("Interrupted.", err=True)
                 ctx.exit(_INTERRUPTED)
+        if is_strict and shown:
+            raise click.ClickException(f"--strict allows no warning, but the run gave {len(shown)}.")
 
 
-def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
+def _show_warning(shown: list[str], message: Warning | str, *details: Any, **more: Any) -> None:
     for line in str(message).splitlines():
+        shown.append(line)
         click.echo(f"Warning: {line}", err=True)
 
 

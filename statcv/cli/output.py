@@ -13,6 +13,7 @@ from statcv.base.errors import StatcvError
 from statcv.cli.flags import FORMATS
 from statcv.render import images
 from statcv.render.writing import check_outputs, write_file
+from statcv.reports import scored_file
 from statcv.reports.output import check_format, rendered
 
 _SUFFIXES = {suffix: name for name, suffix in FORMATS.items()} | {".htm": "html"}
@@ -41,12 +42,14 @@ class Outputs:
     plot: Path | None = None
     plot_kind: str | None = None
     save: Path | None = None
+    predictions: Path | None = None
     by: tuple[str, ...] = ()
     importance: bool | None = None
     """None leaves it to the format."""
 
-    def check(self, source: Path) -> None:
-        check_outputs([self.output, self.plot, self.save], [source])
+    def check(self, sources: list[Path]) -> None:
+        check_outputs([self.output, self.plot, self.save, self.predictions], sources)
+        scored_file.check_name(self.predictions)
         if self.plot is None and self.plot_kind is not None:
             raise StatcvError("--plot-kind needs a file to draw in. Add --plot plot.png.")
         if self.plot is not None and self.plot.suffix[1:].lower() not in images.FORMATS:
@@ -61,6 +64,8 @@ class Outputs:
         """Files come first, since the reader of a pipe may leave early."""
         if self.save is not None:
             result.save(self.save)
+        if self.predictions is not None:
+            scored_file.write(self.predictions, scored_file.held_out_rows(result))
         if self.plot is not None:
             without_windows()
             draw = partial(result.plot, kind=self.plot_kind) if self.plot_kind else result.plot

@@ -4,43 +4,69 @@ from __future__ import annotations
 
 import re
 import shlex
-import sys
 from collections.abc import Collection
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
 import pandas as pd
 
+from statcv.base import checks
 from statcv.base.errors import StatcvError, counted
 from statcv.base.notes import doubt, warn
 from statcv.cli.flags import plain_value
 from statcv.cli.output import Outputs, show
-from statcv.files.reading import read
+from statcv.files import datasets
 from statcv.formula.names import has_stray_plus
 from statcv.protocol.model import Model
-from statcv.reports import settings
+from statcv.render.csv import as_csv
+from statcv.render.writing import check_outputs
+from statcv.reports import scored_file, settings
+from statcv.reports.settings import Files
+from statcv.results.base import Result
 from statcv.selection.grid import MOST_CANDIDATES
 from statcv.verbs.comparison import compare
 from statcv.verbs.replay import Replay
 from statcv.verbs.tuning import tune
 from statcv.verbs.validation import cv
 
-_OUTPUT_KEYS = ("format", "output", "plot", "plot_kind", "save")
+_OUTPUT_KEYS = tuple(field.name for field in fields(Outputs))
 
 
 def run(verb: str, source: str, formulas: list[str], given: dict[str, Any]) -> None:
     outputs = Outputs(**_take(given, _OUTPUT_KEYS))
-    outputs.check(Path("/dev/stdin" if source == "-" else source).expanduser())
-    command = _command(verb, source, formulas, given)
+    command = _command(verb, source, formulas, given | ({"by": outputs.by} if outputs.by else {}))
+    files = _files(source, given)
+    outputs.check([files.path(name) for name in filter(None, [source, given.get("test")])])
     if verb == "compare" and len(formulas) < 2:
         raise StatcvError("compare needs at least two formulas. For one, use statcv cv.")
-    models = _models(formulas, given.pop("model", (None,)), _take(given, settings.MODEL_KEYS))
-    reading = _take(given, settings.READ_KEYS)
-    options, data = _options(given), _data(source, reading)
-    _warn_of_lost_names(formulas, data)
-    call: Any = {"cv": cv, "compare": compare, "tune": tune}[verb]
-    outputs.write(call(models if verb == "compare" else models[0], data, **options), command)
+    outputs.write(_result(verb, files, formulas, given), command)
+
+
+def predict(source: str, new: str, formulas: list[str], given: dict[str, Any]) -> None:
+    output, interval = given.pop("output", None), given.pop("interval", None)
+    output = None if str(output) == "-" else output
+    files = _files(source, given)
+    check_outputs([output], [files.path(name) for name in filter(None, [source, new, given.get("test")])])
+    scored_file.check_name(output)
+    if not files.path(new).is_file() and new not in datasets.names():
+        raise StatcvError(
+            f"There is no file {new!r}. The data come first, then the new rows, then the formula."
+        )
+    is_search = bool(given.keys() & {"grid", "rule", "simplest"})
+    if is_search and len(formulas) > 1:
+        raise StatcvError("--grid, --rule and --simplest take one formula. Give one, or leave them out.")
+    result = _result(
+        "tune" if is_search else "compare" if len(formulas) > 1 else "cv", files, formulas, given
+    )
+    table = scored_file.new_rows(result, files, new, interval)
+    click.echo(result.summary().verdict, err=True)
+    if output is None:
+        show(as_csv(table))
+    else:
+        scored_file.write(output, table)
+        click.echo(f"Wrote {counted(len(table), 'row')} to {output}", err=True)
 
 
 def replay(path: Path, source: str, dry_run: bool, given: dict[str, Any]) -> None:
@@ -49,11 +75,23 @@ def replay(path: Path, source: str, dry_run: bool, given: dict[str, Any]) -> Non
     saved.check_rebuildable()
     if dry_run:
         return
-    data = _data(source, _take(given, settings.READ_KEYS))
-    verdict = saved.run(data, **given)
+    files = _files(source, given)
+    verdict = saved.run(files.data, **_with_test(given, files))
     show(f"{verdict}\n")
     if verdict.results:
         raise click.exceptions.Exit(1)
+
+
+def _result(verb: str, files: Files, formulas: list[str], given: dict[str, Any]) -> Result:
+    models = _models(formulas, given.pop("model", (None,)), _take(given, settings.MODEL_KEYS))
+    options = _with_test(_options(given), files)
+    _warn_of_lost_names(formulas, files.data)
+    call: Any = {"cv": cv, "compare": compare, "tune": tune}[verb]
+    return call(models if verb == "compare" else models[0], files.data, **options)
+
+
+def _with_test(options: dict[str, Any], files: Files) -> dict[str, Any]:
+    return options | {"test": files.beside(options["test"])} if "test" in options else options
 
 
 def _warn_of_lost_names(formulas: list[str], data: pd.DataFrame) -> None:
@@ -81,14 +119,18 @@ def _command(verb: str, source: str, formulas: list[str], given: dict[str, Any])
     return shlex.join([*words, "--output", "report.html"])
 
 
-def _data(source: str, options: dict[str, Any]) -> pd.DataFrame:
-    if options.get("sheet", "").isdecimal() and len(options["sheet"]) < 3:  # 2024 is a name
-        options["sheet"] = int(options["sheet"])
-    if source == "-":
-        return read(sys.stdin.buffer, **options)
+def _files(source: str, given: dict[str, Any]) -> Files:
     if "~" in source[1:] and not Path(source).expanduser().exists():
         raise StatcvError(f"There is no file {source!r}. The data come first, then the formula.")
-    return settings.read_data(source, Path(), options)
+    new: dict[str, Any] = {}
+    for name, text in _by_name(given.pop("read_new", ()), "--read-new", "sheet=March").items():
+        name = checks.one_of(name.replace("-", "_"), "--read-new", settings.READ_KEYS)
+        new[name] = plain_value(text) if name.startswith("skip") else text
+    both = _take(given, settings.READ_KEYS), new
+    for options in both:
+        if options.get("sheet", "").isdecimal() and len(options["sheet"]) < 3:  # 2024 is a name
+            options["sheet"] = int(options["sheet"])
+    return Files(source, Path(), *both)
 
 
 def _models(formulas: list[str], kinds: tuple[str | None, ...], own: dict[str, Any]) -> list[Model]:

@@ -36,6 +36,9 @@ class Frame:
         texts = self.data.attrs.get(DOUBTS)
         return [doubt(str(text)) for text in texts] if isinstance(texts, list) else []
 
+    def has_text(self, name: str) -> bool:
+        return name in self.positions and self.column(name).text
+
     def column(self, name: str, where: str = "") -> Column:
         if name not in self._columns:
             if name not in self.positions:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from statcv.base.errors import StatcvError, listing
 from statcv.data.column import Column
 from statcv.data.frame import DOUBTS, Frame
+from statcv.files.reading import read_keeping
 from statcv.folds.plan import Plan, Structure
 from statcv.folds.splits import Splits
 
@@ -43,7 +45,10 @@ class External(Plan):
 
 def stacked(data: object, test: object) -> tuple[Frame, External]:
     """The two tables as one, with the columns of ``data`` and the order of its levels."""
-    first, second = Frame(data), Frame(test)
+    first = Frame(data)
+    if isinstance(test, str | os.PathLike):
+        test = read_keeping(test, lambda name, _: first.has_text(name))
+    second = Frame(test)
     columns = {name: _stacked(first, second, name) for name in first.names}
     table = pd.DataFrame(columns).set_axis(first.data.index.append(second.data.index))
     table.attrs[DOUBTS] = [note.text for frame in (first, second) for note in frame.notes]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import pandas as pd
 
@@ -117,6 +118,28 @@ def read(
     1  1.25   Mild
     """
     options = ReadOptions(sheet, sep, decimal, encoding, skip, date_order, na, text, skip_footer)
+    return _with_warnings(_read(source, options))
+
+
+def read_keeping(
+    source: str | os.PathLike[str], is_text: Callable[[str, pd.Series], bool], **options: Any
+) -> pd.DataFrame:
+    """Read a file, but keep as text each column of numbers for whose name and cells ``is_text`` holds."""
+    given = ReadOptions(**options)
+    frame = _read(source, given)
+    numbers = [str(name) for name, column in frame.items() if column.dtype.kind in "iuf"]
+    spelled = _read(source, replace(given, text=[*given.text, *numbers]))
+    if texts := [name for name in numbers if is_text(name, spelled[name])]:
+        frame = _read(source, replace(given, text=[*given.text, *texts]))
+    return _with_warnings(frame)
+
+
+def _with_warnings(frame: pd.DataFrame) -> pd.DataFrame:
+    warn(map(doubt, frame.attrs.get(DOUBTS, ())))
+    return frame
+
+
+def _read(source: object, options: ReadOptions) -> pd.DataFrame:
     doubts: list[str] = []
     is_path = isinstance(source, str | os.PathLike)
     name = str(source) if is_path else "the input"
@@ -129,7 +152,6 @@ def read(
         raise StatcvError(f"Cannot read {name}. {error}") from error.__cause__
     if doubts:
         frame.attrs[DOUBTS] = doubts
-        warn(map(doubt, doubts))
     return frame
 
 

@@ -6,10 +6,11 @@ import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from statcv.base.errors import StatcvError
 from statcv.render.writing import check_outputs, write_file
+from statcv.reports import scored_file
 from statcv.reports.output import check_format, rendered, report_format
 from statcv.reports.toml_file import Analysis
 from statcv.results.base import Result
@@ -53,7 +54,7 @@ def write_report(
     """
     if importance not in (True, False, "always"):
         raise StatcvError(f"importance must be True, False or 'always', not {importance!r}.")
-    columns = list(by) if isinstance(by, list | tuple) else [by]
+    columns = _as_list(by)
     wanted = True if importance == "always" else None if importance else False
     if isinstance(source, str | os.PathLike):
         return run_analysis(source, path, by=columns, importance=wanted)[0]
@@ -71,19 +72,38 @@ def run_analysis(
     *,
     by: Sequence[str] = (),
     importance: bool | None = None,
-) -> tuple[Result, Path]:
-    """Run a TOML file and write what it asks for. Also returns where the page went."""
-    analysis = Analysis(source)
-    target = Path(path) if path is not None else analysis.file("output") or analysis.path.with_suffix(".html")
-    check_outputs([target, analysis.file("save")], filter(None, [analysis.path, analysis.file("data")]))
+    data: str | None = None,
+) -> tuple[Result, list[Path]]:
+    """Run a TOML file and write what it asks for. Also returns the files written, the report first."""
+    analysis = Analysis(source, data)
+    given, file = analysis.given, analysis.file
+    target = Path(path) if path is not None else file("output") or analysis.path.with_suffix(".html")
+    saved, held_out, scored = file("save"), file("predictions"), file("output", "predict")
+    inputs = [analysis.path, file("data"), file("test"), file("data", "predict")]
+    check_outputs([target, saved, held_out, scored], filter(None, inputs))
     check_format(name := report_format(target))
+    scored_file.check_name(held_out)
+    scored_file.check_name(scored)
     result = analysis.run()
+    command = ["statcv", "report", analysis.path.name, *(["--data", data] if data else [])]
     steps = [
         (f"Save this as {analysis.path.name}:", analysis.text.strip()),
-        ("With the data in place, run:", shlex.join(["statcv", "report", analysis.path.name])),
+        ("With the data in place, run:", shlex.join(command)),
     ]
-    title = analysis.given.get("title")
-    write_file(target, rendered(result, name, by=by, importance=importance, title=title, steps=steps))
-    if saved := analysis.file("save"):
+    by = [*by, *_as_list(given.get("by", []))]
+    importance = given.get("importance") if importance is None else importance
+    write_file(
+        target, rendered(result, name, by=by, importance=importance, title=given.get("title"), steps=steps)
+    )
+    if saved:
         result.save(saved)
-    return result, target
+    if held_out:
+        scored_file.write(held_out, scored_file.held_out_rows(result))
+    if scored:
+        new, interval = given["predict"]["data"], given["predict"].get("interval")
+        scored_file.write(scored, scored_file.new_rows(result, analysis.files, new, interval))
+    return result, list(filter(None, [target, saved, held_out, scored]))
+
+
+def _as_list(columns: Any) -> list[Any]:
+    return list(columns) if isinstance(columns, list | tuple) else [columns]

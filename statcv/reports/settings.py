@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +15,9 @@ import pandas as pd
 from statcv import folds
 from statcv.base import checks
 from statcv.base.errors import StatcvError, listing, unknown
+from statcv.data.frame import Frame
 from statcv.files import datasets
-from statcv.files.reading import read
+from statcv.files.reading import read, read_keeping
 from statcv.formula.source import using_variables
 from statcv.models import BY_NAME, KINDS
 from statcv.protocol.model import Model
@@ -45,20 +49,54 @@ PLAN_KEYS = (
     "horizon",
 )
 READ_KEYS = tuple(_keywords(read))
+_DIALECT = ("sep", "decimal", "encoding", "date_order", "na")
+"""The options that hold for another file of the same format, whatever its layout."""
 
 
-def read_data(name: str, folder: Path, options: Mapping[str, Any]) -> pd.DataFrame:
-    """A file in ``folder``, or else a bundled set of that name."""
-    path = folder / Path(name).expanduser()
-    if not path.is_file() and name in datasets.names():
-        if options:
+@dataclass(frozen=True)
+class Files:
+    """The data of an analysis, and new or test rows beside them. Each is a file or a bundled set.
+
+    ``options`` are for reading the data, and ``new_options`` say how the others differ.
+    """
+
+    name: str
+    folder: Path
+    options: Mapping[str, Any]
+    new_options: Mapping[str, Any]
+
+    @cached_property
+    def data(self) -> pd.DataFrame:
+        if self.name == "-":
+            return read(sys.stdin.buffer, **self.options)
+        return self._read(self.name, read, self.options)
+
+    def beside(self, name: str, is_text: Callable[[str, pd.Series], bool] = lambda *_: False) -> pd.DataFrame:
+        """A column that is text in the data is text here too, so that the code 007 does not become 7."""
+        is_alike = self.path(name).suffix.lower() == self.path(self.name).suffix.lower()
+        shared = {key: self.options[key] for key in (_DIALECT if is_alike else ["na"]) if key in self.options}
+        has_text = Frame(self.data).has_text
+        reader = partial(read_keeping, is_text=lambda n, cells: has_text(n) or is_text(n, cells))
+        return self._read(name, reader, {**shared, **self.new_options})
+
+    def path(self, name: str) -> Path:
+        return Path("/dev/stdin") if name == "-" else self.folder / Path(name).expanduser()
+
+    def _read(
+        self, name: str, reader: Callable[..., pd.DataFrame], options: Mapping[str, Any]
+    ) -> pd.DataFrame:
+        path = self.path(name)
+        if not path.is_file() and name in datasets.names():
+            if options:
+                raise StatcvError(
+                    f"{name} is a bundled data set, so {listing(options)} cannot apply. Leave that out."
+                )
+            return datasets.load(name)
+        if not path.exists() and name.isidentifier():
             raise StatcvError(
-                f"{name} is a bundled data set, so {listing(options)} cannot apply. Leave that out."
+                f"There is no file {path}. {unknown('bundled data set', name, datasets.names())}"
             )
-        return datasets.load(name)
-    if not path.exists() and name.isidentifier():
-        raise StatcvError(f"There is no file {path}. {unknown('bundled data set', name, datasets.names())}")
-    return read(path, **options)
+        return reader(path, **options)
 
 
 def make_model(formula: str, kind: Any, settings: Mapping[str, Any], variables: Mapping[str, Any]) -> Model:

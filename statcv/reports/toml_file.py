@@ -21,16 +21,28 @@ from statcv.verbs.validation import cv
 
 _OPTIONS = (*Keywords.__annotations__, *settings.PLAN_KEYS)
 _SEARCH = ("grid", "rule", "simplest")
-_OWN = {
+_OWN: dict[str, tuple[type | tuple[type, ...], str]] = {
     "title": (str, "text"),
     "data": (str, "the name of a file or a bundled data set"),
     "output": (str, "a file name"),
     "save": (str, "a file name"),
+    "test": (str, "the name of a file"),
+    "predictions": (str, "a file name"),
+    "by": ((str, list), "a column's name, or a list of names"),
+    "importance": (bool, "true or false"),
+    "predict": (dict, "a table with data, output and perhaps interval"),
+    "read_new": (dict, "a table of the reader's options"),
     "models": (list, "a list of formulas, or [[models]] tables"),
     "read": (dict, "a table of the reader's options"),
     "variables": (dict, "a table of constants"),
     "tune": (dict, "a table with grid, rule or simplest"),
     "folds": (str, "a column's name; for a number of folds use k, and for a plan use plan"),
+}
+_TABLES = {
+    "read": settings.READ_KEYS,
+    "read_new": settings.READ_KEYS,
+    "tune": _SEARCH,
+    "predict": ("data", "output", "interval"),
 }
 _EXAMPLES = {"data": 'data = "cars.csv"', "models": 'models = ["y ~ x", "y ~ z"]'}
 
@@ -38,7 +50,8 @@ _EXAMPLES = {"data": 'data = "cars.csv"', "models": 'models = ["y ~ x", "y ~ z"]
 class Analysis:
     """The file's settings, checked. Its paths are relative to its own folder."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], data: str | None = None) -> None:
+        """``data`` replaces the file's own, and is relative to the current folder."""
         self.path = Path(path).expanduser()
         try:
             self.text = self.path.read_text(encoding="utf-8-sig")
@@ -47,20 +60,31 @@ class Analysis:
             raise StatcvError(f"Cannot open {path} ({error.strerror}). Check the path.") from error
         except ValueError as error:
             raise StatcvError(f"{path} is not valid TOML in UTF-8: {error}. Correct it.") from error
+        if data is not None:
+            self.given["data"] = str(Path(data).expanduser().absolute()) if os.path.exists(data) else data
         self._check()
+        self.files = settings.Files(
+            self.given["data"], self.path.parent, self.given.get("read", {}), self.given.get("read_new", {})
+        )
 
     def _check(self) -> None:
         self._check_keys(self.given, (*_OWN, *_OPTIONS), "")
         for key, (kind, wanted) in _OWN.items():
-            if not isinstance(self.given.get(key, kind()), kind):
+            if key in self.given and not isinstance(self.given[key], kind):
                 raise StatcvError(f"In {self.path.name}, {key} must be {wanted}.")
         for key, example in _EXAMPLES.items():
             if not self.given.get(key):
                 raise StatcvError(
                     f"{self.path.name} names no {key}. Above any [table], add a line like {example}."
                 )
-        self._check_keys(self.given.get("read", {}), settings.READ_KEYS, "[read] of ")
-        self._check_keys(self.given.get("tune", {}), _SEARCH, "[tune] of ")
+        for key, known in _TABLES.items():
+            self._check_keys(self.given.get(key, {}), known, f"[{key}] of ")
+        if "predict" in self.given and not all(
+            isinstance(self.given["predict"].get(key), str) for key in ("data", "output")
+        ):
+            raise StatcvError(
+                '[predict] needs two file names, as in data = "new.csv" and output = "scored.csv".'
+            )
         if "tune" in self.given and len(self.given["models"]) > 1:
             raise StatcvError("[tune] takes one model. To compare tuned models, give each its own grid.")
 
@@ -76,13 +100,16 @@ class Analysis:
                 raise StatcvError(f"{key} belongs to a model. Move it into one of the [[models]] tables.")
             raise unknown("key", key, known, f" in {place}{self.path.name}")
 
-    def file(self, key: str) -> Path | None:
-        return self.path.parent / Path(self.given[key]).expanduser() if key in self.given else None
+    def file(self, key: str, table: str = "") -> Path | None:
+        given = self.given.get(table, {}) if table else self.given
+        return self.files.path(given[key]) if key in given else None
 
     def run(self) -> Result:
         options = settings.with_plan({key: value for key, value in self.given.items() if key in _OPTIONS})
         models = self._models()
-        data = settings.read_data(self.given["data"], self.path.parent, self.given.get("read", {}))
+        data = self.files.data
+        if "test" in options:
+            options["test"] = self.files.beside(options["test"])
         if len(models) > 1:
             return compare(models, data, **options)
         (model,) = models.values()

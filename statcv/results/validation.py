@@ -24,7 +24,6 @@ from statcv.render.summary import Summary
 from statcv.results import drawing, records, wording
 from statcv.results.base import Result
 from statcv.results.follow_up.validated import Validated
-from statcv.results.predictions import predicted_columns
 from statcv.results.run_info import RunInfo
 from statcv.runfile.codec import NUMBERS, TEXT, Codec, record
 from statcv.runfile.values import Json
@@ -103,18 +102,7 @@ class CVResult(Result):
     @property
     def predictions(self) -> pd.DataFrame:
         """The held-out predictions, with the data's index and in its order, one repeat after another."""
-        splits, observed = self._info.scorer.splits, self._info.scorer.observed
-        order = np.lexsort((splits.held, splits.repeat[splits.fold_of_held]))
-        scored = self._scored.take(order)
-        given = observed.response.take(scored.rows).to_frame()
-        columns = {
-            **self._info.fold_columns(splits.fold_of_held[order]),
-            "observed": given.pop("observed").array,
-            **predicted_columns(observed.response, scored.prediction, observed.positive, observed.threshold),
-            **{name: column.array for name, column in given.items()},
-            **({} if scored.counts is None else {"count": scored.counts.astype(np.int64)}),
-        }
-        return pd.DataFrame(columns, observed.index[scored.rows])
+        return self._winner.held_out()[1]
 
     @property
     def choices(self) -> pd.DataFrame:

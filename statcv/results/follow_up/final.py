@@ -20,7 +20,7 @@ from statcv.base.quiet import quietly
 from statcv.data.frame import Frame
 from statcv.engine.bound import BoundModel
 from statcv.engine.fit import FittedModel, FoldFit
-from statcv.files.reading import read
+from statcv.files.reading import read_keeping
 from statcv.protocol.response import Response
 from statcv.render import numbers
 from statcv.render.content import Table
@@ -79,7 +79,9 @@ class FinalModel(Portable):
         self, new_data: Any, bounds: Callable[[Frame], dict[str, Floats]] | None = None
     ) -> pd.DataFrame:
         """Every column that can be predicted, and any ``bounds`` beside them."""
-        given = Frame(read(new_data) if isinstance(new_data, str | os.PathLike) else new_data)
+        if isinstance(new_data, str | os.PathLike):
+            new_data = read_keeping(new_data, lambda name, _: name in self._columns.texts)
+        given = Frame(new_data)
         frame, notes = self._columns.conformed(given)
         rows, prediction, doubts = predict_rows(self._model, frame, len(self._response.classes))
         table = pd.DataFrame(predicted_columns(self._response, prediction, *self._rule), rows)

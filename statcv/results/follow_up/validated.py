@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from statcv.base.arrays import Positions
 from statcv.base.errors import StatcvError
 from statcv.engine import loop
 from statcv.engine.bound import BoundModel, SingleModel
@@ -17,6 +18,7 @@ from statcv.metrics.scored import ScoredRows
 from statcv.metrics.scoring import MetricEstimate
 from statcv.metrics.spec import MetricSpec
 from statcv.protocol.prediction import Prediction
+from statcv.results.predictions import predicted_columns
 from statcv.results.run_info import RunInfo
 from statcv.selection.reduced import null_model
 
@@ -55,6 +57,21 @@ class Validated:
         return pd.DataFrame(
             counts, *(pd.Index(response.classes, name=name) for name in ("observed", "predicted"))
         )
+
+    def held_out(self) -> tuple[Positions, pd.DataFrame]:
+        """The held-out predictions as a table, one repeat after another, and the position of each row."""
+        splits, observed = self.info.scorer.splits, self.info.scorer.observed
+        order = np.lexsort((splits.held, splits.repeat[splits.fold_of_held]))
+        scored = self.scored.take(order)
+        given = observed.response.take(scored.rows).to_frame()
+        columns = {
+            **self.info.fold_columns(splits.fold_of_held[order]),
+            "observed": given.pop("observed").array,
+            **predicted_columns(observed.response, scored.prediction, observed.positive, observed.threshold),
+            **{name: column.array for name, column in given.items()},
+            **({} if scored.counts is None else {"count": scored.counts.astype(np.int64)}),
+        }
+        return scored.rows, pd.DataFrame(columns, observed.index[scored.rows])
 
     def model(self, what: str) -> BoundModel:
         self.info.live(what)

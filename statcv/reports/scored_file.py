@@ -1,0 +1,64 @@
+"""A file of the user's rows with predictions added: new rows, or the held-out ones."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from statcv.base.errors import StatcvError, listing
+from statcv.base.notes import doubt, warn
+from statcv.render import excel
+from statcv.render.csv import as_csv
+from statcv.render.writing import write_file
+from statcv.reports.output import check_format
+from statcv.reports.settings import Files
+from statcv.results.base import Result
+
+_CODE = r"0\d|\+|\d{16}|\d+[eE]\d+$"
+"""How a cell begins that a number would spell differently: 007, +44, a card's number, or 12E4."""
+
+
+def check_name(path: Path | None) -> None:
+    if path is not None and path.suffix.lower() not in ("", ".csv", ".xlsx"):
+        raise StatcvError(f"Cannot write predictions as {path.suffix}. End the name with .csv or .xlsx.")
+    check_format(path.suffix[1:].lower() if path else "")
+
+
+def new_rows(result: Result, files: Files, name: str, interval: float | None) -> pd.DataFrame:
+    used = {column.name for column in result._info.live("a prediction").columns}
+    table = files.beside(name, partial(_is_identifier, used))
+    return _joined(table, result._all_predictions(table, interval))
+
+
+def held_out_rows(result: Result) -> pd.DataFrame:
+    run, (rows, predictions) = result._info.live("the data's columns"), result._winner.held_out()
+    return _joined(run.data.take(run.kept[rows]), predictions)
+
+
+def write(path: Path, table: pd.DataFrame) -> None:
+    is_workbook = path.suffix.lower() == ".xlsx"
+    write_file(path, excel.workbook({"predictions": table}) if is_workbook else as_csv(table).encode())
+
+
+def _is_identifier(used: set[str], name: str, cells: pd.Series) -> bool:
+    """A column that no model uses keeps its spelling where numbers would change it, or merge 1.1 and 1.10."""
+    spelled = pd.Series(cells.dropna().unique(), dtype=str)
+    merges = pd.to_numeric(spelled, errors="coerce").dropna().duplicated().any()
+    return name not in used and bool(merges or spelled.str.match(_CODE).any())
+
+
+def _joined(given: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
+    """Whole numbers that a gap made floats are written as 3, not 3.0."""
+    whole = [
+        name
+        for name, column in given.items()
+        if column.dtype.kind == "f" and ((column % 1 == 0) & (column.abs() < 2**53) | column.isna()).all()
+    ]
+    taken = [name for name in added.columns if name in given.columns]
+    if taken:
+        warn([doubt(f"The rows already have {listing(taken)}, so the added columns begin with statcv_.")])
+    while not given.columns.intersection(added.columns).empty:
+        added = added.add_prefix("statcv_")
+    return given.astype(dict.fromkeys(whole, "Int64")).assign(**{n: c.array for n, c in added.items()})
