@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 
+from statcv.render.content import Table
 from statcv.render.document import Document, Figure
 from statcv.render.images import image
 
@@ -46,6 +47,7 @@ tr { break-inside: avoid; }
 tbody tr:nth-child(even) { background: #f4f4f4; }
 .l { text-align: left; }
 td.long { min-width: 9em; overflow-wrap: anywhere; }
+.wide table { font-size: .78em; }
 pre { padding: .7em 1em; background: #f4f4f4; font-size: .85em; white-space: pre-wrap; }
 @media screen and (min-width: 40em) { figure img { zoom: 1.15; } }
 @media screen and (max-width: 35em) {
@@ -60,6 +62,7 @@ pre { padding: .7em 1em; background: #f4f4f4; font-size: .85em; white-space: pre
   body { max-width: none; padding: 0; font-size: 10pt; }
   figure img { max-height: 22cm; zoom: .85; }
   .table { overflow: visible; }
+  td.long { min-width: 6em; }
   .table.short { break-inside: avoid; }
   h3 + p { break-after: avoid; }
 }
@@ -92,7 +95,7 @@ pre { padding: .7em 1em; background: #f4f4f4; font-size: .85em; white-space: pre
 <p>{{ block.caption }}</p>
 {% endif %}
 {% if block.columns %}
-<div class="table{{ " short" if block.rows | length <= 16 }}" tabindex="0"><table>
+<div class="table{{ looks(block) }}" tabindex="0"><table>
 <thead><tr>
 {%- for cell in block.columns %}<th scope="col" class="{{ block.align[loop.index0] }}">{{ cell }}</th>
 {%- endfor %}</tr></thead>
@@ -125,9 +128,16 @@ def render(document: Document) -> bytes:
         autoescape=True, trim_blocks=True, keep_trailing_newline=True, undefined=StrictUndefined
     ).from_string(_TEMPLATE)
     blocks = [(type(block).__name__, block) for block in document.blocks]
-    return template.render(document=document, blocks=blocks, encoded=_encoded).encode(
+    return template.render(document=document, blocks=blocks, encoded=_encoded, looks=_looks).encode(
         errors="backslashreplace"
     )
+
+
+def _looks(table: Table) -> str:
+    """A short table stays on one printed page, and a wide one gets smaller type."""
+    columns = zip(table.columns, *table.rows, strict=True)
+    width = sum(2 + max(len(word) for cell in column for word in cell.split() or [""]) for column in columns)
+    return " short" * (len(table.rows) <= 16) + " wide" * (width > 60)
 
 
 def _encoded(figure: Figure) -> str:

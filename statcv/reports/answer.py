@@ -97,7 +97,7 @@ def _choice(result: Comparison, is_useful: bool) -> tuple[str, str]:
         level = "ties for the best score" if rest[0].diff == 0 else "scored best"
         advice = " Choose among them on other grounds, such as simplicity." * is_useful
         return "There is no clear winner.", (
-            f"{best} {level}, but {others} could be as good.{advice} The figures below are for {best}."
+            f"{best} {level}, but {others} could be as good.{advice} The figures below are for the first."
         )
     lead = f"Use {best}." if is_useful else ""
     if math.isnan(rest[0].se):
@@ -121,6 +121,8 @@ def _setting(result: TuneResult, is_useful: bool) -> tuple[str, str]:
         text = f"{tried} is the simplest that scored about as well as the best."
     else:
         text = f"{tried} scored best." + f" {counted(close, 'other')} scored about as well." * (close > 0)
+    if "alpha" in result.best and best.columns:
+        text += " A larger alpha makes the model simpler."
     return f"Use {setting}." if is_useful else "", text
 
 
@@ -216,13 +218,12 @@ def _certainty(result: Run, plain: Contest) -> Iterator[str]:
         yield f"The model was tested on {tested} of separate data that it had not seen."
     elif splits.bootstrap:
         yield (
-            f"The model was refitted to random resamples of the {result.n:,} rows, and tested on the rows that "
-            "each left out. That errs on the cautious side, since a resample lacks about a third of them."
+            f"The model was refitted to random resamples of the {result.n:,} rows, and tested on the rows "
+            "that each left out. That errs on the cautious side, as a resample lacks a third of the rows."
         )
     else:
-        unit = {"group": "whole groups of rows", "time": "periods of time"}.get(held_out_unit(scorer))
-        unseen = f", in {unit}" if unit else ""
-        yield f"The model was tested on {tested}{unseen} that were kept out while it was fitted."
+        unseen = {"row": "it", "group": "its group", "time": "its period of time"}[held_out_unit(scorer)]
+        yield f"The model was tested on {tested}, each predicted by a fit that had not seen {unseen}."
     if math.isfinite(sum(plain.score.ci)):
         what = "share of wrong answers" if scorer.observed.response.has_labels else "average miss"
         low, high = map(show, plain.score.ci)
@@ -237,7 +238,7 @@ def _certainty(result: Run, plain: Contest) -> Iterator[str]:
 
 def _optimism(result: Run) -> str:
     if isinstance(result, TuneResult) and len(result._entries) > 1:
-        return "The setting was picked on these same rows, so its figures are optimistic: expect to do worse."
+        return "The setting was picked on these same rows, so these figures are optimistic."
     if isinstance(result, Comparison) and any(each.in_best_set for each in result._standings[1:]):
         return "The model was picked from close rivals on these same rows, which flatters it a little."
     return ""

@@ -56,7 +56,7 @@ class Extras:
 
 
 def _work(result: Run) -> float:
-    """A rough count of the small fits that importance needs. A clock would make equal runs' reports differ."""
+    """Roughly how many small fits importance needs. A clock would make equal runs' reports differ."""
     model = result._winner.model("importance")
     engine = (result.results[result.best] if isinstance(result, Comparison) else result).engine
     terms, fits = len(terms_of(model)), len(result._info.scorer.splits) if "refit" in engine else 1
@@ -70,13 +70,13 @@ def _work(result: Run) -> float:
 def formatted(table: pd.DataFrame, column: str, heading: str, level: float, caption: str = "") -> Table:
     """A table of importance or of segments, with its ``column`` under ``heading`` and then its interval."""
     show = numbers.formatter([table["se"].median()], table[column])
-    cells = {
-        "": [words.name(label) for label in table.index],
-        **({"rows": [f"{n:,.0f}" for n in table["n"]]} if "n" in table else {}),
-        words.name(heading): [show(value) or "undefined" for value in table[column]],
-        f"{numbers.percent(level)} interval": [
-            wording.interval(show, ends) for ends in zip(table["lower"], table["upper"], strict=True)
-        ],
-    }
-    found = wording.table(cells, caption=caption)
-    return Table((words.name(table.index.name), *found.columns[1:]), found.rows, found.align, caption)
+    pairs = zip(table["lower"], table["upper"], strict=True)
+    columns = [
+        (words.name(table.index.name), [words.name(label) for label in table.index]),
+        *([("rows", [f"{n:,.0f}" for n in table["n"]])] if "n" in table else []),
+        *([("average miss", [numbers.rounded(miss) for miss in table["miss"]])] if "miss" in table else []),
+        (words.name(heading), [show(value) or "undefined" for value in table[column]]),
+        (f"{numbers.percent(level)} interval", [wording.interval(show, ends) for ends in pairs]),
+    ]
+    names, cells = zip(*columns, strict=True)
+    return Table(names, tuple(zip(*cells, strict=True)), "l" + "r" * (len(names) - 1), caption)

@@ -9,6 +9,7 @@ from functools import partial
 import pandas as pd
 
 from statcv.base.errors import StatcvError, counted, listing
+from statcv.metrics.builtin import BUILTIN
 from statcv.render import numbers, plots
 from statcv.render.document import Block, Figure, Heading, Paragraph
 from statcv.render.tree import PrunedTree
@@ -17,6 +18,7 @@ from statcv.reports.answer import Run
 from statcv.reports.extras import NO_DATA, formatted
 from statcv.results import drawing, wording
 from statcv.results.comparison import Comparison
+from statcv.results.follow_up.segments import by
 from statcv.results.tuning import TuneResult
 
 _MOST_DRAWN = 15
@@ -41,8 +43,8 @@ def scores(result: Run) -> Iterator[Block]:
         yield Paragraph(f"Each setting is scored by its {words.metric(result._metric_id, result._metric)}")
         simple = " The square marks the simplest setting whose score is within the best one's bar."
         caption = (
-            "The score of each setting. A bar reaches one standard error (SE) each way, which is about how far "
-            f"chance moves a score. The circle marks the best.{simple * (result._best_1se is not None)}"
+            "The score of each setting. A bar reaches one standard error (SE) each way, which is about how "
+            f"far chance moves a score. The circle marks the best.{simple * (result._best_1se is not None)}"
         )
         yield Figure(caption, partial(result.plot, kind="curve"))
         return
@@ -88,13 +90,13 @@ def what_matters(result: Run, table: pd.DataFrame | str) -> Iterator[Block]:
     clear = [words.name(term) for term in table.index[table["lower"] > 0]]
     metric = words.name(result._winner.estimate.label)
     if clear:
-        found = f"The model clearly predicts worse without {listing(clear, 5).replace(' and ', ' or ')}."
+        found = f"The model clearly needs {listing(clear, 5)}."
     else:
         found = "No single predictor is shown to be needed."
     yield Paragraph(
-        f"Each predictor was left out in turn, and the model fitted and tested again. {found} Predictors that "
-        "carry the same information can stand in for each other, so each may look unimportant. None of this "
-        "shows what causes what."
+        f"Each predictor was left out in turn, and the model fitted and tested again. {found} Predictors "
+        "that carry the same information can stand in for each other, so each may look unimportant. None of "
+        "this shows what causes what."
     )
     caption = f"How much worse the {metric} gets without each predictor. {_bars(result)}"
     yield Figure(
@@ -108,7 +110,8 @@ def final_model(result: Run) -> Iterator[Block]:
     if result._info.run is None:
         yield Paragraph(NO_DATA, look="aside")
         return
-    opening = "This is the model fitted to all the training data, as it would be used on new rows."
+    model = words.name(result._winner.model("the final model").description)
+    opening = f"This is {model}, fitted to all the training rows, as it would be used on new ones."
     try:
         final = result.final
         summary = final.summary()
@@ -137,16 +140,17 @@ def final_model(result: Run) -> Iterator[Block]:
 def _coefficients(result: Run) -> Iterator[Block]:
     values, (table,) = result.final.coefficients, result.final.summary().tables
     if dropped := [words.name(name) for name in values.index[values == 0]]:
-        yield Paragraph(
-            f"It keeps {len(values) - len(dropped):,} of its {len(values):,} terms, and drops {listing(dropped, 12)}."
-        )
+        yield Paragraph(f"It drops {listing(dropped, 12)}, and keeps the terms below.")
     rows = [
         (words.name(row[0]), *row[1:]) for row, value in zip(table.rows, values, strict=True) if value != 0
     ]
+    classes = result._info.scorer.observed.response.classes
+    is_binomial = len(classes) == 2 and result._winner.model("the final model").family is not None
     footer = [
         "A coefficient is the weight that a term gets, with the others held fixed. Its size depends on the "
-        "term's units, and on any scale that the model works on, such as logarithms or log odds, so it does not "
-        "measure importance.",
+        "term's units, and on any scale that the model works on, such as logarithms or log odds, so it "
+        "does not measure importance.",
+        f"A positive one raises the chance of {words.quoted(classes[1])}." if is_binomial else "",
         "A term such as x[T.b] sets category b of x against its first category."
         * any("[T." in r[0] for r in rows),
         "SE, the standard error, is about how far chance moves a coefficient." * (len(table.columns) > 2),
@@ -163,8 +167,8 @@ def predictions(result: Run) -> Iterator[Block]:
     yield Heading("Predictions against what happened")
     if response.has_labels:
         caption = (
-            f"The {cases} tested, by their true {words.outcome(scorer)} (down) and the model's answer (across). "
-            "Those on the diagonal from the top left are right."
+            f"The {cases} tested, by their true {words.outcome(scorer)} (down) and the model's answer "
+            "(across). Those on the diagonal from the top left are right."
         )
         repeats = " Counts are averaged over the repeats of the test." * is_repeated
         yield Figure(caption + repeats, partial(drawing.confusion, winner))
@@ -180,8 +184,8 @@ def predictions(result: Run) -> Iterator[Block]:
     subject = words.positive(scorer) if response.kind == "binary" else "each class"
     yield Heading("Can its probabilities be taken at face value?")
     yield Figure(
-        f"The {cases} are grouped by their predicted chance of {subject}. Where a dot is on the dashed line, it "
-        f"happened as often as predicted, which is called calibration. {_bars(result)}",
+        f"The {cases} are grouped by their predicted chance of {subject}. Where a dot is on the dashed "
+        f"line, it happened as often as predicted, which is called calibration. {_bars(result)}",
         partial(drawing.calibration, result.calibration(), winner),
     )
     if response.kind == "binary":
@@ -195,9 +199,9 @@ def _acting(result: Run, cases: str) -> Iterator[Block]:
         return
     yield Heading(f"Finding the {cases} that are {positive}")
     yield Paragraph(
-        f"Suppose that you flag the {cases} whose chance of {positive} is above some threshold. A lower threshold "
-        "finds more of them, with more false alarms. Lift is how many times commoner they are among the flagged "
-        f"{cases} than among all."
+        f"Suppose that you flag the {cases} whose chance of {positive} is above some threshold. A lower "
+        "threshold finds more of them, with more false alarms. Lift is how many times commoner they are "
+        f"among the flagged {cases} than among all."
     )
     yield Figure(f"The lift as more {cases} are flagged.", partial(result.plot, kind="lift"))
     headings = {"flagged": f"{cases} flagged", "recall": "cases found", "precision": "flags that are right"}
@@ -218,9 +222,11 @@ def segments(result: Run, column: str, table: pd.DataFrame | str) -> Iterator[Bl
         yield Paragraph(table, look="aside")
         return
     first = result._winner.estimate
-    caption = f"The {words.name(first.label)} in each part of the data. {_bars(result)} Small parts are the least sure."
+    caption = f"The {words.name(first.label)} in each part of the data. {_bars(result)}"
     yield Figure(
         caption + _first(len(table), _MOST_LISTED, "part"),
         partial(drawing.by, table.head(_MOST_LISTED), result._winner),
     )
+    if result._info.scorer.observed.response.kind == "numeric" and first.metric_id != "mae":
+        table = table.assign(miss=by(result._winner, column, BUILTIN["mae"])["estimate"].to_numpy())
     yield formatted(table.head(_MOST_LISTED), "estimate", first.label, result._info.scorer.level)

@@ -19,7 +19,7 @@ def draw(result, kind):
 
 
 def texts(artists):
-    return [artist.get_text() for artist in artists]
+    return [artist.get_text().replace("\n", " ") for artist in artists]
 
 
 def line(ax, name):

@@ -92,7 +92,7 @@ CLAIMS = {
         ["flatters"],
     ),
     "close rivals": (
-        lambda: statcv.compare(["mpg ~ weight", "mpg ~ weight + noise"], AUTO),
+        lambda: statcv.compare(["mpg ~ weight + year", "mpg ~ weight + year + acceleration"], AUTO, k=4),
         ["no clear winner", "could be as good", "flatters"],
         ["Use "],
     ),
@@ -157,13 +157,13 @@ def test_the_first_screen_claims_no_more_than_was_shown(make, said, unsaid):
     [
         ({}, ""),
         ({"cluster": "firm"}, ""),
-        ({"groups": "firm"}, "whole groups"),
-        ({"folds": statcv.folds.forward("year", 3)}, "periods of time"),
+        ({"groups": "firm"}, "its group"),
+        ({"folds": statcv.folds.forward("year", 3)}, "its period"),
     ],
 )
 def test_folds_are_described_and_drawn_only_if_they_keep_groups_or_times_apart(options, said):
     found = sections(statcv.cv("invest ~ value", GRUNFELD, **options))
-    assert "".join(each for each in ("whole groups", "periods of time") if each in prose(found[""])) == said
+    assert "".join(each for each in ("its group", "its period") if each in prose(found[""])) == said
     captions = [block.caption for block in found["Cross-validation"] if isinstance(block, Figure)]
     assert any("trains on" in caption for caption in captions) == bool(said)
 
@@ -171,13 +171,21 @@ def test_folds_are_described_and_drawn_only_if_they_keep_groups_or_times_apart(o
 def test_the_findings_show_what_matters_what_a_lasso_kept_and_the_segments():
     result = statcv.cv(statcv.lasso("mpg ~ weight + year + noise", alpha=1), AUTO, k=3)
     found = sections(result, ["origin"], None)
-    assert "clearly predicts worse without weight or year." in prose(found["What matters"])
-    assert "drops noise." in prose(found["The final model"])
+    assert "clearly needs weight and year." in prose(found["What matters"])
+    assert "drops noise, and keeps" in prose(found["The final model"])
     assert [row[0] for row in only(Table, found["The final model"]).rows] == ["Intercept", "weight", "year"]
     shown = only(Table, found["How it does by origin"]).rows
-    assert [float(row[2]) for row in shown] == pytest.approx(
+    assert [float(row[3]) for row in shown] == pytest.approx(
         result.by("origin")["estimate"].tolist(), abs=0.05
     )
+
+
+def test_segments_of_a_number_have_their_average_miss():
+    result = statcv.cv("mpg ~ weight", AUTO, k=3)
+    table, held = only(Table, sections(result, ["origin"])["How it does by origin"]), result.predictions
+    misses = (held["observed"] - held["predicted"]).abs().groupby(AUTO["origin"]).mean()
+    assert table.columns[:4] == ("origin", "rows", "average miss", "MSE")
+    assert [row[2] for row in table.rows] == [rounded(miss) for miss in misses]
 
 
 def test_a_tree_is_drawn():

@@ -48,6 +48,6 @@ def differences(
             key.append((ax.plot(diff[rows], rows, linestyle="none", zorder=3, **look)[0], kind))
     for row in np.flatnonzero(~np.isfinite(diff)):
         canvas.mark_row(ax, int(row), "failed" if np.isnan(diff[row]) else "infinite")
-    ax.set_xlabel(label(f"Difference in {metric} from the best, with {percent(level)} interval", 42, 3))
+    ax.set_xlabel(label(f"Difference in {metric} from the best, with {percent(level)} interval", 36, 3))
     canvas.legend(ax, key, "above")
     return ax

@@ -25,12 +25,12 @@ _MOST_BINS = 10
 _ROWS_A_BIN = 15
 
 
-def by(validated: Validated, given: Any) -> pd.DataFrame:
+def by(validated: Validated, given: Any, metric: MetricSpec | None = None) -> pd.DataFrame:
     run, scored, rows = validated.info.live("a breakdown by a column"), validated.scored, {}
     column = run.column(given)
     codes, labels = _segments(column.take(run.kept), np.unique(scored.rows))
     for code, entries in _parts(codes[scored.rows]):
-        found = _estimate(validated, validated.metric, entries, validated.estimate.size)
+        found = _estimate(validated, metric or validated.metric, entries, validated.estimate.size)
         rows[code] = (_count(validated, entries), found.estimate, found.se, *found.ci)
     index = pd.Index([labels[code] for code in rows], name=column.name, tupleize_cols=False)
     return pd.DataFrame(list(rows.values()), index, ["n", "estimate", "se", "lower", "upper"])
