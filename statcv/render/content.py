@@ -22,6 +22,12 @@ class Table:
         if any(len(row) != len(self.columns) for row in self.rows):
             raise ValueError(f"Every row needs one cell for each of {self.columns}.")
 
+    @property
+    def longest_words(self) -> list[int]:
+        """The length of each column's longest word, which is as narrow as it can be wrapped."""
+        columns = zip(self.columns, *self.rows, strict=True)
+        return [max(map(len, " ".join(column).split()), default=0) for column in columns]
+
 
 @dataclass(frozen=True)
 class Content:

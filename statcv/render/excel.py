@@ -74,18 +74,22 @@ def _fill(sheet: Any, table: pd.DataFrame) -> None:
             return value
         text = WriteOnlyCell(sheet, storable(value))
         text.data_type = "s"
-        if len(value) > _WIDEST:
-            text.alignment = Alignment(wrap_text=True, vertical="top")
         for name, setting in style.items():
             setattr(text, name, setting)
         return text
 
     for place, (name, column) in enumerate(table.head(200).items(), start=1):
-        lengths = [12] if column.dtype.kind == "f" else [len(str(value)) for value in column]
+        lengths = [14] if column.dtype.kind == "f" else [len(str(value)) for value in column]
         width = min(max(len(str(name)), *lengths, 6), _WIDEST) + 2
         sheet.column_dimensions[get_column_letter(place)].width = width
     sheet.freeze_panes = "A2"
-    sheet.append([cell(str(name), font=Font(name="Calibri", size=11, bold=True)) for name in table.columns])
+    bold, right = Font(name="Calibri", size=11, bold=True), Alignment(horizontal="right")
+    sheet.append(
+        [
+            cell(str(name), font=bold, alignment=right if dtype.kind in "biufM" else Alignment())
+            for name, dtype in table.dtypes.items()
+        ]
+    )
     for row in table.itertuples(index=False, name=None):
         sheet.append([cell(_value(value)) for value in row])
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import base64
+import re
 
 from statcv.render.content import Table
 from statcv.render.document import Document, Figure
 from statcv.render.images import image
 
+_WIDEST = 470  # points; a wider picture would shrink past reading on a phone, so there it scrolls
 _TEMPLATE = """\
 <!DOCTYPE html>
 <html lang="en">
@@ -56,6 +58,8 @@ pre { padding: .7em 1em; background: #f4f4f4; font-size: .85em; white-space: pre
   .numbers { font-size: .85em; }
   table { font-size: .82em; }
   th, td { padding: .3em .4em; }
+  figure .wide { overflow-x: auto; }
+  figure .wide img { max-width: none; zoom: .8; }
 }
 @page { margin: 18mm; }
 @media print {
@@ -87,7 +91,10 @@ pre { padding: .7em 1em; background: #f4f4f4; font-size: .85em; white-space: pre
 </div>
 {% elif kind == "Figure" %}
 <figure>
-<img alt="{{ block.caption }}" src="data:image/svg+xml;base64,{{ encoded(block) }}">
+{% set svg, is_wide = encoded(block) %}
+<div{% if is_wide %} class="wide" tabindex="0"{% endif %}>
+<img alt="{{ block.caption }}" src="data:image/svg+xml;base64,{{ svg }}">
+</div>
 <figcaption>{{ block.caption }}</figcaption>
 </figure>
 {% else %}
@@ -135,10 +142,11 @@ def render(document: Document) -> bytes:
 
 def _looks(table: Table) -> str:
     """A short table stays on one printed page, and a wide one gets smaller type."""
-    columns = zip(table.columns, *table.rows, strict=True)
-    width = sum(2 + max(len(word) for cell in column for word in cell.split() or [""]) for column in columns)
+    width = sum(table.longest_words) + 2 * len(table.columns)
     return " short" * (len(table.rows) <= 16) + " wide" * (width > 60)
 
 
-def _encoded(figure: Figure) -> str:
-    return base64.b64encode(image(figure.draw, "svg")).decode()
+def _encoded(figure: Figure) -> tuple[str, bool]:
+    svg = image(figure.draw, "svg")
+    width = re.search(rb'width="([0-9.]+)pt"', svg)
+    return base64.b64encode(svg).decode(), width is not None and float(width[1]) > _WIDEST

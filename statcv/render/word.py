@@ -5,6 +5,8 @@ from __future__ import annotations
 import io
 from typing import Any
 
+import numpy as np
+
 from statcv.base.extras import library
 from statcv.render.content import Table
 from statcv.render.document import Document, Figure, Heading, Numbers, Paragraph
@@ -14,16 +16,18 @@ from statcv.render.office import NO_DATE, storable, undated
 _WIDTH, _TALLEST = 6.5, 8.0  # inches
 _BLUE, _GREY = "0B5394", "555555"
 _LOOKS = {  # each style's size in points, its colour and its background
-    "plain": (10.5, None, None),
+    "plain": (10, None, None),
     "answer": (12, None, "EEF3F9"),
-    "warning": (10.5, None, "FDF1E7"),
-    "aside": (9.5, _GREY, None),
+    "warning": (10, None, "FDF1E7"),
+    "aside": (9, _GREY, None),
     "code": (9, None, "F4F4F4"),
     "cell": (9, None, None),
+    "small cell": (7, None, None),
     "number": (22, _BLUE, None),
 }
 _SHORT = 16  # rows; such a table stays on one page
-_WIDEST_CELL = 36  # characters
+_WIDEST_CELL = 48  # characters
+_CHARACTER = 0.07  # inches
 
 
 def render(document: Document) -> bytes:
@@ -59,9 +63,9 @@ def _set_up(file: Any, title: str) -> None:
         style = file.styles.add_style(f"Report {name}", WD_STYLE_TYPE.PARAGRAPH)
         if background:  # first, since the schema puts shading before spacing
             style.element.get_or_add_pPr().append(_element("shd", val="clear", fill=background))
-        style.font.name, style.font.size = "Consolas" if name == "code" else "Calibri", Pt(size)
+        style.font.name, style.font.size = "Consolas" if name == "code" else "Arial", Pt(size)
         style.font.color.rgb = RGBColor.from_string(colour) if colour else None
-        spacing, gap = style.paragraph_format, Pt(2 if name in ("cell", "number") else 5)
+        spacing, gap = style.paragraph_format, Pt(2 if name in ("cell", "small cell", "number") else 5)
         spacing.space_before, spacing.space_after, spacing.line_spacing = gap, gap, 1.05
 
 
@@ -108,19 +112,29 @@ def _table(file: Any, block: Table) -> None:
     _paragraph(file, Paragraph(block.footer, look="aside"))
 
 
+def _widths(block: Table) -> tuple[list[float], bool]:
+    """Return the columns' widths in inches, and whether they need small type so that no number is broken."""
+    columns = list(zip(block.columns, *block.rows, strict=True))
+    least = np.minimum(block.longest_words, _WIDEST_CELL // 2) + 3.0
+    most = np.maximum(least, [3 + min(max(map(len, column)), _WIDEST_CELL) for column in columns])
+    is_wide = bool(least.sum() > 0.85 * _WIDTH / _CHARACTER)
+    room = _WIDTH / (_CHARACTER * (0.82 if is_wide else 1))
+    spare = np.clip((room - least.sum()) / max((most - least).sum(), 1), 0, 1)
+    widths = least + spare * (most - least)
+    return (widths * _WIDTH / max(room, widths.sum())).tolist(), is_wide
+
+
 def _grid(file: Any, block: Table) -> None:
     from docx.enum.text import WD_ALIGN_PARAGRAPH
     from docx.shared import Inches
 
-    table, style = file.add_table(0, len(block.columns), "Light List Accent 1"), file.styles["Report cell"]
-    table.autofit = False
-    table._tbl.tblPr.xpath("w:tblLook")[0].attrib.update(_element("tblLook", firstColumn="0").attrib)
-    needs = [
-        4 + max(*map(len, name.split() or [""]), min(max(map(len, [name[:16], *cells])), _WIDEST_CELL))
-        for name, *cells in zip(block.columns, *block.rows, strict=True)
-    ]
-    for column, need in zip(table.columns, needs, strict=True):
-        column.width = Inches(need * min(0.075, _WIDTH / sum(needs)))
+    widths, is_wide = _widths(block)
+    table = file.add_table(0, len(widths), "Light List Accent 1")
+    style, table.autofit = file.styles["Report small cell" if is_wide else "Report cell"], False
+    (look,) = table._tbl.tblPr.xpath("w:tblLook")
+    look.attrib.update(_element("tblLook", firstColumn="0", val="0420").attrib)  # only the header is bold
+    for column, width in zip(table.columns, widths, strict=True):
+        column.width = Inches(width)
     for place, texts in enumerate((block.columns, *block.rows)):
         row = table.add_row()
         row._tr.get_or_add_trPr().extend(

@@ -18,7 +18,8 @@ from statcv.metrics.spec import MetricSpec
 from statcv.protocol.prediction import Prediction
 from statcv.results.follow_up.validated import Validated
 
-Standing = Literal["better", "unclear", "worse", "untested"]
+Standing = Literal["better", "unclear", "worse", "untested", "no better"]
+"""The last two are without a test. ``"no better"`` has a score that needs none."""
 
 
 def _share_error(scored: ScoredRows) -> Floats:
@@ -80,11 +81,11 @@ class Accuracy:
             commonest = response.classes[labels[0]] if (labels == labels[0]).all() else None
             if scored.prediction.probability is not None:
                 probabilities = contest(BUILTIN["brier"], guesses)
-        first = _contest(scorer, estimate, null.estimate) if null else Contest(estimate, baseline, "untested")
+        first = _contest(scorer, estimate, null.estimate) if null else _untested(estimate, baseline)
         is_same = {estimate.metric_id, plain.score.metric_id} in ({"mae"}, {"mer"}, {"mer", "accuracy"})
         if is_same and null is None and not scorer.splits.bootstrap:
-            plain = replace(plain, guess=1 - baseline if estimate.metric_id == "accuracy" else baseline)
-        is_moot = is_same or estimate.target is not None  # guessing is perfectly calibrated on average
+            plain = _untested(plain.score, 1 - baseline if estimate.metric_id == "accuracy" else baseline)
+        is_moot = is_same or estimate.target is not None  # guessing is well calibrated
         return cls(
             scored, plain, None if is_moot else first, probabilities, commonest, model.info.run is None
         )
@@ -107,12 +108,22 @@ class Accuracy:
         return float(errors[order[np.searchsorted(reached, share * reached[-1])]])
 
 
+def _untested(score: MetricEstimate, guess: float) -> Contest:
+    is_ranked = score.greater_is_better is not None and math.isfinite(guess)
+    is_behind = is_ranked and score.sort_key >= replace(score, estimate=guess).sort_key - 1e-9 * abs(guess)
+    return Contest(score, guess, "no better" if is_behind else "untested")
+
+
 def _contest(scorer: Scorer, score: MetricEstimate, guess: MetricEstimate | None = None) -> Contest:
     if guess is None or math.isnan(guess.estimate):
         return Contest(score, math.nan, "untested")
-    is_paired = score.parts.shape == guess.parts.shape and math.isfinite(score.estimate)
+    is_paired = (
+        score.greater_is_better is not None
+        and score.parts.shape == guess.parts.shape
+        and math.isfinite(score.estimate)
+    )
     if not is_paired:
-        return Contest(score, guess.estimate, "worse" if math.isinf(score.estimate) else "untested")
+        return _untested(score, guess.estimate)
     found = scorer.difference(score, guess)
     if not found.p_value < 1 - scorer.level or found.ci[0] <= 0 <= found.ci[1]:
         return Contest(score, guess.estimate, "unclear")

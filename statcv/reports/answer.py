@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from statcv.base.errors import counted, listing
+from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.scoring import Scorer
 from statcv.render import numbers
 from statcv.render.document import Block, Numbers, Paragraph
@@ -26,7 +27,7 @@ _DECISIVE = ("grid_edge", "pooled_winner", "one_row")
 _MOST_WARNINGS = 3
 _AGAINST_GUESSING = {
     "better": "{} predicts better than guessing.",
-    "mixed": "{} beats guessing in one respect, but not in another.",
+    "mixed": "{} beats guessing by some measures, but not by all.",
     "unclear": "{} is not shown to be better than guessing.",
     "worse": "{} does worse than guessing.",
     "untested": "",
@@ -35,13 +36,14 @@ _GAPS = {
     "better": "The model's lead is more than chance would explain.",
     "unclear": "The gap is small enough to be chance.",
     "worse": "The model does worse, by more than chance would explain.",
+    "no better": "The model is no better.",
     "untested": "",
 }
 
 
 def first_screen(result: Run, accuracy: Accuracy | None) -> Iterator[Block]:
     """``accuracy`` is None where a saved run does not hold the chosen model's predictions."""
-    yield _headline(result, "untested" if accuracy is None else accuracy.standing)
+    yield _headline(result, _saved_standing(result) if accuracy is None else accuracy.standing)
     yield from _warnings(result)
     if accuracy is None:
         text = "This saved run does not hold the predictions that would tell. Run the analysis again."
@@ -59,6 +61,17 @@ def first_screen(result: Run, accuracy: Accuracy | None) -> Iterator[Block]:
         yield Paragraph(_misses(scorer, accuracy), "How far off is it?")
     yield Paragraph(_joined(_guessing(scorer, accuracy)), "Is that better than guessing?")
     yield Paragraph(_joined(_certainty(result, plain)), "How sure is that?")
+
+
+def _saved_standing(result: Run) -> str:
+    """A saved search has only its choice's score, which may still be no better than the baseline."""
+    assert isinstance(result, TuneResult)
+    chosen = result._best_1se if result._rule == "1se" else None
+    lead = result._entries[result._best_min if chosen is None else chosen].estimate - result.baseline
+    metric = BUILTIN.get(result._metric_id)
+    if metric is None or metric.target is not None:
+        return "untested"
+    return "unclear" if (lead <= 0 if metric.greater_is_better else lead >= 0) else "untested"
 
 
 def _joined(sentences: Iterator[str]) -> str:
@@ -146,6 +159,8 @@ def _misses(scorer: Scorer, accuracy: Accuracy) -> str:
     if scorer.observed.response.trials is not None:
         points = numbers.rounded(100 * miss, 2)
         return f"Its predictions of {outcome} miss by {points} percentage points on average."
+    if miss == 0:
+        return f"Its predictions of {outcome} are exact. Check that no predictor gives the answer away."
     half, most = (numbers.rounded(accuracy.within(share)) for share in (0.5, 0.9))
     return (
         f"Its predictions of {outcome} miss by {numbers.rounded(miss)} on average. Half of them are within "
@@ -190,24 +205,21 @@ def _guessing(scorer: Scorer, accuracy: Accuracy) -> Iterator[str]:
     else:
         yield f"Always answering {words.quoted(accuracy.commonest)} is wrong for {guess}."
     if plain.standing == "better":
-        saved = numbers.rounded(100 * (1 - plain.score.estimate / plain.guess), 2)
+        saved = numbers.rounded(100 * (1 - plain.score.estimate / plain.guess), 2).replace("100", "over 99")
         yield f"The model cuts that error by {saved}%, which is more than chance would explain."
     else:
         yield _GAPS[plain.standing]
-    differs = first is not None and (first.standing == "better") != (plain.standing == "better")
     if plain.standing != "better" and accuracy.probabilities and accuracy.probabilities.standing == "better":
         yield "Its probabilities do beat guessing, so it can still tell the likelier cases from the rest."
-    if first and not math.isnan(first.guess) and (differs or math.isnan(plain.guess)):
+    if first and not math.isnan(first.guess) and (accuracy.standing != "better" or math.isnan(plain.guess)):
         show = words.formatter(first.score)
         yield f"This analysis scores by {words.scored_by(first.score)}"
         yield f"The model scores {show(first.score.estimate)}, and guessing scores {show(first.guess)}."
         yield _GAPS[first.standing]
-    if accuracy.standing == "untested":
-        yield (
-            "A saved run does not hold the data that a full comparison with guessing needs."
-            if (accuracy.is_loaded)
-            else "There is no telling whether the model beats guessing by more than chance."
-        )
+    if accuracy.is_loaded:
+        yield "A saved run does not hold the data that a full comparison with guessing needs."
+    elif accuracy.standing == "untested":
+        yield "There is no telling whether the model beats guessing by more than chance."
 
 
 def _certainty(result: Run, plain: Contest) -> Iterator[str]:

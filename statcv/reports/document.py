@@ -53,8 +53,9 @@ def held_out(result: Run) -> Validated | None:
 def _subtitle(result: Run) -> str:
     dropped = result._info.n_given - result.n
     left_out = f", leaving out {dropped:,} with missing values" if dropped else ""
+    weighted = "" if result._info.scorer.observed.score_weights is None else " Each counts by its weight."
     key = "A model written y ~ a + b predicts y from a and b; y ~ . uses every other column."
-    return f"From {counted(result.n, 'row')}{left_out}. {key}"
+    return f"From {counted(result.n, 'row')}{left_out}.{weighted} {key}"
 
 
 def _details(result: Run, winner: Validated | None) -> Iterator[Block]:

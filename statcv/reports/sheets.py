@@ -38,7 +38,6 @@ def sheets(result: Run, extras: Extras) -> dict[str, pd.DataFrame]:
     summary = result.summary()
     lines = [
         *(("Analysis", summary.title), ("Verdict", summary.verdict), *summary.facts),
-        *([("Baseline, with no predictors", result.baseline)] if pd.notna(result.baseline) else []),
         *([("Model in the later sheets", winner.name)] if (winner := held_out(result)) else []),
         *(("Note", note) for note in summary.notes),
         *((name.capitalize(), why) for name, why in tables.items() if isinstance(why, str)),

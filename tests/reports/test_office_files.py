@@ -58,7 +58,7 @@ def test_a_workbook_has_a_sheet_for_each_table(result, tmp_path):
     expected = {"results": result.table, "importance": result.importance(), "by origin": result.by("origin")}
     for name, table in expected.items():
         pd.testing.assert_frame_equal(sheets[name], table, check_index_type=False)
-    assert sheets["summary"].loc["Baseline, with no predictors", "value"] == pytest.approx(result.baseline)
+    assert sheets["summary"].loc["Verdict", "value"] == result.summary().verdict
     assert (tmp_path / "tables.xlsx").read_bytes() == rendered(result, "xlsx", by=["origin"])
 
 

@@ -113,7 +113,7 @@ CLAIMS = {
     ),
     "a rare class": (
         lambda: statcv.cv("y ~ x", rare_cases(), k=3),
-        ["in one respect", "never answered “yes”", "Its probabilities do beat guessing"],
+        ["by some measures", "never answered “yes”", "Its probabilities do beat guessing"],
         ["cuts"],
     ),
     "tuning": (
@@ -210,6 +210,19 @@ def test_a_loaded_run_leaves_out_what_needs_the_data_and_says_so(tmp_path):
     assert {prose(loaded[name]) for name in ("What matters", "The final model", "How it does by age")} == {
         NO_DATA
     }
+
+
+@pytest.mark.parametrize("verb", ["compare", "tune"])
+def test_a_loaded_run_recommends_nothing_that_scored_worse_than_its_baseline(tmp_path, verb):
+    given = {
+        "compare": [["mpg ~ 0 + weight", "mpg ~ 0 + noise"]],
+        "tune": ["mpg ~ 0 + I(noise**d)", {"d": [1, 3]}],
+    }
+    model, *grid = given[verb]
+    getattr(statcv, verb)(model, AUTO, *grid, k=3).save(tmp_path / "run.json")
+    text = prose(sections(statcv.load(tmp_path / "run.json"))[""])
+    assert "is not shown to be better than guessing" in text
+    assert "Use " not in text
 
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
