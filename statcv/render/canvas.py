@@ -142,7 +142,7 @@ def legend(ax: Axes, key: Key, place: Literal["above", "beside"]) -> None:
             "ncols": len(key),
             "columnspacing": 1.0,
             "handletextpad": 0.4,
-            "borderpad": 0,
+            "borderpad": 0.3,
         },
         "beside": {
             "loc": "upper left",

@@ -29,7 +29,7 @@ def document(result: Run, extras: Extras, title: str | None = None, steps: Steps
     winner = held_out(result)
     blocks = [
         Paragraph(_subtitle(result), look="aside"),
-        *answer.first_screen(result, winner and Accuracy.of(winner, result.baseline)),
+        *answer.first_screen(result, Accuracy.of(winner, result.baseline) if winner else None),
         Heading("What was found", 2),
         *findings.scores(result),
         *(() if extras.importance is None else findings.what_matters(result, extras.importance)),

@@ -62,8 +62,6 @@ def tuning_curve(
     ax.margins(y=0.08)
     ax.set(xlabel=label(parameter), ylabel=label(f"{metric} ± one standard error", 36, 3))
     canvas.legend(ax, key, "beside" if texts else "above")
-    for handle in ax.get_legend().legend_handles[len(texts) : len(texts) + len(chosen)]:
-        handle.set_markersize(8)  # type: ignore[union-attr]
     return ax
 
 
