@@ -47,8 +47,9 @@ class Command(click.Command):
 
 def _show_warning(shown: list[str], message: Warning | str, *details: Any, **more: Any) -> None:
     for line in str(message).splitlines():
-        shown.append(line)
-        click.echo(f"Warning: {line}", err=True)
+        if line not in shown:
+            shown.append(line)
+            click.echo(f"Warning: {line}", err=True)
 
 
 class Group(click.Group):

@@ -64,8 +64,6 @@ class Outputs:
         """Files come first, since the reader of a pipe may leave early."""
         if self.save is not None:
             result.save(self.save)
-        if self.predictions is not None:
-            scored_file.write(self.predictions, scored_file.held_out_rows(result))
         if self.plot is not None:
             without_windows()
             draw = partial(result.plot, kind=self.plot_kind) if self.plot_kind else result.plot

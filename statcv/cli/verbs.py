@@ -41,7 +41,10 @@ def run(verb: str, source: str, formulas: list[str], given: dict[str, Any]) -> N
     outputs.check([files.path(name) for name in filter(None, [source, given.get("test")])])
     if verb == "compare" and len(formulas) < 2:
         raise StatcvError("compare needs at least two formulas. For one, use statcv cv.")
-    outputs.write(_result(verb, files, formulas, given), command)
+    result = _result(verb, files, formulas, given)
+    if outputs.predictions is not None:
+        scored_file.write(outputs.predictions, scored_file.held_out_rows(result, files, given.get("test")))
+    outputs.write(result, command)
 
 
 def predict(source: str, new: str, formulas: list[str], given: dict[str, Any]) -> None:

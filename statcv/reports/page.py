@@ -98,7 +98,7 @@ def run_analysis(
     if saved:
         result.save(saved)
     if held_out:
-        scored_file.write(held_out, scored_file.held_out_rows(result))
+        scored_file.write(held_out, scored_file.held_out_rows(result, analysis.files, given.get("test")))
     if scored:
         new, interval = given["predict"]["data"], given["predict"].get("interval")
         scored_file.write(scored, scored_file.new_rows(result, analysis.files, new, interval))

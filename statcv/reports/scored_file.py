@@ -27,14 +27,15 @@ def check_name(path: Path | None) -> None:
 
 
 def new_rows(result: Result, files: Files, name: str, interval: float | None) -> pd.DataFrame:
-    used = {column.name for column in result._info.live("a prediction").columns}
-    table = files.beside(name, partial(_is_identifier, used))
+    table = files.beside(name, partial(_is_identifier, result))
     return _joined(table, result._all_predictions(table, interval))
 
 
-def held_out_rows(result: Result) -> pd.DataFrame:
+def held_out_rows(result: Result, files: Files, test: str | None) -> pd.DataFrame:
     run, (rows, predictions) = result._info.live("the data's columns"), result._winner.held_out()
-    return _joined(run.data.take(run.kept[rows]), predictions)
+    is_text = partial(_is_identifier, result)
+    table = files.beside(test, is_text) if test else files.again(is_text)
+    return _joined(table.take(run.kept[rows] - (run.n_given - len(table))), predictions)
 
 
 def write(path: Path, table: pd.DataFrame) -> None:
@@ -42,8 +43,9 @@ def write(path: Path, table: pd.DataFrame) -> None:
     write_file(path, excel.workbook({"predictions": table}) if is_workbook else as_csv(table).encode())
 
 
-def _is_identifier(used: set[str], name: str, cells: pd.Series) -> bool:
+def _is_identifier(result: Result, name: str, cells: pd.Series) -> bool:
     """A column that no model uses keeps its spelling where numbers would change it, or merge 1.1 and 1.10."""
+    used = {column.name for column in result._info.live("a prediction").columns}
     spelled = pd.Series(cells.dropna().unique(), dtype=str)
     merges = pd.to_numeric(spelled, errors="coerce").dropna().duplicated().any()
     return name not in used and bool(merges or spelled.str.match(_CODE).any())

@@ -71,6 +71,12 @@ class Files:
             return read(sys.stdin.buffer, **self.options)
         return self._read(self.name, read, self.options)
 
+    def again(self, is_text: Callable[[str, pd.Series], bool]) -> pd.DataFrame:
+        """The data with more of their columns kept as text, unless they came through a pipe."""
+        if self.name == "-" or not self.path(self.name).is_file():
+            return self.data
+        return read_keeping(self.path(self.name), is_text, **self.options)
+
     def beside(self, name: str, is_text: Callable[[str, pd.Series], bool] = lambda *_: False) -> pd.DataFrame:
         """A column that is text in the data is text here too, so that the code 007 does not become 7."""
         is_alike = self.path(name).suffix.lower() == self.path(self.name).suffix.lower()

@@ -95,7 +95,7 @@ def test_every_option_has_a_flag_and_every_choice_is_in_the_help():
     assert words >= {*BUILTIN, *settings.MAKERS, *statcv.datasets.names()}
 
 
-@pytest.mark.parametrize("command", ["cv", "tune", "replay"])
+@pytest.mark.parametrize("command", ["cv", "tune", "predict", "replay"])
 def test_the_examples_in_the_help_run(command):
     examples = re.findall(r"^ +statcv (.*)", run(f"{command} --help").stdout, re.MULTILINE)
     assert len(examples) >= 2
@@ -236,8 +236,10 @@ def test_what_was_doubted_in_reading_is_among_the_notes():
     Path("sums.csv").write_text(
         "site,x,y\n" + "".join(f"a,{i},{i * i % 7}\n" for i in range(12)) + "Total,66,23\n"
     )
-    content = json.loads(run("cv sums.csv 'y ~ x' --format json").stdout)
-    assert (content["n"], any("Total" in note for note in content["notes"])) == (12, True)
+    outcome = run("cv sums.csv 'y ~ x' --format json")
+    content = json.loads(outcome.stdout)
+    assert (content["n"], any("line 14" in note for note in content["notes"])) == (12, True)
+    assert outcome.stderr.count("line 14") == 1
 
 
 def test_a_lone_survivor_is_not_called_the_best():

@@ -12,9 +12,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.linear_model import LinearRegression
 
 import statcv
-from statcv.base.portable import dumps
 from statcv.cli import main
-from statcv.data.frame import Frame
 from statcv.models import BY_NAME, KINDS
 from statcv.protocol.method import VECTORS
 from statcv.reports.toml_file import Analysis
@@ -72,12 +70,6 @@ def predicted(result):
     return table.filter(like="p_").to_numpy() if table.shape[1] > 5 else table[["predicted"]].to_numpy()
 
 
-def fitted_model(model, data):
-    result = run(model, data)
-    (bound,) = result._info.run.bound.values()
-    return bound.fit(result._info.scorer.splits.whole, result._info.run.control).model
-
-
 def test_it_is_exported_and_each_argument_has_a_flag(kind):
     flags = {flag.name for flag in main.commands["cv"].params}
     assert kind == "formula" or getattr(statcv, kind) is KINDS[kind].make
@@ -99,19 +91,30 @@ def test_it_pickles_and_repeats_under_both_engines_and_moves_no_generator(kind):
 
 def test_held_out_rows_are_predicted_as_new_data_are_by_a_fit_that_never_saw_them(kind):
     model, held_out = make(kind, "ns(x, 2) + g"), (DATA.fold == 1).to_numpy()
-    fit = fitted_model(model, DATA[~held_out])
-    design, rows = fit.encoder.new_design(Frame(DATA.loc[held_out, ["x", "g"]]))
-    (new,) = fit.predict(design, rows)
-    expected = new.mean[:, None] if new.probability is None else new.probability
-    np.testing.assert_allclose(predicted(run(model))[held_out], expected, 1e-6, 1e-9)
+    found, final = predicted(run(model))[held_out], statcv.fit(model, DATA[~held_out])
+    expected = final.predict(DATA.loc[held_out, ["x", "g"]], probabilities=found.shape[1] > 1)
+    np.testing.assert_allclose(found, pd.DataFrame(expected), 1e-6, 1e-9)
+
+
+def test_all_that_follows_the_ranking_works(kind):
+    result = run(make(kind), metric="mse")
+    assert result.estimate < result.baseline
+    assert result.importance().index[0] == "x"
+    assert result.by("g").n.sum() == result.calibration().n.sum() == len(DATA)
+    assert result.learning_curve().estimate.iloc[-1] == result.estimate
+    if predicted(result).shape[1] == 1:
+        found = result.predict(DATA, interval=0.8)
+        assert 0.75 < DATA["count"].between(found.lower, found.upper).mean() < 0.95
+    external = statcv.cv(make(kind), DATA[DATA.fold != 1], test=DATA[DATA.fold == 1], metric="mse")
+    assert external.estimate == pytest.approx(result.scores.mse.iloc[0], 1e-6)
 
 
 def test_its_fit_holds_no_training_rows(kind):
     data = simulated(600)
-    stored = dumps(fitted_model(make(kind, "x + ns(w, 2) + g"), data))
+    stored = pickle.dumps(statcv.fit(make(kind, "x + ns(w, 2) + g"), data))
     assert not any(value.tobytes() in stored for value in data.x.to_numpy())
     assert kind == "tree" or len(stored) < 1.1 * len(
-        dumps(fitted_model(make(kind, "x + ns(w, 2) + g"), DATA))
+        pickle.dumps(statcv.fit(make(kind, "x + ns(w, 2) + g"), DATA))
     )
 
 

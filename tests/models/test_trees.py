@@ -73,7 +73,7 @@ def test_a_regression_tree_equals_scikit_learns(auto, alpha):
 def test_the_automatic_grid_is_the_weakest_link_sequence(auto):
     path = DecisionTreeRegressor(**SIZES).cost_complexity_pruning_path(auto[["weight", "year"]], auto.mpg)
     table = statcv.tune(statcv.tree("mpg ~ weight + year"), auto, k=2).table
-    assert table.columns.tolist() == ["alpha", "cp", "leaves", "estimate", "se"]
+    assert table.columns.tolist() == ["alpha", "cp", "leaves", "estimate", "se", "pooled"]
     assert table.alpha.to_numpy()[:0:-1] ** 2 == pytest.approx(path.ccp_alphas[1:] * path.ccp_alphas[:-1])
     assert table.cp.to_numpy() == pytest.approx(path.ccp_alphas[::-1] / auto.mpg.var(ddof=0))
 

@@ -9,9 +9,8 @@ import pytest
 
 import statcv
 from statcv.data.frame import Frame, complete_rows
-from statcv.formula.binding import bind
-from statcv.formula.design import Design
-from statcv.formula.source import Formula
+from statcv.folds.splits import Subset
+from statcv.formula.model_frame import Request, bind_frame
 
 FOLDER = Path(__file__).parent
 R = json.loads((FOLDER / "terms.json").read_text())
@@ -27,12 +26,12 @@ interaction(g, b); bs(x, 4); cr(z, df=3); center(x > 0); scale(x):g; g.str[0]; d
 
 def fitted(right, data=DATA):
     frame = Frame(data)
-    formula = bind(Formula(f"y ~ {right}", {}), frame, (), None)
-    design = Design(formula, complete_rows(frame, [])[0], False)
-    x, offset = design.learn(np.arange(36)).matrix(np.arange(36)), design.offset
+    binding = bind_frame(statcv.ols(f"y ~ {right}"), Request(frame, frozenset(), None, False))
+    model_frame, notes = binding.build(complete_rows(frame, [])[0])
+    x, offset = model_frame.training(Subset(np.arange(36))).x, model_frame.design.offset
     offset = 0 if offset is None else offset
     x = x / np.abs(x).max(axis=0).clip(1e-9)
-    return (offset + x @ np.linalg.lstsq(x, data.y - offset, rcond=1e-10)[0])[:8], formula.notes
+    return (offset + x @ np.linalg.lstsq(x, data.y - offset, rcond=1e-10)[0])[:8], notes
 
 
 def tuned(right, data=DATA):

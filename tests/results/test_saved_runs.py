@@ -208,8 +208,8 @@ def test_a_file_cut_anywhere_is_refused(saved):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda text: text.replace(b'"version": 1', b'"version": 2'), "newer format version 2.*Upgrade"),
-        (lambda text: text.replace(b'"version": 1', b'"version": "x"'), "damaged"),
+        (lambda text: text.replace(b'"version": 2', b'"version": 3'), "newer format version 3.*Upgrade"),
+        (lambda text: text.replace(b'"version": 2', b'"version": "x"'), "damaged"),
         (lambda text: text.replace(b'"observed":[18.0', b'"observed":[19.0'), "checksum is wrong"),
         (lambda text: b"[1, 2]", "not a saved statcv run"),
         (lambda text: b"a,b\n1,2\n", "not a saved statcv run"),

@@ -16,11 +16,13 @@ def test_the_example_prints_what_is_shown(capsys):
     assert capsys.readouterr().out.split() == shown.split()
 
 
-def test_the_command_writes_a_report(auto, tmp_path):
-    auto.to_csv(tmp_path / "cars.csv")
-    command = shlex.split(re.search(r"`(statcv compare .*?)`", README).group(1))
-    subprocess.run([sys.executable, "-m", *command], cwd=tmp_path, check=True)
-    assert "horsepower + year" in (tmp_path / "report.html").read_text(encoding="utf-8")
+def test_the_two_commands_write_a_report_and_a_scored_file(tmp_path):
+    for folder in ("datasets", "docs"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    for line in re.findall(r"^statcv .*", README.replace("\\\n", ""), re.MULTILINE):
+        subprocess.run([sys.executable, "-m", *shlex.split(line)], cwd=tmp_path, check=True)
+    assert "species + sex" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "\n00417,Gentoo,male,221,54" in (tmp_path / "scored.csv").read_text()
 
 
 def test_it_links_every_page_of_the_manual_and_no_missing_file():

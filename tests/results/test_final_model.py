@@ -1,0 +1,102 @@
+"""The final model, its predictions for new rows, and their intervals."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+
+import statcv
+
+AUTO = statcv.datasets.load("auto").reset_index(drop=True).assign(fold=lambda d: d.index % 4)
+FORMULA = "mpg ~ np.log(weight) + year + C(origin)"
+RESULT = statcv.cv(FORMULA, AUTO, folds="fold")
+
+
+def test_it_is_the_statsmodels_fit_to_all_rows():
+    final, fit = statcv.fit(FORMULA, AUTO), smf.ols(FORMULA, AUTO).fit()
+    assert final.coefficients.to_dict() == pytest.approx(fit.params.to_dict())
+    assert_allclose(final.predict(AUTO), fit.fittedvalues)
+    assert final.results().rsquared == pytest.approx(fit.rsquared)
+    assert f"{fit.bse['year']:.3f}" in str(final)
+
+
+def test_the_best_of_a_comparison_predicts_on_the_scale_that_was_scored():
+    fit = smf.ols("np.log(mpg) ~ weight + year", AUTO).fit()
+    ranked = statcv.compare(["mpg ~ year", "log(mpg) ~ weight + year"], AUTO)
+    assert_allclose(ranked.predict(AUTO), np.exp(fit.fittedvalues) * np.exp(fit.resid).mean())
+
+
+def test_a_procedure_chooses_first_and_gives_no_standard_errors():
+    final = statcv.fit(statcv.tuned("mpg ~ poly(horsepower, d)", {"d": [1, 2]}), AUTO)
+    assert_allclose(
+        final.predict(AUTO), np.polyval(np.polyfit(AUTO.horsepower, AUTO.mpg, 2), AUTO.horsepower)
+    )
+    assert "d = 2" in str(final)
+    assert "SE" not in str(final)
+
+
+def test_a_pickle_predicts_and_holds_no_training_rows():
+    data = AUTO.assign(weight=AUTO.weight + np.random.default_rng(0).random(len(AUTO)))
+    final = statcv.fit("mpg ~ weight + year", data)
+    stored = pickle.dumps(final)
+    assert sum(value.tobytes() in stored for value in data.weight.to_numpy()) == 0
+    assert pickle.loads(stored).predict(data).equals(final.predict(data))
+    assert pickle.loads(stored).summary() == final.summary()
+    with pytest.raises(statcv.StatcvError, match="before pickling"):
+        pickle.loads(stored).results()
+    final.results()
+    assert pickle.loads(pickle.dumps(final)).results().nobs == len(data)
+
+
+def test_every_row_stays_in_its_place_and_each_doubt_is_said():
+    new = pd.DataFrame(
+        {"weight": [3000, None, -1, 50_000, 3000], "year": 76, "origin": [1, 1, 1, 1, 9]}, list("eeabc")
+    )
+    with pytest.warns(statcv.StatcvWarning) as caught:
+        found = RESULT.predict(new, interval=0.9)
+    assert found.index.equals(new.index)
+    assert found.isna().sum(axis=1).tolist() == [0, 3, 3, 0, 0]
+    assert found.predicted.iloc[0] == pytest.approx(smf.ols(FORMULA, AUTO).fit().predict(new[:1]).iloc[0])
+    (said,) = (str(each.message) for each in caught)
+    assert all(part in said for part in ("empty in 2 of 5 rows", "weight is far outside", "lack"))
+    assert "origin is far outside" not in said
+
+
+def test_a_stray_word_costs_only_its_own_row():
+    new = pd.DataFrame({"weight": ["3000", "unknown", "2500"], "year": 76, "origin": 1})
+    with pytest.warns(statcv.StatcvWarning, match="'unknown', which was taken as missing"):
+        assert RESULT.predict(new).isna().tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: RESULT.predict(AUTO.drop(columns="year")), "year"),
+        (lambda: RESULT.predict(AUTO, probabilities=True), "no probabilities"),
+        (lambda: RESULT.predict(AUTO, interval=90), "interval must be"),
+        (lambda: RESULT.predict(AUTO, interval=0.999), "too few"),
+        (lambda: statcv.cv("I(mpg > 20) ~ year", AUTO).predict(AUTO, interval=0.9), "has classes"),
+        (lambda: statcv.fit(FORMULA, AUTO, k=3), "validates nothing"),
+    ],
+)
+def test_refusals(call, cause):
+    with pytest.raises(statcv.StatcvError, match=cause):
+        call()
+
+
+def test_the_interval_is_cv_plus_by_its_definition():
+    new, lows, highs = AUTO[:5], [], []
+    for k, part in AUTO.groupby("fold"):
+        fit = smf.ols(FORMULA, AUTO[AUTO.fold != k]).fit()
+        errors, centres = (
+            (part.mpg - fit.predict(part)).abs().to_numpy()[:, None],
+            fit.predict(new).to_numpy(),
+        )
+        lows.append(centres - errors)
+        highs.append(centres + errors)
+    found, n = RESULT.predict(new, interval=0.9), len(AUTO)
+    assert_allclose(found.lower, np.sort(np.vstack(lows), axis=0)[int(0.1 * (n + 1)) - 1])
+    assert_allclose(found.upper, np.sort(np.vstack(highs), axis=0)[int(np.ceil(0.9 * (n + 1))) - 1])
