@@ -27,11 +27,11 @@ interaction(g, b); bs(x, 4); cr(z, df=3); center(x > 0); scale(x):g; g.str[0]; d
 def fitted(right, data=DATA):
     frame = Frame(data)
     binding = bind_frame(statcv.ols(f"y ~ {right}"), Request(frame, frozenset(), None, False))
-    model_frame, notes = binding.build(complete_rows(frame, [])[0])
-    x, offset = model_frame.training(Subset(np.arange(36))).x, model_frame.design.offset
+    model_frame, _ = binding.build(complete_rows(frame, [])[0])
+    x, offset = model_frame.training(Subset(np.arange(36))).predictors.matrix(), model_frame.design.offset
     offset = 0 if offset is None else offset
     x = x / np.abs(x).max(axis=0).clip(1e-9)
-    return (offset + x @ np.linalg.lstsq(x, data.y - offset, rcond=1e-10)[0])[:8], notes
+    return (offset + x @ np.linalg.lstsq(x, data.y - offset, rcond=1e-10)[0])[:8], model_frame.notes
 
 
 def tuned(right, data=DATA):
