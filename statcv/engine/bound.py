@@ -20,7 +20,7 @@ from statcv.formula.model import FormulaModel
 from statcv.formula.model_frame import Binding, ModelFrame, Origin, Request, bind_frame
 from statcv.formula.values import Levels
 from statcv.numerics.families import Family
-from statcv.protocol.capabilities import AllFolds, HasShortcut, PathMethod, ShortcutResult
+from statcv.protocol.capabilities import AllFolds, HasShortcut, PathMethod, Probe, ShortcutResult
 from statcv.protocol.method import Fitted, Method
 from statcv.protocol.model import Model
 from statcv.protocol.response import Response
@@ -88,7 +88,12 @@ class SingleModel(BoundModel):
         return FoldFit(FittedModel(encoded.columns, fitted), self.frame, encoded)
 
     def all_folds(
-        self, splits: Splits, control: RunControl, keep_coefficients: bool, tick: Callable[[int], object]
+        self,
+        splits: Splits,
+        control: RunControl,
+        keep_coefficients: bool,
+        tick: Callable[[int], object],
+        probe: Probe | None,
     ) -> ShortcutResult | None:
         """The method's shortcut, if it has one, and one design with positive weights serves all folds."""
         frame, side = self.frame, self.frame.right_side
@@ -109,10 +114,15 @@ class SingleModel(BoundModel):
         encoded = frame.training_rows(splits.whole)
         rows, local = frame.with_response(encoded), splits.local or splits
         result = self.method.all_folds(
-            AllFolds(rows, local, control, eligible, side.is_fixed, keep_coefficients, tick)
+            AllFolds(rows, local, control, eligible, side.is_fixed, keep_coefficients, tick, probe)
         )
         if result is None:
             return None
+        if probe is not None and result.probed:
+            everywhere = encoded.at(np.tile(probe.rows, len(probe.folds)))
+            result = replace(
+                result, probed=with_losses(list(result.probed), frame, everywhere, control.wanted)
+            )
         held_out = with_losses(result.held_out, frame, encoded.at(splits.held), control.wanted)
         return replace(
             result,

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from statcv.engine.loop import Outcome
 from statcv.metrics.bootstrap import corrected
-from statcv.metrics.scoring import MetricEstimate, Scorer
+from statcv.metrics.estimate import MetricEstimate
+from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 
 
@@ -23,7 +23,9 @@ def estimates(
         candidates if with_training or scorer.splits.bootstrap else ()
     ):
         training = outcome.training[place]
-        found[position] = replace(found[position], training=scorer.overall(metric, training))
+        found[position] = scorer.uncertainty.with_training(
+            metric, found[position], scorer.overall(metric, training)
+        )
         if scorer.splits.bootstrap:
             probed = outcome.probed[place] if scorer.splits.bootstrap == "optimism" else None
             found[position] = corrected(scorer, metric, found[position], training, probed)

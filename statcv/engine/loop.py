@@ -12,12 +12,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from statcv.base.arrays import Floats
+from statcv.base.arrays import Floats, Positions
 from statcv.base.errors import FitError, StatcvError, counted
 from statcv.base.notes import Diagnostic, Note, gather
 from statcv.base.quiet import quietly
 from statcv.engine import workers
 from statcv.engine.bound import BoundModel, SingleModel
+from statcv.engine.fit import FoldFit
 from statcv.engine.scoring import RunControl
 from statcv.folds.splits import Splits
 from statcv.protocol.capabilities import Probe, ShortcutResult
@@ -70,10 +71,6 @@ class _Progress:
     done: list[Refit] = field(default_factory=list)
     error: StatcvError | None = None
 
-    @classmethod
-    def all_of(cls, splits: Splits) -> _Progress:
-        return cls([*range(len(splits)), ALL_ROWS])
-
 
 def run(
     models: Sequence[BoundModel],
@@ -84,19 +81,16 @@ def run(
     spread: bool = False,
     probe: Probe | None = None,
 ) -> list[Outcome | StatcvError]:
-    """Each model's outcome, or the error that stopped it. ``spread`` applies ``n_jobs`` and ``progress``."""
+    """Each model's outcome, or the error that stopped it. ``spread`` applies ``n_jobs`` and ``progress``.
+
+    A model that cannot answer the ``probe`` does not fail, but has nothing in its outcome's ``probed``.
+    """
     if splits.bootstrap == "optimism":
         probe = Probe(splits.rows, np.arange(len(splits)))
     options, one_fold = control.scoring.options, partial(_refit, splits, control, keep_coefficients, probe)
     refit = partial(_refit_some, models, splits, one_fold)
-    can_derive = probe is None and not splits.bootstrap
     with workers.progress_bar(len(models) * len(splits), spread and options.progress) as tick:
-        states = [
-            _begin(model, splits, control, keep_coefficients, tick)
-            if can_derive
-            else _Progress.all_of(splits)
-            for model in models
-        ]
+        states = [_begin(model, splits, control, keep_coefficients, tick, probe) for model in models]
         count = workers.worker_count(options.n_jobs) if spread else 1
         tasks = _tasks(states, count)
         if count > 1 and len(tasks) > 1:
@@ -110,7 +104,7 @@ def run(
                 else:
                     states[which].done += result
                 tick(len(folds) - (ALL_ROWS in folds))
-    return [state.error or _assemble(state, splits) for state in states]
+    return [state.error or _assemble(state, splits, probe) for state in states]
 
 
 def _begin(
@@ -119,18 +113,19 @@ def _begin(
     control: RunControl,
     keep_coefficients: bool,
     tick: Callable[[int], object],
+    probe: Probe | None,
 ) -> _Progress:
     start = time.perf_counter()
-    if control.allow_shortcut and isinstance(model, SingleModel):
+    if control.allow_shortcut and isinstance(model, SingleModel) and not splits.bootstrap:
         with (
             quietly(),
             suppress(np.linalg.LinAlgError, StatcvError),
         ):  # refitting says what is wrong, and where
-            if shortcut := model.all_folds(splits, control, keep_coefficients, tick):
+            if shortcut := model.all_folds(splits, control, keep_coefficients, tick, probe):
                 return _Progress(
                     np.flatnonzero(~shortcut.exact_folds).tolist(), shortcut, time.perf_counter() - start
                 )
-    return _Progress.all_of(splits)
+    return _Progress([*range(len(splits)), ALL_ROWS])
 
 
 def _tasks(states: list[_Progress], count: int) -> list[tuple[int, list[int]]]:
@@ -202,11 +197,38 @@ def _refit(
         dict(fit.fitted.choice),
         fit.fitted.coefficients() if keep_coefficients else None,
         np.asarray(fit.fitted.path_df(fit.train) if fold == ALL_ROWS else ()),
-        fit.predict(probe.rows, control.wanted) if probe is not None and fold in probe.folds else [],
+        _probe(fit, probe.rows, splits, control) if probe is not None and fold in probe.folds else [],
     )
 
 
-def _assemble(state: _Progress, splits: Splits) -> Outcome:
+def _probe(fit: FoldFit, rows: Positions, splits: Splits, control: RunControl) -> list[Prediction]:
+    """Only the optimism bootstrap needs these predictions for its estimate, and fails without them."""
+    with suppress(*(() if splits.bootstrap == "optimism" else (StatcvError, *_ARITHMETIC))):
+        return [each.map(lambda _, array: array) for each in fit.predict(rows, control.wanted)]
+    return []
+
+
+def _probed(shortcut: ShortcutResult | None, refits: list[Refit], probe: Probe | None) -> list[Prediction]:
+    if probe is None:
+        return []
+    asked = [refit for refit in refits if refit.fold in probe.folds]
+    if not all(refit.probed for refit in asked):
+        return []
+    if shortcut is None:
+        return [Prediction.joined(parts) for parts in zip(*(r.probed for r in asked), strict=True)]
+    for refit in asked if shortcut.probed else ():
+        start = int(np.searchsorted(probe.folds, refit.fold)) * len(probe.rows)
+        _overwrite(shortcut.probed, refit.probed, slice(start, start + len(probe.rows)))
+    return [prediction.map(lambda _, array: array) for prediction in shortcut.probed]
+
+
+def _overwrite(wholes: Sequence[Prediction], parts: Sequence[Prediction], entries: slice) -> None:
+    for whole, part in zip(wholes, parts, strict=True):
+        for name, array in whole.arrays().items():
+            array[entries] = getattr(part, name)
+
+
+def _assemble(state: _Progress, splits: Splits, probe: Probe | None) -> Outcome:
     shortcut, refits = state.shortcut, [refit for refit in state.done if refit.fold != ALL_ROWS]
     found = [(refit.fold, diagnostic) for refit in refits for diagnostic in refit.diagnostics]
     times = np.zeros((len(splits), 2))
@@ -221,13 +243,11 @@ def _assemble(state: _Progress, splits: Splits) -> Outcome:
         ]
         times[:, 0] = state.seconds / len(splits)
         for refit in refits:
-            for whole, part in zip(held_out, refit.predictions, strict=True):
-                for name, array in whole.arrays().items():
-                    array[splits.entries(slice(refit.fold, refit.fold + 1))] = getattr(part, name)
+            _overwrite(held_out, refit.predictions, splits.entries(slice(refit.fold, refit.fold + 1)))
     for refit in refits:
         times[refit.fold] = refit.times
     choices = [refit.choice for refit in refits] if any(refit.choice for refit in refits) else []
-    probed = [Prediction.joined(parts) for parts in zip(*(r.probed for r in refits if r.probed), strict=True)]
+    probed = _probed(shortcut, refits, probe)
     notes, engine = gather(found, splits.name), _engine(shortcut, refits)
     return Outcome(
         held_out, training, df, times, notes, engine, choices, _coefficients(shortcut, refits), probed

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from operator import methodcaller
 from typing import TypeVar
 
@@ -16,6 +17,7 @@ from statcv.base.notes import Note
 from statcv.base.quiet import quietly
 from statcv.data.column import Column
 from statcv.data.frame import Frame, Rows, complete_rows, name_counts
+from statcv.data.ordering import row_keys
 from statcv.engine.bound import BoundModel, bind
 from statcv.engine.frequencies import shared_frequencies
 from statcv.engine.one_scale import Key, on_one_scale
@@ -100,10 +102,9 @@ def prepare(models: Mapping[str, Model], data: object, options: Options) -> Run:
         scoring,
         InnerFolds(plan, structure),
     )
-    scorer, notes = (
-        scoring.scorer(response, splits),
-        [*frame.notes, *_dropped(frame.n - rows.n, lacking, len(bound)), *doubts],
-    )
+    used = list(dict.fromkeys(column for binding in bindings.values() for column in binding.columns))
+    scorer = scoring.scorer(response, splits, partial(row_keys, response.y, used, rows.kept, frequencies))
+    notes = [*frame.notes, *_dropped(frame.n - rows.n, lacking, len(bound)), *doubts]
     return Run(
         dict(models), bound, failures, scorer, control, columns, frame.n, rows.kept, notes, frame.names
     )

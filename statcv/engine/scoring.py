@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -48,8 +48,11 @@ class Scoring:
             response, self.index, self.score_weights, _positive(response, options.positive), options.threshold
         )
 
-    def scorer(self, response: Response, splits: Splits) -> Scorer:
-        return Scorer(self.observed(response), splits, self.options.level, self.options.aggregate)
+    def scorer(
+        self, response: Response, splits: Splits, find_keys: Callable[[], Floats] | None = None
+    ) -> Scorer:
+        observed = replace(self.observed(response), find_keys=find_keys)
+        return Scorer(observed, splits, self.options.level, self.options.aggregate)
 
 
 @dataclass(frozen=True, eq=False)

@@ -167,6 +167,17 @@ class Splits:
         entries = (self.held[self.entries(folds)] for folds in self.repeats)
         return self.trains is None and all(len(e) == len(self.rows) == len(np.unique(e)) for e in entries)
 
+    @cached_property
+    def train_on_each_other(self) -> bool:
+        """Whether two folds each train on rows that the other holds out, as forward folds never do."""
+        last = self.repeats[0].stop - 1
+        if self.trains is None or not last:
+            return last > 0
+        return any(
+            np.isin(self.test(fold), self.trains[0]).any() and np.isin(self.test(0), self.trains[fold]).any()
+            for fold in range(last, max(last - 10, 0), -1)
+        )
+
     def entries(self, folds: slice) -> slice:
         return slice(int(self.bounds[folds.start]), int(self.bounds[folds.stop]))
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scored import ScoredRows
-from statcv.metrics.scoring import MetricEstimate, Scorer
+from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 from statcv.protocol.prediction import Prediction
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -11,10 +10,9 @@ import numpy as np
 
 from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError
-from statcv.metrics import calibration
+from statcv.metrics import calibration, influence
 from statcv.metrics.scored import ScoredRows
 from statcv.metrics.spec import MetricSpec
-from statcv.protocol.prediction import TIE
 
 SMALLEST_PROBABILITY = float(np.finfo(float).eps)
 
@@ -92,7 +90,7 @@ def misclassified(scored: ScoredRows) -> Floats:
     return 1.0 - scored.share(scored.predicted_class)
 
 
-def _ratio(part: Callable[..., tuple[Floats, Floats]], scored: ScoredRows) -> float:
+def _ratio(part: influence.Ratio, scored: ScoredRows) -> float:
     """The mean over the scored classes of a ratio of counts. NaN where one has nothing to divide by."""
     matrix = scored.confusion()
     hits, observed, predicted = np.diag(matrix), matrix.sum(axis=1), matrix.sum(axis=0)
@@ -150,13 +148,10 @@ def average_precision(scored: ScoredRows) -> float:
 
 
 def _by_rank(scored: ScoredRows, code: int) -> tuple[Floats, Floats]:
-    """The weights of cases and non-cases at each score, lowest first. Rounding error breaks no tie."""
+    """The weights of cases and non-cases at each score, lowest first."""
     evidence = scored.evidence(code)
     order = np.argsort(evidence)
-    ranked = evidence[order]
-    is_probability = scored.prediction.decision_value is None
-    tolerance = TIE * ranked * (1 - ranked) if is_probability else 1e-12 * np.abs(ranked)
-    tie = np.concatenate([[0], np.cumsum(np.diff(ranked) > tolerance[1:])])
+    tie = np.concatenate([[0], np.cumsum(scored.rises(evidence[order]))])
     share, weights = scored.share(code)[order], scored.weights[order]
     return np.bincount(tie, weights * share), np.bincount(tie, weights * (1 - share))
 
@@ -165,6 +160,11 @@ _numbers = partial(MetricSpec, responses=("numeric", "binary"), needs="mean")
 _classes = partial(MetricSpec, responses=("binary", "multiclass"), bounds=(0.0, 1.0))
 _probabilities = partial(MetricSpec, responses=("binary", "multiclass"), needs="probability")
 _calibration = partial(_numbers, bounds=(-math.inf, math.inf), pooled=True)
+
+
+def _of_counts(name: str, label: str, part: influence.Ratio) -> MetricSpec:
+    return _classes(name, label, True, value=partial(_ratio, part), influence=partial(influence.ratio, part))
+
 
 BUILTIN = {
     metric.name: replace(metric, id=metric.name)
@@ -182,17 +182,42 @@ BUILTIN = {
         ),
         _classes("mer", "MER", False, misclassified, is_rate=True),
         _classes("accuracy", "accuracy", True, misclassified, form="complement", is_rate=True),
-        _classes("precision", "precision", True, value=partial(_ratio, _precision)),
-        _classes("recall", "recall", True, value=partial(_ratio, _recall)),
-        _classes("specificity", "specificity", True, value=partial(_ratio, _specificity)),
-        _classes("f1", "F1", True, value=partial(_ratio, _f1)),
-        _classes("auc", "AUC", True, value=auc, needs="score"),
-        _classes("balanced_accuracy", "balanced accuracy", True, value=balanced_accuracy),
-        _classes("mcc", "MCC", True, value=matthews, bounds=(-1.0, 1.0)),
-        _classes("average_precision", "average precision", True, value=average_precision, needs="score"),
-        _calibration("calibration_slope", "calibration slope", False, value=calibration.slope, target=1.0),
+        _of_counts("precision", "precision", _precision),
+        _of_counts("recall", "recall", _recall),
+        _of_counts("specificity", "specificity", _specificity),
+        _of_counts("f1", "F1", _f1),
+        _classes("auc", "AUC", True, value=auc, influence=influence.auc, needs="score"),
+        _classes(
+            "balanced_accuracy",
+            "balanced accuracy",
+            True,
+            value=balanced_accuracy,
+            influence=partial(influence.ratio, _recall, every_class=True),
+        ),
+        _classes("mcc", "MCC", True, value=matthews, influence=influence.matthews, bounds=(-1.0, 1.0)),
+        _classes(
+            "average_precision",
+            "average precision",
+            True,
+            value=average_precision,
+            influence=influence.average_precision,
+            needs="score",
+        ),
         _calibration(
-            "calibration_intercept", "calibration intercept", False, value=calibration.intercept, target=0.0
+            "calibration_slope",
+            "calibration slope",
+            False,
+            value=calibration.slope,
+            influence=partial(influence.by_fold, calibration.slope_influence),
+            target=1.0,
+        ),
+        _calibration(
+            "calibration_intercept",
+            "calibration intercept",
+            False,
+            value=calibration.intercept,
+            influence=partial(influence.by_fold, calibration.intercept_influence),
+            target=0.0,
         ),
         _probabilities("rps", "ranked probability score", False, ranked_probability, bounds=(0.0, 1.0)),
         _probabilities("log_loss", "log loss", False, log_loss),

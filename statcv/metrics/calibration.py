@@ -25,7 +25,7 @@ def slope(scored: ScoredRows) -> float:
         return math.nan
     if not scored.class_count:
         return float(np.average(x * y, weights=weights)) / spread**2
-    return _logit(np.column_stack([np.ones(len(x)), x / spread]), y, weights, None) / spread
+    return float(_logit(np.column_stack([np.ones(len(x)), x / spread]), y, weights, None)[1]) / spread
 
 
 def intercept(scored: ScoredRows) -> float:
@@ -35,7 +35,33 @@ def intercept(scored: ScoredRows) -> float:
         return math.nan
     if not scored.class_count:
         return float(np.average(y - x, weights=weights))
-    return _logit(np.ones((len(x), 1)), y, weights, x)
+    return float(_logit(np.ones((len(x), 1)), y, weights, x)[0])
+
+
+def slope_influence(scored: ScoredRows) -> Floats:
+    """Each row's score for the slope, over the information that is left once the intercept is fitted."""
+    y, x, weights = _scale(scored)
+    x = x - weights @ x / weights.sum()
+    x /= (spread := np.sqrt(weights @ x**2 / weights.sum()))
+    if not np.isfinite(x).all():
+        return np.full(len(x), np.nan)
+    if scored.class_count:
+        columns = np.column_stack([np.ones(len(x)), x])
+        fitted = LOGIT.mean(columns @ _logit(columns, y, weights, None))
+        information = weights * fitted * (1 - fitted)
+    else:
+        fitted, information = (weights @ y + x * (weights @ (x * y))) / weights.sum(), weights
+    x = x - information @ x / information.sum()
+    return x * (y - fitted) / (information @ x**2) / spread
+
+
+def intercept_influence(scored: ScoredRows) -> Floats:
+    y, x, weights = _scale(scored)
+    fitted = x + intercept(scored)
+    if not scored.class_count:
+        return (y - fitted) / weights.sum()
+    fitted = LOGIT.mean(fitted)
+    return (y - fitted) / (weights @ (fitted * (1 - fitted)))
 
 
 def _scale(scored: ScoredRows) -> tuple[Floats, Floats, Floats]:
@@ -46,9 +72,10 @@ def _scale(scored: ScoredRows) -> tuple[Floats, Floats, Floats]:
     return scored.share(positive), logs[:, positive] - logs[:, 1 - positive], scored.weights
 
 
-def _logit(columns: Floats, y: Floats, weights: Floats, offset: Floats | None) -> float:
-    """The last coefficient of a logistic regression, or NaN if it has no finite maximum."""
-    if not 0 < weights @ y < weights.sum():
-        return math.nan
-    optimum = newton.maximise(newton.GlmLikelihood(LOGIT, columns, y.astype(float), weights, offset))
-    return float(optimum.rotated_coef[-1]) if optimum.converged else math.nan
+def _logit(columns: Floats, y: Floats, weights: Floats, offset: Floats | None) -> Floats:
+    """The coefficients of a logistic regression, or NaN if it has no finite maximum."""
+    if 0 < weights @ y < weights.sum():
+        optimum = newton.maximise(newton.GlmLikelihood(LOGIT, columns, y.astype(float), weights, offset))
+        if optimum.converged:
+            return optimum.rotated_coef
+    return np.full(columns.shape[1], np.nan)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.base.arrays import Codes, Floats, Positions
-from statcv.protocol.prediction import Prediction
+from statcv.base.arrays import Codes, Floats, Mask, Positions
+from statcv.protocol.prediction import TIE, Prediction
 from statcv.protocol.response import Response
 
 
@@ -23,6 +24,12 @@ class Observed:
     score_weights: Floats | None = None
     positive: int = 1
     threshold: float | None = None
+    find_keys: Callable[[], Floats] | None = None
+
+    @cached_property
+    def keys(self) -> Floats:
+        """A number for each row that follows from its values: from all that the models use, if known."""
+        return self.response.y if self.find_keys is None else self.find_keys()
 
     @cached_property
     def weights(self) -> Floats:
@@ -97,6 +104,12 @@ class ScoredRows:
         if self.prediction.decision_value is None:
             return self.probability[:, code]
         return self.prediction.decision_value if code == 1 else -self.prediction.decision_value
+
+    def rises(self, ranked: Floats) -> Mask:
+        """Whether each of some sorted evidence is above the one before. Rounding error breaks no tie."""
+        is_probability = self.prediction.decision_value is None
+        tolerance = TIE * ranked * (1 - ranked) if is_probability else 1e-12 * np.abs(ranked)
+        return np.diff(ranked) > tolerance[1:]
 
     def confusion(self) -> Floats:
         """Weighted counts, observed classes by predicted."""

@@ -4,79 +4,28 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from statcv.base.arrays import Codes, Floats
 from statcv.base.quiet import quietly
 from statcv.folds.splits import Splits
+from statcv.metrics import blocks, influence
 from statcv.metrics.builtin import absolute_error, squared_error
 from statcv.metrics.calling import MetricFailure
+from statcv.metrics.estimate import Difference, MetricEstimate
+from statcv.metrics.methods_1 import FirstMethods
 from statcv.metrics.scored import Observed, ScoredRows
 from statcv.metrics.spec import MetricSpec
-from statcv.numerics import intervals, variance
-from statcv.numerics.variance import Clusters, StandardError
+from statcv.metrics.uncertainty import Uncertainty
 from statcv.protocol.prediction import Prediction
 
 METHODS = 2
 """The version of the methods for uncertainty, which a saved run records."""
-_JACKKNIFE_BLOCKS = 20
-_ROUNDING = 1e-7
-"""Two models whose losses differ by less than this share are one model, spelled twice."""
 _EXACT = 1e-12
 """A model whose errors are all below this share of the response's range fits exactly."""
 _ERROR_POWERS: dict[object, int] = {absolute_error: 1, squared_error: 2}
-
-
-@dataclass(frozen=True, eq=False)
-class MetricEstimate:
-    """One metric of one model, with all that a paired test needs.
-
-    ``method`` says where the standard error comes from: the per-row ``"loss"``, the ``"rate"`` of a
-    0/1 loss, the ``"folds"`` or a ``"jackknife"``. ``parts`` holds those losses, folds' values or
-    replicates. The metric changes by ``slope`` times the mean loss, or is its ``root``.
-    """
-
-    name: str
-    label: str
-    metric_id: str
-    greater_is_better: bool | None
-    by_fold: Floats
-    estimate: float
-    pooled: float
-    is_pooled: bool
-    method: str
-    parts: Floats
-    size: float
-    equal_weights: bool = False
-    """Whether every row's loss weighs alike, whatever the size of its fold."""
-    slope: float = 1.0
-    root: bool = False
-    se: float = math.nan
-    ci: tuple[float, float] = (math.nan, math.nan)
-    training: float = math.nan
-    target: float | None = None
-    correction: float = 0.0
-    """What a bootstrap method added to the out-of-bag estimate, to which ``parts`` belong."""
-
-    @property
-    def sort_key(self) -> float:
-        """For sorting, best first. An estimate that is not finite comes last, whatever its sign."""
-        if not math.isfinite(self.estimate):
-            return math.inf
-        if self.target is not None:
-            return abs(self.estimate - self.target)
-        return -self.estimate if self.greater_is_better else self.estimate
-
-
-@dataclass(frozen=True)
-class Difference:
-    diff: float
-    se: float
-    ci: tuple[float, float]
-    p_value: float
 
 
 class Scorer:
@@ -89,7 +38,7 @@ class Scorer:
         self.aggregate, self.methods = aggregate, methods
         self.counts = None if splits.copies is None else splits.copies.scored
         self.weights = self.scored(Prediction()).weights
-        self._units: dict[bool, list[Clusters]] = {}
+        self.uncertainty = (FirstMethods if methods == 1 else Uncertainty)(splits, self.weights, level)
         self._repeat_bounds = splits.bounds[[*(folds.start for folds in splits.repeats), len(splits)]]
 
     def scored(self, prediction: Prediction) -> ScoredRows:
@@ -129,27 +78,20 @@ class Scorer:
                 return _value(metric, scored)
             return float(self._aggregate(metric, loss, scored.y, scored.weights, np.zeros(1, int))[0])
 
-    def difference(self, a: MetricEstimate, b: MetricEstimate) -> Difference:
-        """``a`` less ``b``, paired on the same rows and folds. With a target, their distances from it."""
-        diff = a.estimate - b.estimate if a.target is None else a.sort_key - b.sort_key
-        if not math.isfinite(diff):
-            return Difference(diff, math.nan, (math.nan, math.nan), math.nan)
-        sides = [1.0 if s.target is None else math.copysign(1, s.estimate - s.target) for s in (a, b)]
-        parts = sides[0] * a.parts - sides[1] * b.parts
-        if len(parts) and np.abs(parts).max() <= _ROUNDING * np.abs(a.parts).sum() / len(parts):
-            return Difference(0.0, 0.0, (0.0, 0.0), math.nan)
-        factor = self._factor(max(a.size, b.size))
-        method = a.method if a.method == b.method else "loss"
-        spread = self._spread(
-            method, parts, diff, a.equal_weights, max(factor, 2.0) if method == "rate" else factor
-        )
-        slope = (
-            1 / sum(math.sqrt(self._mean(s.parts, s.equal_weights)) for s in (a, b)) if a.root else a.slope
-        )
-        if method != "jackknife" and a.correction != b.correction:
-            spread = replace(spread, mean=spread.mean + (a.correction - b.correction) / slope)
-        ci = _reaching(slope * np.array(intervals.symmetric(spread, self.level)), diff)
-        return Difference(diff, abs(slope) * spread.se, ci, intervals.p_value(spread))
+    def difference(self, a: MetricEstimate, b: MetricEstimate, refitting: float = 0.0) -> Difference:
+        """``a`` less ``b``, paired on the same rows and folds. With a target, their distances from it.
+
+        ``refitting`` is the pair's second-order error. Without it the test of two models that nearly
+        coincide rejects too often.
+        """
+        return self.uncertainty.difference(a, b, refitting)
+
+    def by_row(self, metric: MetricSpec, scored: ScoredRows, fold: Codes) -> Floats:
+        """Each entry's loss, or else its influence within its ``fold``, on the scale of a loss."""
+        if (loss := self._loss(metric, scored)) is not None:
+            return loss
+        assert metric.influence is not None
+        return metric.influence(scored, fold)[0] * np.bincount(fold, scored.weights)[fold]
 
     def _loss(self, metric: MetricSpec, scored: ScoredRows) -> Floats | None:
         """Each row's loss. Rounding error is no loss, or two exact fits would be told apart by it."""
@@ -224,7 +166,7 @@ class Scorer:
             slope=self._slope(metric, pool),
             root=metric.form == "root",
         )
-        return self._with_interval(metric, score)
+        return self.uncertainty.with_interval(metric, score)
 
     def _slope(self, metric: MetricSpec, pool: bool) -> float:
         """The change in the metric for a unit change in the mean loss."""
@@ -235,111 +177,49 @@ class Scorer:
             return float(-1 / self._variance(self._y, self.weights, starts).mean())
         return -1.0 if metric.form == "complement" else 1.0
 
-    def _with_interval(self, metric: MetricSpec, score: MetricEstimate) -> MetricEstimate:
-        spread = self._spread(
-            score.method, score.parts, score.estimate, score.equal_weights, self._factor(score.size)
-        )
-        interval = {"rate": intervals.wilson, "loss": intervals.hall}.get(score.method, intervals.symmetric)
-        ends = np.clip(interval(spread, self.level), *((0, 1) if score.method == "rate" else metric.bounds))
-        if score.root:
-            ends, se = np.sqrt(ends), spread.se and spread.se / (2 * math.sqrt(spread.mean))
-        else:
-            ends, se = (score.slope < 0) + score.slope * ends, abs(score.slope) * spread.se
-        return replace(score, se=se, ci=_reaching(ends, score.estimate))
-
     def _from_values(
         self, metric: MetricSpec, scored: ScoredRows, by_fold: Floats, pool: bool, size: float
     ) -> MetricEstimate:
         assert metric.value is not None
         repeats = [scored.take(self.splits.entries(folds)) for folds in self.splits.repeats]
-        pooled = float(np.mean([metric.value(each) for each in repeats]))
-        over_folds = not pool and len(self.splits) > 1 and not self.splits.bootstrap
+        by_repeat = np.array([metric.value(each) for each in repeats])
+        pooled = float(by_repeat.mean())
+        if metric.influence is not None:
+            method, parts = (
+                "influence",
+                self._pseudo_values(metric, repeats, by_repeat if pool else by_fold, pool),
+            )
+        elif not pool and len(self.splits) > 1 and not self.splits.bootstrap:
+            method, parts = "folds", by_fold
+        else:
+            method, parts = "jackknife", blocks.replicates(partial(_value, metric), repeats, self.splits)
         score = MetricEstimate(
             *(metric.name, metric.label, metric.id, metric.greater_is_better, by_fold),
             estimate=pooled if pool else self._mean_over_folds(by_fold),
             pooled=pooled,
             is_pooled=pool,
-            method="folds" if over_folds else "jackknife",
-            parts=by_fold if over_folds else self._replicates(metric, repeats),
+            method=method,
+            parts=parts,
             size=size,
+            equal_weights=pool,
             target=metric.target,
         )
-        return self._with_interval(metric, score)
+        return self.uncertainty.with_interval(metric, score)
 
-    def _replicates(self, metric: MetricSpec, repeats: list[ScoredRows]) -> Floats:
-        """The pooled metric without each block of units: consecutive times, else units dealt at random."""
-        splits = self.splits
-        if self.counts is not None and splits.unit == "row":
-            return np.mean([_dealt_replicates(metric, scored) for scored in repeats], axis=0)
-        units = np.unique(splits.held if splits.units is None else splits.units, return_inverse=True)[1]
-        count = int(units.max()) + 1
-        blocks = min(count, _JACKKNIFE_BLOCKS)
-        if blocks < 2:
-            return np.empty(0)
-        order = np.arange(count) if splits.unit == "time" else np.random.default_rng(0).permutation(count)
-        block = np.split((order * blocks // count)[units], self._repeat_bounds[1:-1])
-        values = [
-            [_value(metric, scored.take(of_entry != left_out)) for left_out in range(blocks)]
-            for scored, of_entry in zip(repeats, block, strict=True)
-        ]
-        return np.mean(values, axis=0)
+    def _pseudo_values(
+        self, metric: MetricSpec, repeats: list[ScoredRows], values: Floats, pool: bool
+    ) -> Floats:
+        """``values`` are the metric in each fold. With ``pool``, each repeat is one fold."""
+        assert metric.influence is not None
+        parts = []
+        for place, (scored, folds) in enumerate(zip(repeats, self.splits.repeats, strict=True)):
+            fold = (self.splits.fold_of_held[self.splits.entries(folds)] - folds.start) * (not pool)
+            found, own = metric.influence(scored, fold), values[slice(place, place + 1) if pool else folds]
+            parts.append(influence.pseudo_values(found, own, scored.weights, fold))
+        return np.concatenate(parts)
 
     def _mean_over_folds(self, by_fold: Floats) -> float:
         return float(np.mean([by_fold[folds].mean() for folds in self.splits.repeats]))
-
-    def _factor(self, size: float) -> float:
-        return variance.dependence_factor(self.splits.count, size)
-
-    def _mean(self, loss: Floats, equal_weights: bool) -> float:
-        return float(np.mean([units.weights @ loss[units.entries] for units in self.units(equal_weights)]))
-
-    def _spread(
-        self, method: str, parts: Floats, estimate: float, equal_weights: bool, factor: float
-    ) -> StandardError:
-        if method == "folds":
-            trained, held_out = self.splits.observations()
-            return variance.corrected_over_folds(parts, held_out.mean() / trained.mean())
-        if method == "jackknife":
-            return variance.jackknife(estimate, parts, factor)
-        return variance.spread(parts, self.units(equal_weights), factor)
-
-    def units(self, equal_weights: bool) -> list[Clusters]:
-        if equal_weights not in self._units:
-            splits, weights = self.splits, self.weights
-            if not equal_weights:
-                weights = weights / np.add.reduceat(weights, splits.bounds[:-1])[splits.fold_of_held]
-            self._units[equal_weights] = [
-                self._clusters(entries, weights[entries] / weights[entries].sum())
-                for entries in map(splits.entries, splits.repeats)
-            ]
-        return self._units[equal_weights]
-
-    def _clusters(self, entries: slice, weights: Floats) -> Clusters:
-        """In a table of counts each observation is a unit, though several splits may hold it out."""
-        splits, codes = self.splits, None if self.splits.units is None else self.splits.units[entries]
-        if self.counts is None or splits.unit != "row":
-            return Clusters(entries, weights, codes, serial=splits.unit == "time")
-        rows, which = np.unique(splits.held[entries], return_inverse=True)
-        held, frequencies = np.bincount(which, self.counts[entries]), splits.frequencies_of(rows)
-        if (held <= frequencies).all():
-            return Clusters(entries, weights, None, False, self.counts[entries])
-        return Clusters(entries, weights, which, False, np.minimum(held, frequencies))
-
-
-def _reaching(ends: Floats, estimate: float) -> tuple[float, float]:
-    """The interval, stretched to its estimate.
-
-    A mean of small folds' RMSE or R2 is biased, and may lie beyond an interval made from the squared loss.
-    """
-    ends = np.append(ends, estimate)
-    return float(ends.min()), float(ends.max())
-
-
-def _dealt_replicates(metric: MetricSpec, scored: ScoredRows) -> list[float]:
-    """The same for a table of counts, whose observations are dealt to the blocks one by one."""
-    counts, shares = np.asarray(scored.counts), [1 / _JACKKNIFE_BLOCKS] * _JACKKNIFE_BLOCKS
-    blocks = np.random.default_rng(0).multinomial(counts.astype(np.int64), shares).T
-    return [_value(metric, replace(scored, counts=counts - block)) for block in blocks]
 
 
 def _value(metric: MetricSpec, scored: ScoredRows) -> float:

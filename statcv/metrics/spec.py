@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from statcv.base.arrays import Floats
+from statcv.base.arrays import Codes, Floats
 from statcv.base.portable import Portable
 from statcv.metrics.scored import ScoredRows
 
@@ -32,6 +32,8 @@ class MetricSpec(Portable):
     """The range of the loss, or of the value."""
     is_rate: bool = False
     """Whether the loss is 0 or 1 for each trial."""
+    influence: Callable[[ScoredRows, Codes], tuple[Floats, Floats]] | None = None
+    """How each row moves the ``value`` of its fold, as in `statcv.metrics.influence`."""
     pooled: bool = False
     """Whether it is computed over all held-out rows at once, and never by fold."""
     target: float | None = None

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
-import numpy as np
-
-from statcv.base.arrays import Floats
 from statcv.numerics.variance import StandardError
 
 Interval = tuple[float, float]
@@ -24,7 +22,11 @@ def symmetric(spread: StandardError, level: float) -> Interval:
 
 
 def hall(spread: StandardError, level: float) -> Interval:
-    """Return the interval with Hall's correction for the skewness of the losses."""
+    """Return the interval with Hall's correction for the skewness of the losses.
+
+    Heavy tails make the standard error itself uncertain, which takes degrees of freedom away.
+    """
+    spread = replace(spread, df=min(spread.df, spread.tail_df))
     if not abs(spread.skewness) > 1e-6:
         return symmetric(spread, level)
     a, t = spread.skewness / (3 * math.sqrt(spread.units)), _t_quantile(spread, level)
@@ -33,6 +35,17 @@ def hall(spread: StandardError, level: float) -> Interval:
         return (math.cbrt(1 + 3 * a * (x - a / 2)) - 1) / a
 
     return spread.mean - spread.se * h(t), spread.mean - spread.se * h(-t)
+
+
+def upper_for_scale(spread: StandardError, level: float) -> float:
+    """Return the upper limit for a positive mean whose standard error is in proportion to it.
+
+    A few groups or persistent times often lack the large errors, and then show no skewness to correct for.
+    The limit is at most four times the mean.
+    """
+    if not spread.mean > 0:
+        return spread.mean
+    return spread.mean / max(1 - _t_quantile(spread, level) * spread.se / spread.mean, 0.25)
 
 
 def wilson(spread: StandardError, level: float) -> Interval:
@@ -51,11 +64,3 @@ def p_value(spread: StandardError) -> float:
     from scipy.special import stdtr
 
     return float(2 * stdtr(spread.df, -abs(spread.mean) / spread.se)) if spread.se > 0 else math.nan
-
-
-def holm(p_values: Floats) -> Floats:
-    """Adjust p-values by Holm's method. A NaN counts towards the number of tests, and stays NaN."""
-    order = np.argsort(p_values)
-    adjusted = np.empty(len(p_values))
-    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(p_values), 0, -1))
-    return np.minimum(adjusted, 1.0)

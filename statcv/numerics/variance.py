@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,11 @@ from statcv.base.arrays import Codes, Floats
 
 _LARGEST_SHARE = 0.9
 _ROUNDING = 1e-13
+_MOST_PERSISTENCE = 0.97
+
+Squares = Callable[[Floats], Any]
+"""The sum of squares of a vector, or that of the difference between each two rows of a matrix."""
+SerialVariance = Callable[[Floats, Squares], tuple[Any, float]]
 
 
 @dataclass(frozen=True)
@@ -23,17 +29,25 @@ class StandardError:
     df: float
     skewness: float = 0.0
     units: float = 0.0
+    tail_df: float = math.inf
+    """Satterthwaite's degrees of freedom, which are few where a few units make most of the variance."""
 
 
 class Clusters:
     """The held-out entries of one repeat: their weights, which sum to 1, and their independent units.
 
-    ``codes`` is None where each entry is its own unit. ``serial`` units are consecutive times. In a table
-    of counts, each code in increasing order stands for ``copies`` identical units.
+    ``codes`` is None where each entry is its own unit. Units that are consecutive times have a ``serial``
+    estimate of variance. In a table of counts, each code in increasing order stands for ``copies``
+    identical units.
     """
 
     def __init__(
-        self, entries: slice, weights: Floats, codes: Codes | None, serial: bool, copies: Floats | None = None
+        self,
+        entries: slice,
+        weights: Floats,
+        codes: Codes | None,
+        serial: SerialVariance | None,
+        copies: Floats | None = None,
     ) -> None:
         self.entries, self.weights, self.serial = entries, weights, serial
         self.codes = None if codes is None else np.unique(codes, return_inverse=True)[1]
@@ -62,29 +76,71 @@ class Clusters:
             return StandardError(mean, 0.0, self.df, 0.0, self.count)
         scale = max(high, -low)  # so that squares and cubes neither overflow nor vanish
         u /= scale
-        squares = float((u if self.copies is None else u * self.copies) @ u)
-        variance, df = _serial_variance(u) if self.serial else (squares, self.df)
-        se = scale * math.sqrt(variance * (self.count - 1) / self.count)
-        return StandardError(mean, se, df, _skewness(u, self.copies), self.count)
+        variance, df = self.variance(u, lambda values: float(values @ values))
+        return StandardError(mean, scale * math.sqrt(variance), df, *self._shape(u))
+
+    def variance(self, u: Floats, squares: Squares) -> tuple[Any, float]:
+        """Return the jackknife variance from the units' influences, and its degrees of freedom."""
+        u = u if self.copies is None else u * np.sqrt(self.copies)
+        total, df = (squares(u), self.df) if self.serial is None else self.serial(u, squares)
+        return total * (self.count - 1) / self.count, df
+
+    def _shape(self, u: Floats) -> tuple[float, float, float]:
+        """Return the skewness of the influences, their number, and Satterthwaite's degrees of freedom."""
+        centred = u - (u.sum() if self.copies is None else u @ self.copies) / self.count
+        squares = centred * centred
+        counted = squares if self.copies is None else squares * self.copies
+        second, third, fourth = (
+            float(x) / self.count for x in (counted.sum(), counted @ centred, counted @ squares)
+        )
+        return third / second**1.5, self.count, 2 * self.count / max(fourth / second**2 - 1, 1e-12)
 
 
-def _skewness(values: Floats, copies: Floats | None) -> float:
-    centred = values - np.average(values, weights=copies)
-    squares = centred * centred
-    return float(np.average(squares * centred, weights=copies) / np.average(squares, weights=copies) ** 1.5)
+def squared_distances(table: Floats) -> Floats:
+    """Return the sum of squares of the difference between each two rows, from one cross product."""
+    products = table @ table.T
+    return np.maximum(np.add.outer(np.diag(products), np.diag(products)) - 2 * products, 0.0)
 
 
-def _serial_variance(u: Floats) -> tuple[float, float]:
+def distances(table: Floats) -> Floats:
+    """Return the distance between each two rows, from one cross product, however unlike their sizes are."""
+    table = table - table[np.abs(table).max(axis=1).argmin()]
+    sizes = np.maximum(np.abs(table).max(axis=1), 1e-300)
+    table /= sizes[:, None]
+    products, larger = table @ table.T, np.maximum.outer(sizes, sizes)
+    share = sizes[:, None] / larger
+    own = share**2 * np.diag(products)[:, None]
+    return larger * np.sqrt(np.maximum(own + own.T - 2 * share * share.T * products, 0.0))
+
+
+def _lowest_frequencies(u: Floats) -> Floats:
+    from scipy.fft import dct
+
+    times = u.shape[-1]
+    count = max(1, int(0.4 * times ** (2 / 3)))
+    return dct(u, norm="ortho")[..., 1 : count + 1] * math.sqrt(times / count)
+
+
+def cosine_variance(u: Floats, squares: Squares) -> tuple[Any, float]:
     """Estimate the variance of a sum of serially dependent terms, and its degrees of freedom.
 
     This is the equal-weighted cosine estimate of Lazarus, Lewis, Stock and Watson: the mean power
     at the lowest frequencies. Unlike Newey and West's, it comes with an exact t reference.
     """
-    from scipy.fft import dct
+    low = _lowest_frequencies(u)
+    return squares(low), low.shape[-1]
 
-    count = max(1, int(0.4 * len(u) ** (2 / 3)))
-    low = dct(u, norm="ortho")[1 : count + 1]
-    return len(u) * float(low @ low) / count, count
+
+def whitened_cosine_variance(u: Floats, squares: Squares) -> tuple[Any, float]:
+    """Return the cosine estimate, with each frequency's power raised to what an AR(1) would have at zero.
+
+    Persistent terms have less power even at the lowest frequencies than at zero, where it is wanted.
+    """
+    low, times = _lowest_frequencies(u), u.shape[-1]
+    r = np.maximum(1 - squares(np.diff(u)) / np.maximum(2 * squares(u), 1e-300), 0.0)
+    r = np.minimum(r * (1 + 4 / times), _MOST_PERSISTENCE)  # a sample's autocorrelation is biased downwards
+    sines = np.sin(np.pi * np.arange(1, low.shape[-1] + 1) / (2 * times))
+    return squares(low) + 4 * r / (1 - r) ** 2 * squares(low * sines), low.shape[-1]
 
 
 def dependence_factor(n: float, size: float) -> float:
@@ -106,7 +162,18 @@ def spread(loss: Floats, repeats: Sequence[Clusters], factor: float) -> Standard
         average([part.df for part in parts]),
         average([part.skewness for part in parts]),
         average([part.units for part in parts]),
+        average([part.tail_df for part in parts]),
     )
+
+
+def between_rows(losses: Floats, repeats: Sequence[Clusters]) -> tuple[Floats, float]:
+    """Return the variance of the mean difference between each two rows, and its degrees of freedom."""
+    total, df = np.zeros((len(losses), len(losses))), 0.0
+    for units in repeats:
+        u = np.array([units.influences(loss, float(units.weights @ loss[units.entries])) for loss in losses])
+        variances, own_df = units.variance(u, squared_distances)
+        total, df = total + variances, df + own_df
+    return total / len(repeats), df / len(repeats)
 
 
 def corrected_over_folds(values: Floats, test_to_train: float) -> StandardError:

@@ -85,6 +85,7 @@ class Probe(NamedTuple):
 
     rows: Positions
     folds: Positions
+    """In increasing order."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +103,7 @@ class AllFolds:
     same_columns: bool
     keep_coefficients: bool
     tick: Callable[[int], object]
+    probe: Probe | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +118,8 @@ class ShortcutResult:
     diagnostics: tuple[Diagnostic, ...] = ()
     """Those that every exact fold shares."""
     coefficients: pd.DataFrame | None = None
+    probed: Sequence[Prediction] = ()
+    """For each candidate, its predictions for a probe's rows, one fold after another."""
 
 
 @runtime_checkable

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 from statcv.base.errors import counted, listing
-from statcv.metrics.scoring import MetricEstimate, Scorer
+from statcv.metrics.estimate import MetricEstimate
+from statcv.metrics.scoring import Scorer
 from statcv.render import numbers
 from statcv.results.base import Result
 from statcv.results.comparison import Comparison

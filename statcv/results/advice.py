@@ -13,15 +13,14 @@ from statcv.base.arrays import Floats
 from statcv.base.errors import counted, listing
 from statcv.base.notes import Note, doubt
 from statcv.engine.run import Run
-from statcv.folds.splits import Splits
 from statcv.metrics.builtin import SMALLEST_PROBABILITY, auc, log_loss
-from statcv.metrics.scoring import MetricEstimate, Scorer
+from statcv.metrics.estimate import MetricEstimate
+from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 from statcv.protocol.prediction import Prediction
 
 _FEW_ROWS = 100
 _FEW_GROUPS = 30
-_FEW_FOLDS = 5
 _FEW_TIMES = 50
 _SKEWED_MEAN = 0.4
 """A bound on the skewness of the mean loss. It is 0.28 for the squares of 100 Gaussian errors."""
@@ -53,7 +52,7 @@ def on_plan(run: Run) -> list[Note]:
 
 
 def _on_units(scorer: Scorer) -> list[str]:
-    unit, units = scorer.splits.unit, scorer.units(equal_weights=True)[0]
+    unit, units = scorer.splits.unit, scorer.uncertainty.units(equal_weights=True)[0]
     enough = _FEW_GROUPS if unit == "group" else _FEW_ROWS
     if units.count < 2:
         return [f"Only one {unit} is held out, which gives no standard error."]
@@ -67,16 +66,6 @@ def _on_units(scorer: Scorer) -> list[str]:
     return []
 
 
-def on_paired_tests(splits: Splits) -> list[Note]:
-    """With few folds, their losses depend on each other more than the standard error allows."""
-    folds = len(splits) // len(splits.repeats)
-    if not (folds < _FEW_FOLDS and splits.is_partition):
-        return []
-    return [
-        Note(f"With only {folds} folds, p-values can be too small where the models are weak. Use 5 or more.")
-    ]
-
-
 def on_scores(
     scorer: Scorer, metrics: Sequence[MetricSpec], scores: Sequence[MetricEstimate], prediction: Prediction
 ) -> list[Note]:
@@ -87,7 +76,7 @@ def on_scores(
     if prediction.probability is not None and any(map(_takes_log_of_probability, metrics)):
         notes += _on_zero_probabilities(scorer, prediction)
     notes += _on_classifier(scorer, metrics[0], scores[0])
-    if scores[0].method in ("loss", "rate") and 0 < scores[0].se < math.inf:
+    if scores[0].has_losses and 0 < scores[0].se < math.inf:
         notes += _on_dominant_row(scorer, scores[0]) or _on_skewness(scorer, scores[0])
         notes += _on_persistence(scorer, scores[0])
     return notes
@@ -274,7 +263,7 @@ def _on_dominant_row(scorer: Scorer, score: MetricEstimate) -> list[Note]:
 
 
 def _on_skewness(scorer: Scorer, score: MetricEstimate) -> list[Note]:
-    units = scorer.units(score.equal_weights)[0]
+    units = scorer.uncertainty.units(score.equal_weights)[0]
     if score.method == "rate" or units.count < _FEW_ROWS:
         return []
     if not abs(units.spread(score.parts).skewness) > _SKEWED_MEAN * math.sqrt(units.count):
@@ -286,7 +275,7 @@ def _on_persistence(scorer: Scorer, score: MetricEstimate) -> list[Note]:
     """T times with a lag-one autocorrelation r are worth about T (1 - r) / (1 + r) independent ones."""
     if scorer.splits.unit != "time":
         return []
-    units = scorer.units(score.equal_weights)[0]
+    units = scorer.uncertainty.units(score.equal_weights)[0]
     u = units.influences(score.parts, float(units.weights @ score.parts))
     u /= np.abs(u).max()
     r = float(u[1:] @ u[:-1] / (u @ u))

@@ -13,9 +13,10 @@ from typing import Any
 import pandas as pd
 
 from statcv.base import checks
+from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError, unknown
 from statcv.base.notes import Note
-from statcv.metrics.scoring import MetricEstimate
+from statcv.metrics.estimate import MetricEstimate
 from statcv.render import plots
 from statcv.render.summary import Summary
 from statcv.results import comparison_summary, records
@@ -25,7 +26,7 @@ from statcv.results.predictions import curves
 from statcv.results.ranking import Standing
 from statcv.results.run_info import RunInfo
 from statcv.results.validation import CVResult
-from statcv.runfile.codec import FLAG, NUMBER, PAIR, TEXT, Codec, record
+from statcv.runfile.codec import FLAG, NUMBER, NUMBERS, PAIR, TEXT, Codec, record
 from statcv.runfile.values import Json
 
 PLOTS = ("differences", "scores", "roc", "calibration", "folds")
@@ -61,6 +62,8 @@ class Comparison(Result):
     _standings: tuple[Standing, ...]
     _failures: dict[str, str]
     _notes: tuple[Note, ...]
+    _refitting: Floats
+    """The second-order error of each pair, in the order of the results."""
     _classical_tests: dict[tuple[str, str], ClassicalTests] = field(default_factory=dict)
     """The classical tests worked out so far."""
     _saved_criteria: dict[str, tuple[float, float]] | None = None
@@ -94,15 +97,15 @@ class Comparison(Result):
     def notes(self) -> list[str]:
         return [
             *(note.text for note in self._notes),
-            *comparison_summary.advice(self._standings, self._ranked_scores, self._leaders),
+            *comparison_summary.advice(self._info, self._standings, self._ranked_scores, self._leaders),
         ]
 
     @property
     def table(self) -> pd.DataFrame:
         """Best first. ``diff`` is each model less the best; failed models come last, with NaN.
 
-        ``p_value`` is Holm-adjusted over all pairs, and decides ``in_best_set``. The intervals are not
-        adjusted.
+        ``p_value`` is that of the model confidence set, which allows for all pairs, and decides
+        ``in_best_set``. With two models it is the paired test's. The intervals are not adjusted.
         """
         rows = {
             s.name: (
@@ -126,7 +129,9 @@ class Comparison(Result):
     def test(self, a: str, b: str) -> PairedTest:
         """The paired difference of two models in the first metric, ``a`` less ``b``."""
         a, b = self._known(a), self._known(b)
-        found = self._info.scorer.difference(self._scores(a)[0], self._scores(b)[0])
+        names = list(self._results)
+        refitting = float(self._refitting[names.index(a), names.index(b)])
+        found = self._info.scorer.difference(self._scores(a)[0], self._scores(b)[0], refitting)
         return PairedTest(a, b, found.diff, found.se, found.ci, found.p_value, self._classical(a, b).nested)
 
     def classical(self, a: str, b: str) -> pd.DataFrame:
@@ -268,6 +273,7 @@ class Comparison(Result):
             "standings": _STANDING.each().at("_standings"),
             "failures": TEXT.by_name().at("_failures"),
             "results": CVResult._codec(info).by_name().at("_results"),
+            "refitting": NUMBERS.at("_refitting"),
         }
         ranking, criteria = record(dict, keys), PAIR.by_name()
 

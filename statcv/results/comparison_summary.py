@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from statcv.base.errors import counted, listing
-from statcv.metrics.scoring import MetricEstimate
+from statcv.metrics.estimate import MetricEstimate
 from statcv.render import numbers
 from statcv.render.summary import Summary, Table
 from statcv.results import wording
@@ -16,6 +16,7 @@ from statcv.results.run_info import RunInfo
 
 
 def advice(
+    info: RunInfo,
     standings: Sequence[Standing],
     scores: dict[str, tuple[MetricEstimate, ...]],
     leaders: ClassicalTests | None,
@@ -36,7 +37,7 @@ def advice(
         notes.append(
             "For nested models, cross-validation compares prediction. It is not a test of the added terms."
         )
-    if _smaller_wins(standings, scores, leaders):
+    if _smaller_wins(info, standings, scores, leaders):
         notes.append(
             "Where added terms are weak, p-values that favour the smaller of two nested models are too "
             "small. Take it that the added terms did not help here, not that they do harm."
@@ -45,12 +46,13 @@ def advice(
 
 
 def _smaller_wins(
+    info: RunInfo,
     standings: Sequence[Standing],
     scores: dict[str, tuple[MetricEstimate, ...]],
     leaders: ClassicalTests | None,
 ) -> bool:
-    """Whether the next model is shown worse, and contains the best: there the test is too liberal."""
-    if leaders is None or not leaders.nested or standings[1].in_best_set:
+    """Whether the next model is shown worse and contains the best, by methods 1, which are liberal there."""
+    if info.scorer.methods > 1 or leaders is None or not leaders.nested or standings[1].in_best_set:
         return False
     best, second = (scores[standing.name][0] for standing in standings[:2])
     return best.size < second.size and math.isfinite(second.estimate)
@@ -75,7 +77,9 @@ def build(
         tables.append(_classical(standings[0].name, standings[1].name, leaders, len(standings) > 2))
     facts = (("Response", info.scorer.observed.response.name), *info.facts())
     title = f"Comparison of {counted(len(standings) + len(failed), 'model')} by {info.noun}"
-    confidence = "in these data" if _smaller_wins(standings, scores, leaders) else f"at {level} confidence"
+    confidence = (
+        "in these data" if _smaller_wins(info, standings, scores, leaders) else f"at {level} confidence"
+    )
     verdict = _verdict(standings, scores[standings[0].name][0], confidence)
     return Summary(title, facts, tuple(tables), tuple(notes), verdict)
 
@@ -105,7 +109,8 @@ def _ranking(
     if first[0].target is not None:
         footer += f" It is a difference of distances from {first[0].target:g}."
     if len(standings) > 2:
-        footer += " p is Holm-adjusted over all pairs."
+        is_holm = info.scorer.methods == 1
+        footer += " p is Holm-adjusted over all pairs." if is_holm else " p allows for all pairs of models."
     return wording.table(columns, footer=f"{footer} The best set holds the models not shown to be worse.")
 
 

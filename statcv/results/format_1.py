@@ -29,7 +29,8 @@ def _with_facts(written: Json, recipe: Json) -> Json:
     ]
     if "results" in written:
         results = [[name, _with_facts(each, recipe)] for name, each in written["results"]]
-        return {**written, "notes": notes, "results": results}
+        refitting = [[0.0] * len(results)] * len(results)
+        return {**written, "notes": notes, "results": results, "refitting": refitting}
     if "entries" in written:
         entries = [{**entry, "pooled": False} for entry in written["entries"]]
         return {

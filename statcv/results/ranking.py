@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from statcv.metrics.scoring import MetricEstimate, Scorer
-from statcv.numerics.intervals import holm
+from statcv.base.arrays import Floats
+from statcv.metrics.estimate import MetricEstimate
+from statcv.metrics.scoring import Scorer
+from statcv.numerics.best_set import confidence_set
+
+_RUNAWAY = 1e6
+"""A model whose difference has this many times the others' errors would swamp their cross product."""
 
 
 @dataclass(frozen=True)
@@ -24,17 +28,33 @@ class Standing:
     in_best_set: bool
 
 
-def rank(scorer: Scorer, scores: dict[str, MetricEstimate]) -> tuple[Standing, ...]:
-    """The best was picked from the same data, so p-values are adjusted over all pairs, not only its own."""
+def rank(scorer: Scorer, scores: dict[str, MetricEstimate], refitting: Floats) -> tuple[Standing, ...]:
+    """The data chose the best, so the p-values are the model confidence set's, which allows for all pairs.
+
+    ``refitting`` has the second-order error of each pair, in the order of ``scores``.
+    """
+    names, found = list(scores), list(scores.values())
     # Models that differ only by rounding error stay in the order given.
-    names = sorted(scores, key=lambda name: float(f"{scores[name].sort_key:.10g}"))
-    pairs = [scorer.difference(scores[b], scores[a]) for a, b in itertools.combinations(names, 2)]
-    adjusted = holm(np.array([pair.p_value for pair in pairs]))
-    is_ranked = len(names) > 1 and math.isfinite(scores[names[0]].estimate)
-    standings = [Standing(names[0], 0.0, 0.0, (0.0, 0.0), math.nan, is_ranked)]
-    for name, pair, p_value in zip(names[1:], pairs, adjusted, strict=False):
-        # The test of RMSE or R2 is one of the squared loss, which can favour the model ranked lower.
-        is_worse = p_value < 1 - scorer.level and not pair.ci[0] <= 0 <= pair.ci[1]
-        in_set = math.isfinite(scores[name].estimate) and not is_worse
-        standings.append(Standing(name, pair.diff, pair.se, pair.ci, float(p_value), in_set))
+    best, *others = sorted(range(len(names)), key=lambda place: float(f"{found[place].sort_key:.10g}"))
+    pairs = {j: scorer.difference(found[j], found[best], refitting[j, best]) for j in others}
+    p_values = {j: pair.p_value for j, pair in pairs.items()}
+    # The test of RMSE or R2 is one of the squared loss, which can favour the model ranked lower.
+    is_worse = {j: not pair.ci[0] <= 0 <= pair.ci[1] for j, pair in pairs.items()}
+    tested = [j for j in others if not math.isnan(p_values[j])]
+    limit = _RUNAWAY * max(found[best].se, min((pairs[j].se for j in tested), default=0.0))
+    for j in tested:
+        if pairs[j].se > limit:  # Bonferroni's bound serves in its place
+            p_values[j] = min(1.0, p_values[j] * math.comb(1 + len(tested), 2))
+    tested = [best, *(j for j in tested if not pairs[j].se > limit)]
+    if len(tested) > 2:
+        statistics = scorer.uncertainty.all_pairs(
+            [found[j] for j in tested], refitting[np.ix_(tested, tested)]
+        )
+        for j, p_value, is_behind in zip(tested, *confidence_set(*statistics), strict=True):
+            p_values[j], is_worse[j] = float(p_value), bool(is_behind)
+    is_ranked = len(names) > 1 and math.isfinite(found[best].estimate)
+    standings = [Standing(names[best], 0.0, 0.0, (0.0, 0.0), math.nan, is_ranked)]
+    for j, pair in pairs.items():
+        in_set = math.isfinite(found[j].estimate) and not (is_worse[j] and p_values[j] < 1 - scorer.level)
+        standings.append(Standing(names[j], pair.diff, pair.se, pair.ci, p_values[j], in_set))
     return tuple(standings)

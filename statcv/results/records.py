@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from statcv.base.notes import Note
-from statcv.metrics.scoring import MetricEstimate
+from statcv.metrics.estimate import MetricEstimate
 from statcv.protocol.prediction import Prediction
 from statcv.runfile.codec import FLAG, NUMBER, NUMBERS, PAIR, TEXT, Codec, record
 from statcv.runfile.values import Json, opaque_parts, read_positions, read_value, write_opaque, write_value

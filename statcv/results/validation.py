@@ -17,8 +17,8 @@ from statcv.base.errors import StatcvError
 from statcv.base.notes import Note
 from statcv.base.quiet import quietly
 from statcv.engine import loop
+from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scored import ScoredRows
-from statcv.metrics.scoring import MetricEstimate
 from statcv.protocol.prediction import Prediction
 from statcv.render import numbers, plots
 from statcv.render.summary import Summary

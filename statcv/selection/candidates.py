@@ -14,7 +14,8 @@ from statcv.engine.estimates import estimates
 from statcv.engine.loop import Outcome
 from statcv.engine.scoring import RunControl
 from statcv.folds.splits import Subset
-from statcv.metrics.scoring import MetricEstimate, Scorer
+from statcv.metrics.estimate import MetricEstimate
+from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 from statcv.protocol.capabilities import PathMethod
 from statcv.protocol.prediction import Prediction

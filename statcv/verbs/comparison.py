@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Unpack
 
+import numpy as np
+
 from statcv.base import notes
+from statcv.base.arrays import Floats
 from statcv.base.notes import Note, doubt
 from statcv.engine.options import Keywords, showing_options
 from statcv.engine.run import Run
 from statcv.engine.suitability import check_comparable, check_rankable
+from statcv.metrics import refitting
 from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.spec import MetricSpec
 from statcv.results import advice
 from statcv.results.classical import likelihood_kind
 from statcv.results.comparison import Comparison
 from statcv.results.ranking import rank
+from statcv.results.validation import CVResult
 from statcv.selection.given import as_models, prepare_run
 from statcv.selection.procedures import complete
 from statcv.verbs.validation import outcomes_of, results_of
@@ -52,23 +58,39 @@ def compare(models: Any, data: Any = None, **options: Unpack[Keywords]) -> Compa
     check_rankable(run.scoring.metrics[0], list(run.bound.values()))
     for metric in run.scoring.metrics[1:]:
         check_comparable(metric, list(run.bound.values()))
-    results = results_of(run, outcomes_of(run), _metrics(run))
+    results, errors = compared(run, _metrics(run))
     first = {name: result._scores[0] for name, result in results.items()}
-    standings = rank(run.scorer, first)
+    standings = rank(run.scorer, first, errors)
     failures = {name: str(run.failures[name]) for name in named if name in run.failures}
     said = (
         *(doubt(f"The model {name!r} failed and is not ranked. {error}") for name, error in failures.items()),
         *notes.merge({name: result._notes for name, result in results.items()}, "model"),
         *_mixed_likelihoods(run),
         *advice.on_winners(run.scorer, first),
-        *advice.on_paired_tests(run.scorer.splits),
     )
     notes.warn(said)
-    return Comparison(next(iter(results.values()))._info, results, standings, failures, said)
+    return Comparison(next(iter(results.values()))._info, results, standings, failures, said, errors)
+
+
+def compared(run: Run, metrics: Sequence[MetricSpec]) -> tuple[dict[str, CVResult], Floats]:
+    """Return each model's result, and each pair's second-order error in the first metric, in that order."""
+    sample = sample_of(run, metrics[0])
+    outcomes = outcomes_of(run, None if sample is None else sample.probe)
+    results = results_of(run, outcomes, metrics)
+    if sample is None:
+        return results, np.zeros((len(results), len(results)))
+    probed = [next(iter(outcome.probed), None) for outcome in outcomes.values()]
+    return results, sample.errors(metrics[0], [result._scores[0] for result in results.values()], probed)
+
+
+def sample_of(run: Run, metric: MetricSpec) -> refitting.Sample | None:
+    """Return the rows and folds that measure the second-order term, if the run has one."""
+    is_costly = any(model.family is None for model in run.bound.values())
+    return refitting.sample(run.scorer, metric, is_costly) if len(run.bound) > 1 else None
 
 
 def _metrics(run: Run) -> list[MetricSpec]:
-    """Tests of a 0/1 loss have little power, so log loss is shown beside the default MER."""
+    """A smooth loss tells models apart better than a 0/1 loss, so log loss is shown beside the MER."""
     metrics = list(run.scoring.metrics)
     has_probabilities = all("probability" in model.predicts for model in run.bound.values())
     if metrics[0].is_rate and has_probabilities and all(metric.name != "log_loss" for metric in metrics):

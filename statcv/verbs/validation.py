@@ -13,6 +13,7 @@ from statcv.engine.loop import Outcome
 from statcv.engine.options import Keywords, showing_options
 from statcv.engine.run import Run
 from statcv.metrics.spec import MetricSpec
+from statcv.protocol.capabilities import Probe
 from statcv.results import advice
 from statcv.results.run_info import RunInfo
 from statcv.results.validation import CVResult
@@ -91,9 +92,9 @@ def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
     return result
 
 
-def outcomes_of(run: Run) -> dict[str, Outcome]:
+def outcomes_of(run: Run, probe: Probe | None = None) -> dict[str, Outcome]:
     """Run the study's models. Those that fail join its ``failures``, unless all do."""
-    ran = loop.run(list(run.bound.values()), run.scorer.splits, run.control, spread=True)
+    ran = loop.run(list(run.bound.values()), run.scorer.splits, run.control, spread=True, probe=probe)
     found = dict(zip(run.bound, ran, strict=True))
     run.failures.update({name: error for name, error in found.items() if isinstance(error, StatcvError)})
     outcomes = {name: outcome for name, outcome in found.items() if isinstance(outcome, Outcome)}

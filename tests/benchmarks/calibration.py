@@ -11,10 +11,10 @@ from calibration_cells import SECTIONS
 from calibration_measures import percentages
 
 
-def misses(cell, found):
+def misses(name, targets, found):
     return [
-        f"{cell.name}: {measure} is {found[measure]:g}%, outside {least} to {greatest}%"
-        for measure, (least, greatest) in cell.targets.items()
+        f"{name}: {measure} is {found[measure]:g}%, outside {least} to {greatest}%"
+        for measure, (least, greatest) in targets.items()
         if not least <= found[measure] <= greatest
     ]
 
@@ -23,23 +23,28 @@ def print_row(*cells):
     print("|", " | ".join(cells), "|", flush=True)
 
 
-def run_section(section, cells, datasets):
+def run_section(section, cells, datasets, seed):
     print(f"\n### {section.title}\n")
     print_row("Setting", "Data sets", *section.columns)
     print_row(":--", *["--:"] * (1 + len(section.columns)))
     missed = []
     for cell in cells:
         count = datasets or cell.datasets
-        found = percentages(section.measure, cell, count)
-        print_row(cell.name, str(count), *(f"{found[c]:.1f}" if c in found else "" for c in section.columns))
-        missed += misses(cell, found)
+        rows = percentages(section.measure, cell, count, seed)
+        for pair in cell.pairs:
+            name, found = ": ".join(filter(None, (cell.name, pair.name))), rows[pair.name]
+            print_row(name, str(count), *(f"{found[column]:.1f}" for column in section.columns))
+            missed += misses(name, pair.targets, found)
     return missed
 
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--datasets", type=int, help="data sets a cell; by default 2,000 where there is a target"
+        "--datasets", type=int, help="data sets a cell; by default at least 1,000 where there is a target"
+    )
+    parser.add_argument(
+        "--seed", type=int, default=0, help="tune a method on any seed but 0, which is published"
     )
     parser.add_argument(
         "--cells", default="", help="a regular expression, searched for in 'section title: cell name'"
@@ -55,7 +60,10 @@ def main(arguments=None):
     if not any(cells for _, cells in chosen):
         parser.error(f"no cell matches {options.cells!r}")
     missed = [
-        miss for section, cells in chosen if cells for miss in run_section(section, cells, options.datasets)
+        miss
+        for section, cells in chosen
+        if cells
+        for miss in run_section(section, cells, options.datasets, options.seed)
     ]
     for miss in missed:
         print(f"\nMissed: {miss}")

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import calibration_data as data
 import calibration_measures as measures
 from calibration_data import formula
-from calibration_measures import Cell
+from calibration_measures import Cell, Pair
+from sklearn.ensemble import RandomForestRegressor
 
 import statcv
-from statcv.folds import forward, holdout, monte_carlo
+from statcv.folds import bootstrap, forward, holdout, monte_carlo
 
 
 class Section(NamedTuple):
@@ -21,12 +22,10 @@ class Section(NamedTuple):
 
 
 PAIR = [formula(1), formula(2)]
-EQUAL, NOISE = (0.5, 0.5), (0.0, 0.0)
-STRONG = (1.0, 1.0)
-SIZE, GROUPED_SIZE = {"statcv": (0, 7.5)}, {"statcv": (0, 8)}
+EQUAL, NOISE, STRONG = (0.5, 0.5), (0.0, 0.0), (1.0, 1.0)
+SIZE, WIDER_SIZE, NOT_TIMID = {"rejects": (0, 7)}, {"rejects": (0, 8)}, {"rejects": (2, 7)}
 BY_GROUP = {"groups": "group"}
-TESTS = ("statcv", "t over folds", "Nadeau-Bengio")
-ALL_TESTS = (*TESTS, "t, 10 repeats", "5x2cv F")
+TESTED = ("rejects", "SE over SD", "covers")
 
 
 def rows(n, beta=EQUAL, response="normal"):
@@ -46,146 +45,168 @@ def both(model, formulas=PAIR, **others):
     return [model(each, **others) for each in formulas]
 
 
-def nested(added):
-    beta = (0.5, data.break_even(90, 1, 1 + added), *[0.0] * (added - 1))
-    name = f"n = 100, nested, {added} added at break-even"
-    return Cell(name, rows(100, beta), [formula(1), formula(1, 1 + added)], targets=SIZE)
+def one(name, draw, models=PAIR, options=None, targets=SIZE, metric="mse", datasets=1000):
+    return Cell(name, draw, models, options or {}, (Pair(metric=metric, targets=targets),), datasets)
+
+
+def several(name, draw, metrics, options=None, models=PAIR, targets=SIZE, datasets=1000):
+    """AUC, MER and F1 have real signal in these cells, so their tests must not be timid either."""
+    pairs = (
+        Pair(
+            metric, 0, 1, metric, NOT_TIMID if metric in ("auc", "mer", "f1") and targets is SIZE else targets
+        )
+        for metric in metrics
+    )
+    return Cell(name, draw, models, options or {}, tuple(pairs), datasets)
+
+
+def nulls(k, n=100, response="normal", others=(), in_groups=False):
+    """Six true nulls from one run. ``others`` are more metrics for the two pairs that are not nested."""
+    models = [formula(j) for j in (1, 2, 3, 4)]
+    models += [f"{formula(first, last)} + x1" for first, last in data.ADDED.values()]
+    size, loss = WIDER_SIZE if k == 2 or in_groups else SIZE, "mse" if response == "normal" else "log_loss"
+    pairs = [Pair("signal", 0, 1, loss, size), Pair("no signal", 2, 3, loss, size)]
+    pairs += [Pair(f"nested, {added} added", 0, 4 + j, loss, size) for j, added in enumerate(data.ADDED)]
+    for metric in others:
+        lively = {"rejects": (2, size["rejects"][1])}
+        pairs += [
+            Pair(f"{metric}, signal", 0, 1, metric, lively),
+            Pair(f"{metric}, no signal", 2, 3, metric, size),
+        ]
+    trained = n - 1 if k == "loo" else round(n - n / k)
+    draw = partial(data.nested, n=n, trained=trained, response=response, in_groups=in_groups)
+    name = (
+        f"{n // 8} groups of 8, k = {k}"
+        if in_groups
+        else f"{'OLS' if response == 'normal' else 'logit'}, k = {k}"
+    )
+    return Cell(name, draw, models, {"k": k, **(BY_GROUP if in_groups else {})}, tuple(pairs))
 
 
 def gaussian(n, predictors, least, greatest):
+    targets = dict.fromkeys(("covers", "covers at n"), (least, greatest))
+    name, truth = f"Gaussian MSE, n = {n}, {predictors} predictors", data.gaussian_error(n, predictors)
     return Cell(
-        f"Gaussian MSE, n = {n}, {predictors} predictors",
-        rows(n, [0.5] * predictors),
-        [formula(1, predictors)],
-        targets=dict.fromkeys(("covers", "covers at n"), (least, greatest)),
-        truth=data.gaussian_error(n, predictors),
+        name, rows(n, [0.5] * predictors), [formula(1, predictors)], {}, (Pair(targets=targets),), truth=truth
     )
 
 
-def candidates(name, beta, targets):
-    return Cell(name, rows(100, beta), [formula(j + 1) for j in range(len(beta))], targets=targets)
+def candidates(name, n, beta, targets):
+    return one(name, rows(n, beta), [formula(j + 1) for j in range(len(beta))], targets=targets)
 
 
 def in_time(n, rho, beta=EQUAL):
     name = f"forward, n = {n}, AR(1) {rho}" + (", no signal" if beta == NOISE else "")
-    return explore(name, partial(data.series, n=n, beta=beta, rho=rho), options={"folds": forward()})
+    return one(name, partial(data.series, n=n, beta=beta, rho=rho), options={"folds": forward()})
 
 
-def explore(name, draw, models=PAIR, options=None, datasets=1000):
-    return Cell(name, draw, models, options or {}, datasets=datasets)
+def costly(name, draw, models, options=None, metric="mse"):
+    """These are measured, and have no target."""
+    return one(name, draw, models, {"k": 5} if options is None else options, {}, metric, 300)
 
 
-def classes(name, beta=STRONG, n=200, **options):
-    return explore(name, rows(n, beta, "binary"), options=options, datasets=500)
+def resampled(method):
+    """A fit to a resample has about twice the variance of a fit to all rows, which moves the break-even."""
+    draw = partial(data.nested, n=100, trained=49 if method == "out_of_bag" else 100)
+    pairs = (Pair("signal"), Pair("nested, 1 added", 0, 2))
+    return Cell(
+        f"bootstrap, {method}", draw, [*PAIR, "y ~ x1 + x5"], {"folds": bootstrap(25, method)}, pairs, 300
+    )
 
 
-SIZES = [
-    Cell("n = 100", rows(100), PAIR, targets=SIZE, with_refits=True),
-    Cell("n = 100, no signal", rows(100, NOISE), PAIR, targets=SIZE, with_refits=True),
-    Cell("n = 40", rows(40), PAIR, targets=SIZE),
-    Cell("n = 2000", rows(2000), PAIR, targets=SIZE),
-    Cell("n = 100, t(5) errors", rows(100, response="t5"), PAIR, targets=SIZE),
-    Cell("n = 100, 20 predictors each", rows(100, [0.1] * 40), halves(20), targets=SIZE),
-    nested(1),
-    nested(10),
-    Cell("n = 200, MER", rows(200, STRONG, "binary"), PAIR, targets=SIZE),
-    Cell("30 groups of 8", groups(30), PAIR, BY_GROUP, GROUPED_SIZE),
-    Cell("10 groups of 8", groups(10), PAIR, BY_GROUP, GROUPED_SIZE),
+NULLS = [
+    *(nulls(k) for k in (2, 3, 10, "loo")),
+    nulls(2, 200, "binary"),
+    nulls(3, 200, "binary", ("mer", "auc", "f1")),
+    nulls(10, 200, "binary", ("mer", "auc", "f1")),
+    nulls("loo", 200, "binary", ("mer", "f1")),
+    nulls(10, 240, in_groups=True),
 ]
 POWER = [
-    Cell("y = 0.75 x1 + 0.35 x2", rows(100, (0.75, 0.35)), PAIR, {}, {"statcv": (64, 100)}, with_refits=True)
+    one("y = 0.75 x1 + 0.35 x2", rows(100, (0.75, 0.35)), targets={"rejects": (66, 100)}, datasets=3000),
+    one("10 useless added terms", rows(100, (0.5, *[0.0] * 10)), [formula(1), formula(1, 11)], targets={}),
 ]
-COVERAGE = [
-    gaussian(100, 3, 93, 97),
-    gaussian(500, 3, 93, 97),
-    gaussian(40, 8, 92, 98),
-    gaussian(100, 20, 92, 98),
-    Cell(
-        "MER, 30 groups of 8",
-        groups(30, STRONG, response="binary"),
-        [formula(1, 2)],
-        BY_GROUP,
-        {"covers": (90, 100)},
+BEST_SET = [
+    candidates(
+        "10 graded models, n = 300",
+        300,
+        [0.6 * (9 - j) / 9 for j in range(10)],
+        {"holds the best": (95, 100), "share kept": (0, 58)},
     ),
+    candidates("10 equally good models", 100, [0.3] * 10, {"drops any": (0, 7)}),
 ]
+COVERAGE = [gaussian(100, 3, 93, 97), gaussian(40, 8, 92, 98), gaussian(100, 20, 92, 98)]
 PLANS = [
-    explore("k = 2", rows(100), options={"k": 2}),
-    explore("k = 2, no signal", rows(100, NOISE), options={"k": 2}),
-    explore("k = 5", rows(100), options={"k": 5}),
-    explore("leave-one-out", rows(100), options={"k": "loo"}),
-    explore("leave-one-out, no signal", rows(100, NOISE), options={"k": "loo"}),
-    explore("5 repeats", rows(100), options={"repeats": 5}),
-    explore("stratified by y", rows(100), options={"stratify": True}),
-    explore(
-        "lognormal score weights", partial(data.weighted, n=200, beta=EQUAL), options={"score_weights": "w"}
-    ),
-    explore("holdout, n = 200", rows(200), options={"folds": holdout()}),
-    explore("Monte Carlo", rows(100), options={"folds": monte_carlo()}),
-    explore("Monte Carlo, no signal", rows(100, NOISE), options={"folds": monte_carlo()}),
-    explore("30 uneven groups", groups(30, uneven=True), options=BY_GROUP),
-    explore("30 groups, MER", groups(30, STRONG, response="binary"), options=BY_GROUP, datasets=500),
-    explore("30 groups, not declared", groups(30), datasets=500),
-    in_time(200, 0),
+    one("n = 40", rows(40)),
+    one("n = 2000, no signal, k = 5", rows(2000, NOISE), options={"k": 5}),
+    one("20 predictors each", rows(100, [0.1] * 40), halves(20)),
+    one("5 repeats", rows(100), options={"repeats": 5}),
+    one("lognormal score weights", partial(data.weighted, n=200, beta=EQUAL), options={"score_weights": "w"}),
+    one("holdout, n = 200", rows(200), options={"folds": holdout()}),
+    one("Monte Carlo", rows(100), options={"folds": monte_carlo()}),
+    one("10 groups of 8", groups(10), options=BY_GROUP, targets=WIDER_SIZE),
+    one("30 uneven groups", groups(30, uneven=True), options=BY_GROUP, targets=WIDER_SIZE),
+    one("30 clusters of 8", groups(30), options={"cluster": "group"}, targets=WIDER_SIZE),
+    one("30 clusters of 8, no signal", groups(30, NOISE), options={"cluster": "group"}, targets=WIDER_SIZE),
+    one("30 groups, not declared", groups(30), targets={}),
     in_time(200, 0.5),
     in_time(200, 0.9),
     in_time(200, 0.9, NOISE),
-    in_time(60, 0.5),
     in_time(1000, 0.9),
 ]
+CLASS_METRICS = ("auc", "f1", "precision", "recall", "balanced_accuracy", "mcc", "average_precision")
 MODELS = [
-    explore(
-        "Poisson deviance",
-        rows(100, EQUAL, "poisson"),
-        both(statcv.glm, family="poisson"),
-        {"metric": "deviance"},
-        500,
+    several("t(5) errors", rows(100, response="t5"), ("mse", "mae", "rmse", "r2")),
+    one("high leverage", partial(data.high_leverage, n=100, beta=EQUAL)),
+    several(
+        "Poisson", rows(100, EQUAL, "poisson"), ("deviance", "mse"), models=both(statcv.glm, family="poisson")
     ),
-    explore("Poisson MSE", rows(100, EQUAL, "poisson"), both(statcv.glm, family="poisson"), {}, 500),
-    explore(
-        "Gamma deviance",
-        rows(100, EQUAL, "gamma"),
-        both(statcv.glm, family="gamma", link="log"),
-        {"metric": "deviance"},
-        500,
-    ),
-    explore(
-        "log(y), smeared, MSE",
+    one(
+        "log(y), smeared, k = 5",
         rows(100, EQUAL, "lognormal"),
         [formula(j, response="log(y)") for j in (1, 2)],
-        {"scale": "original"},
-        500,
+        {"scale": "original", "k": 5},
     ),
-    explore("high leverage", partial(data.high_leverage, n=100, beta=EQUAL)),
-    explore("tree", rows(100), both(statcv.tree, alpha=0.02), datasets=300),
-    explore("tree, no signal", rows(100, NOISE), both(statcv.tree, alpha=0.02), datasets=300),
-    explore("tree, MER, n = 200", rows(200, STRONG, "binary"), both(statcv.tree, alpha=0.01), datasets=300),
-    explore(
-        "ridge, 20 predictors", rows(100, [0.2] * 40), both(statcv.ridge, halves(20), alpha=0.5), datasets=300
+    one("lasso, 10 predictors each", rows(100, [0.2] * 20), both(statcv.lasso, halves(10), alpha=0.1)),
+    several(
+        "rare cases, n = 400", partial(data.rare, n=400, beta=STRONG), CLASS_METRICS, {"threshold": 0.15}
     ),
-    explore(
-        "lasso, 20 predictors", rows(100, [0.2] * 40), both(statcv.lasso, halves(20), alpha=0.1), datasets=300
+    several(
+        "n = 200, k = 5",
+        rows(200, STRONG, "binary"),
+        ("calibration_slope", "calibration_intercept"),
+        {"k": 5},
     ),
-    explore("RMSE", rows(100), options={"metric": "rmse"}, datasets=500),
-    explore("R2", rows(100), options={"metric": "r2"}, datasets=500),
-    explore("median AE", rows(100), options={"metric": "median_ae"}, datasets=500),
-    classes("log loss, n = 200", metric="log_loss"),
-    classes("MER, n = 200, no signal", NOISE),
-    classes("AUC, n = 200", metric="auc"),
-    classes("AUC, n = 200, no signal", NOISE, metric="auc"),
-    classes("F1, n = 200", metric="f1"),
-    classes("AUC, holdout, n = 400", n=400, metric="auc", folds=holdout()),
+    several("holdout, n = 400", rows(400, STRONG, "binary"), ("auc",), {"folds": holdout()}),
+    several("30 groups", groups(30, STRONG, response="binary"), ("mer", "auc"), BY_GROUP, targets=WIDER_SIZE),
 ]
-BEST_SET = [
-    candidates("10 models, one a little better", (0.35, *[0.3] * 9), {"holds the best": (96, 100)}),
-    candidates("2 models, one a little better", (0.52, 0.5), {"holds the best": (96, 100)}),
-    candidates("10 equally good models", [0.3] * 10, {"drops any": (0, 7.5)}),
-    candidates("50 equally good models", [0.3] * 50, {"drops any": (0, 7.5)}),
+FOREST = RandomForestRegressor(5, min_samples_leaf=3)
+COSTLY = [
+    costly("tree, k = 10", rows(100), both(statcv.tree, alpha=0.02), {}),
+    costly(
+        "tree, MER, n = 200, k = 10", rows(200, STRONG, "binary"), both(statcv.tree, alpha=0.01), {}, "mer"
+    ),
+    costly(
+        "tuned ridge",
+        rows(100, [0.2] * 20),
+        [statcv.tuned(m, {"alpha": [0.01, 0.1, 1, 10]}, k=3) for m in both(statcv.ridge, halves(10))],
+    ),
+    costly(
+        "tuned tree",
+        rows(100),
+        [statcv.tuned(m, {"alpha": [0.01, 0.03, 0.1]}, k=3) for m in both(statcv.tree)],
+    ),
+    costly("stepwise", rows(100, (0.4, 0.2, 0.0) * 2), both(statcv.stepwise, halves(3))),
+    costly("forest of 5 trees", rows(100, [0.4] * 6), [statcv.estimator(f, FOREST) for f in halves(3)]),
+    resampled("optimism"),
+    resampled("out_of_bag"),
 ]
 SECTIONS = [
-    Section("Size: rejections of a true null at 5%", measures.pair, ALL_TESTS, SIZES),
-    Section("Power", measures.pair, ALL_TESTS, POWER),
-    Section("Coverage of 95% intervals", measures.single, ("covers", "covers at n"), COVERAGE),
-    Section("Other plans: size and coverage", measures.pair, (*TESTS, "covers"), PLANS),
-    Section("Other models and metrics: size and coverage", measures.pair, (*TESTS, "covers"), MODELS),
+    Section("True nulls", measures.paired, TESTED, NULLS),
+    Section("Power", measures.paired, ("rejects",), POWER),
     Section("The best set", measures.best_set, ("holds the best", "drops any", "share kept"), BEST_SET),
+    Section("Coverage of Gaussian errors", measures.single, ("covers", "covers at n"), COVERAGE),
+    Section("Other sizes and plans", measures.paired, TESTED, PLANS),
+    Section("Other models and metrics", measures.paired, TESTED, MODELS),
+    Section("Trees, selection, forests and the bootstrap", measures.paired, TESTED, COSTLY),
 ]

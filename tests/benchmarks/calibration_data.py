@@ -4,6 +4,8 @@ The predictors x1, x2, ... are exchangeable, so two models that use equally many
 coefficients, have exactly the same expected error.
 """
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
@@ -36,6 +38,12 @@ def weighted(rng, n, beta):
     return independent(rng, n, beta).assign(w=rng.lognormal(size=n))
 
 
+def rare(rng, n, beta):
+    """About one row in seven is a case."""
+    x = rng.normal(size=(n, len(beta)))
+    return _frame(x, RESPONSES["binary"](rng, x @ beta - 2.3))
+
+
 def high_leverage(rng, n, beta):
     """Predictors from t(3), so that a few rows lie far out."""
     x = rng.standard_t(3, size=(n, len(beta)))
@@ -63,6 +71,50 @@ def gaussian_error(rows, predictors):
     return (1 + 1 / rows) * (rows - 2) / (rows - predictors - 2)
 
 
-def break_even(rows, small, large):
-    """The coefficient of one added predictor at which the small and the large model predict equally well."""
-    return np.sqrt(gaussian_error(rows, large) / gaussian_error(rows, small) - 1)
+ADDED = {1: (5, 5), 2: (6, 7), 3: (8, 10), 10: (11, 20)}
+"""In `nested` data, the first and last predictor of each set of added terms. Only the first has an effect."""
+
+
+def _coefficients(main, added):
+    """x1 and x2 have the ``main`` effect, and x3 and x4 have none."""
+    beta = np.zeros(20)
+    beta[:2], beta[[first - 1 for first, _ in ADDED.values()]] = main, added
+    return beta
+
+
+def _draw(rng, n, beta, response, in_groups):
+    return grouped(rng, n // 8, beta, response) if in_groups else independent(rng, n, beta, response)
+
+
+def nested(rng, n, trained, response="normal", in_groups=False):
+    """Fitted to ``trained`` rows, y ~ x1 predicts exactly as well with each set of added terms as without."""
+    return _draw(rng, n, _break_even(trained, response, in_groups), response, in_groups)
+
+
+@cache
+def _break_even(rows, response, in_groups):
+    """This has a closed form for Gaussian rows. Otherwise it is found by fitting many samples."""
+    share = np.array([1 - gaussian_error(rows, 1) / gaussian_error(rows, 1 + added) for added in ADDED])
+    if response == "normal" and not in_groups:
+        return _coefficients(0.5, np.sqrt(1.25 * share / (1 - share.sum())))
+    main, squares = (0.5, 5 * share) if response == "normal" else (1.0, 7 * share)
+    for _ in range(4):
+        beta = _coefficients(main, np.sqrt(squares))
+        frame = _draw(np.random.default_rng(0), 1000 * rows, beta, response, in_groups)
+        x, y = frame.filter(like="x").to_numpy().reshape(1000, rows, -1), frame.y.to_numpy().reshape(1000, -1)
+        sets = [[0], *([0, *range(first - 1, last)] for first, last in ADDED.values())]
+        small, *large = (_expected_loss(x[..., each], y, x @ beta, response) for each in sets)
+        squares = squares + (np.array(large) - small) / (1 if response == "normal" else 0.075)
+    return _coefficients(main, np.sqrt(squares))
+
+
+def _expected_loss(x, y, eta, response):
+    """Fit each sample by Newton's method, and score it on the next sample's true means."""
+    x = np.concatenate([np.ones((*y.shape, 1)), x], axis=2)
+    coef, is_logit = np.zeros((len(x), x.shape[2], 1)), response == "binary"
+    for _ in range(5 if is_logit else 1):
+        mean = expit(x @ coef) if is_logit else x @ coef
+        weighted = x * mean * (1 - mean) if is_logit else x
+        coef += np.linalg.solve(weighted.swapaxes(1, 2) @ x, x.swapaxes(1, 2) @ (y[..., None] - mean))
+    fitted = (x @ np.roll(coef, 1, axis=0))[..., 0]
+    return np.mean(np.logaddexp(0, fitted) - expit(eta) * fitted if is_logit else (fitted - eta) ** 2)

@@ -1,120 +1,123 @@
-"""What the calibration study measures in a cell, through statcv's public interface."""
+"""What the calibration study measures in a cell. Each measure returns rows of shares, by name."""
 
 import warnings
 import zlib
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
-from scipy import stats
 
 import statcv
+from statcv.engine.estimates import estimates
+from statcv.selection.given import as_models, prepare_run
+from statcv.selection.procedures import complete
+from statcv.verbs.comparison import sample_of
+from statcv.verbs.validation import outcomes_of
 
 ALPHA = 0.05
 
 
 @dataclass(frozen=True)
+class Pair:
+    """Two of a cell's models, by position, under one metric. ``targets`` bounds each measure's percentage."""
+
+    name: str = ""
+    a: int = 0
+    b: int = 1
+    metric: str = "mse"
+    targets: dict = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Cell:
-    """``targets`` gives the least and greatest percentage allowed for a measure."""
+    """One way to draw data and validate models. Each of its ``pairs`` is a row of the table."""
 
     name: str
     draw: Callable
     models: list
     options: dict = field(default_factory=dict)
-    targets: dict = field(default_factory=dict)
-    datasets: int = 2000
-    with_refits: bool = False
-    """Whether to run the rival tests that need folds of their own."""
+    pairs: tuple = (Pair(),)
+    datasets: int = 1000
     truth: float | None = None
     """The expected error of a fit to all n rows, where it has a closed form."""
 
 
-def _runs(cell, datasets):
-    """Each data set, with the options for it. The cell's name and the data set's number are the seed."""
+def runs(cell, datasets, seed):
+    """Each data set, with the options for it."""
     for number in range(datasets):
-        rng = np.random.default_rng([zlib.crc32(cell.name.encode()), number])
+        rng = np.random.default_rng([seed, zlib.crc32(cell.name.encode()), number])
         yield cell.draw(rng), {**cell.options, "seed": number}
 
 
-def _compare(cell, data, options):
-    comparison = statcv.compare(
-        dict(zip(map(str, range(len(cell.models))), cell.models, strict=True)), data, **options
+def tests_of(cell, data, options):
+    """Each pair's test and its first model's estimate, by the steps of `statcv.compare`.
+
+    A comparison tests only its first metric. These steps test several from one set of fits.
+    """
+    names = list(dict.fromkeys(pair.metric for pair in cell.pairs))
+    models = as_models({str(place): model for place, model in enumerate(cell.models)})
+    run = prepare_run(
+        {name: complete(each) for name, each in models.items()}, data, {**options, "metric": names}
     )
-    if comparison.failed:
-        raise RuntimeError(f"A model failed in {cell.name!r}: {dict(comparison.failed)}")
-    return comparison
+    sample = sample_of(run, run.scoring.metrics[0])
+    outcomes = list(outcomes_of(run, sample and sample.probe).values())
+    if run.failures:
+        raise RuntimeError(f"A model failed in {cell.name!r}: {run.failures}")
+    for name, metric in zip(names, run.scoring.metrics, strict=True):
+        pairs = [pair for pair in cell.pairs if pair.metric == name]
+        used = sorted({place for pair in pairs for place in (pair.a, pair.b)})
+        scores = estimates(run.scorer, metric, [outcomes[place] for place in used], with_training=True)
+        probed = [next(iter(outcomes[place].probed), None) for place in used]
+        errors = sample.errors(metric, scores, probed) if sample else np.zeros((len(used), len(used)))
+        for pair in pairs:
+            a, b = used.index(pair.a), used.index(pair.b)
+            yield pair.name, run.scorer.difference(scores[a], scores[b], errors[a, b]), scores[a]
 
 
-def _by_fold(comparison):
-    """The difference in the first metric in each fold, and the ratio of held-out to training rows."""
-    a, b = (result.scores for result in comparison.results.values())
-    metric = a.columns[4]
-    return a[metric].to_numpy() - b[metric].to_numpy(), a["n_test"].sum() / a["n_train"].sum()
-
-
-def _t_rejects(differences, test_to_train=0.0):
-    """The t test over folds; with ``test_to_train``, Nadeau and Bengio's."""
-    k = len(differences)
-    se = np.sqrt(differences.var(ddof=1) * (1 / k + test_to_train))
-    return abs(differences.mean()) > stats.t.isf(ALPHA / 2, k - 1) * se
-
-
-def _five_by_two_rejects(differences):
-    """Alpaydin's combined 5x2cv F test."""
-    within = differences.reshape(5, 2).var(axis=1, ddof=1).sum()
-    return (differences**2).sum() > stats.f.isf(ALPHA, 10, 5) * 2 * within
-
-
-def _coverage(estimates, intervals, truth):
+def _coverage(estimates, lower, upper, truth=None):
     """The estimates' own mean is the expected error at the size of the training sets."""
-    lower, upper = np.transpose(intervals)
-    centres = {"covers": np.mean(estimates), **({} if truth is None else {"covers at n": truth})}
+    centres = {"covers": np.nanmean(estimates), **({} if truth is None else {"covers at n": truth})}
     return {name: np.mean((lower <= centre) & (centre <= upper)) for name, centre in centres.items()}
 
 
-def pair(cell, datasets):
+def paired(cell, drawn):
     """How often each test rejects, and how often the first model's interval covers.
 
     "SE over SD" sets the reported standard error of the difference against its spread over the data sets.
     """
-    rows, estimates, intervals, gaps, errors = [], [], [], [], []
-    for data, options in _runs(cell, datasets):
-        comparison = _compare(cell, data, options)
-        differences, ratio = _by_fold(comparison)
-        second = comparison.table.iloc[1]
-        row = {"statcv": second["p_value"] < ALPHA}
-        if len(differences) > 1:
-            row |= {"t over folds": _t_rejects(differences), "Nadeau-Bengio": _t_rejects(differences, ratio)}
-        if cell.with_refits:
-            repeated, halves = ({**options, "k": k, "repeats": r} for k, r in ((10, 10), (2, 5)))
-            row["t, 10 repeats"] = _t_rejects(_by_fold(_compare(cell, data, repeated))[0])
-            row["5x2cv F"] = _five_by_two_rejects(_by_fold(_compare(cell, data, halves))[0])
-        rows.append(row)
-        estimates.append(comparison.results["0"].estimate)
-        intervals.append(comparison.results["0"].ci)
-        gaps.append(comparison.results["0"].estimate - comparison.results["1"].estimate)
-        errors.append(second["diff_se"])
-    accuracy = {"SE over SD": np.sqrt(np.mean(np.square(errors)) / np.var(gaps))}
-    return {**pd.DataFrame(rows).mean(), **accuracy, **_coverage(estimates, intervals, cell.truth)}
+    found, rows = defaultdict(list), {}
+    for data, options in drawn:
+        for name, test, score in tests_of(cell, data, options):
+            found[name].append((test.p_value, test.diff, test.se, score.estimate, *score.ci))
+    for name, values in found.items():
+        p_values, gaps, errors, *first = np.transpose(values)
+        accuracy = np.sqrt(np.nanmean(errors**2) / np.nanvar(gaps))
+        rows[name] = {"rejects": np.mean(p_values < ALPHA), "SE over SD": accuracy, **_coverage(*first)}
+    return rows
 
 
-def single(cell, datasets):
-    results = (statcv.cv(cell.models[0], data, **options) for data, options in _runs(cell, datasets))
-    return _coverage(*zip(*((result.estimate, result.ci) for result in results), strict=True), cell.truth)
+def single(cell, drawn):
+    results = (statcv.cv(cell.models[0], data, **options) for data, options in drawn)
+    return {"": _coverage(*np.transpose([(result.estimate, *result.ci) for result in results]), cell.truth)}
 
 
-def best_set(cell, datasets):
+def best_set(cell, drawn):
     """The first model is the true best, or one of them."""
-    tables = (_compare(cell, data, options).table for data, options in _runs(cell, datasets))
-    kept = pd.DataFrame([table["in_best_set"].sort_index() for table in tables])
+    tables = (statcv.compare(cell.models, data, **options).table for data, options in drawn)
+    kept = np.array([table["in_best_set"][cell.models] for table in tables])
     return {
-        "holds the best": kept["0"].mean(),
-        "drops any": 1 - kept.all(axis=1).mean(),
-        "share kept": kept.to_numpy().mean(),
+        "": {
+            "holds the best": kept[:, 0].mean(),
+            "drops any": 1 - kept.all(axis=1).mean(),
+            "share kept": kept.mean(),
+        }
     }
 
 
-def percentages(measure, cell, datasets):
+def percentages(measure, cell, datasets, seed=0):
     with warnings.catch_warnings(action="ignore", category=statcv.StatcvWarning):
-        return {name: round(100 * float(share), 6) for name, share in measure(cell, datasets).items()}
+        rows = measure(cell, runs(cell, datasets, seed))
+    return {
+        name: {key: round(100 * float(share), 6) for key, share in row.items()} for name, row in rows.items()
+    }

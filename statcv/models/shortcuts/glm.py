@@ -6,7 +6,7 @@ point is the fold's own maximum; the borrowed Hessian only sets how fast it is r
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,18 +43,25 @@ def all_folds(family: Family, request: AllFolds) -> ShortcutResult | None:
     start = _Start.at(likelihood, optimum)
 
     exact, eta, (n, p) = request.eligible.copy(), start.eta[splits.held], full.z.shape
+    probe, moves = request.probe, []
     most_folds = min(_FOLDS_AT_ONCE, max(2_000_000 // n, 2 * p, 10))
     for removal in removals(full.z, start.information, splits, most_folds, max(n * p * 6 // 5, 1_000_000)):
         changes, converged = _iterate(start, removal)
         eta[removal.entries] += removal.held_out(changes)
         exact[removal.folds] &= converged & (removal.least * optimum.curvature > newton.CLEARLY_FINITE)
         request.tick(int(exact[removal.folds].sum()))
+        if probe is not None:
+            moves.append(removal.probed(changes, probe))
         if request.keep_coefficients:
             full.rotated_coefs.append(optimum.rotated_coef + changes @ start.rotation.T)
     mean = family.mean(eta)
     exact[splits.fold_of_held[~family.in_range(mean)]] = False
     held_out, training = from_mean(family, mean), from_mean(family, family.mean(start.eta))
-    return full.finished(ShortcutResult("batched Newton", [held_out], exact, [training], np.array([p])))
+    result = ShortcutResult("batched Newton", [held_out], exact, [training], np.array([p]))
+    if probe is not None:
+        mean = family.mean((start.eta[probe.rows] + np.vstack(moves)).ravel())
+        result = replace(result, probed=[from_mean(family, mean)])
+    return full.finished(result)
 
 
 @dataclass(frozen=True)

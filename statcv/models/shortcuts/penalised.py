@@ -11,7 +11,7 @@ from statcv.models.means import from_mean
 from statcv.numerics import elastic
 from statcv.numerics.basis import cross_product
 from statcv.numerics.families import GAUSSIAN
-from statcv.protocol.capabilities import AllFolds, ShortcutResult
+from statcv.protocol.capabilities import AllFolds, Probe, ShortcutResult
 
 _LEAST_VARIANCE = 1e-4
 
@@ -44,6 +44,9 @@ def all_folds(alphas: Floats, l1_ratio: float, request: AllFolds) -> ShortcutRes
         return None
 
     exact, mean = request.eligible.copy(), np.zeros((len(alphas), len(splits.held)))
+    probe = request.probe or Probe(np.arange(0), np.arange(0))
+    places = {fold: place for place, fold in enumerate(probe.folds.tolist())}
+    probed = np.zeros((len(alphas), len(places), len(probe.rows)))
     for fold in np.flatnonzero(exact).tolist():
         excluded = splits.excluded(fold)
         solution = _solve(alphas, l1_ratio, total - cross_product(table[excluded], weights[excluded]), floor)
@@ -51,6 +54,8 @@ def all_folds(alphas: Floats, l1_ratio: float, request: AllFolds) -> ShortcutRes
         if solution is not None:
             entries = splits.entries(slice(fold, fold + 1))
             mean[:, entries] = solution.coefficients @ table[splits.test(fold), :-1].T
+            if fold in places:
+                probed[:, places[fold]] = solution.coefficients @ table[probe.rows, :-1].T
             request.tick(1)
     base = (np.zeros(len(table)) if predictors.offset is None else predictors.offset) + centre[-1]
     mean += base[splits.held]
@@ -58,7 +63,8 @@ def all_folds(alphas: Floats, l1_ratio: float, request: AllFolds) -> ShortcutRes
     fitted += base
     held_out, training = ([from_mean(GAUSSIAN, each) for each in path] for path in (mean, fitted))
     df = 1 + elastic.hat_trace(whole.root, whole.coefficients[:, 1:], alphas * (1 - l1_ratio))
-    return ShortcutResult("cross-product update", held_out, exact, training, df)
+    answers = [from_mean(GAUSSIAN, (each + base[probe.rows]).ravel()) for each in probed if places]
+    return ShortcutResult("cross-product update", held_out, exact, training, df, probed=answers)
 
 
 def _solve(alphas: Floats, l1_ratio: float, products: Floats, floor: Floats) -> _Solution | None:

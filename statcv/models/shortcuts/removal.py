@@ -9,6 +9,7 @@ import numpy as np
 
 from statcv.base.arrays import Floats, Mask, Positions
 from statcv.folds.splits import Splits
+from statcv.protocol.capabilities import Probe
 
 LEAST_REMAINING = 1e-4
 """A fold must keep this share of the information in every direction; a row of leverage near 1 does not."""
@@ -28,6 +29,13 @@ class Removal(ABC):
     @property
     def sure(self) -> Mask:
         return self.least > LEAST_REMAINING
+
+    def probed(self, rotated_coefs: Floats, probe: Probe) -> Floats:
+        """The probe's rows times the coefficients of each of its folds that is among these."""
+        folds = probe.folds[(self.folds.start <= probe.folds) & (probe.folds < self.folds.stop)]
+        if not len(folds):
+            return np.empty((0, len(probe.rows)))
+        return rotated_coefs[folds - self.folds.start] @ self.z[probe.rows].T
 
     @abstractmethod
     def removed(self, values: Floats) -> Floats:

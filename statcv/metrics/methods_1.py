@@ -1,0 +1,17 @@
+"""The paired test of a run that was saved with version 1 of the methods, which must keep its numbers."""
+
+from __future__ import annotations
+
+from statcv.metrics.estimate import MetricEstimate
+from statcv.metrics.uncertainty import Uncertainty
+from statcv.numerics import variance
+
+
+class FirstMethods(Uncertainty):
+    """They have no refitting term and no allowance for persistence, and c is at least 2 for a 0/1 loss."""
+
+    serial_variance = staticmethod(variance.cosine_variance)
+
+    def factor(self, *scores: MetricEstimate) -> float:
+        is_paired_rate = [score.method for score in scores] == ["rate", "rate"]
+        return max(super().factor(*scores), 2.0 if is_paired_rate else 1.0)

@@ -1,0 +1,173 @@
+"""Standard errors, intervals and paired tests, from the parts of one or more estimates."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from statcv.base.arrays import Floats
+from statcv.folds.splits import Splits
+from statcv.metrics.estimate import Difference, MetricEstimate
+from statcv.metrics.spec import MetricSpec
+from statcv.numerics import intervals, variance
+from statcv.numerics.variance import Clusters, StandardError
+
+_ROUNDING = 1e-7
+"""Two models whose losses differ by less than this share are one model, spelled twice."""
+
+
+class Uncertainty:
+    """The independent units of ``splits``, whose held-out entries have these ``weights``."""
+
+    serial_variance = staticmethod(variance.whitened_cosine_variance)
+
+    def __init__(self, splits: Splits, weights: Floats, level: float) -> None:
+        self.splits, self.weights, self.level = splits, weights, level
+        self._units: dict[bool, list[Clusters]] = {}
+
+    def with_interval(self, metric: MetricSpec, score: MetricEstimate) -> MetricEstimate:
+        spread = self._spread(score, score.parts, self.factor(score))
+        ends = self._ends(metric, score, spread)
+        se = spread.se and spread.se / (2 * math.sqrt(spread.mean)) if score.root else spread.se
+        return replace(score, se=abs(score.slope) * se, ci=_reaching(ends, score.estimate))
+
+    def with_training(self, metric: MetricSpec, score: MetricEstimate, training: float) -> MetricEstimate:
+        """Add the training score, and widen the interval of a classifier that it shows to be unstable."""
+        score = replace(score, training=training)
+        factor = _instability(metric, score) if self.splits.train_on_each_other else 1.0
+        if not factor > self.factor(score):
+            return score
+        ends = self._ends(metric, score, self._spread(score, score.parts, factor))
+        return replace(score, ci=_reaching(ends, score.estimate))
+
+    def _ends(self, metric: MetricSpec, score: MetricEstimate, spread: StandardError) -> Floats:
+        if score.method == "rate" or (score.method == "influence" and metric.bounds == (0, 1)):
+            ends = intervals.wilson(spread, self.level)
+        elif score.method == "loss":
+            ends = intervals.hall(spread, self.level)
+            if self.splits.unit != "row" and metric.bounds[0] == 0:
+                ends = ends[0], max(ends[1], intervals.upper_for_scale(spread, self.level))
+        else:
+            ends = intervals.symmetric(spread, self.level)
+        within = np.clip(ends, *((0, 1) if score.method == "rate" else metric.bounds))
+        return np.sqrt(within) if score.root else (score.slope < 0) + score.slope * within
+
+    def difference(self, a: MetricEstimate, b: MetricEstimate, refitting: float) -> Difference:
+        diff = a.estimate - b.estimate if a.target is None else a.sort_key - b.sort_key
+        if not math.isfinite(diff):
+            return Difference(diff, math.nan, (math.nan, math.nan), math.nan)
+        parts = a.side * a.parts - b.side * b.parts
+        if len(parts) and np.abs(parts).max() <= _ROUNDING * np.abs(a.parts).sum() / len(parts):
+            return Difference(0.0, 0.0, (0.0, 0.0), math.nan)
+        spread = self._spread(a, parts, 1.0)
+        slope = 1 / (math.sqrt(self._mean(a)) + math.sqrt(self._mean(b))) if a.root else a.slope
+        mean = spread.mean + (a.correction - b.correction) / slope if a.has_losses else diff
+        se = float(_paired_error(spread.se, self.factor(a, b), refitting))
+        spread = replace(spread, mean=mean, se=se)
+        ci = _reaching(slope * np.array(intervals.symmetric(spread, self.level)), diff)
+        return Difference(diff, abs(slope) * se, ci, intervals.p_value(spread))
+
+    def all_pairs(self, scores: Sequence[MetricEstimate], refitting: Floats) -> tuple[Floats, Floats, float]:
+        """Return every pair's t statistic and relative variance, and their degrees of freedom.
+
+        They are those of `difference`, from one cross product. A statistic is positive where the row's model
+        is worse than the column's, and 0 where there is no test.
+        """
+        first = scores[0]
+        parts = np.array([score.side * score.parts for score in scores])
+        parts -= parts[0].copy()  # so that what the models share cannot swamp their differences
+        scale = max(parts.max(), -parts.min())
+        parts /= scale
+        if first.method in ("folds", "jackknife"):
+            probe = self._spread(first, parts[1], 1.0)
+            variances = variance.squared_distances(parts - parts.mean(axis=1, keepdims=True))
+            variances, df = variances * probe.se**2 / (variances[0, 1] or 1.0), probe.df
+        else:
+            variances, df = variance.between_rows(parts, self.units(first.equal_weights))
+        factors, refitting = np.array([self.factor(score) for score in scores]), refitting / scale
+        errors = _paired_error(np.sqrt(variances), np.maximum.outer(factors, factors), refitting)
+        has_test = variances > 1e-12 * np.add.outer(variances[0], variances[0])
+        t = self._gaps(scores) / scale / np.where(has_test, errors, np.inf)
+        return t, variances + refitting**2, df
+
+    def _gaps(self, scores: Sequence[MetricEstimate]) -> Floats:
+        """Return how much worse each model is than each other, on the scale of the parts."""
+        if not scores[0].has_losses:
+            keys = np.array([score.sort_key for score in scores])
+            return np.subtract.outer(keys, keys)
+        means, shifts = np.array([(self._mean(score), score.correction) for score in scores]).T
+        slope = 1 / np.add.outer(np.sqrt(means), np.sqrt(means)) if scores[0].root else scores[0].slope
+        gaps = np.subtract.outer(means, means) + np.subtract.outer(shifts, shifts) / slope
+        return -gaps if bool(scores[0].greater_is_better) == (scores[0].slope > 0) else gaps
+
+    def factor(self, *scores: MetricEstimate) -> float:
+        """Return c for a model or a pair. On one split an influence has none, and so gives DeLong's error."""
+        if scores[0].method == "folds" or (scores[0].method == "influence" and len(self.splits) == 1):
+            return 1.0
+        return variance.dependence_factor(self.splits.count, max(score.size for score in scores))
+
+    def _mean(self, score: MetricEstimate) -> float:
+        repeats = self.units(score.equal_weights)
+        return sum(float(units.weights @ score.parts[units.entries]) for units in repeats) / len(repeats)
+
+    def _spread(self, like: MetricEstimate, parts: Floats, factor: float) -> StandardError:
+        if like.method == "folds":
+            trained, held_out = self.splits.observations()
+            return variance.corrected_over_folds(parts, held_out.mean() / trained.mean())
+        if like.method == "jackknife":
+            return variance.jackknife(like.estimate, parts, factor)
+        return variance.spread(parts, self.units(like.equal_weights), factor)
+
+    def units(self, equal_weights: bool) -> list[Clusters]:
+        """Return each repeat's units. Without ``equal_weights`` for the rows, the folds weigh alike."""
+        if equal_weights not in self._units:
+            splits, weights = self.splits, self.weights
+            if not equal_weights:
+                weights = weights / np.add.reduceat(weights, splits.bounds[:-1])[splits.fold_of_held]
+            self._units[equal_weights] = [
+                self._clusters(entries, weights[entries] / weights[entries].sum())
+                for entries in map(splits.entries, splits.repeats)
+            ]
+        return self._units[equal_weights]
+
+    def _clusters(self, entries: slice, weights: Floats) -> Clusters:
+        """In a table of counts each observation is a unit, though several splits may hold it out."""
+        splits, codes = self.splits, None if self.splits.units is None else self.splits.units[entries]
+        if splits.copies is None or splits.unit != "row":
+            return Clusters(entries, weights, codes, self.serial_variance if splits.unit == "time" else None)
+        rows, which = np.unique(splits.held[entries], return_inverse=True)
+        counts = splits.copies.scored[entries]
+        held, frequencies = np.bincount(which, counts), splits.frequencies_of(rows)
+        if (held <= frequencies).all():
+            return Clusters(entries, weights, None, None, counts)
+        return Clusters(entries, weights, which, None, np.minimum(held, frequencies))
+
+
+def _paired_error(plain: Floats | float, factor: Floats | float, refitting: Floats | float) -> Floats:
+    """The factor c and the refitting term stand for the same covariance of folds, so the larger is taken."""
+    return np.maximum(np.sqrt(factor) * plain, np.hypot(plain, refitting))
+
+
+def _instability(metric: MetricSpec, score: MetricEstimate) -> float:
+    """Return the factor for a classifier's variance that its overfitting suggests, which is at most 2.
+
+    For least squares c is about the held-out over the training error, and this is the same ratio. An AUC
+    near one half is unstable too, as far as overfitting explains the training AUC's excess over one half.
+    """
+    if not (score.method == "rate" or (score.method == "influence" and metric.bounds[1] == 1)):
+        return 1.0
+    held_out, training = (1 - x if score.greater_is_better else x for x in (score.estimate, score.training))
+    room = min(training, 0.5 - training) if metric.id == "auc" else training
+    return 1 + min((held_out - training) / max(room, 1e-12), 1.0)
+
+
+def _reaching(ends: Floats, estimate: float) -> tuple[float, float]:
+    """The interval, stretched to its estimate.
+
+    A mean of small folds' RMSE or R2 is biased, and may lie beyond an interval made from the squared loss.
+    """
+    ends = np.append(ends, estimate)
+    return float(ends.min()), float(ends.max())

@@ -1,0 +1,55 @@
+"""Hansen, Lunde and Nason's model confidence set, with the range statistic."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from statcv.base.arrays import Floats, Mask
+from statcv.numerics.variance import squared_distances
+
+_DRAWS = 4000
+
+
+def confidence_set(t: Floats, variances: Floats, df: float) -> tuple[Floats, Mask]:
+    """Return each model's p-value, and whether the losses count against it. The first model is the best.
+
+    ``t[i, j]`` is the paired statistic, positive where model ``i`` is worse than model ``j``, and
+    ``variances`` are those of the differences. The model with the largest statistic goes first, and its
+    p-value is the chance of so large a one among the models then left, were they all equally good.
+    """
+    from scipy.special import ndtri, stdtr
+
+    left, order, largest = list(range(len(t))), [], []
+    while len(left) > 1:
+        against = t[np.ix_(left[1:], left)].max(axis=1)
+        largest.append(against.max())
+        order.append(left.pop(1 + int(against.argmax())))
+    paired, models = 2 * stdtr(df, -np.array(largest)), np.arange(len(t), 1, -1)
+    ranges = _ranges(variances, [0, *order[::-1]])[::-1]
+    simulated = (1 + (ranges >= -ndtri(paired / 2)[:, None]).sum(axis=1)) / (1 + _DRAWS)
+    # One pair's p-value and Bonferroni's bound the true one, and are finer than the draws far in the tail.
+    bounded = np.clip(simulated, paired, paired * models * (models - 1) / 2)
+    p_values, is_worse = np.full(len(t), np.nan), np.zeros(len(t), dtype=bool)
+    p_values[order], is_worse[order] = np.maximum.accumulate(bounded), np.array(largest) > 0
+    return p_values, is_worse
+
+
+def _ranges(variances: Floats, order: list[int]) -> Floats:
+    """Draw the largest standardised difference among the first two models of ``order``, three, and so on.
+
+    Gaussian multipliers on the units' losses give normal means with the losses' covariance. Drawing those
+    means directly is the same bootstrap, and depends on neither the number nor the order of the rows.
+    """
+    variances = variances[np.ix_(order, order)]
+    sizes = np.sqrt(np.append(1.0, variances[0, 1:]))
+    correlation = (variances[:1] + variances[:, :1] - variances) / 2 / np.outer(sizes, sizes)
+    values, vectors = np.linalg.eigh(correlation)
+    root = sizes[:, None] * (vectors * np.sqrt(np.where(values > 1e-12, values, 0))) @ vectors.T
+    root[0] = 0.0
+    means, spread = (
+        root @ np.random.default_rng(0).standard_normal((len(root), _DRAWS)),
+        np.sqrt(squared_distances(root)),
+    )
+    scale = 1 / np.where(spread > 1e-6 * np.add.outer(spread[0], spread[0]), spread, np.inf)
+    found = [(np.abs(means[:i] - means[i]) * scale[i, :i, None]).max(axis=0) for i in range(1, len(root))]
+    return np.maximum.accumulate(found)
