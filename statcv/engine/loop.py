@@ -79,18 +79,19 @@ def run(
     *,
     keep_coefficients: bool = False,
     spread: bool = False,
-    probe: Probe | None = None,
+    probes: Sequence[Probe | None] | None = None,
 ) -> list[Outcome | StatcvError]:
     """Each model's outcome, or the error that stopped it. ``spread`` applies ``n_jobs`` and ``progress``.
 
-    A model that cannot answer the ``probe`` does not fail, but has nothing in its outcome's ``probed``.
+    A model that cannot answer its one of the ``probes`` does not fail, but has nothing ``probed``.
     """
     if splits.bootstrap == "optimism":
-        probe = Probe(splits.rows, np.arange(len(splits)))
-    options, one_fold = control.scoring.options, partial(_refit, splits, control, keep_coefficients, probe)
-    refit = partial(_refit_some, models, splits, one_fold)
+        probes = [Probe(splits.rows, np.arange(len(splits)))] * len(models)
+    asked = list(zip(models, probes or [None] * len(models), strict=True))
+    options, one_fold = control.scoring.options, partial(_refit, splits, control, keep_coefficients)
+    refit = partial(_refit_some, asked, splits, one_fold)
     with workers.progress_bar(len(models) * len(splits), spread and options.progress) as tick:
-        states = [_begin(model, splits, control, keep_coefficients, tick, probe) for model in models]
+        states = [_begin(model, splits, control, keep_coefficients, tick, probe) for model, probe in asked]
         count = workers.worker_count(options.n_jobs) if spread else 1
         tasks = _tasks(states, count)
         if count > 1 and len(tasks) > 1:
@@ -104,7 +105,10 @@ def run(
                 else:
                     states[which].done += result
                 tick(len(folds) - (ALL_ROWS in folds))
-    return [state.error or _assemble(state, splits, probe) for state in states]
+    return [
+        state.error or _assemble(state, splits, probe)
+        for state, (_, probe) in zip(states, asked, strict=True)
+    ]
 
 
 def _begin(
@@ -139,9 +143,9 @@ def _tasks(states: list[_Progress], count: int) -> list[tuple[int, list[int]]]:
 
 
 def _refit_some(
-    models: Sequence[BoundModel],
+    asked: Sequence[tuple[BoundModel, Probe | None]],
     splits: Splits,
-    one_fold: Callable[[BoundModel, int], Refit],
+    one_fold: Callable[[BoundModel, Probe | None, int], Refit],
     which: int,
     folds: Iterable[int],
 ) -> list[Refit] | StatcvError:
@@ -149,7 +153,7 @@ def _refit_some(
     for fold in folds:
         try:
             with quietly():
-                done.append(one_fold(models[which], fold))
+                done.append(one_fold(*asked[which], fold))
         except (StatcvError, *_ARITHMETIC) as error:
             return _failure(
                 error, "the fit to all rows" if fold == ALL_ROWS else f"fold {splits.label(fold)}"
@@ -174,8 +178,8 @@ def _refit(
     splits: Splits,
     control: RunControl,
     keep_coefficients: bool,
-    probe: Probe | None,
     model: BoundModel,
+    probe: Probe | None,
     fold: int,
 ) -> Refit:
     train, test = (

@@ -106,7 +106,7 @@ def prepare(models: Mapping[str, Model], data: object, options: Options) -> Run:
         scoring,
         InnerFolds(plan, structure),
     )
-    used = list(dict.fromkeys(column for binding in bindings.values() for column in binding.columns))
+    used = list({*(c for b in bindings.values() for c in b.columns), *(column for column, _ in optional)})
     scorer = scoring.scorer(response, splits, partial(row_keys, response.y, used, rows.kept, frequencies))
     notes = [
         *frame.notes,

@@ -1,24 +1,23 @@
-"""The second-order term in the variance of a difference: the part that comes from refitting.
+"""The part of the variance of a difference that comes from refitting, which held-out losses do not show.
 
 Each fold trains on the rows that the others hold out, so the folds' losses covary. Where two models nearly
-coincide, that is much of the variance of their difference, and the held-out losses do not show it. It is
-measured by how the difference in loss on the same row varies from one fold's fits to another's.
+coincide, that is much of the variance of their difference. It is measured by how the difference in loss on
+the same row varies from one fold's fits to another's.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 
-from statcv.base.arrays import Codes, Floats, Mask, Positions
+from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError
 from statcv.base.quiet import quietly
-from statcv.data.ordering import evenly_spaced
-from statcv.metrics.blocks import held_out_keys
 from statcv.metrics.estimate import MetricEstimate
+from statcv.metrics.sampling import Sample, sample
 from statcv.metrics.scored import ScoredRows
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
@@ -26,140 +25,130 @@ from statcv.numerics.variance import distances
 from statcv.protocol.capabilities import Probe
 from statcv.protocol.prediction import Prediction
 
-_MOST_FOLDS = 50
-_MOST_ROWS = 500
-_MOST_COSTLY_ROWS = 125
-_FEWEST_COSTLY_FOLDS = 5
-_FEWEST_GROUPS = 30
+_MOST_ROWS, _MOST_FOLDS = 500, 50
+_MOST_COSTLY_ROWS, _FEWEST_COSTLY_FOLDS = 125, 5
 _SHARE = 1 / 3
 """The share of the variance over training sets that is added. It was chosen by simulation."""
 _STEP_RATIO = 9
 """The ratio of training to held-out rows, that of 10 folds, beyond which a 0/1 loss is scaled as a step."""
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """Some ``rows`` and ``folds`` of the first repeat. Either may recur, in a table of counts.
+class Refitting:
+    """The term for each pair of some models, whose folds must each answer that model's one of the `probes`.
 
-    A row's weight in the mean loss is to be multiplied by its ``scale``, for the rows that it stands for.
+    ``is_costly`` says by name which models may take longer to predict than to fit. A pair that includes one
+    is measured on fewer rows and folds.
     """
 
-    scorer: Scorer
-    rows: Positions
-    folds: Positions
-    scale: Floats | float
-    groups: Codes | None = None
+    def __init__(self, scorer: Scorer, metric: MetricSpec, is_costly: Mapping[str, bool]) -> None:
+        splits, folds = scorer.splits, scorer.splits.repeats[0].stop
+        self.scorer, self.is_costly = scorer, is_costly
+        self.small: Sample | None = None
+        self.large: Sample | None = None
+        self.probes: dict[str, Probe] = {}
+        if len(is_costly) < 2 or not splits.train_on_each_other or not (metric.loss or metric.influence):
+            return
+        if any(is_costly.values()):
+            most_folds = min(_MOST_FOLDS, max(_FEWEST_COSTLY_FOLDS, folds // 2))
+            self.small = sample(scorer.observed, splits, _MOST_COSTLY_ROWS, most_folds)
+        if sum(not each for each in is_costly.values()) > 1:
+            self.large = sample(scorer.observed, splits, _MOST_ROWS, _MOST_FOLDS)
+        probes = {each: self._probe(each) for each in set(is_costly.values())}
+        self.probes = {name: probes[each] for name, each in is_costly.items()}
 
-    @property
-    def probe(self) -> Probe:
-        """The optimism bootstrap has every fit predict every row in any case."""
+    def _probe(self, is_costly: bool) -> Probe:
         splits = self.scorer.splits
-        if splits.bootstrap == "optimism":
+        if splits.bootstrap == "optimism":  # which has every fit predict every row in any case
             return Probe(splits.rows, np.arange(len(splits)))
-        return Probe(np.unique(self.rows), np.unique(self.folds))
+        samples = [each for each in (self.small, None if is_costly else self.large) if each]
+        rows, folds = zip(*((each.rows, each.folds) for each in samples), strict=True)
+        return Probe(np.unique(np.concatenate(rows)), np.unique(np.concatenate(folds)))
 
     def errors(
-        self, metric: MetricSpec, scores: Sequence[MetricEstimate], probed: Sequence[Prediction | None]
+        self,
+        metric: MetricSpec,
+        scores: Mapping[str, MetricEstimate],
+        probed: Mapping[str, Sequence[Prediction]],
     ) -> Floats:
-        """Return the root of the term for each pair of models, on the scale of their ``parts``."""
-        splits, probe = self.scorer.splits, self.probe
-        entries = np.add.outer(
-            np.searchsorted(probe.folds, self.folds) * len(probe.rows), np.searchsorted(probe.rows, self.rows)
-        )
-        units, trained = self.scorer.uncertainty.units(scores[0].equal_weights)[0], self._trained()
-        weights = np.bincount(splits.held[units.entries], units.weights)[self.rows] * self.scale
-        counts = trained.sum(axis=0)
-        weights, changes = trained * weights / np.sqrt(counts - 1), []
-        with quietly():
-            for score, prediction in zip(scores, probed, strict=True):
-                losses = score.side * self._losses(metric, prediction, entries)
-                changes.append(self._by_unit(weights * (losses - (trained * losses).sum(axis=0) / counts)))
-        return math.sqrt(self._multiple(metric, scores[0])) * distances(np.array(changes))
+        """Return the root of the term for each pair, in the order and on the scale of the scores' parts."""
+        names, found = list(scores), np.zeros((len(scores), len(scores)))
+        cheap = [j for j, name in enumerate(names) if not self.is_costly[name]]
+        for taken, places in ((self.small, list(range(len(names)))), (self.large, cheap)):
+            if taken and len(places) > 1:
+                some = [names[j] for j in places]
+                with quietly():
+                    losses = [self._losses(taken, metric, probed[name], self.probes[name]) for name in some]
+                    found[np.ix_(places, places)] = self._errors(
+                        taken, metric, [scores[n] for n in some], losses
+                    )
+        return found
 
-    def _losses(self, metric: MetricSpec, prediction: Prediction | None, entries: Positions) -> Floats:
+    def _losses(
+        self, taken: Sample, metric: MetricSpec, probed: Sequence[Prediction], probe: Probe
+    ) -> Floats:
         """Return the losses by fold and row. A model that cannot give them all is taken not to vary."""
-        if prediction is not None:
-            prediction = prediction.map(lambda _, array: array.take(entries.ravel(), axis=0))
-            rows, fold = np.tile(self.rows, len(entries)), np.arange(len(entries)).repeat(len(self.rows))
-            copies = None if self.groups is None else self.scorer.splits.copies
-            counts = None if copies is None else copies.frequencies[rows]
-            try:
-                losses = self.scorer.by_row(
-                    metric, ScoredRows(self.scorer.observed, rows, prediction, counts), fold
-                )
-            except StatcvError:
-                return np.zeros(entries.shape)
-            if np.isfinite(losses).all():
-                return losses.reshape(entries.shape)
+        entries = np.add.outer(
+            np.searchsorted(probe.folds, taken.folds) * len(probe.rows),
+            np.searchsorted(probe.rows, taken.rows),
+        )
+        rows, fold = np.tile(taken.rows, len(entries)), np.arange(len(entries)).repeat(len(taken.rows))
+        copies = None if taken.groups is None else taken.splits.copies
+        for whole in probed[:1]:
+            prediction = whole.map(lambda _, array: array.take(entries.ravel(), axis=0))
+            scored = ScoredRows(
+                self.scorer.observed, rows, prediction, None if copies is None else copies.frequencies[rows]
+            )
+            with suppress(StatcvError):
+                if np.isfinite(losses := self.scorer.by_row(metric, scored, fold)).all():
+                    return losses.reshape(entries.shape)
         return np.zeros(entries.shape)
 
-    def _trained(self) -> Mask:
-        """Return the folds that train on each row, or all if fewer than two do.
-
-        A flexible model does far better on a row that it has seen, and that is no variation among its fits.
-        """
-        splits = self.scorer.splits
-        if splits.one_row_each and splits.trains is None:
-            trained = splits.held[self.folds, None] != self.rows
-        else:
-            table = np.ones((len(self.folds), len(splits.rows)), dtype=bool)
-            for row, fold in zip(table, self.folds.tolist(), strict=True):
-                row[splits.excluded(fold)] = False
-            trained = table[:, self.rows]
-        return trained | (trained.sum(axis=0) < 2)
-
-    def _by_unit(self, table: Floats) -> Floats:
-        if self.groups is not None:
-            table = np.add.reduceat(table, np.flatnonzero(np.diff(self.groups, prepend=-1)), axis=1)
-        return table.ravel()
-
-    def _multiple(self, metric: MetricSpec, score: MetricEstimate) -> float:
-        """From the variance among the folds' fits to the term.
-
-        The jackknife's ratio of training to held-out rows gives the variance among fits to new samples. A
-        step changes in proportion to a shift, not to its square, so it takes that ratio's root. With few
-        folds, the fits are to fewer rows and their losses covary more.
-        """
-        splits = self.scorer.splits
+    def _errors(
+        self, taken: Sample, metric: MetricSpec, scores: Sequence[MetricEstimate], losses: Sequence[Floats]
+    ) -> Floats:
+        splits, units = taken.splits, self.scorer.uncertainty.units(scores[0].equal_weights)[0]
+        weights = np.bincount(splits.held[units.entries], units.weights)[taken.rows] * taken.share
+        counts = taken.trained.sum(axis=0)
+        weights = taken.trained * weights / np.sqrt(counts - 1)
+        changes = np.array(
+            [
+                taken.by_unit(score.side * weights * (each - (taken.trained * each).sum(axis=0) / counts))
+                for score, each in zip(scores, losses, strict=True)
+            ]
+        )
         trained, held_out = splits.observations()
         ratio = 1.0 if splits.bootstrap else float(trained.mean() / held_out.mean())
-        has_classes = bool(self.scorer.observed.response.classes)
-        is_step = score.method == "rate" or (has_classes and metric.needs == "prediction")
-        jackknife = min(ratio, math.sqrt(_STEP_RATIO * ratio)) if is_step else ratio
-        return _SHARE * jackknife * (1 + 1 / max(ratio, 1.0)) ** 2
-
-
-def sample(scorer: Scorer, metric: MetricSpec, is_costly: bool) -> Sample | None:
-    """Choose rows and folds by their values, never their positions. It is None where there is no term.
-
-    The sample is smaller where predicting ``is_costly``, as it can be beside the fit for an estimator.
-    """
-    splits = scorer.splits
-    if not splits.train_on_each_other or (metric.loss is None and metric.influence is None):
-        return None
-    count, most_rows = splits.repeats[0].stop, _MOST_COSTLY_ROWS if is_costly else _MOST_ROWS
-    most_folds = min(_MOST_FOLDS, max(_FEWEST_COSTLY_FOLDS, count // 2)) if is_costly else _MOST_FOLDS
-    first, frequencies = splits.entries(splits.repeats[0]), splits.whole.frequencies
-    keys, held = held_out_keys(scorer.observed, splits), splits.held[first]
-    if splits.one_row_each:
-        folds = evenly_spaced(np.argsort(keys[held]), most_folds, scorer.counts)
-    else:
-        folds = evenly_spaced(np.arange(count), most_folds)
-    rows = np.flatnonzero(np.bincount(held))
-    if splits.unit == "row" or splits.units is None:
-        chosen = evenly_spaced(rows[np.argsort(keys[rows])], most_rows, frequencies)
-        if frequencies is None:
-            return Sample(scorer, chosen, folds, math.sqrt(len(rows) / len(chosen)))
-        return Sample(
-            scorer, chosen, folds, np.sqrt(frequencies[rows].sum() / len(chosen)) / frequencies[chosen]
+        # The jackknife's ratio turns the variance among the folds' fits into that among fits to new samples.
+        # A step changes in proportion to a shift, not to its square, so it takes that ratio's root.
+        is_step = scores[0].method == "rate" or (
+            bool(self.scorer.observed.response.classes) and metric.needs == "prediction"
         )
-    group = np.zeros(len(keys), dtype=int)
-    group[held] = splits.units[first]
-    groups = np.flatnonzero(np.bincount(group[rows]))
-    some = evenly_spaced(groups, max(_FEWEST_GROUPS, most_rows * len(groups) // len(rows)))
-    rows = rows[np.isin(group[rows], some)]
-    rows = rows[np.argsort(keys[rows])]
-    chosen = evenly_spaced(rows[np.argsort(group[rows], kind="stable")], 4 * most_rows)
-    return Sample(
-        scorer, chosen, folds, math.sqrt(len(groups) / len(some)) * len(rows) / len(chosen), group[chosen]
-    )
+        jackknife = min(ratio, math.sqrt(_STEP_RATIO * ratio)) if is_step else ratio
+        # With few folds the fits are to fewer rows, and their losses covary more.
+        multiple = _SHARE * jackknife * (1 + 1 / max(ratio, 1.0)) ** 2
+        spread = distances(changes.reshape(len(scores), -1))
+        if is_step or not scores[0].has_losses or splits.trains is not None or taken is self.small:
+            return math.sqrt(multiple) * spread
+        return np.hypot(
+            math.sqrt(multiple) * spread, self._first_order(taken, scores, changes, spread, ratio)
+        )
+
+    def _first_order(
+        self, taken: Sample, scores: Sequence[MetricEstimate], changes: Floats, spread: Floats, ratio: float
+    ) -> Floats:
+        """Return the root of what the jackknife variance over folds gains once the fits may change too.
+
+        A fit that minimises the scored loss gains nothing to first order. A penalised fit does: rows that
+        favour it when held out also improve it when trained on. The gain is read from the training rows'
+        losses, which say too little of a tree's or an estimator's error for it to be used with those.
+        """
+        starts, weights = taken.splits.bounds[:-1], self.scorer.weights
+        sums = np.array([np.add.reduceat(weights * score.parts, starts)[taken.folds] for score in scores])
+        means = np.nan_to_num(sums / np.add.reduceat(weights, starts)[taken.folds], posinf=0.0, neginf=0.0)
+        held = (means - means.mean(axis=1, keepdims=True)) / ratio / math.sqrt(len(taken.folds) - 1)
+        moved = changes.sum(axis=2) * math.sqrt(taken.stands_for)
+        total, fixed = distances(held - moved), distances(held)
+        # A sample of the rows moves by chance as well, so only what stands clear of that is believed.
+        believed = 1 - 3 * (taken.stands_for - 1) * (spread / distances(moved)) ** 2
+        gain = np.maximum(1 - (fixed / total) ** 2, 0) * np.maximum(believed, 0)
+        return total * np.sqrt(np.nan_to_num(gain) * ratio**2 / (1 + ratio))

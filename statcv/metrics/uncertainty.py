@@ -154,14 +154,15 @@ def _paired_error(plain: Floats | float, factor: Floats | float, refitting: Floa
 def _instability(metric: MetricSpec, score: MetricEstimate) -> float:
     """Return the factor for a classifier's variance that its overfitting suggests, which is at most 2.
 
-    For least squares c is about the held-out over the training error, and this is the same ratio. An AUC
-    near one half is unstable too, as far as overfitting explains the training AUC's excess over one half.
+    For least squares c is about the held-out over the training error. The instability of a 0/1 loss shows
+    less in that ratio, so its excess is doubled. An AUC near one half is unstable too, as far as overfitting
+    explains why the training AUC is above one half.
     """
     if not (score.method == "rate" or (score.method == "influence" and metric.bounds[1] == 1)):
         return 1.0
     held_out, training = (1 - x if score.greater_is_better else x for x in (score.estimate, score.training))
     room = min(training, 0.5 - training) if metric.id == "auc" else training
-    return 1 + min((held_out - training) / max(room, 1e-12), 1.0)
+    return 1 + min(2 * (held_out - training) / max(room, 1e-12), 1.0)
 
 
 def _reaching(ends: Floats, estimate: float) -> tuple[float, float]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from statcv.base.errors import counted, listing
+from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scoring import Scorer
 from statcv.render import numbers
@@ -37,6 +38,10 @@ _BY_CLASS = ("average_precision", "precision", "recall", "specificity", "f1", "a
 _FACTOR = (
     "multiplied by (n + P)/(n − P), where P counts parameters, as a heuristic allowance for the training "
     "rows that folds share"
+)
+_REFITTING = (
+    ", or, where that gave more, increased by a heuristic term for how the difference in loss varied among "
+    "the folds' fits"
 )
 _INTERVALS = {
     "loss": "uses Hall's correction for skewness",
@@ -127,23 +132,26 @@ def _errors(scorer: Scorer, score: MetricEstimate, paired: bool) -> str:
         return f"{subject} came from a jackknife over blocks of held-out rows, with its variance {_FACTOR}."
     is_squared = score.root or score.metric_id == "r2"
     losses = f"held-out {'squared errors' if is_squared else 'losses'}"
+    losses = "held-out rows' influence values" if score.method == "influence" else losses
     losses = f"paired differences of the {losses}" if paired else losses
     units = {
         "row": "taking rows as independent",
         "group": "clustered by group",
         "time": "allowing for serial dependence by an equal-weighted cosine estimate",
     }[splits.unit]
-    floor = "; for this 0/1 loss, the factor was at least 2" if paired and score.method == "rate" else ""
+    factor = "" if score.method == "influence" and len(splits) == 1 else f"; the variance was {_FACTOR}"
+    if paired and scorer.methods == 1 and score.method == "rate":
+        factor += "; for this 0/1 loss, the factor was at least 2"
+    if paired and scorer.methods > 1 and splits.train_on_each_other:
+        factor += _REFITTING
     repeats = " Variances were averaged over the repeats, not divided by their number."
-    return (
-        f"{subject} came from the {losses}, {units}; the variance was {_FACTOR}{floor}."
-        f"{repeats if len(splits.repeats) > 1 else ''}"
-    )
+    return f"{subject} came from the {losses}, {units}{factor}.{repeats if len(splits.repeats) > 1 else ''}"
 
 
 def _validation(result: CVResult) -> tuple[str, list[str]]:
     scorer, score = result._info.scorer, result._scores[0]
-    kind = _INTERVALS.get(score.method, "is based on Student's t")
+    is_share = score.method == "influence" and BUILTIN[score.metric_id].bounds == (0, 1)
+    kind = _INTERVALS.get("rate" if is_share else score.method, "is based on Student's t")
     inference = [
         _errors(scorer, score, paired=False),
         f"The {numbers.percent(scorer.level)} interval {kind}.",
@@ -160,13 +168,19 @@ def _comparison(result: Comparison) -> tuple[str, list[str]]:
     scorer, score = result._info.scorer, result.results[result.best]._scores[0]
     models = [each._description for each in result.results.values()]
     named = "; ".join(models) if len(models) <= 8 else listing(models, 4)
-    adjusted = ", Holm-adjusted over all pairs of models" if len(models) > 2 else ""
+    test = "Each model was compared with the best by a two-sided paired t test"
+    if len(models) > 2 and scorer.methods == 1:
+        test += ", Holm-adjusted over all pairs of models"
+    elif len(models) > 2:
+        test = (
+            "Models were eliminated by the model confidence set of Hansen, Lunde and Nason, with the range of "
+            "the paired t statistics and a Gaussian multiplier bootstrap"
+        )
     subject = f"A {_kind(result)} on shared rows and folds compared {counted(len(models), 'model')}: {named}."
     return subject + failed, [
         *_scoring(scorer, score),
         _errors(scorer, score, paired=True),
-        f"Each model was compared with the best by a two-sided paired t test{adjusted}; those "
-        f"not shown to be worse at the {numbers.percent(1 - scorer.level)} level form the best set.",
+        f"{test}; those not shown to be worse at the {numbers.percent(1 - scorer.level)} level form the best set.",
         f"The {numbers.percent(scorer.level)} intervals for the differences are not adjusted.",
     ]
 

@@ -236,9 +236,7 @@ def _on_classifier(scorer: Scorer, metric: MetricSpec, score: MetricEstimate) ->
             )
         )
     if metric.value is auc and score.ci[0] <= 0.5:
-        notes.append(
-            Note("The AUC is not clearly above 0.5, so intervals may be too narrow, and p-values too small.")
-        )
+        notes.append(Note("The AUC is not clearly above 0.5, so its interval may be too narrow."))
     return notes
 
 
@@ -281,7 +279,7 @@ def _on_persistence(scorer: Scorer, score: MetricEstimate) -> list[Note]:
     r = float(u[1:] @ u[:-1] / (u @ u))
     if not units.count * (1 - r) / (1 + r) < min(_FEW_TIMES, units.count / 2):
         return []
-    return [Note("The errors are so persistent that intervals may be too narrow, and p-values too small.")]
+    return [Note("The errors are so persistent that intervals may be too narrow.")]
 
 
 def _beats_guessing(scorer: Scorer, score: MetricEstimate) -> bool:

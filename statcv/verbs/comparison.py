@@ -13,7 +13,7 @@ from statcv.base.notes import Note, doubt
 from statcv.engine.options import Keywords, showing_options
 from statcv.engine.run import Run
 from statcv.engine.suitability import check_comparable, check_rankable
-from statcv.metrics import refitting
+from statcv.metrics.refitting import Refitting
 from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.spec import MetricSpec
 from statcv.results import advice
@@ -73,20 +73,19 @@ def compare(models: Any, data: Any = None, **options: Unpack[Keywords]) -> Compa
 
 
 def compared(run: Run, metrics: Sequence[MetricSpec]) -> tuple[dict[str, CVResult], Floats]:
-    """Return each model's result, and each pair's second-order error in the first metric, in that order."""
-    sample = sample_of(run, metrics[0])
-    outcomes = outcomes_of(run, None if sample is None else sample.probe)
+    """Return each model's result, and each pair's refitting error in the first metric, in that order."""
+    refitting = refitting_of(run, metrics[0])
+    outcomes = outcomes_of(run, refitting.probes)
     results = results_of(run, outcomes, metrics)
-    if sample is None:
-        return results, np.zeros((len(results), len(results)))
-    probed = [next(iter(outcome.probed), None) for outcome in outcomes.values()]
-    return results, sample.errors(metrics[0], [result._scores[0] for result in results.values()], probed)
+    first = {name: result._scores[0] for name, result in results.items()}
+    return results, refitting.errors(
+        metrics[0], first, {name: each.probed for name, each in outcomes.items()}
+    )
 
 
-def sample_of(run: Run, metric: MetricSpec) -> refitting.Sample | None:
-    """Return the rows and folds that measure the second-order term, if the run has one."""
-    is_costly = any(model.family is None for model in run.bound.values())
-    return refitting.sample(run.scorer, metric, is_costly) if len(run.bound) > 1 else None
+def refitting_of(run: Run, metric: MetricSpec) -> Refitting:
+    """A model without a family, such as an estimator, may take longer to predict than to fit."""
+    return Refitting(run.scorer, metric, {name: model.family is None for name, model in run.bound.items()})
 
 
 def _metrics(run: Run) -> list[MetricSpec]:

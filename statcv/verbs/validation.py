@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 from statcv.base import notes
@@ -95,9 +95,10 @@ def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
     return result
 
 
-def outcomes_of(run: Run, probe: Probe | None = None) -> dict[str, Outcome]:
+def outcomes_of(run: Run, probes: Mapping[str, Probe] | None = None) -> dict[str, Outcome]:
     """Run the study's models. Those that fail join its ``failures``, unless all do."""
-    ran = loop.run(list(run.bound.values()), run.scorer.splits, run.control, spread=True, probe=probe)
+    asked = [probes[name] for name in run.bound] if probes else None
+    ran = loop.run(list(run.bound.values()), run.scorer.splits, run.control, spread=True, probes=asked)
     found = dict(zip(run.bound, ran, strict=True))
     run.failures.update({name: error for name, error in found.items() if isinstance(error, StatcvError)})
     outcomes = {name: outcome for name, outcome in found.items() if isinstance(outcome, Outcome)}

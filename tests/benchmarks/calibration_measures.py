@@ -12,7 +12,7 @@ import statcv
 from statcv.engine.estimates import estimates
 from statcv.selection.given import as_models, prepare_run
 from statcv.selection.procedures import complete
-from statcv.verbs.comparison import sample_of
+from statcv.verbs.comparison import refitting_of
 from statcv.verbs.validation import outcomes_of
 
 ALPHA = 0.05
@@ -60,16 +60,16 @@ def tests_of(cell, data, options):
     run = prepare_run(
         {name: complete(each) for name, each in models.items()}, data, {**options, "metric": names}
     )
-    sample = sample_of(run, run.scoring.metrics[0])
-    outcomes = list(outcomes_of(run, sample and sample.probe).values())
+    refitting = refitting_of(run, run.scoring.metrics[0])
+    outcomes = outcomes_of(run, refitting.probes)
+    probed = {name: outcome.probed for name, outcome in outcomes.items()}
     if run.failures:
         raise RuntimeError(f"A model failed in {cell.name!r}: {run.failures}")
     for name, metric in zip(names, run.scoring.metrics, strict=True):
         pairs = [pair for pair in cell.pairs if pair.metric == name]
         used = sorted({place for pair in pairs for place in (pair.a, pair.b)})
-        scores = estimates(run.scorer, metric, [outcomes[place] for place in used], with_training=True)
-        probed = [next(iter(outcomes[place].probed), None) for place in used]
-        errors = sample.errors(metric, scores, probed) if sample else np.zeros((len(used), len(used)))
+        scores = estimates(run.scorer, metric, [outcomes[str(place)] for place in used], with_training=True)
+        errors = refitting.errors(metric, dict(zip(map(str, used), scores, strict=True)), probed)
         for pair in pairs:
             a, b = used.index(pair.a), used.index(pair.b)
             yield pair.name, run.scorer.difference(scores[a], scores[b], errors[a, b]), scores[a]

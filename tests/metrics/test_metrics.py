@@ -207,7 +207,8 @@ def test_own_metrics_equal_the_built_in_ones(auto, election):
     assert table.estimate["plain"] == pytest.approx(table.estimate["mse"])
     area = Metric(sk.roc_auc_score, greater_is_better=True, needs="Probability")
     table = statcv.cv(VOTE, election, k=3, metric=["auc", area]).table
-    np.testing.assert_allclose(table.loc["roc_auc_score"], table.loc["auc"])
+    values = table[["estimate", "pooled", "training"]]
+    np.testing.assert_allclose(values.loc["roc_auc_score"], values.loc["auc"])
 
 
 def test_the_direction_of_a_metric_ranks_the_models(auto):

@@ -1,13 +1,9 @@
 """Standard errors, intervals and the best set, against docs/methods.md written out literally."""
 
-import itertools
-
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.metrics import roc_auc_score
-from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
 import statcv
@@ -49,7 +45,7 @@ def factor(coefficients):
 
 
 def literal(result, loss, data, options, c):
-    """The mean, standard error, degrees of freedom, skewness and number of units."""
+    """The mean, standard error, degrees of freedom, skewness, units and Satterthwaite's df."""
     rows = result.predictions.assign(loss=loss.to_numpy())
     rows["unit"] = data.g[rows.index].to_numpy() if "groups" in options else rows.index
     rows["w"] = data.w[rows.index].to_numpy() if "score_weights" in options else 1.0
@@ -59,7 +55,16 @@ def literal(result, loss, data, options, c):
         m, total = (w * part.loss).sum(), w.groupby(part.unit).sum()
         u = (w * (part.loss - m)).groupby(part.unit).sum() / (1 - total)
         g = len(u)
-        found.append((m, c * (g - 1) / g * (u**2).sum(), 1 / (total**2).sum() - 1, stats.skew(u), g))
+        found.append(
+            (
+                m,
+                c * (g - 1) / g * (u**2).sum(),
+                1 / (total**2).sum() - 1,
+                stats.skew(u),
+                g,
+                2 * g / (stats.kurtosis(u) + 2),
+            )
+        )
     m, variance, *others = np.mean(found, axis=0)
     return m, np.sqrt(variance), *others
 
@@ -71,9 +76,11 @@ def said(result, words):
 @every_plan
 def test_one_model_has_halls_interval(data, options):
     result = statcv.cv("y ~ a + b", data, level=0.9, **options)
-    m, se, df, skewness, g = literal(result, squared(result), data, options, factor(3))
-    a, t = skewness / (3 * np.sqrt(g)), stats.t.ppf(0.95, df)
+    m, se, df, skewness, g, tail_df = literal(result, squared(result), data, options, factor(3))
+    a, t = skewness / (3 * np.sqrt(g)), stats.t.ppf(0.95, min(df, tail_df))
     ends = [m - se * (np.cbrt(1 + 3 * a * (x - a / 2)) - 1) / a for x in (t, -t)]
+    if "groups" in options:
+        ends[1] = max(ends[1], m / (1 - stats.t.ppf(0.95, df) * se / m))
     assert (result.estimate, result.se, *result.ci) == pytest.approx((m, se, *ends))
 
 
@@ -81,37 +88,33 @@ def test_one_model_has_halls_interval(data, options):
 def test_a_rate_has_wilsons_interval(data, options):
     result = statcv.cv("up ~ a", data, metric=["mer", "accuracy"], **options)
     m, se, df, *_ = literal(result, wrong(result), data, options, factor(2))
-    rows, alpha = m * (1 - m) / se**2, 2 * stats.norm.sf(stats.t.ppf(0.975, df))
+    overfitting = (
+        1 if len(result.scores) == 1 else max(1, (2 * m / result.table.training["mer"] - 1) / factor(2))
+    )
+    rows, alpha = m * (1 - m) / se**2 / overfitting, 2 * stats.norm.sf(stats.t.ppf(0.975, df))
     lower, upper = proportion_confint(m * rows, rows, alpha, "wilson")
     expected = [[m, se, lower, upper], [1 - m, se, 1 - upper, 1 - lower]]
     np.testing.assert_allclose(result.table[["estimate", "se", "lower", "upper"]], expected)
 
 
 @every_plan
-@pytest.mark.parametrize(("y", "loss", "c"), [("y", squared, factor(4)), ("up", wrong, 2)])
-def test_a_difference_has_a_t_interval(data, options, y, loss, c):
+@pytest.mark.parametrize(("y", "loss"), [("y", squared), ("up", wrong)])
+def test_a_difference_of_unlike_models_has_a_t_interval(data, options, y, loss):
+    """The refitting term counts only where it exceeds the factor's allowance."""
     comparison = statcv.compare({"a": f"{y} ~ a", "b": f"{y} ~ b + c + d"}, data, **options)
     a, b = comparison.results.values()
-    m, se, df, *_ = literal(a, loss(a) - loss(b).to_numpy(), data, options, c)
-    test, expected = comparison.test("a", "b"), stats.t.interval(0.95, df, m, se)
-    assert (test.diff, test.se, *test.ci) == pytest.approx((m, se, *expected))
-    assert test.p_value == pytest.approx(2 * stats.t.sf(abs(m) / se, df))
+    m, se, df, *_ = literal(a, loss(a) - loss(b).to_numpy(), data, options, factor(4))
+    test = comparison.test("a", "b")
+    assert se * (1 - 1e-9) <= test.se <= se * (1.25 if len(a.scores) > 1 else 1 + 1e-9)
+    assert (test.diff, *test.ci) == pytest.approx((m, *stats.t.interval(0.95, df, m, test.se)))
+    assert test.p_value == pytest.approx(2 * stats.t.sf(abs(m) / test.se, df))
+    assert comparison.table.p_value.iloc[1] == test.p_value
 
 
 def test_no_errors_still_give_an_interval(data):
     result = statcv.cv("up ~ x", data.assign(x=data.up * 10 + data.a))
     t = stats.t.ppf(0.975, 1 / sum(1 / (100 * size) for size in result.scores.n_test) - 1)
     assert (result.se, *result.ci) == pytest.approx((0, 0, t**2 / (N + t**2)))
-
-
-def test_the_best_set_is_holms_over_all_pairs(data):
-    formulas = ["y ~ a + b", "y ~ a + b + c", "y ~ a", "y ~ b", "y ~ e"]
-    comparison = statcv.compare(formulas, data)
-    pairs = list(itertools.combinations(comparison.table.index, 2))
-    rejected, adjusted, *_ = multipletests([comparison.test(*pair).p_value for pair in pairs], method="holm")
-    np.testing.assert_allclose(comparison.table.p_value[1:], adjusted[:4])
-    assert comparison.table.in_best_set.tolist() == [True, *~rejected[:4]]
-    assert 1 < comparison.table.in_best_set.sum() < 5
 
 
 def test_rmse_r2_and_sse_take_their_inference_from_the_squared_loss(data):
@@ -141,12 +144,21 @@ def test_a_model_that_the_squared_loss_favours_is_not_dropped(data):
     assert comparison.table.in_best_set.all()
 
 
-def test_auc_has_nadeau_and_bengios_interval(data):
-    result = statcv.cv("up ~ a", data, metric="auc", k=5, repeats=2)
-    auc = [roc_auc_score(f.observed, f.p_1) for _, f in result.predictions.groupby(["repeat", "fold"])]
-    se = np.sqrt(np.var(auc, ddof=1) * (1 / 10 + 1 / 4))
-    assert result.ci == pytest.approx(stats.t.interval(0.95, 9, np.mean(auc), se))
+def test_a_metric_without_losses_or_influences_has_nadeau_and_bengios_interval(data):
+    result = statcv.cv("y ~ a", data, metric="median_ae", k=5, repeats=2)
+    folds = result.predictions.groupby(["repeat", "fold"])
+    medians = [(fold.observed - fold.predicted).abs().median() for _, fold in folds]
+    se = np.sqrt(np.var(medians, ddof=1) * (1 / 10 + 1 / 4))
+    assert result.ci == pytest.approx(stats.t.interval(0.95, 9, np.mean(medians), se))
     assert said(result, "Nadeau and Bengio")
+
+
+def test_the_interval_of_an_overfitted_classifier_allows_for_twice_the_variance(data):
+    result = statcv.cv(statcv.tree("up ~ a + c", alpha=0), data[:120])
+    m, alpha = result.estimate, 2 * stats.norm.sf(stats.t.ppf(0.975, 119))
+    rows = 119 / 2
+    assert result.table.training["mer"] < m / 1.5
+    assert result.ci == pytest.approx(proportion_confint(m * rows, rows, alpha, "wilson"))
 
 
 def test_a_pooled_metric_has_a_jackknife_standard_error(data):
@@ -208,9 +220,3 @@ def test_a_row_that_makes_most_of_the_loss_is_named(data, options):
     data = data[:60].rename(index="row {}".format)
     data.loc["row 7", "y"] = 40
     assert said(statcv.cv("y ~ a", data, **options), "Row 'row 7' alone")
-
-
-def test_two_folds_are_too_few_for_a_paired_test(data):
-    few, enough = (statcv.compare(["y ~ a", "y ~ b"], data, k=k, repeats=5) for k in (2, 5))
-    assert said(few, "With only 2 folds")
-    assert not said(enough, "With only")

@@ -137,7 +137,7 @@ METHODS = [
     (
         lambda: statcv.cv("mpg ~ year", AUTO),
         ["392 rows", "10-fold", "averaged over the folds", "Hall"],
-        ["Holm"],
+        ["confidence set"],
     ),
     (
         lambda: statcv.cv("mpg ~ year", AUTO, k="loo", metric="r2"),
@@ -145,15 +145,24 @@ METHODS = [
         ["over the folds"],
     ),
     (lambda: statcv.cv("vote ~ age", ELECTION, repeats=2), ["Wilson", "Dole", "over the repeats"], ["Hall"]),
-    (lambda: statcv.cv("vote ~ age", ELECTION, metric="auc"), ["Nadeau"], ["Wilson", "heuristic"]),
+    (lambda: statcv.cv("vote ~ age", ELECTION, metric="auc"), ["influence", "Wilson"], ["Nadeau"]),
+    (lambda: statcv.cv("mpg ~ year", AUTO, metric="median_ae"), ["Nadeau"], ["Wilson", "heuristic"]),
     (
         lambda: statcv.cv("vote ~ age", ELECTION, metric="auc", folds=statcv.folds.holdout()),
-        ["jackknife"],
-        ["Nadeau"],
+        ["influence"],
+        ["Nadeau", "heuristic"],
     ),
     (lambda: statcv.cv("log(mpg) ~ year", AUTO), ["scale of log(mpg)"], ["smearing"]),
-    (lambda: statcv.compare(["log(mpg) ~ year", "mpg ~ year"], AUTO), ["scale of mpg", "smearing"], ["Holm"]),
-    (lambda: statcv.compare(VOTES, ELECTION, level=0.9), ["Holm", "at least 2", "10% level"], ["Wilson"]),
+    (
+        lambda: statcv.compare(["log(mpg) ~ year", "mpg ~ year"], AUTO),
+        ["scale of mpg", "smearing"],
+        ["confidence set"],
+    ),
+    (
+        lambda: statcv.compare(VOTES, ELECTION, level=0.9),
+        ["confidence set", "folds' fits", "10% level"],
+        ["Wilson", "Holm"],
+    ),
     (lambda: statcv.compare(FIRMS, GRUNFELD, groups="firm"), ["clustered by group"], ["independent"]),
     (
         lambda: statcv.compare(FIRMS, GRUNFELD, folds=statcv.folds.forward("year")),

@@ -138,16 +138,12 @@ def test_the_verdict_is_the_last_line(auto, others, verdict):
     assert repr(statcv.compare({"a": "mpg ~ weight", **others}, auto)).splitlines()[-1] == verdict
 
 
-def test_a_win_for_the_smaller_of_nested_models_is_doubted(auto):
+def test_a_term_whose_estimate_is_zero_is_not_shown_to_do_harm(auto):
     residuals = auto.mpg - np.polyval(np.polyfit(auto.weight, auto.mpg, 1), auto.weight)
     auto["idle"] = auto.acceleration - residuals * (residuals @ auto.acceleration) / (residuals @ residuals)
-    smaller, larger = (
-        statcv.compare(["mpg ~ weight", f"mpg ~ weight + {x}"], auto) for x in ("idle", "year")
-    )
-    assert smaller.table.in_best_set.to_dict() == {"mpg ~ weight": True, "mpg ~ weight + idle": False}
-    assert any("favour the smaller" in note for note in smaller.notes)
-    assert "confidence" not in smaller.summary().verdict
-    assert not any("favour the smaller" in note for note in larger.notes)
+    comparison = statcv.compare(["mpg ~ weight", "mpg ~ weight + idle"], auto)
+    assert comparison.best == "mpg ~ weight"
+    assert comparison.table.in_best_set.all()
 
 
 def test_the_summary_says_what_was_fitted(auto):
