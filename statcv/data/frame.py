@@ -36,6 +36,9 @@ class Frame:
         texts = self.data.attrs.get(DOUBTS)
         return [doubt(str(text)) for text in texts] if isinstance(texts, list) else []
 
+    def has_text(self, name: str) -> bool:
+        return name in self.positions and self.column(name).text
+
     def column(self, name: str, where: str = "") -> Column:
         if name not in self._columns:
             if name not in self.positions:
@@ -122,7 +125,7 @@ def complete_rows(frame: Frame, columns: list[Column]) -> tuple[Rows, dict[str, 
         raise StatcvError(
             f"No row is complete: values are missing in {name_counts(lacking)}. "
             "Leave out the columns with most missing values, or fill them in."
-        )
+        ).in_rows(np.arange(frame.n), "a predictor is missing")
     return Rows(frame, np.flatnonzero(~incomplete)), lacking
 
 

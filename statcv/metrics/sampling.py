@@ -49,7 +49,7 @@ class Sample:
         return trained | (trained.sum(axis=0) < 2)
 
     def by_unit(self, table: Floats) -> Floats:
-        """Sum the last axis over each group, and scale it so that its squares add up to those of all units."""
+        """Sum the last axis over each group, scaled so that its squares add up to those of all units."""
         if self.groups is not None:
             table = np.add.reduceat(table, np.flatnonzero(np.diff(self.groups, prepend=-1)), axis=-1)
         return table * math.sqrt(self.stands_for)

@@ -68,7 +68,8 @@ class Scorer:
     def overall(self, metric: MetricSpec, prediction: Prediction) -> float:
         """The metric of a prediction for all the rows."""
         return self.value(
-            metric, ScoredRows(self.observed, self.splits.rows, prediction, self.splits.whole.frequencies)
+            metric,
+            ScoredRows(self.observed, self.splits.whole.rows, prediction, self.splits.whole.frequencies),
         )
 
     def value(self, metric: MetricSpec, scored: ScoredRows) -> float:

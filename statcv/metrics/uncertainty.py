@@ -105,7 +105,8 @@ class Uncertainty:
 
     def factor(self, *scores: MetricEstimate) -> float:
         """Return c for a model or a pair. On one split an influence has none, and so gives DeLong's error."""
-        if scores[0].method == "folds" or (scores[0].method == "influence" and len(self.splits) == 1):
+        is_delong = scores[0].method == "influence" and len(self.splits) == 1
+        if is_delong or scores[0].method == "folds" or self.splits.external:
             return 1.0
         return variance.dependence_factor(self.splits.count, max(score.size for score in scores))
 

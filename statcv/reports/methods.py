@@ -139,7 +139,8 @@ def _errors(scorer: Scorer, score: MetricEstimate, paired: bool) -> str:
         "group": "clustered by group",
         "time": "allowing for serial dependence by an equal-weighted cosine estimate",
     }[splits.unit]
-    factor = "" if score.method == "influence" and len(splits) == 1 else f"; the variance was {_FACTOR}"
+    is_plain = splits.external or (score.method == "influence" and len(splits) == 1)
+    factor = "" if is_plain else f"; the variance was {_FACTOR}"
     if paired and scorer.methods == 1 and score.method == "rate":
         factor += "; for this 0/1 loss, the factor was at least 2"
     if paired and scorer.methods > 1 and splits.train_on_each_other:
@@ -173,14 +174,15 @@ def _comparison(result: Comparison) -> tuple[str, list[str]]:
         test += ", Holm-adjusted over all pairs of models"
     elif len(models) > 2:
         test = (
-            "Models were eliminated by the model confidence set of Hansen, Lunde and Nason, with the range of "
-            "the paired t statistics and a Gaussian multiplier bootstrap"
+            "Models were eliminated by the model confidence set of Hansen, Lunde and Nason, with the "
+            "range of the paired t statistics and a Gaussian multiplier bootstrap"
         )
     subject = f"A {_kind(result)} on shared rows and folds compared {counted(len(models), 'model')}: {named}."
     return subject + failed, [
         *_scoring(scorer, score),
         _errors(scorer, score, paired=True),
-        f"{test}; those not shown to be worse at the {numbers.percent(1 - scorer.level)} level form the best set.",
+        f"{test}; those not shown to be worse at the {numbers.percent(1 - scorer.level)} level form the "
+        "best set.",
         f"The {numbers.percent(scorer.level)} intervals for the differences are not adjusted.",
     ]
 

@@ -37,7 +37,7 @@ def advice(
         notes.append(
             "For nested models, cross-validation compares prediction. It is not a test of the added terms."
         )
-    if _smaller_wins(info, standings, scores, leaders):
+    if smaller_wins(info, standings, scores, leaders):
         notes.append(
             "Where added terms are weak, p-values that favour the smaller of two nested models are too "
             "small. Take it that the added terms did not help here, not that they do harm."
@@ -45,7 +45,7 @@ def advice(
     return notes
 
 
-def _smaller_wins(
+def smaller_wins(
     info: RunInfo,
     standings: Sequence[Standing],
     scores: dict[str, tuple[MetricEstimate, ...]],
@@ -78,7 +78,7 @@ def build(
     facts = (("Response", info.scorer.observed.response.name), *info.facts())
     title = f"Comparison of {counted(len(standings) + len(failed), 'model')} by {info.noun}"
     confidence = (
-        "in these data" if _smaller_wins(info, standings, scores, leaders) else f"at {level} confidence"
+        "in these data" if smaller_wins(info, standings, scores, leaders) else f"at {level} confidence"
     )
     verdict = _verdict(standings, scores[standings[0].name][0], confidence)
     return Summary(title, facts, tuple(tables), tuple(notes), verdict)

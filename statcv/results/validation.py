@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.base import checks
 from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Note
@@ -22,14 +21,14 @@ from statcv.metrics.scored import ScoredRows
 from statcv.protocol.prediction import Prediction
 from statcv.render import numbers, plots
 from statcv.render.summary import Summary
-from statcv.results import records, wording
+from statcv.results import drawing, records, wording
 from statcv.results.base import Result
-from statcv.results.predictions import curves, predicted_columns
+from statcv.results.follow_up.validated import Validated
 from statcv.results.run_info import RunInfo
 from statcv.runfile.codec import NUMBERS, TEXT, Codec, record
 from statcv.runfile.values import Json
 
-PLOTS = ("scores", "predictions", "confusion", "roc", "calibration", "folds")
+PLOTS = ("scores", "predictions", "confusion", "roc")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,18 +102,7 @@ class CVResult(Result):
     @property
     def predictions(self) -> pd.DataFrame:
         """The held-out predictions, with the data's index and in its order, one repeat after another."""
-        splits, observed = self._info.scorer.splits, self._info.scorer.observed
-        order = np.lexsort((splits.held, splits.repeat[splits.fold_of_held]))
-        scored = self._scored.take(order)
-        given = observed.response.take(scored.rows).to_frame()
-        columns = {
-            **self._info.fold_columns(splits.fold_of_held[order]),
-            "observed": given.pop("observed").array,
-            **predicted_columns(observed, scored.prediction),
-            **{name: column.array for name, column in given.items()},
-            **({} if scored.counts is None else {"count": scored.counts.astype(np.int64)}),
-        }
-        return pd.DataFrame(columns, observed.index[scored.rows])
+        return self._winner.held_out()[1]
 
     @property
     def choices(self) -> pd.DataFrame:
@@ -169,17 +157,7 @@ class CVResult(Result):
 
     def confusion_matrix(self) -> pd.DataFrame:
         """Held-out counts of observed (rows) by predicted classes (columns), averaged over repeats."""
-        scorer = self._info.scorer
-        response = scorer.observed.response
-        if not response.classes:
-            raise StatcvError(
-                f"{response.name} is modelled as a number, so it has no confusion matrix. See .predictions."
-            )
-        counts = self._scored.confusion() / len(scorer.splits.repeats)
-        counts = counts.round().astype(int) if np.allclose(counts, counts.round(), 0, 1e-6) else counts
-        return pd.DataFrame(
-            counts, *(pd.Index(response.classes, name=name) for name in ("observed", "predicted"))
-        )
+        return self._winner.confusion_matrix()
 
     def summary(self) -> Summary:
         """The model, rows and folds, then each metric with its uncertainty beside the training error."""
@@ -203,42 +181,33 @@ class CVResult(Result):
         verdict = (
             f"The {self._info.adjective} {first.label} is {show(first.estimate) or 'undefined'}{likely}."
         )
-        title = "Bootstrap validation" if self._info.scorer.splits.bootstrap else "Cross-validation"
-        facts = (("Model", self._description), *self._info.facts())
-        return Summary(title, facts, tuple(tables), tuple(self.notes), verdict)
+        facts = (("Model", self._description), *self._info.facts(), *self._baseline_fact(first.label, show))
+        return Summary(self._info.title, facts, tuple(tables), tuple(self.notes), verdict)
 
-    def plot(self, ax: Any = None, *, kind: str = "scores") -> Any:
+    def plot(self, ax: Any = None, *, kind: str = "scores", column: Any = None) -> Any:
         """Draw on ``ax``, or a new figure, and return the matplotlib axes.
 
         ``kind`` is ``"scores"`` (by fold), ``"predictions"`` (observed against held-out predicted),
-        ``"confusion"``, ``"roc"``, ``"calibration"`` or ``"folds"`` (the plan).
+        ``"confusion"``, ``"roc"`` or ``"folds"`` (the plan); or a table's picture: ``"importance"``, ``"by"``
+        with its ``column``, ``"calibration"``, ``"thresholds"``, ``"lift"`` or ``"learning_curve"``.
         """
-        kind, info, first = checks.one_of(kind, "kind of plot", PLOTS), self._info, self._scores[0]
-        response = info.scorer.observed.response
+        kind, first = drawing.checked(kind, PLOTS, column), self._scores[0]
         if kind == "scores":
             scores, estimates = {self._name: first.by_fold}, {self._name: first.estimate}
-            names = info.fold_names()
+            names = self._info.fold_names()
             return plots.fold_scores(
                 scores, names, metric=first.label, estimates=estimates, interval=first.ci, ax=ax
             )
-        if kind == "folds":
-            return info.plot_plan(ax)
-        if kind == "confusion" or (kind == "predictions" and response.has_labels):
-            return plots.confusion(self.confusion_matrix(), ax=ax)
-        scored = self._first_repeat
-        if kind == "predictions":
-            name = response.name if response.trials is None else "share of successes"
-            return plots.observed_predicted(scored.y, scored.predicted, response=name, ax=ax)
-        return getattr(plots, kind)(curves(scored, kind), ax=ax)
+        return drawing.draw(self, kind, column, ax)
+
+    @cached_property
+    def _winner(self) -> Validated:
+        bound = self._info.run.bound[self._name] if self._info.run else None
+        return Validated(self._info, self._name, self._prediction, self._scores[0], bound)
 
     @property
     def _scored(self) -> ScoredRows:
         return self._info.scorer.scored(self._prediction)
-
-    @property
-    def _first_repeat(self) -> ScoredRows:
-        splits = self._info.scorer.splits
-        return self._scored.take(splits.entries(splits.repeats[0]))
 
     def _fold_index(self) -> pd.MultiIndex:
         return pd.MultiIndex.from_frame(pd.DataFrame(self._info.fold_columns()))

@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Unpack
 
-import numpy as np
-
 from statcv.base import notes
 from statcv.base.arrays import Floats
 from statcv.base.notes import Note, doubt
 from statcv.engine.options import Keywords, showing_options
 from statcv.engine.run import Run
 from statcv.engine.suitability import check_comparable, check_rankable
-from statcv.metrics.refitting import Refitting
 from statcv.metrics.builtin import BUILTIN
+from statcv.metrics.refitting import Refitting
 from statcv.metrics.spec import MetricSpec
 from statcv.results import advice
 from statcv.results.classical import likelihood_kind
