@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,6 +18,7 @@ from statcv.folds.splits import Splits
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scored import ScoredRows
 from statcv.metrics.spec import MetricSpec
+from statcv.protocol.capabilities import Probe
 from statcv.protocol.prediction import Prediction
 from statcv.results.predictions import predicted_columns
 from statcv.results.run_info import RunInfo
@@ -35,6 +37,7 @@ class Validated:
     prediction: Prediction
     estimate: MetricEstimate
     bound: BoundModel | None
+    probed: Sequence[Prediction] = ()
 
     @property
     def scored(self) -> ScoredRows:
@@ -82,19 +85,26 @@ class Validated:
     def metric(self) -> MetricSpec:
         return self.info.live("the metric").scoring.metrics[0]
 
-    def rerun(self, model: BoundModel, splits: Splits | None = None) -> Validated:
+    def rerun(self, model: BoundModel, splits: Splits | None = None, probe: Probe | None = None) -> Validated:
         """Another model, or other folds, validated in the same way."""
         run = self.info.live("another fit")
         scorer = (
             self.info.scorer if splits is None else run.scoring.scorer(run.scorer.observed.response, splits)
         )
         control = replace(run.control, wanted=frozenset({self.metric.needs}))
-        (outcome,) = loop.run([model], scorer.splits, control, spread=not isinstance(model, SingleModel))
+        (outcome,) = loop.run(
+            [model], scorer.splits, control, spread=not isinstance(model, SingleModel), probes=[probe]
+        )
         if isinstance(outcome, StatcvError):
             raise outcome
         (estimate,) = estimates(scorer, self.metric, [outcome], with_training=False)
         return Validated(
-            replace(self.info, scorer=scorer), model.description, outcome.held_out[0], estimate, model
+            replace(self.info, scorer=scorer),
+            model.description,
+            outcome.held_out[0],
+            estimate,
+            model,
+            outcome.probed,
         )
 
     def in_ten_folds(self) -> Validated:
