@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from statcv.engine.bound import BoundModel, SingleModel
 from statcv.engine.loop import Outcome
 from statcv.metrics.bootstrap import corrected
 from statcv.metrics.estimate import MetricEstimate
+from statcv.metrics.refitting import Refitting
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 
@@ -30,3 +32,14 @@ def estimates(
             probed = outcome.probed[place] if scorer.splits.bootstrap == "optimism" else None
             found[position] = corrected(scorer, metric, found[position], training, probed)
     return found
+
+
+def refitting_of(scorer: Scorer, metric: MetricSpec, models: Mapping[str, BoundModel]) -> Refitting:
+    """A model without a family, such as an estimator, may take longer to predict than to fit."""
+    plain = {
+        name
+        for name, model in models.items()
+        if isinstance(model, SingleModel) and model.method.has_likelihood
+    }
+    is_costly = {name: model.family is None for name, model in models.items()}
+    return Refitting(scorer, metric, is_costly, set(models) - plain)

@@ -37,12 +37,14 @@ class Refitting:
     """The term for each pair of some models, whose folds must each answer that model's one of the `probes`.
 
     ``is_costly`` says by name which models may take longer to predict than to fit. A pair that includes one
-    is measured on fewer rows and folds.
+    is measured on fewer rows and folds. ``penalised`` names those whose fit does not maximise a likelihood.
     """
 
-    def __init__(self, scorer: Scorer, metric: MetricSpec, is_costly: Mapping[str, bool]) -> None:
+    def __init__(
+        self, scorer: Scorer, metric: MetricSpec, is_costly: Mapping[str, bool], penalised: set[str]
+    ) -> None:
         splits, folds = scorer.splits, scorer.splits.repeats[0].stop
-        self.scorer, self.is_costly = scorer, is_costly
+        self.scorer, self.is_costly, self.penalised = scorer, is_costly, penalised
         self.small: Sample | None = None
         self.large: Sample | None = None
         self.probes: dict[str, Probe] = {}
@@ -79,7 +81,7 @@ class Refitting:
                 with quietly():
                     losses = [self._losses(taken, metric, probed[name], self.probes[name]) for name in some]
                     found[np.ix_(places, places)] = self._errors(
-                        taken, metric, [scores[n] for n in some], losses
+                        taken, metric, {name: scores[name] for name in some}, losses
                     )
         return found
 
@@ -104,8 +106,9 @@ class Refitting:
         return np.zeros(entries.shape)
 
     def _errors(
-        self, taken: Sample, metric: MetricSpec, scores: Sequence[MetricEstimate], losses: Sequence[Floats]
+        self, taken: Sample, metric: MetricSpec, named: Mapping[str, MetricEstimate], losses: Sequence[Floats]
     ) -> Floats:
+        scores, is_penalised = list(named.values()), np.array([name in self.penalised for name in named])
         splits, units = taken.splits, self.scorer.uncertainty.units(scores[0].equal_weights)[0]
         weights = np.bincount(splits.held[units.entries], units.weights)[taken.rows] * taken.share
         counts = taken.trained.sum(axis=0)
@@ -127,11 +130,12 @@ class Refitting:
         # With few folds the fits are to fewer rows, and their losses covary more.
         multiple = _SHARE * jackknife * (1 + 1 / max(ratio, 1.0)) ** 2
         spread = distances(changes.reshape(len(scores), -1))
-        if is_step or not scores[0].has_losses or splits.trains is not None or taken is self.small:
-            return math.sqrt(multiple) * spread
-        return np.hypot(
-            math.sqrt(multiple) * spread, self._first_order(taken, scores, changes, spread, ratio)
-        )
+        found = math.sqrt(multiple) * spread
+        is_smooth = scores[0].has_losses and not is_step
+        if not (is_smooth and is_penalised.any() and splits.trains is None and taken is self.large):
+            return found
+        first_order = self._first_order(taken, scores, changes, spread, ratio)
+        return np.hypot(found, first_order * np.logical_or.outer(is_penalised, is_penalised))
 
     def _first_order(
         self, taken: Sample, scores: Sequence[MetricEstimate], changes: Floats, spread: Floats, ratio: float

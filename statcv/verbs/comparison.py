@@ -8,11 +8,11 @@ from typing import Any, Unpack
 from statcv.base import notes
 from statcv.base.arrays import Floats
 from statcv.base.notes import Note, doubt
+from statcv.engine.estimates import refitting_of
 from statcv.engine.options import Keywords, showing_options
 from statcv.engine.run import Run
 from statcv.engine.suitability import check_comparable, check_rankable
 from statcv.metrics.builtin import BUILTIN
-from statcv.metrics.refitting import Refitting
 from statcv.metrics.spec import MetricSpec
 from statcv.results import advice
 from statcv.results.classical import likelihood_kind
@@ -72,18 +72,13 @@ def compare(models: Any, data: Any = None, **options: Unpack[Keywords]) -> Compa
 
 def compared(run: Run, metrics: Sequence[MetricSpec]) -> tuple[dict[str, CVResult], Floats]:
     """Return each model's result, and each pair's refitting error in the first metric, in that order."""
-    refitting = refitting_of(run, metrics[0])
+    refitting = refitting_of(run.scorer, metrics[0], run.bound)
     outcomes = outcomes_of(run, refitting.probes)
     results = results_of(run, outcomes, metrics)
     first = {name: result._scores[0] for name, result in results.items()}
     return results, refitting.errors(
         metrics[0], first, {name: each.probed for name, each in outcomes.items()}
     )
-
-
-def refitting_of(run: Run, metric: MetricSpec) -> Refitting:
-    """A model without a family, such as an estimator, may take longer to predict than to fit."""
-    return Refitting(run.scorer, metric, {name: model.family is None for name, model in run.bound.items()})
 
 
 def _metrics(run: Run) -> list[MetricSpec]:

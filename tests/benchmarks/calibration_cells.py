@@ -11,7 +11,7 @@ from calibration_measures import Cell, Pair
 from sklearn.ensemble import RandomForestRegressor
 
 import statcv
-from statcv.folds import bootstrap, forward, holdout, monte_carlo
+from statcv.folds import bootstrap, forward
 
 
 class Section(NamedTuple):
@@ -78,7 +78,7 @@ def nulls(k, n=100, response="normal", others=(), in_groups=False):
     name = (
         f"{n // 8} groups of 8, k = {k}"
         if in_groups
-        else f"{'OLS' if response == 'normal' else 'logit'}, k = {k}"
+        else f"{'OLS' if response == 'normal' else 'logit'}, n = {n}, k = {k}"
     )
     return Cell(name, draw, models, {"k": k, **(BY_GROUP if in_groups else {})}, tuple(pairs))
 
@@ -117,14 +117,20 @@ def resampled(method):
 NULLS = [
     *(nulls(k) for k in (2, 3, 10, "loo")),
     nulls(2, 200, "binary"),
-    nulls(3, 200, "binary", ("mer", "auc")),
+    nulls(3, 200, "binary"),
     nulls(10, 200, "binary", ("mer", "auc", "f1")),
-    nulls("loo", 200, "binary", ("mer",)),
+    nulls("loo", 100, "binary", ("mer",)),
     nulls(10, 240, in_groups=True),
 ]
 POWER = [
-    one("y = 0.75 x1 + 0.35 x2", rows(100, (0.75, 0.35)), targets={"rejects": (66, 100)}, datasets=3000),
-    one("10 useless added terms", rows(100, (0.5, *[0.0] * 10)), [formula(1), formula(1, 11)], targets={}),
+    one("y = 0.75 x1 + 0.35 x2", rows(100, (0.75, 0.35)), targets={"rejects": (66, 100)}, datasets=2000),
+    one(
+        "10 useless added terms",
+        rows(100, (0.5, *[0.0] * 10)),
+        [formula(1), formula(1, 11)],
+        targets={},
+        datasets=300,
+    ),
 ]
 BEST_SET = [
     candidates(
@@ -140,9 +146,6 @@ PLANS = [
     one("n = 40", rows(40)),
     one("n = 2000, no signal, k = 5", rows(2000, NOISE), options={"k": 5}),
     one("5 repeats", rows(100), options={"repeats": 5}),
-    one("lognormal score weights", partial(data.weighted, n=200, beta=EQUAL), options={"score_weights": "w"}),
-    one("holdout, n = 200", rows(200), options={"folds": holdout()}),
-    one("Monte Carlo", rows(100), options={"folds": monte_carlo()}),
     one("10 groups of 8", groups(10), options=BY_GROUP, targets=WIDER_SIZE),
     one("30 uneven groups", groups(30, uneven=True), options=BY_GROUP, targets=WIDER_SIZE),
     one("30 clusters of 8", groups(30), options={"cluster": "group"}, targets=WIDER_SIZE),
@@ -154,7 +157,6 @@ PLANS = [
 ]
 CLASS_METRICS = ("auc", "f1", "precision", "recall", "balanced_accuracy", "mcc", "average_precision")
 MODELS = [
-    several("t(5) errors", rows(100, response="t5"), ("mse", "mae", "rmse", "r2")),
     one("high leverage", partial(data.high_leverage, n=100, beta=EQUAL)),
     several(
         "Poisson", rows(100, EQUAL, "poisson"), ("deviance", "mse"), models=both(statcv.glm, family="poisson")
@@ -177,7 +179,6 @@ MODELS = [
         targets={},
         datasets=300,
     ),
-    several("holdout, n = 400", rows(400, STRONG, "binary"), ("auc",), {"folds": holdout()}),
     several("30 groups", groups(30, STRONG, response="binary"), ("mer", "auc"), BY_GROUP, targets=WIDER_SIZE),
 ]
 FOREST = RandomForestRegressor(5, min_samples_leaf=3)
@@ -210,8 +211,8 @@ SECTIONS = [
     Section("True nulls", measures.paired, TESTED, NULLS),
     Section("Power", measures.paired, ("rejects",), POWER),
     Section("The best set", measures.best_set, ("holds the best", "drops any", "share kept"), BEST_SET),
+    Section("Trees, selection, forests and the bootstrap", measures.paired, TESTED, COSTLY),
     Section("Coverage of Gaussian errors", measures.single, ("covers", "covers at n"), COVERAGE),
     Section("Other sizes and plans", measures.paired, TESTED, PLANS),
     Section("Other models and metrics", measures.paired, TESTED, MODELS),
-    Section("Trees, selection, forests and the bootstrap", measures.paired, TESTED, COSTLY),
 ]

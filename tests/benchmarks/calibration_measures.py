@@ -9,10 +9,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import statcv
-from statcv.engine.estimates import estimates
+from statcv.engine.estimates import estimates, refitting_of
 from statcv.selection.given import as_models, prepare_run
 from statcv.selection.procedures import complete
-from statcv.verbs.comparison import refitting_of
 from statcv.verbs.validation import outcomes_of
 
 ALPHA = 0.05
@@ -60,7 +59,7 @@ def tests_of(cell, data, options):
     run = prepare_run(
         {name: complete(each) for name, each in models.items()}, data, {**options, "metric": names}
     )
-    refitting = refitting_of(run, run.scoring.metrics[0])
+    refitting = refitting_of(run.scorer, run.scoring.metrics[0], run.bound)
     outcomes = outcomes_of(run, refitting.probes)
     probed = {name: outcome.probed for name, outcome in outcomes.items()}
     if run.failures:

@@ -1,6 +1,7 @@
 """The refitting term and the model confidence set, against docs/methods.md written out literally."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,9 @@ def losses(data, columns, train):
 
 
 @pytest.mark.parametrize(("k", "units"), [(2, 40), (5, 40), (40, 40), (5, 20)])
-def test_a_nested_pair_has_the_refitting_term(k, units):
+@pytest.mark.parametrize("model", [statcv.ols, partial(statcv.ridge, alpha=1e-12)])
+def test_a_nested_pair_has_the_refitting_terms(k, units, model):
+    """Only a penalised model has the first-order one."""
     data, row = simulated(40), np.arange(40)
     trained = row % k != np.arange(k)[:, None]
     d = np.array([losses(data, ["a"], train) - losses(data, ["a", "c"], train) for train in trained])
@@ -39,8 +42,13 @@ def test_a_nested_pair_has_the_refitting_term(k, units):
     term = (k - 1) * (change.reshape(k, -1, units).sum(axis=1) ** 2).sum() * (k / (k - 1)) ** 2 / 3
     held = np.bincount(row % k, d[row % k, row]) * k / 40
     held, moved = (held - held.mean()) / (k - 1), change.sum(axis=1) * np.sqrt(k - 1)
-    term += max(0, (k - 1) / k * ((held - moved) ** 2 - held**2).sum())
-    found = statcv.compare(NESTED, data, folds=row % k, groups=None if units == 40 else row % units)
+    term += (model is not statcv.ols) * max(0, (k - 1) / k * ((held - moved) ** 2 - held**2).sum())
+    found = statcv.compare(
+        {each: model(each) for each in NESTED},
+        data,
+        folds=row % k,
+        groups=None if units == 40 else row % units,
+    )
     assert found.test(*NESTED).se ** 2 == pytest.approx(max(43 / 37 * plain, plain + term))
     assert k == 2 or plain + term > 43 / 37 * plain
 

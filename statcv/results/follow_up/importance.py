@@ -9,6 +9,7 @@ import pandas as pd
 
 from statcv.base.errors import StatcvError
 from statcv.base.notes import doubt, warn
+from statcv.engine.estimates import refitting_of
 from statcv.metrics.refitting import Refitting
 from statcv.protocol.capabilities import Probe
 from statcv.results.follow_up.validated import Validated
@@ -27,9 +28,7 @@ def importance(validated: Validated) -> pd.DataFrame:
             f"The metric {full.name} has no known direction, so nothing can be called worse. Wrap it: "
             "statcv.Metric(fn, greater_is_better=False)."
         )
-    refitting = Refitting(
-        validated.info.scorer, validated.metric, dict.fromkeys(("full", "reduced"), model.family is None)
-    )
+    refitting = refitting_of(validated.info.scorer, validated.metric, {"full": model, "reduced": model})
     probe = refitting.probes.get("full")
     if probe is not None:
         validated = replace(validated, probed=validated.rerun(model, probe=probe).probed)
