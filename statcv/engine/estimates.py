@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 
+from statcv.engine.bound import BoundModel, SingleModel
 from statcv.engine.loop import Outcome
 from statcv.metrics.bootstrap import corrected
-from statcv.metrics.scoring import MetricEstimate, Scorer
+from statcv.metrics.estimate import MetricEstimate
+from statcv.metrics.refitting import Refitting
+from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 
 
@@ -23,8 +25,21 @@ def estimates(
         candidates if with_training or scorer.splits.bootstrap else ()
     ):
         training = outcome.training[place]
-        found[position] = replace(found[position], training=scorer.overall(metric, training))
+        found[position] = scorer.uncertainty.with_training(
+            metric, found[position], scorer.overall(metric, training)
+        )
         if scorer.splits.bootstrap:
             probed = outcome.probed[place] if scorer.splits.bootstrap == "optimism" else None
             found[position] = corrected(scorer, metric, found[position], training, probed)
     return found
+
+
+def refitting_of(scorer: Scorer, metric: MetricSpec, models: Mapping[str, BoundModel]) -> Refitting:
+    """A model without a family, such as an estimator, may take longer to predict than to fit."""
+    plain = {
+        name
+        for name, model in models.items()
+        if isinstance(model, SingleModel) and model.method.has_likelihood
+    }
+    is_costly = {name: model.family is None for name, model in models.items()}
+    return Refitting(scorer, metric, is_costly, set(models) - plain)

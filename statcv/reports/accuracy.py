@@ -12,8 +12,9 @@ import numpy as np
 from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError
 from statcv.metrics.builtin import BUILTIN, absolute_error
+from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scored import ScoredRows
-from statcv.metrics.scoring import MetricEstimate, Scorer
+from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 from statcv.protocol.prediction import Prediction
 from statcv.results.follow_up.validated import Validated

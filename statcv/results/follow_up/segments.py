@@ -13,8 +13,9 @@ import pandas as pd
 from statcv.base.arrays import Codes, Floats, Positions
 from statcv.base.errors import StatcvError
 from statcv.data.column import Column, days
+from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scored import ScoredRows
-from statcv.metrics.scoring import MetricEstimate, Scorer
+from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 from statcv.results.follow_up.validated import Validated
 

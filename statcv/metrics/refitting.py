@@ -1,0 +1,158 @@
+"""The part of the variance of a difference that comes from refitting, which held-out losses do not show.
+
+Each fold trains on the rows that the others hold out, so the folds' losses covary. Where two models nearly
+coincide, that is much of the variance of their difference. It is measured by how the difference in loss on
+the same row varies from one fold's fits to another's.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from statcv.base.arrays import Floats
+from statcv.base.errors import StatcvError
+from statcv.base.quiet import quietly
+from statcv.metrics.estimate import MetricEstimate
+from statcv.metrics.sampling import Sample, sample
+from statcv.metrics.scored import ScoredRows
+from statcv.metrics.scoring import Scorer
+from statcv.metrics.spec import MetricSpec
+from statcv.numerics.variance import distances
+from statcv.protocol.capabilities import Probe
+from statcv.protocol.prediction import Prediction
+
+_MOST_ROWS, _MOST_FOLDS = 500, 50
+_MOST_COSTLY_ROWS, _FEWEST_COSTLY_FOLDS = 125, 5
+_SHARE = 1 / 3
+"""The share of the variance over training sets that is added. It was chosen by simulation."""
+_STEP_RATIO = 9
+"""The ratio of training to held-out rows, that of 10 folds, beyond which a 0/1 loss is scaled as a step."""
+
+
+class Refitting:
+    """The term for each pair of some models, whose folds must each answer that model's one of the `probes`.
+
+    ``is_costly`` says by name which models may take longer to predict than to fit. A pair that includes one
+    is measured on fewer rows and folds. ``penalised`` names those whose fit does not maximise a likelihood.
+    """
+
+    def __init__(
+        self, scorer: Scorer, metric: MetricSpec, is_costly: Mapping[str, bool], penalised: set[str]
+    ) -> None:
+        splits, folds = scorer.splits, scorer.splits.repeats[0].stop
+        self.scorer, self.is_costly, self.penalised = scorer, is_costly, penalised
+        self.small: Sample | None = None
+        self.large: Sample | None = None
+        self.probes: dict[str, Probe] = {}
+        if len(is_costly) < 2 or not splits.train_on_each_other or not (metric.loss or metric.influence):
+            return
+        if any(is_costly.values()):
+            most_folds = min(_MOST_FOLDS, max(_FEWEST_COSTLY_FOLDS, folds // 2))
+            self.small = sample(scorer.observed, splits, _MOST_COSTLY_ROWS, most_folds)
+        if sum(not each for each in is_costly.values()) > 1:
+            self.large = sample(scorer.observed, splits, _MOST_ROWS, _MOST_FOLDS)
+        probes = {each: self._probe(each) for each in set(is_costly.values())}
+        self.probes = {name: probes[each] for name, each in is_costly.items()}
+
+    def _probe(self, is_costly: bool) -> Probe:
+        splits = self.scorer.splits
+        if splits.bootstrap == "optimism":  # which has every fit predict every row in any case
+            return Probe(splits.rows, np.arange(len(splits)))
+        samples = [each for each in (self.small, None if is_costly else self.large) if each]
+        rows, folds = zip(*((each.rows, each.folds) for each in samples), strict=True)
+        return Probe(np.unique(np.concatenate(rows)), np.unique(np.concatenate(folds)))
+
+    def errors(
+        self,
+        metric: MetricSpec,
+        scores: Mapping[str, MetricEstimate],
+        probed: Mapping[str, Sequence[Prediction]],
+    ) -> Floats:
+        """Return the root of the term for each pair, in the order and on the scale of the scores' parts."""
+        names, found = list(scores), np.zeros((len(scores), len(scores)))
+        cheap = [j for j, name in enumerate(names) if not self.is_costly[name]]
+        for taken, places in ((self.small, list(range(len(names)))), (self.large, cheap)):
+            if taken and len(places) > 1:
+                some = [names[j] for j in places]
+                with quietly():
+                    losses = [self._losses(taken, metric, probed[name], self.probes[name]) for name in some]
+                    found[np.ix_(places, places)] = self._errors(
+                        taken, metric, {name: scores[name] for name in some}, losses
+                    )
+        return found
+
+    def _losses(
+        self, taken: Sample, metric: MetricSpec, probed: Sequence[Prediction], probe: Probe
+    ) -> Floats:
+        """Return the losses by fold and row. A model that cannot give them all is taken not to vary."""
+        entries = np.add.outer(
+            np.searchsorted(probe.folds, taken.folds) * len(probe.rows),
+            np.searchsorted(probe.rows, taken.rows),
+        )
+        rows, fold = np.tile(taken.rows, len(entries)), np.arange(len(entries)).repeat(len(taken.rows))
+        copies = None if taken.groups is None else taken.splits.copies
+        for whole in probed[:1]:
+            prediction = whole.map(lambda _, array: array.take(entries.ravel(), axis=0))
+            scored = ScoredRows(
+                self.scorer.observed, rows, prediction, None if copies is None else copies.frequencies[rows]
+            )
+            with suppress(StatcvError):
+                if np.isfinite(losses := self.scorer.by_row(metric, scored, fold)).all():
+                    return losses.reshape(entries.shape)
+        return np.zeros(entries.shape)
+
+    def _errors(
+        self, taken: Sample, metric: MetricSpec, named: Mapping[str, MetricEstimate], losses: Sequence[Floats]
+    ) -> Floats:
+        scores, is_penalised = list(named.values()), np.array([name in self.penalised for name in named])
+        splits, units = taken.splits, self.scorer.uncertainty.units(scores[0].equal_weights)[0]
+        weights = np.bincount(splits.held[units.entries], units.weights)[taken.rows] * taken.share
+        counts = taken.trained.sum(axis=0)
+        weights = taken.trained * weights / np.sqrt(counts - 1)
+        changes = np.array(
+            [
+                taken.by_unit(score.side * weights * (each - (taken.trained * each).sum(axis=0) / counts))
+                for score, each in zip(scores, losses, strict=True)
+            ]
+        )
+        trained, held_out = splits.observations()
+        ratio = 1.0 if splits.bootstrap else float(trained.mean() / held_out.mean())
+        # The jackknife's ratio turns the variance among the folds' fits into that among fits to new samples.
+        # A step changes in proportion to a shift, not to its square, so it takes that ratio's root.
+        is_step = scores[0].method == "rate" or (
+            bool(self.scorer.observed.response.classes) and metric.needs == "prediction"
+        )
+        jackknife = min(ratio, math.sqrt(_STEP_RATIO * ratio)) if is_step else ratio
+        # With few folds the fits are to fewer rows, and their losses covary more.
+        multiple = _SHARE * jackknife * (1 + 1 / max(ratio, 1.0)) ** 2
+        spread = distances(changes.reshape(len(scores), -1))
+        found = math.sqrt(multiple) * spread
+        is_smooth = scores[0].has_losses and not is_step
+        if not (is_smooth and is_penalised.any() and splits.trains is None and taken is self.large):
+            return found
+        first_order = self._first_order(taken, scores, changes, spread, ratio)
+        return np.hypot(found, first_order * np.logical_or.outer(is_penalised, is_penalised))
+
+    def _first_order(
+        self, taken: Sample, scores: Sequence[MetricEstimate], changes: Floats, spread: Floats, ratio: float
+    ) -> Floats:
+        """Return the root of what the jackknife variance over folds gains once the fits may change too.
+
+        A fit that minimises the scored loss gains nothing to first order. A penalised fit does: rows that
+        favour it when held out also improve it when trained on. The gain is read from the training rows'
+        losses, which say too little of a tree's or an estimator's error for it to be used with those.
+        """
+        starts, weights = taken.splits.bounds[:-1], self.scorer.weights
+        sums = np.array([np.add.reduceat(weights * score.parts, starts)[taken.folds] for score in scores])
+        means = np.nan_to_num(sums / np.add.reduceat(weights, starts)[taken.folds], posinf=0.0, neginf=0.0)
+        held = (means - means.mean(axis=1, keepdims=True)) / ratio / math.sqrt(len(taken.folds) - 1)
+        moved = changes.sum(axis=2) * math.sqrt(taken.stands_for)
+        total, fixed = distances(held - moved), distances(held)
+        # A sample of the rows moves by chance as well, so only what stands clear of that is believed.
+        believed = 1 - 3 * (taken.stands_for - 1) * (spread / distances(moved)) ** 2
+        gain = np.maximum(1 - (fixed / total) ** 2, 0) * np.maximum(believed, 0)
+        return total * np.sqrt(np.nan_to_num(gain) * ratio**2 / (1 + ratio))
