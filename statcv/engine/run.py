@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import methodcaller
 from typing import TypeVar
 
@@ -17,6 +18,7 @@ from statcv.base.portable import Portable
 from statcv.base.quiet import quietly
 from statcv.data.column import Column
 from statcv.data.frame import Frame, Rows, complete_rows, name_counts
+from statcv.data.ordering import row_keys
 from statcv.engine.bound import BoundModel, bind
 from statcv.engine.external import External, stacked
 from statcv.engine.frequencies import shared_frequencies
@@ -125,15 +127,14 @@ def prepare(models: Mapping[str, Model], data: object, options: Options) -> Run:
         scoring,
         InnerFolds(plan, structure),
     )
-    scorer, notes = (
-        scoring.scorer(response, splits),
-        [
-            *frame.notes,
-            *_dropped(frame.n - rows.n, lacking, len(bound)),
-            *missing.notes(optional, rows),
-            *doubts,
-        ],
-    )
+    used = list({*(c for b in bindings.values() for c in b.columns), *(column for column, _ in optional)})
+    scorer = scoring.scorer(response, splits, partial(row_keys, response.y, used, rows.kept, frequencies))
+    notes = [
+        *frame.notes,
+        *_dropped(frame.n - rows.n, lacking, len(bound)),
+        *missing.notes(optional, rows),
+        *doubts,
+    ]
     return Run(
         dict(models),
         bound,

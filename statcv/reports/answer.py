@@ -117,7 +117,7 @@ def _choice(result: Comparison, is_useful: bool) -> tuple[str, str]:
         return lead, "It is the only model with a finite score."
     others = words.quoted(rest[0].name) if len(rest) == 1 else f"the {len(rest)} other models ranked"
     scores = result._ranked_scores
-    is_liberal = comparison_summary.smaller_wins(result._standings, scores, result._leaders)
+    is_liberal = comparison_summary.smaller_wins(result._info, result._standings, scores, result._leaders)
     margin = " in these data" if is_liberal else ", by more than chance would explain"
     return lead, f"It predicts better than {others}{margin}."
 

@@ -7,7 +7,8 @@ import textwrap
 from collections.abc import Callable
 
 from statcv.metrics.builtin import BUILTIN
-from statcv.metrics.scoring import MetricEstimate, Scorer
+from statcv.metrics.estimate import MetricEstimate
+from statcv.metrics.scoring import Scorer
 from statcv.render import numbers
 
 _LONGEST_NAME = 110  # characters

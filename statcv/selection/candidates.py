@@ -15,7 +15,8 @@ from statcv.engine.fit import decided
 from statcv.engine.loop import Outcome
 from statcv.engine.scoring import RunControl
 from statcv.folds.splits import Subset
-from statcv.metrics.scoring import MetricEstimate, Scorer
+from statcv.metrics.estimate import MetricEstimate
+from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 from statcv.protocol.capabilities import PathMethod
 from statcv.protocol.prediction import Prediction

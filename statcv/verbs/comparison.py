@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Unpack
 
 from statcv.base import notes
+from statcv.base.arrays import Floats
 from statcv.base.notes import Note, doubt
+from statcv.engine.estimates import refitting_of
 from statcv.engine.options import Keywords, showing_options
 from statcv.engine.run import Run
 from statcv.engine.suitability import check_comparable, check_rankable
@@ -15,6 +18,7 @@ from statcv.results import advice
 from statcv.results.classical import likelihood_kind
 from statcv.results.comparison import Comparison
 from statcv.results.ranking import rank
+from statcv.results.validation import CVResult
 from statcv.selection.given import as_models, prepare_run
 from statcv.selection.procedures import complete
 from statcv.verbs.validation import outcomes_of, results_of
@@ -52,23 +56,33 @@ def compare(models: Any, data: Any = None, **options: Unpack[Keywords]) -> Compa
     check_rankable(run.scoring.metrics[0], list(run.bound.values()))
     for metric in run.scoring.metrics[1:]:
         check_comparable(metric, list(run.bound.values()))
-    results = results_of(run, outcomes_of(run), _metrics(run))
+    results, errors = compared(run, _metrics(run))
     first = {name: result._scores[0] for name, result in results.items()}
-    standings = rank(run.scorer, first)
+    standings = rank(run.scorer, first, errors)
     failures = {name: str(run.failures[name]) for name in named if name in run.failures}
     said = (
         *(doubt(f"The model {name!r} failed and is not ranked. {error}") for name, error in failures.items()),
         *notes.merge({name: result._notes for name, result in results.items()}, "model"),
         *_mixed_likelihoods(run),
         *advice.on_winners(run.scorer, first),
-        *advice.on_paired_tests(run.scorer.splits),
     )
     notes.warn(said)
-    return Comparison(next(iter(results.values()))._info, results, standings, failures, said)
+    return Comparison(next(iter(results.values()))._info, results, standings, failures, said, errors)
+
+
+def compared(run: Run, metrics: Sequence[MetricSpec]) -> tuple[dict[str, CVResult], Floats]:
+    """Return each model's result, and each pair's refitting error in the first metric, in that order."""
+    refitting = refitting_of(run.scorer, metrics[0], run.bound)
+    outcomes = outcomes_of(run, refitting.probes)
+    results = results_of(run, outcomes, metrics)
+    first = {name: result._scores[0] for name, result in results.items()}
+    return results, refitting.errors(
+        metrics[0], first, {name: each.probed for name, each in outcomes.items()}
+    )
 
 
 def _metrics(run: Run) -> list[MetricSpec]:
-    """Tests of a 0/1 loss have little power, so log loss is shown beside the default MER."""
+    """A smooth loss tells models apart better than a 0/1 loss, so log loss is shown beside the MER."""
     metrics = list(run.scoring.metrics)
     has_probabilities = all("probability" in model.predicts for model in run.bound.values())
     if metrics[0].is_rate and has_probabilities and all(metric.name != "log_loss" for metric in metrics):
