@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -101,6 +101,7 @@ class SingleModel(BoundModel):
         keep_coefficients: bool,
         tick: Callable[[int], object],
         probe: Probe | None,
+        without: Sequence[Sequence[int]] = (),
     ) -> ShortcutResult | None:
         """The method's shortcut, if it has one, and one design with positive weights serves all folds."""
         frame, side = self.frame, self.frame.right_side
@@ -126,7 +127,7 @@ class SingleModel(BoundModel):
         encoded = frame.training_rows(splits.whole)
         rows, local = frame.with_response(encoded), splits.local or splits
         result = self.method.all_folds(
-            AllFolds(rows, local, control, eligible, side.is_fixed, keep_coefficients, tick, probe)
+            AllFolds(rows, local, control, eligible, side.is_fixed, keep_coefficients, tick, probe, without)
         )
         if result is None:
             return None

@@ -104,6 +104,8 @@ class AllFolds:
     keep_coefficients: bool
     tick: Callable[[int], object]
     probe: Probe | None = None
+    without: Sequence[Sequence[int]] = ()
+    """Sets of columns. A method that can do so adds a candidate for the fit without each, held out only."""
 
 
 @dataclass(frozen=True, eq=False)

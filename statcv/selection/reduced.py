@@ -8,6 +8,7 @@ import numpy as np
 
 from statcv.base.errors import StatcvError
 from statcv.engine.bound import BoundModel, SingleModel
+from statcv.folds.splits import Subset
 from statcv.formula.missing import Missing
 from statcv.formula.model_frame import ModelFrame
 from statcv.formula.values import Levels, Numbers
@@ -58,6 +59,17 @@ def without(model: BoundModel, factors: frozenset[str], seed: int, shuffle: bool
     if model.method.needs_predictors and not any(kept):
         return replace(null_model(model, ""), rescaling=model.rescaling)
     return replace(model, frame=_with_terms(model.frame, kept))
+
+
+def lost_columns(model: SingleModel, rows: Subset) -> dict[frozenset[str], list[int]]:
+    """The columns that go with each term, where the model without it is the other columns in every fold."""
+    encoder, found = model.frame.training_rows(rows).columns, {}
+    for factors in terms_of(model):
+        smaller = encoder.with_terms(kept_terms(model, factors))
+        kept = set(smaller.names)
+        if smaller.right_side.has_fixed_span and kept and kept < set(encoder.names):
+            found[factors] = [place for place, name in enumerate(encoder.names) if name not in kept]
+    return found
 
 
 def null_model(model: BoundModel, needs: str) -> BoundModel:

@@ -22,13 +22,13 @@ def race(case):
     ours, answer = best_time(case.ours)
     theirs, reference = best_time(case.peer)
     ratio, agrees = theirs / ours, case.agrees(answer, reference)
-    required = "" if case.required is None else f"{case.required:g}x"
+    required = "" if case.required is None else f"{case.required:.2g}x"
     row = [
         case.work,
         case.peer_name,
         f"{ours * 1e3:,.1f} ms",
         f"{theirs * 1e3:,.0f} ms",
-        f"{ratio:.1f}x",
+        f"{ratio:.{1 + (ratio < 1)}f}x",
         required,
     ]
     return [*row, "yes" if agrees else "NO"], agrees and ratio >= (case.required or 0)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import statsmodels.formula.api as smf
 from sklearn.linear_model import LassoCV, LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut, cross_val_predict, cross_val_score
@@ -76,6 +77,16 @@ def least_squares():
         lambda: statcv.cv(formula, data, k="loo").estimate,
         lambda: smf.ols(formula, data).fit(),
         check=press,
+    )
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(100_000, 21))).add_prefix("x")
+    yield Case(
+        "OLS, 10-fold and importance of 20 terms, n = 100,000",
+        "statcv.cv alone",
+        1 / 6,
+        lambda: statcv.cv("x0 ~ .", wide).importance()["diff"]["x1"],
+        lambda: statcv.cv("x0 ~ .", wide),
+        1e-6,
+        lambda full: statcv.cv("x0 ~ . - x1", wide).estimate - full.estimate,
     )
     auto, small = statcv.datasets.load("auto"), "mpg ~ horsepower + weight + year"
     yield Case(

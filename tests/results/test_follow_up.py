@@ -77,6 +77,25 @@ def test_importance_refits_without_a_term_and_all_that_contain_it(engine):
         assert table.se[term] == pytest.approx(paired.se)
 
 
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        ("mpg ~ poly(weight, 3) * C(origin) + year", {"k": "loo"}),
+        ("mpg ~ weight + year + offset(acceleration)", {"k": 3, "repeats": 2, "metric": "log_score"}),
+        (statcv.ols("mpg ~ weight + year", weights="origin"), {"groups": "year", "k": 3, "metric": "rmse"}),
+        (statcv.glm("mpg ~ weight + year", freq_weights="origin"), {"k": 3, "metric": "log_score"}),
+        ("mpg ~ weight + horsepower", {"folds": statcv.folds.forward("year", 3)}),
+        ("mpg ~ 0 + C(origin) + C(fold) + weight", {"k": 3}),
+        ("mpg ~ weight + I(2 * weight) + year", {"k": 3}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::statcv.StatcvWarning")
+def test_importance_from_one_fit_is_that_of_refitting(model, options):
+    data = AUTO[::4].assign(fold=lambda d: d.index % 3)
+    quick, slow = (statcv.cv(model, data, engine=e, **options).importance() for e in ("auto", "refit"))
+    assert_allclose(quick, slow.loc[quick.index], 1e-6, 1e-8)
+
+
 def test_importance_is_positive_for_a_useful_term_whichever_way_the_metric_points():
     assert run("vote ~ party + age", VOTES, metric="auc").importance().lower["party"] > 0.2
 

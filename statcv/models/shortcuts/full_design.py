@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +23,16 @@ class FullDesign:
         self.basis, self.z = rotate(request.rows)
         self.is_usable = 0 < self.z.shape[1] < len(self.z) and self.basis.condition < _WORST_CONDITION
         self.rotated_coefs: list[Floats] = []
+
+    def constraints(self, without: Sequence[Sequence[int]]) -> list[Floats]:
+        """For each set of columns, orthonormal rows that are zero where those columns' coefficients are.
+
+        There are none if a column is aliased, since it may stand in for one that is left out.
+        """
+        if not without or len(self.basis.aliased):
+            return []
+        rotation = self.basis.coefficients(np.eye(self.z.shape[1]))
+        return [np.linalg.qr(rotation[list(columns)].T)[0].T for columns in without]
 
     def finished(self, result: ShortcutResult) -> ShortcutResult:
         """Add the aliased columns, which every fold shares, and any coefficients that were kept."""

@@ -7,7 +7,7 @@ import numpy as np
 from statcv.base.arrays import Floats, Positions
 from statcv.models.means import from_mean, needs_dispersion
 from statcv.models.shortcuts.full_design import FullDesign
-from statcv.models.shortcuts.removal import removals
+from statcv.models.shortcuts.removal import Removal, removals
 from statcv.numerics.families import Family
 from statcv.protocol.capabilities import AllFolds, ShortcutResult
 from statcv.protocol.prediction import Prediction
@@ -29,39 +29,53 @@ def all_folds(family: Family, request: AllFolds) -> ShortcutResult | None:
     pull, squares = share * residual, share * residual * residual
     total = squares.sum()
 
-    exact, change, left = request.eligible.copy(), np.empty(len(splits.held)), np.empty(len(splits))
-    counts, probe, moves = splits.train_sizes.astype(float), request.probe, []
+    constraints = full.constraints(request.without)
+    sizes = np.array([len(coef), *(len(coef) - len(each) for each in constraints)])
+    change, left = np.empty((len(sizes), len(splits.held))), np.empty((len(sizes), len(splits)))
+    exact, counts, probe, moves = request.eligible.copy(), splits.train_sizes.astype(float), request.probe, []
     for removal in removals(z, share, splits, len(splits), _BLOCK_CELLS):
         gradients = removal.removed(pull)
         steps = removal.solve(gradients)
-        change[removal.entries] = removal.held_out(steps)
-        left[removal.folds] = total - removal.total(squares) - np.einsum("ij,ij->i", gradients, steps)
+        least = total - removal.total(squares) - np.einsum("ij,ij->i", gradients, steps)
+        fits = [(steps, 0.0), *(_constrained(removal, coef, steps, each) for each in constraints)]
+        for place, (step, rise) in enumerate(fits):
+            change[place, removal.entries], left[place, removal.folds] = removal.held_out(step), least + rise
         exact[removal.folds] &= removal.sure
         if rows.frequencies is not None:
             counts[removal.folds] = rows.count - removal.total(rows.frequencies)
         if probe is not None:
-            moves.append(removal.probed(steps, probe))
+            moves.append([removal.probed(step, probe) for step, _ in fits])
         if request.keep_coefficients:
             full.rotated_coefs.append(coef - steps)
-    exact &= left > _LEAST_RESIDUAL * total
+    exact &= left[0] > _LEAST_RESIDUAL * total
     request.tick(int(exact.sum()))
 
     if rows.predictors.offset is not None:
         fitted += rows.predictors.offset
     dispersions = None
     if needs_dispersion(family, request.control):
-        dispersions = left * weights.sum() / (counts - len(coef))
+        dispersions = left * weights.sum() / (counts - sizes[:, None])
 
-    def predicted(mean: Floats, folds: Positions) -> Prediction:
-        return from_mean(family, mean, 1.0 if dispersions is None else dispersions[folds])
+    def predicted(place: int, mean: Floats, folds: Positions) -> Prediction:
+        return from_mean(family, mean, 1.0 if dispersions is None else dispersions[place, folds])
 
-    held_out, probed = predicted(fitted[splits.held] - change, splits.fold_of_held), []
+    means, probed = fitted[splits.held] - change, []
+    held_out = [predicted(place, mean, splits.fold_of_held) for place, mean in enumerate(means)]
     if probe is not None:
         probed = [
-            predicted((fitted[probe.rows] - np.vstack(moves)).ravel(), probe.folds.repeat(len(probe.rows)))
+            predicted(
+                place, (fitted[probe.rows] - np.vstack(moved)).ravel(), probe.folds.repeat(len(probe.rows))
+            )
+            for place, moved in enumerate(zip(*moves, strict=True))
         ]
     training = from_mean(family, fitted, total * weights.sum() / (rows.count - len(coef)))
     name = "hat values" if splits.one_row_each else "least-squares update"
-    return full.finished(
-        ShortcutResult(name, [held_out], exact, [training], np.array([len(coef)]), probed=probed)
-    )
+    return full.finished(ShortcutResult(name, held_out, exact, [training], sizes, probed=probed))
+
+
+def _constrained(removal: Removal, coef: Floats, steps: Floats, constraint: Floats) -> tuple[Floats, Floats]:
+    """Each fold's step from ``coef`` to the best fit under the constraint, and its rise in error."""
+    solved = np.stack([removal.solve(np.broadcast_to(row, steps.shape)) for row in constraint], axis=2)
+    excess = (coef - steps) @ constraint.T
+    multipliers = np.linalg.solve(constraint @ solved, excess[:, :, None])
+    return steps + (solved @ multipliers)[:, :, 0], np.einsum("ij,ij->i", excess, multipliers[:, :, 0])

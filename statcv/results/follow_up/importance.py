@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import pandas as pd
 
 from statcv.base.errors import StatcvError
 from statcv.base.notes import doubt, warn
+from statcv.base.quiet import quietly
+from statcv.engine.bound import SingleModel
 from statcv.engine.estimates import refitting_of
 from statcv.metrics.refitting import Refitting
 from statcv.protocol.capabilities import Probe
 from statcv.results.follow_up.validated import Validated
-from statcv.selection.reduced import terms_of, without
+from statcv.selection.reduced import lost_columns, terms_of, without
 
+_MOST_PREDICTIONS = 20_000_000
 _READING = (
     "diff is how much worse the metric is without the term and every term that contains it. Correlated terms "
     "hide each other: either can go at little cost while the other stays."
@@ -30,12 +34,15 @@ def importance(validated: Validated) -> pd.DataFrame:
         )
     refitting = refitting_of(validated.info.scorer, validated.metric, {"full": model, "reduced": model})
     probe = refitting.probes.get("full")
-    if probe is not None:
+    quick = {factors: _worsening(refitting, *pair) for factors, pair in _from_one_fit(validated, probe)}
+    names, rows, doubts = terms_of(model), {}, []
+    if probe is not None and len(quick) < len(names):
         validated = replace(validated, probed=validated.rerun(model, probe=probe).probed)
-    rows, doubts = {}, []
-    for factors, name in terms_of(model).items():
+    for factors, name in names.items():
         try:
-            rows[name] = _worsening(refitting, validated, _reduced(validated, factors, probe))
+            rows[name] = quick.get(factors) or _worsening(
+                refitting, validated, _reduced(validated, factors, probe)
+            )
         except StatcvError as error:
             rows[name] = (math.nan,) * 4
             doubts.append(doubt(f"The model could not be refitted without {name}. {error}"))
@@ -46,6 +53,30 @@ def importance(validated: Validated) -> pd.DataFrame:
     table = table.sort_values("diff", ascending=False, kind="stable")
     table.attrs["note"] = _READING
     return table
+
+
+def _from_one_fit(
+    validated: Validated, probe: Probe | None
+) -> Iterator[tuple[frozenset[str], tuple[Validated, Validated]]]:
+    """The full and the reduced model for each term that least squares can remove without refitting."""
+    model, scorer, metric = validated.model("importance"), validated.info.scorer, validated.metric
+    control = replace(validated.info.live("importance").control, wanted=frozenset({metric.needs}))
+    is_linear = model.family is not None and model.family.is_linear and not scorer.splits.bootstrap
+    if not (is_linear and control.allow_shortcut and isinstance(model, SingleModel)):
+        return
+    lost = lost_columns(model, scorer.splits.whole) if model.method.has_likelihood else {}
+    step = max(1, _MOST_PREDICTIONS // len(scorer.splits.held))
+    for terms in (list(lost)[start : start + step] for start in range(0, len(lost), step)):
+        with quietly():
+            found = model.all_folds(
+                scorer.splits, control, False, lambda _: None, probe, [lost[t] for t in terms]
+            )
+        if found is None or len(found.held_out) == 1 or not found.exact_folds.all():
+            return
+        full = replace(validated, probed=found.probed[:1])
+        for place, factors in enumerate(terms, start=1):
+            (estimate,) = scorer.score(metric, [found.held_out[place]], [float(found.df[place])])
+            yield factors, (full, replace(full, estimate=estimate, probed=found.probed[place : place + 1]))
 
 
 def _reduced(validated: Validated, factors: frozenset[str], probe: Probe | None) -> Validated:
