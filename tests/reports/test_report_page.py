@@ -82,7 +82,7 @@ def test_a_toml_file_becomes_one_page_with_the_same_bytes_in_another_process():
         "Predictions against what happened",
         "For the statistician",
         "Comparison of 3 models by cross-validation",
-        "Notes",
+        *["Notes"] * bool(result.notes),
         "Methods",
         "How to reproduce this",
     ]
