@@ -163,7 +163,14 @@ _calibration = partial(_numbers, bounds=(-math.inf, math.inf), pooled=True)
 
 
 def _of_counts(name: str, label: str, part: influence.Ratio) -> MetricSpec:
-    return _classes(name, label, True, value=partial(_ratio, part), influence=partial(influence.ratio, part))
+    return _classes(
+        name,
+        label,
+        True,
+        value=partial(_ratio, part),
+        influence=partial(influence.ratio, part),
+        follows_threshold=True,
+    )
 
 
 BUILTIN = {

@@ -79,39 +79,53 @@ class Refitting:
             if taken and len(places) > 1:
                 some = [names[j] for j in places]
                 with quietly():
-                    losses = [self._losses(taken, metric, probed[name], self.probes[name]) for name in some]
-                    found[np.ix_(places, places)] = self._errors(
-                        taken, metric, {name: scores[name] for name in some}, losses
-                    )
+                    scored = [self._scored(taken, probed[name], self.probes[name]) for name in some]
+                    errors = self._errors(taken, metric, {name: scores[name] for name in some}, scored)
+                found[np.ix_(places, places)] = errors
         return found
 
-    def _losses(
-        self, taken: Sample, metric: MetricSpec, probed: Sequence[Prediction], probe: Probe
-    ) -> Floats:
-        """Return the losses by fold and row. A model that cannot give them all is taken not to vary."""
+    def _scored(self, taken: Sample, probed: Sequence[Prediction], probe: Probe) -> ScoredRows | None:
+        """Return the sample's rows with their predictions, one fold after another."""
+        if not probed:
+            return None
         entries = np.add.outer(
             np.searchsorted(probe.folds, taken.folds) * len(probe.rows),
             np.searchsorted(probe.rows, taken.rows),
         )
-        rows, fold = np.tile(taken.rows, len(entries)), np.arange(len(entries)).repeat(len(taken.rows))
+        rows = np.tile(taken.rows, len(entries))
+        prediction = probed[0].map(lambda _, array: array.take(entries.ravel(), axis=0))
         copies = None if taken.groups is None else taken.splits.copies
-        for whole in probed[:1]:
-            prediction = whole.map(lambda _, array: array.take(entries.ravel(), axis=0))
-            scored = ScoredRows(
-                self.scorer.observed, rows, prediction, None if copies is None else copies.frequencies[rows]
-            )
-            with suppress(StatcvError):
-                if np.isfinite(losses := self.scorer.by_row(metric, scored, fold)).all():
-                    return losses.reshape(entries.shape)
-        return np.zeros(entries.shape)
+        return ScoredRows(
+            self.scorer.observed, rows, prediction, None if copies is None else copies.frequencies[rows]
+        )
+
+    def _losses(self, taken: Sample, metric: MetricSpec, scored: ScoredRows | None) -> Floats:
+        """Return the losses by fold and row. A model that cannot give them all is taken not to vary."""
+        fold = np.arange(len(taken.folds)).repeat(len(taken.rows))
+        with suppress(StatcvError):
+            if scored and np.isfinite(losses := self.scorer.by_row(metric, scored, fold)).all():
+                return losses.reshape(taken.trained.shape)
+        return np.zeros(taken.trained.shape)
+
+    def _levels(self, taken: Sample, metric: MetricSpec, scored: ScoredRows | None) -> Floats:
+        """Return how far each fold's fit is from the others' in the metric of all the sample's rows."""
+        if scored is None:
+            return np.zeros(len(taken.folds))
+        parts = np.arange(len(scored.rows)).reshape(taken.trained.shape)
+        values = np.nan_to_num([self.scorer.value(metric, scored.take(part)) for part in parts])
+        return (values - values.mean()) / math.sqrt(len(values) - 1)
 
     def _errors(
-        self, taken: Sample, metric: MetricSpec, named: Mapping[str, MetricEstimate], losses: Sequence[Floats]
+        self,
+        taken: Sample,
+        metric: MetricSpec,
+        named: Mapping[str, MetricEstimate],
+        scored: Sequence[ScoredRows | None],
     ) -> Floats:
         scores, is_penalised = list(named.values()), np.array([name in self.penalised for name in named])
         splits, units = taken.splits, self.scorer.uncertainty.units(scores[0].equal_weights)[0]
         weights = np.bincount(splits.held[units.entries], units.weights)[taken.rows] * taken.share
-        counts = taken.trained.sum(axis=0)
+        counts, losses = taken.trained.sum(axis=0), [self._losses(taken, metric, each) for each in scored]
         weights = taken.trained * weights / np.sqrt(counts - 1)
         changes = np.array(
             [
@@ -131,6 +145,10 @@ class Refitting:
         multiple = _SHARE * jackknife * (1 + 1 / max(ratio, 1.0)) ** 2
         spread = distances(changes.reshape(len(scores), -1))
         found = math.sqrt(multiple) * spread
+        if metric.follows_threshold:  # a fit that predicts more positives moves it on all rows at once
+            levels = distances(np.array([self._levels(taken, metric, each) for each in scored]))
+            beyond_chance = np.maximum(levels**2 - 3 * taken.stands_for * spread**2, 0)
+            return np.sqrt(found**2 + _SHARE * ratio * beyond_chance)
         is_smooth = scores[0].has_losses and not is_step
         if not (is_smooth and is_penalised.any() and splits.trains is None and taken is self.large):
             return found

@@ -34,6 +34,8 @@ class MetricSpec(Portable):
     """Whether the loss is 0 or 1 for each trial."""
     influence: Callable[[ScoredRows, Codes], tuple[Floats, Floats]] | None = None
     """How each row moves the ``value`` of its fold, as in `statcv.metrics.influence`."""
+    follows_threshold: bool = False
+    """Whether it moves with the share of rows that a fit predicts to be positive, as recall does."""
     pooled: bool = False
     """Whether it is computed over all held-out rows at once, and never by fold."""
     target: float | None = None

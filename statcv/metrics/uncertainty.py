@@ -161,6 +161,8 @@ def _instability(metric: MetricSpec, score: MetricEstimate) -> float:
     """
     if not (score.method == "rate" or (score.method == "influence" and metric.bounds[1] == 1)):
         return 1.0
+    if metric.follows_threshold:  # the sample's share of cases moves every fold's fit alike, and unseen
+        return 2.0
     held_out, training = (1 - x if score.greater_is_better else x for x in (score.estimate, score.training))
     room = min(training, 0.5 - training) if metric.id == "auc" else training
     return 1 + min(2 * (held_out - training) / max(room, 1e-12), 1.0)

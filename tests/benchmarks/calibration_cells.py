@@ -118,9 +118,16 @@ NULLS = [
     *(nulls(k) for k in (2, 3, 10, "loo")),
     nulls(2, 200, "binary"),
     nulls(3, 200, "binary"),
-    nulls(10, 200, "binary", ("mer", "auc", "f1")),
+    nulls(10, 200, "binary", ("mer", "auc")),
     nulls("loo", 100, "binary", ("mer",)),
     nulls(10, 240, in_groups=True),
+    Cell(
+        "F1, n = 200, k = 10",
+        rows(200, (*STRONG, *NOISE), "binary"),
+        [formula(j) for j in (1, 2, 3, 4)],
+        {},
+        (Pair("signal", 0, 1, "f1", NOT_TIMID), Pair("no signal", 2, 3, "f1", SIZE)),
+    ),
 ]
 POWER = [
     one("y = 0.75 x1 + 0.35 x2", rows(100, (0.75, 0.35)), targets={"rejects": (66, 100)}, datasets=2000),
