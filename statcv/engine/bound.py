@@ -94,6 +94,10 @@ class SingleModel(BoundModel):
             encoded = encoded.with_terms(fitted.terms)
         return FoldFit(FittedModel(encoded.columns, fitted), self.frame, encoded)
 
+    def may_take_shortcut(self, splits: Splits) -> bool:
+        is_plain = not (self.rescaling or splits.external or splits.bootstrap) and self.threshold is None
+        return is_plain and isinstance(self.method, HasShortcut) and self.frame.right_side.has_fixed_span
+
     def all_folds(
         self,
         splits: Splits,
@@ -105,15 +109,9 @@ class SingleModel(BoundModel):
     ) -> ShortcutResult | None:
         """The method's shortcut, if it has one, and one design with positive weights serves all folds."""
         frame, side = self.frame, self.frame.right_side
-        if (
-            not isinstance(self.method, HasShortcut)
-            or self.rescaling
-            or self.threshold is not None
-            or splits.external
-        ):
+        if not self.may_take_shortcut(splits) or (keep_coefficients and not side.is_fixed):
             return None
-        if not (side.is_fixed or (side.has_fixed_span and not keep_coefficients)):
-            return None
+        assert isinstance(self.method, HasShortcut)
         if not all(
             each[splits.rows].all() for each in (frame.weights, frame.frequencies) if each is not None
         ):

@@ -120,7 +120,7 @@ def _begin(
     probe: Probe | None,
 ) -> _Progress:
     start = time.perf_counter()
-    if control.allow_shortcut and isinstance(model, SingleModel) and not splits.bootstrap:
+    if control.allow_shortcut and isinstance(model, SingleModel):
         with (
             quietly(),
             suppress(np.linalg.LinAlgError, StatcvError),

@@ -15,7 +15,6 @@ from statcv.render.content import Table
 from statcv.reports import words
 from statcv.reports.answer import Run
 from statcv.results import wording
-from statcv.results.comparison import Comparison
 from statcv.selection.reduced import terms_of
 from statcv.selection.search import Search
 
@@ -58,8 +57,9 @@ class Extras:
 def _work(result: Run) -> float:
     """Roughly how many small fits importance needs. A clock would make equal runs' reports differ."""
     model = result._winner.model("importance")
-    engine = (result.results[result.best] if isinstance(result, Comparison) else result).engine
-    terms, fits = len(terms_of(model)), len(result._info.scorer.splits) if "refit" in engine else 1
+    splits = result._info.scorer.splits
+    is_quick = isinstance(model, SingleModel) and model.may_take_shortcut(splits)
+    terms, fits = len(terms_of(model)), 1 if is_quick else len(splits)
     while isinstance(model, Search):
         fits, model = fits * (model.k or 10) * len(model.branches), model.models[0]
     assert isinstance(model, SingleModel)

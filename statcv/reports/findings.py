@@ -141,6 +141,17 @@ def _coefficients(result: Run) -> Iterator[Block]:
     values, (table,) = result.final.coefficients, result.final.summary().tables
     if dropped := [words.name(name) for name in values.index[values == 0]]:
         yield Paragraph(f"It drops {listing(dropped, 12)}, and keeps the terms below.")
+    if len(effects := result.final._effects()):
+        shown = effects.head(_MOST_DRAWN).rename(words.name)
+        stems = pd.DataFrame({"effect": shown, "lower": shown.clip(upper=0), "upper": shown.clip(lower=0)})
+        yield Figure(
+            "How much each term adds to the equation when it rises by a typical amount, which is one "
+            "standard deviation. The scale is the one that the model works on."
+            + _first(len(effects), _MOST_DRAWN, "term"),
+            partial(
+                plots.intervals, stems, "effect", xlabel="Effect of a typical rise", guide=(0.0, "no effect")
+            ),
+        )
     rows = [
         (words.name(row[0]), *row[1:]) for row, value in zip(table.rows, values, strict=True) if value != 0
     ]

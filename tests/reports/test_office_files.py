@@ -33,7 +33,7 @@ def test_a_word_file_has_the_reports_headings_prose_tables_and_pictures(result, 
     assert file.paragraphs[2].text.startswith("Use “=1+1 <b>”.")
     cells = [tuple(tuple(cell.text for cell in row.cells) for row in table.rows) for table in file.tables]
     assert cells[1:] == [(each.columns, *each.rows) for each in blocks if isinstance(each, Table)]
-    assert len(file.inline_shapes) == sum(isinstance(block, Figure) for block in blocks) == 3
+    assert len(file.inline_shapes) == sum(isinstance(block, Figure) for block in blocks) == 4
 
 
 def test_a_word_file_has_no_clock_time_and_survives_control_characters():

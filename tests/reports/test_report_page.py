@@ -92,7 +92,7 @@ def test_a_toml_file_becomes_one_page_with_the_same_bytes_in_another_process():
     assert "<b>light" not in page
     assert {link[:5] for link in re.findall(r'(?:src|href)="(.*?)"', page)} == {"data:"}
     images = [base64.b64decode(image).decode() for image in re.findall(r'base64,(.*?)"', page)]
-    assert len(images) == 4
+    assert len(images) == 5
     assert not any(re.search(r'href="(?!#|data:)', image) for image in images)
 
     command = [sys.executable, "-m", "statcv", "report", "analysis.toml", "-o", "again.html"]

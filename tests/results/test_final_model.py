@@ -23,6 +23,14 @@ def test_it_is_the_statsmodels_fit_to_all_rows():
     assert f"{fit.bse['year']:.3f}" in str(final)
 
 
+def test_the_effects_that_a_report_draws_are_those_of_standardised_columns():
+    scaled = statcv.fit("mpg ~ standardize(weight) + standardize(year)", AUTO).coefficients
+    assert_allclose(statcv.fit("mpg ~ year + weight", AUTO)._effects(), scaled[1:])
+    by_class = statcv.fit("C(origin) ~ weight", AUTO)
+    slopes = by_class.coefficients.filter(like="weight")
+    assert by_class._effects().to_dict() == pytest.approx((slopes * AUTO.weight.std(ddof=0)).to_dict())
+
+
 def test_the_best_of_a_comparison_predicts_on_the_scale_that_was_scored():
     fit = smf.ols("np.log(mpg) ~ weight + year", AUTO).fit()
     ranked = statcv.compare(["mpg ~ year", "log(mpg) ~ weight + year"], AUTO)

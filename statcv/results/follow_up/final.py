@@ -127,6 +127,19 @@ class FinalModel(Portable):
         known = coefficients.dropna().index
         return pd.Series(errors, known) if len(errors) == len(known) else None
 
+    def _effects(self) -> pd.Series:
+        """Each coefficient times the standard deviation of its column, largest first, without the zeros."""
+        assert self._fit is not None
+        train, values = self._fit.train, self.coefficients
+        x, weights = train.predictors.matrix(), train.frequencies
+        spread = np.sqrt(np.average((x - np.average(x, 0, weights)) ** 2, 0, weights)) * (
+            np.ptp(x, axis=0) > 0
+        )
+        names = train.predictors.columns.names
+        is_by_class = len(values) > len(names) and self._response.kind == "multiclass"
+        effects = values * (np.resize(spread, len(values)) if is_by_class else pd.Series(spread, names))
+        return effects[effects.abs() > 0].sort_values(key=abs, ascending=False, kind="stable")
+
     def summary(self) -> Summary:
         """The model, the rows, what it chose, and its coefficients."""
         coefficients = self._model.fitted.coefficients()

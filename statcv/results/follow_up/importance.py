@@ -61,7 +61,7 @@ def _from_one_fit(
     """The full and the reduced model for each term that least squares can remove without refitting."""
     model, scorer, metric = validated.model("importance"), validated.info.scorer, validated.metric
     control = replace(validated.info.live("importance").control, wanted=frozenset({metric.needs}))
-    is_linear = model.family is not None and model.family.is_linear and not scorer.splits.bootstrap
+    is_linear = model.family is not None and model.family.is_linear
     if not (is_linear and control.allow_shortcut and isinstance(model, SingleModel)):
         return
     lost = lost_columns(model, scorer.splits.whole) if model.method.has_likelihood else {}
