@@ -101,9 +101,11 @@ class Refitting:
 
     def _losses(self, taken: Sample, metric: MetricSpec, scored: ScoredRows | None) -> Floats:
         """Return the losses by fold and row. A model that cannot give them all is taken not to vary."""
-        fold = np.arange(len(taken.folds)).repeat(len(taken.rows))
         with suppress(StatcvError):
-            if scored and np.isfinite(losses := self.scorer.by_row(metric, scored, fold)).all():
+            if (
+                scored
+                and np.isfinite(losses := self.scorer.by_row(metric, scored, taken.fold_of_entry)).all()
+            ):
                 return losses.reshape(taken.trained.shape)
         return np.zeros(taken.trained.shape)
 
@@ -126,13 +128,11 @@ class Refitting:
         splits, units = taken.splits, self.scorer.uncertainty.units(scores[0].equal_weights)[0]
         weights = np.bincount(splits.held[units.entries], units.weights)[taken.rows] * taken.share
         counts, losses = taken.trained.sum(axis=0), [self._losses(taken, metric, each) for each in scored]
-        weights = taken.trained * weights / np.sqrt(counts - 1)
+        weights, shares = taken.trained * (weights / np.sqrt(counts - 1)), taken.trained / counts
         changes = np.array(
-            [
-                taken.by_unit(score.side * weights * (each - (taken.trained * each).sum(axis=0) / counts))
-                for score, each in zip(scores, losses, strict=True)
-            ]
+            [taken.by_unit(weights * (each - np.einsum("ji,ji->i", shares, each))) for each in losses]
         )
+        changes[[score.side < 0 for score in scores]] *= -1
         trained, held_out = splits.observations()
         ratio = 1.0 if splits.bootstrap else float(trained.mean() / held_out.mean())
         # The jackknife's ratio turns the variance among the folds' fits into that among fits to new samples.

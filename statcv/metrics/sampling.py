@@ -32,6 +32,10 @@ class Sample:
     groups: Codes | None = None
 
     @cached_property
+    def fold_of_entry(self) -> Codes:
+        return np.arange(len(self.folds)).repeat(len(self.rows))
+
+    @cached_property
     def trained(self) -> Mask:
         """The folds that train on each row, or all if fewer than two do.
 
@@ -56,7 +60,7 @@ class Sample:
 
 
 def sample(observed: Observed, splits: Splits, most_rows: int, most_folds: int) -> Sample:
-    """Groups are taken whole, and are thinned only if they come to four times ``most_rows``."""
+    """Groups are taken whole, and are thinned only if they come to twice ``most_rows``."""
     first, frequencies = splits.entries(splits.repeats[0]), splits.whole.frequencies
     keys, held = held_out_keys(observed, splits), splits.held[first]
     if splits.one_row_each:
@@ -76,5 +80,5 @@ def sample(observed: Observed, splits: Splits, most_rows: int, most_folds: int) 
     some = evenly_spaced(groups, max(_FEWEST_GROUPS, most_rows * len(groups) // len(rows)))
     rows = rows[np.isin(group[rows], some)]
     rows = rows[np.argsort(keys[rows])]
-    chosen = evenly_spaced(rows[np.argsort(group[rows], kind="stable")], 4 * most_rows)
+    chosen = evenly_spaced(rows[np.argsort(group[rows], kind="stable")], 2 * most_rows)
     return Sample(splits, chosen, folds, len(groups) / len(some), len(rows) / len(chosen), group[chosen])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import numpy as np
 
 from statcv.base.arrays import Floats, Mask
@@ -47,9 +49,14 @@ def _ranges(variances: Floats, order: list[int]) -> Floats:
     root = sizes[:, None] * (vectors * np.sqrt(np.where(values > 1e-12, values, 0))) @ vectors.T
     root[0] = 0.0
     means, spread = (
-        root @ np.random.default_rng(0).standard_normal((len(root), _DRAWS)),
+        root @ _normals(len(root)),
         np.sqrt(squared_distances(root)),
     )
     scale = 1 / np.where(spread > 1e-6 * np.add.outer(spread[0], spread[0]), spread, np.inf)
     found = [(np.abs(means[:i] - means[i]) * scale[i, :i, None]).max(axis=0) for i in range(1, len(root))]
     return np.maximum.accumulate(found)
+
+
+@lru_cache(maxsize=4)
+def _normals(models: int) -> Floats:
+    return np.random.default_rng(0).standard_normal((models, _DRAWS))
