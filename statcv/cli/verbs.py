@@ -50,7 +50,7 @@ def run(verb: str, source: str, formulas: list[str], given: dict[str, Any]) -> N
 def predict(source: str, new: str, formulas: list[str], given: dict[str, Any]) -> None:
     output, interval = given.pop("output", None), given.pop("interval", None)
     output = None if str(output) == "-" else output
-    files = _files(source, given)
+    files = _files(source, given, has_new=True)
     check_outputs([output], [files.path(name) for name in filter(None, [source, new, given.get("test")])])
     scored_file.check_name(output)
     if not files.path(new).is_file() and new not in datasets.names():
@@ -64,7 +64,8 @@ def predict(source: str, new: str, formulas: list[str], given: dict[str, Any]) -
         "tune" if is_search else "compare" if len(formulas) > 1 else "cv", files, formulas, given
     )
     table = scored_file.new_rows(result, files, new, interval)
-    click.echo(result.summary().verdict, err=True)
+    facts = dict(result.final.summary().facts)
+    click.echo(f"{result.summary().verdict}\nModel: {facts['Model']}\nRows: {facts['Rows']}", err=True)
     if output is None:
         show(as_csv(table))
     else:
@@ -122,7 +123,9 @@ def _command(verb: str, source: str, formulas: list[str], given: dict[str, Any])
     return shlex.join([*words, "--output", "report.html"])
 
 
-def _files(source: str, given: dict[str, Any]) -> Files:
+def _files(source: str, given: dict[str, Any], has_new: bool = False) -> Files:
+    if "read_new" in given and not has_new and "test" not in given:
+        raise StatcvError("--read-new is for the file of --test, and none is given. Leave it out.")
     if "~" in source[1:] and not Path(source).expanduser().exists():
         raise StatcvError(f"There is no file {source!r}. The data come first, then the formula.")
     new: dict[str, Any] = {}

@@ -58,7 +58,7 @@ class Frame:
         if isinstance(given, str):
             return self.column(given, f" given as {role}")
         if np.ndim(given) != 1 or len(given) != self.n:
-            found = counted(len(given), "value") if np.ndim(given) == 1 else f"a {type(given).__name__}"
+            found = counted(len(given), "value") if np.ndim(given) == 1 else f"of type {type(given).__name__}"
             raise StatcvError(
                 f"{role} must be a column name or one value for each of the data's "
                 f"{counted(self.n, 'row')}, but it is {found}."

@@ -60,6 +60,16 @@ class Run(Portable):
     data: pd.DataFrame
     """A shallow copy of the data, for a breakdown by a column that no model used. It is not pickled."""
 
+    needed: dict[str, list[Column]]
+    """The columns that must be complete for each model by itself."""
+
+    def rows_given_up(self, name: str) -> int:
+        """The number of rows that this model could use, but which another lacks a value in."""
+        lacking = np.zeros(self.n_given, bool)
+        for column in self.needed[name]:
+            lacking |= column.missing
+        return self.n_given - int(lacking.sum()) - len(self.kept)
+
     def _state(self) -> dict[str, object]:
         return {**vars(self), "data": self.data.iloc[:, :0]}
 
@@ -104,6 +114,9 @@ def prepare(models: Mapping[str, Model], data: object, options: Options) -> Run:
             bindings = {name: bindings[name] for name in bound}
     optional = [pair for binding in bindings.values() for pair in binding.optional]
     columns += [column for column, _ in optional]
+    for model in bound.values():
+        if isinstance(plan, External) and model.origin is not None:
+            plan.check_response(model.origin.column, rows.kept)
     bound = on_one_scale(bound, options.scale)
     response = shared_response(list(bound.values()))
     frequencies, doubts = shared_frequencies(bound)
@@ -147,6 +160,7 @@ def prepare(models: Mapping[str, Model], data: object, options: Options) -> Run:
         notes,
         frame.names,
         frame.data.copy(deep=False),
+        {name: [*binding.columns, *extras.values()] for name, binding in bindings.items()},
     )
 
 

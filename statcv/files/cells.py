@@ -38,9 +38,10 @@ class Cells:
         if raw.dtype.kind not in "biuf":
             codes, distinct = pd.factorize(raw)
             tidied = [_tidy(value) for value in distinct.tolist()]
-            absent = {*MISSING, *options.na}
+            is_verbatim = options.verbatim and name in options.text
+            absent = {""} if is_verbatim else {*MISSING, *options.na}
             present = [value not in absent for value in tidied]
-            if options.na_numbers:
+            if options.na_numbers and not is_verbatim:
                 present = [
                     keep and not options.is_na_number(v) for v, keep in zip(tidied, present, strict=True)
                 ]

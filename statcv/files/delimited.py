@@ -208,7 +208,7 @@ def _parse(
         sep=sep,
         decimal=mark,
         header=None,
-        na_values=[*MISSING, *options.na],
+        na_values=[""] if options.verbatim else [*MISSING, *options.na],
         keep_default_na=False,
         skipinitialspace=True,
         skip_blank_lines=False,

@@ -35,6 +35,8 @@ class ReadOptions:
     na: Any = None
     text: Any = None
     skip_footer: int | None = None
+    verbatim: bool = False
+    """Whether, in the columns of ``text``, only an empty cell is missing. NA may be Namibia."""
 
     def __post_init__(self) -> None:
         if self.sep in ("tab", r"\t"):
@@ -76,7 +78,7 @@ class ReadOptions:
 
     def allow_only(self, allowed: Collection[str], kind: str) -> None:
         for option in (field.name for field in fields(self)):
-            if getattr(self, option) is not None and option not in (*allowed, "na", "text"):
+            if getattr(self, option) is not None and option not in (*allowed, "na", "text", "verbatim"):
                 raise StatcvError(f"The option {option} does not apply to {kind} files. Leave it out.")
 
 

@@ -121,17 +121,35 @@ def read(
     return _with_warnings(_read(source, options))
 
 
-def read_keeping(
-    source: str | os.PathLike[str], is_text: Callable[[str, pd.Series], bool], **options: Any
-) -> pd.DataFrame:
-    """Read a file, but keep as text each column of numbers for whose name and cells ``is_text`` holds."""
+def read_like(source: str | os.PathLike[str], is_text: Callable[[str], bool], **options: Any) -> pd.DataFrame:
+    """Read new rows. A column that was text in training is text here too, so 007 does not become 7."""
     given = ReadOptions(**options)
     frame = _read(source, given)
-    numbers = [str(name) for name, column in frame.items() if column.dtype.kind in "iuf"]
-    spelled = _read(source, replace(given, text=[*given.text, *numbers]))
-    if texts := [name for name in numbers if is_text(name, spelled[name])]:
+    if texts := [n for n, column in frame.items() if column.dtype.kind in "biufM" and is_text(str(n))]:
         frame = _read(source, replace(given, text=[*given.text, *texts]))
     return _with_warnings(frame)
+
+
+def read_to_copy(source: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
+    """Read rows that will be written again. Text, and codes that look like numbers, keep their spelling."""
+    given = ReadOptions(**options)
+    frame = _read(source, given)
+    spelled = _read(source, replace(given, text=list(frame.columns), verbatim=True))
+    if len(spelled) != len(frame):  # what is a footer or an empty row may depend on the types
+        return frame
+    kept = [
+        n
+        for n, c in frame.items()
+        if c.dtype.kind == "O" or (c.dtype.kind in "iuf" and _has_codes(spelled[n]))
+    ]
+    return frame.assign(**{str(name): spelled[name].array for name in kept})
+
+
+def _has_codes(cells: pd.Series) -> bool:
+    """Whether numbers would merge 1.1 and 1.10, or respell 007, +44, a card's number or 12E4."""
+    distinct = pd.Series(cells.dropna().unique(), dtype=str)
+    merges = pd.to_numeric(distinct, errors="coerce").dropna().duplicated().any()
+    return bool(merges or distinct.str.match(r"0\d|\+|\d{16}|\d+[eE]\d+$").any())
 
 
 def _with_warnings(frame: pd.DataFrame) -> pd.DataFrame:

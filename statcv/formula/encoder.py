@@ -118,7 +118,7 @@ class Encoder:
         }
         for position, value in values.items():
             if type(value) is not type(self.forms[position]):
-                was = "labels" if position in self.shares else "numbers"
+                was = "labels" if position in self.shares else "numbers or dates"
                 raise StatcvError(
                     f"{side.factors[position].name} held {was} when the model was fitted, but not in the "
                     "new data. Convert the column."

@@ -27,7 +27,7 @@ def _inert(cell: object) -> object:
 
 
 def _inert_column(column: pd.Series) -> pd.Series:
-    if pd.api.types.is_numeric_dtype(column):
+    if pd.api.types.is_numeric_dtype(column) or column.dtype.kind == "M":
         return column
     return pd.Series([_inert(cell) for cell in column], index=column.index, dtype=object)
 

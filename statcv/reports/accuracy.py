@@ -77,7 +77,9 @@ class Accuracy:
             plain = contest(BUILTIN["mer"], guesses)
         else:
             # A threshold set for the model would make guessing look worse than it need be.
-            labels = guesses.probability.argmax(axis=1)
+            shares = np.average(guesses.probability, 0, scored.weights, keepdims=True)
+            chances = shares if scorer.splits.one_row_each else guesses.probability
+            labels = np.broadcast_to(chances.argmax(axis=1), len(scored.rows))
             plain = contest(BUILTIN["mer"], Prediction(label=labels))
             commonest = response.classes[labels[0]] if (labels == labels[0]).all() else None
             if scored.prediction.probability is not None:

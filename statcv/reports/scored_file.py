@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from statcv.base.errors import StatcvError, listing
@@ -16,9 +16,6 @@ from statcv.reports.output import check_format
 from statcv.reports.settings import Files
 from statcv.results.base import Result
 
-_CODE = r"0\d|\+|\d{16}|\d+[eE]\d+$"
-"""How a cell begins that a number would spell differently: 007, +44, a card's number, or 12E4."""
-
 
 def check_name(path: Path | None) -> None:
     if path is not None and path.suffix.lower() not in ("", ".csv", ".xlsx"):
@@ -27,28 +24,25 @@ def check_name(path: Path | None) -> None:
 
 
 def new_rows(result: Result, files: Files, name: str, interval: float | None) -> pd.DataFrame:
-    table = files.beside(name, partial(_is_identifier, result))
-    return _joined(table, result._all_predictions(table, interval))
+    predictions = result._all_predictions(files.beside(name), interval)
+    run, model = result._info.live("a prediction"), result._winner.model("a prediction")
+    scored, column = run.scorer.observed.response, model.origin and model.origin.column
+    is_transformed = column and not scored.classes and not np.array_equal(scored.y, column.values)
+    if column and is_transformed and run.scoring.options.scale is None:
+        text = f"The predictions are of {scored.name}. For {column.name} itself, set scale to original."
+        warn([doubt(f"{text} To keep them without this warning, set it to model.")])
+    return _joined(files.to_copy(name), predictions)
 
 
 def held_out_rows(result: Result, files: Files, test: str | None) -> pd.DataFrame:
     run, (rows, predictions) = result._info.live("the data's columns"), result._winner.held_out()
-    is_text = partial(_is_identifier, result)
-    table = files.beside(test, is_text) if test else files.again(is_text)
+    table = files.to_copy(test)
     return _joined(table.take(run.kept[rows] - (run.n_given - len(table))), predictions)
 
 
 def write(path: Path, table: pd.DataFrame) -> None:
     is_workbook = path.suffix.lower() == ".xlsx"
     write_file(path, excel.workbook({"predictions": table}) if is_workbook else as_csv(table).encode())
-
-
-def _is_identifier(result: Result, name: str, cells: pd.Series) -> bool:
-    """A column that no model uses keeps its spelling where numbers would change it, or merge 1.1 and 1.10."""
-    used = {column.name for column in result._info.live("a prediction").columns}
-    spelled = pd.Series(cells.dropna().unique(), dtype=str)
-    merges = pd.to_numeric(spelled, errors="coerce").dropna().duplicated().any()
-    return name not in used and bool(merges or spelled.str.match(_CODE).any())
 
 
 def _joined(given: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:

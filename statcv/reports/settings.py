@@ -17,7 +17,7 @@ from statcv.base import checks
 from statcv.base.errors import StatcvError, listing, unknown
 from statcv.data.frame import Frame
 from statcv.files import datasets
-from statcv.files.reading import read, read_keeping
+from statcv.files.reading import read, read_like, read_to_copy
 from statcv.formula.source import using_variables
 from statcv.models import BY_NAME, KINDS
 from statcv.protocol.model import Model
@@ -71,19 +71,20 @@ class Files:
             return read(sys.stdin.buffer, **self.options)
         return self._read(self.name, read, self.options)
 
-    def again(self, is_text: Callable[[str, pd.Series], bool]) -> pd.DataFrame:
-        """The data with more of their columns kept as text, unless they came through a pipe."""
-        if self.name == "-" or not self.path(self.name).is_file():
-            return self.data
-        return read_keeping(self.path(self.name), is_text, **self.options)
+    def beside(self, name: str) -> pd.DataFrame:
+        return self._read(name, partial(read_like, is_text=Frame(self.data).has_text), self._shared(name))
 
-    def beside(self, name: str, is_text: Callable[[str, pd.Series], bool] = lambda *_: False) -> pd.DataFrame:
-        """A column that is text in the data is text here too, so that the code 007 does not become 7."""
+    def to_copy(self, name: str | None) -> pd.DataFrame:
+        """The rows of another file, or of the data, as they should be written again."""
+        if name is not None:
+            return self._read(name, read_to_copy, self._shared(name))
+        is_piped = self.name == "-" or not self.path(self.name).is_file()
+        return self.data if is_piped else self._read(self.name, read_to_copy, self.options)
+
+    def _shared(self, name: str) -> dict[str, Any]:
         is_alike = self.path(name).suffix.lower() == self.path(self.name).suffix.lower()
         shared = {key: self.options[key] for key in (_DIALECT if is_alike else ["na"]) if key in self.options}
-        has_text = Frame(self.data).has_text
-        reader = partial(read_keeping, is_text=lambda n, cells: has_text(n) or is_text(n, cells))
-        return self._read(name, reader, {**shared, **self.new_options})
+        return {**shared, **self.new_options}
 
     def path(self, name: str) -> Path:
         return Path("/dev/stdin") if name == "-" else self.folder / Path(name).expanduser()

@@ -50,6 +50,19 @@ def test_the_winner_scores_each_row_in_its_place_and_identifiers_survive():
     assert (outcome.exit_code, FORMULA in outcome.stderr) == (0, True)
 
 
+def test_the_scored_file_spells_used_codes_and_text_as_they_came():
+    Path("new.csv").write_text("origin,country,day,cost\n01,NA,2024-02-01,NA\n02,DE,2024-02-25,-3\n")
+    lines = run("predict train.csv new.csv 'mpg ~ factor(origin)'").stdout.splitlines()
+    assert [line.rpartition(",")[0] for line in lines[1:]] == ["01,NA,2024-02-01,", "02,DE,2024-02-25,-3"]
+    assert float(lines[1].rpartition(",")[2]) == pytest.approx(TRAIN.mpg[TRAIN.origin == 1].mean())
+
+
+def test_predictions_of_a_transformed_response_say_so_unless_a_scale_was_chosen():
+    line = "predict train.csv test.csv 'log(mpg) ~ weight' --strict"
+    assert "predictions are of log(mpg)" in run(line).stderr
+    assert [run(f"{line} --scale {scale}").exit_code for scale in ("model", "original")] == [0, 0]
+
+
 def test_a_workbook_is_read_by_its_own_sheet_and_written_with_numbers():
     with pd.ExcelWriter("new.xlsx") as book:
         TRAIN[:3].to_excel(book, sheet_name="May", index=False)

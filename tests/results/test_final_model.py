@@ -73,10 +73,28 @@ def test_every_row_stays_in_its_place_and_each_doubt_is_said():
     assert "origin is far outside" not in said
 
 
-def test_a_stray_word_costs_only_its_own_row():
-    new = pd.DataFrame({"weight": ["3000", "unknown", "2500"], "year": 76, "origin": 1})
+@pytest.mark.parametrize(
+    "column", [AUTO.weight, AUTO.year > 75, pd.Timestamp("2020-01-01") + pd.to_timedelta(AUTO.index, "D")]
+)
+def test_a_stray_word_costs_only_its_own_row(column):
+    data = AUTO.assign(v=column)
+    final, new = (
+        statcv.fit("mpg ~ v", data),
+        data.v[:2].astype(str).str.upper().where([True, False], "unknown"),
+    )
     with pytest.warns(statcv.StatcvWarning, match="'unknown', which was taken as missing"):
-        assert RESULT.predict(new).isna().tolist() == [False, True, False]
+        assert_allclose(final.predict(new.to_frame()), [final.predict(data)[0], np.nan])
+
+
+def test_gaps_that_were_filled_are_counted():
+    with pytest.warns(statcv.StatcvWarning, match=r"filled in weight \(2\)"):
+        statcv.fit("mpg ~ weight", AUTO, missing="median").predict({"weight": [None, 3000, None]})
+
+
+def test_rows_that_only_a_loser_lacked_are_not_given_up_in_silence():
+    ranked = statcv.compare(["mpg ~ weight", "mpg ~ year"], AUTO.assign(year=AUTO.year[:200]))
+    with pytest.warns(statcv.StatcvWarning, match="without 192 rows that it could use"):
+        ranked.predict(AUTO)
 
 
 @pytest.mark.parametrize(

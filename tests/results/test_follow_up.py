@@ -46,6 +46,18 @@ def test_the_baseline_of_classes_is_the_commonest_class():
     assert "Baseline: MER 0.4163 with no predictors" in str(CLASSIFIER)
 
 
+def test_holding_out_a_class_does_not_make_guessing_look_worse_than_it_is(tmp_path):
+    rng = np.random.default_rng(0)
+    noise = pd.DataFrame({"x": rng.normal(size=60), "c": ["a", "b"] * 30, "site": rng.integers(0, 8, 60)})
+    result = statcv.cv("c ~ x", noise, k="loo")
+    assert result.baseline == 0.5
+    assert result.importance().lower["x"] < 0
+    assert statcv.cv("c ~ x", noise, metric="auc", groups="site", k="loo", aggregate="pooled").baseline == 0.5
+    statcv.write_report(statcv.cv("c ~ x", noise, k="loo", metric="brier"), tmp_path / "page.html")
+    assert "is wrong for 50" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert np.isnan(run("vote ~ age", VOTES, metric="calibration_slope").baseline)
+
+
 def test_the_baseline_keeps_the_exposure():
     result = run(statcv.glm("cylinders ~ year", "poisson", exposure="weight"))
     rates = [AUTO[AUTO.fold != k].pipe(lambda d: d.cylinders.sum() / d.weight.sum()) for k in range(4)]
@@ -130,6 +142,31 @@ def test_by_counts_a_repeated_row_once_and_keeps_missing_levels():
     once, thrice = (statcv.cv("mpg ~ weight", data, repeats=repeats).by("make") for repeats in (1, 3))
     assert thrice.n.to_dict() == {"home": 245, "(missing)": 147}
     assert_allclose(thrice.se, once.se, 0.03)
+
+
+@pytest.mark.parametrize(
+    ("values", "labels"),
+    [
+        (np.arange(392) + 20230101.0, ["20230101 to 20230198", "20230199 to 20230296"]),
+        (np.minimum(np.arange(392), 15), ["0 to 14", "15"]),
+        (np.where(np.arange(392) < 15, np.arange(392), np.inf), ["0 to 14", "inf"]),
+    ],
+)
+def test_by_tells_large_and_tied_numbers_apart(values, labels):
+    assert run("mpg ~ weight").by(values).index[:2].tolist() == labels
+
+
+def test_by_sums_each_row_once_however_often_it_was_held_out():
+    plan = statcv.folds.monte_carlo(0.3, 5)
+    total, mean = (statcv.cv("mpg ~ weight", AUTO, folds=plan, metric=m).by("origin") for m in ("sse", "mse"))
+    assert_allclose(total.estimate, mean.estimate * mean.n)
+
+
+def test_test_rows_take_the_types_of_the_data():
+    data = AUTO.assign(day=pd.Timestamp("2020-01-01") + pd.to_timedelta(AUTO.index, "D"), old=AUTO.year < 75)
+    formula, test = "mpg ~ weight + day + old", data[::3]
+    as_text = statcv.cv(formula, data, test=test.astype({"weight": str, "day": str, "old": str}))
+    assert as_text.estimate == pytest.approx(statcv.cv(formula, data, test=test).estimate)
 
 
 def test_calibration_bins_hold_every_row_and_its_observed_share():
@@ -219,6 +256,11 @@ def test_a_test_file_keeps_the_codes_of_the_data(tmp_path):
     ("call", "cause"),
     [
         (lambda: statcv.cv("mpg ~ weight", AUTO, test=AUTO[["mpg"]]), "no column 'weight'"),
+        (lambda: statcv.cv("origin ~ mpg", AUTO[AUTO.origin < 3], test=AUTO), "but also 3 in the test"),
+        (
+            lambda: statcv.cv("mpg ~ age", AUTO.assign(age=1.5), test=VOTES.assign(mpg=1, age=VOTES.vote)),
+            "kind of",
+        ),
         (lambda: statcv.cv("mpg ~ weight", AUTO, test=AUTO, k=3), "cannot apply"),
         (lambda: statcv.tune(statcv.ridge("mpg ~ weight"), AUTO, test=AUTO), "spoil them as a test"),
         (lambda: run("mpg ~ weight").thresholds(), "two classes"),

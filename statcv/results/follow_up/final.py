@@ -17,10 +17,11 @@ from statcv.base.errors import StatcvError, counted
 from statcv.base.notes import Note, gather, warn
 from statcv.base.portable import Portable
 from statcv.base.quiet import quietly
+from statcv.data.conforming import conformed
 from statcv.data.frame import Frame
 from statcv.engine.bound import BoundModel
 from statcv.engine.fit import FittedModel, FoldFit
-from statcv.files.reading import read_keeping
+from statcv.files.reading import read_like
 from statcv.protocol.response import Response
 from statcv.render import numbers
 from statcv.render.content import Table
@@ -66,7 +67,7 @@ class FinalModel(Portable):
 
         It gives numbers on the scale that was scored, or class labels; with ``probabilities=True``, one
         column per class. A row that cannot be predicted is left empty. A warning counts such rows, and
-        names any new level and any value far outside the range of the training rows.
+        names any new level, any gap that was filled, and any value far outside the training range.
         """
         table = self._predict(new_data)
         if not probabilities:
@@ -80,15 +81,15 @@ class FinalModel(Portable):
     ) -> pd.DataFrame:
         """Every column that can be predicted, and any ``bounds`` beside them."""
         if isinstance(new_data, str | os.PathLike):
-            new_data = read_keeping(new_data, lambda name, _: name in self._columns.texts)
+            new_data = read_like(new_data, lambda name: self._columns.kinds.get(name) == "text")
         given = Frame(new_data)
-        frame, notes = self._columns.conformed(given)
+        frame, notes = conformed(given, self._columns.kinds, "the new data")
         rows, prediction, doubts = predict_rows(self._model, frame, len(self._response.classes))
         table = pd.DataFrame(predicted_columns(self._response, prediction, *self._rule), rows)
         table = table.reindex(range(frame.n))
         if bounds is not None:
             table = table.assign(**bounds(frame)).where(table["predicted"].notna(), axis=0)
-        warn([*notes, *doubts, *self._columns.beyond_range(frame)])
+        warn([*notes, *doubts, *self._columns.gaps(frame), *self._columns.beyond_range(frame)])
         return table.set_axis(given.data.index)
 
     @property

@@ -11,12 +11,15 @@ from typing import Any
 import pandas as pd
 
 from statcv.base import checks
-from statcv.base.errors import StatcvError
+from statcv.base.errors import StatcvError, counted
+from statcv.base.notes import Note
 from statcv.results.follow_up import cv_plus, importance, learning, segments
 from statcv.results.follow_up.final import FinalModel
 from statcv.results.follow_up.thresholds import threshold_table
 from statcv.results.follow_up.validated import Validated
 from statcv.results.run_info import RunInfo
+
+_FEW_ROWS = 0.05
 
 
 class FollowUp(ABC):
@@ -30,7 +33,14 @@ class FollowUp(ABC):
     @cached_property
     def final(self) -> FinalModel:
         """The model fitted to all rows; after ``test=``, to all rows of ``data``."""
-        return FinalModel._of(self._info, self._winner.model("the final model"))
+        model, run, notes = self._winner.model("the final model"), self._info.live("the final model"), []
+        if len(run.bound) > 1 and (lost := run.rows_given_up(self._winner.name)):
+            text = (
+                f"The final model was fitted without {counted(lost, 'row')} that it could use, since another "
+                "model in the comparison lacks a value there. To use them all, give this model by itself."
+            )
+            notes.append(Note(text, doubt=lost > _FEW_ROWS * len(run.kept)))
+        return FinalModel._of(self._info, model, notes)
 
     def predict(
         self, new_data: Any, *, probabilities: bool = False, interval: float | None = None
@@ -64,6 +74,8 @@ class FollowUp(ABC):
         """
         if self._info.run is None:
             return self._info.saved_baseline
+        if self._winner.estimate.target is not None:
+            return math.nan
         try:
             return self._winner.null.estimate.estimate
         except StatcvError:
@@ -86,7 +98,8 @@ class FollowUp(ABC):
         """The first metric for each level of a column, with ``n estimate se lower upper``.
 
         ``column`` is any column of the data, or one value per row. A number or date with more than seven
-        values is cut at its quartiles. Each estimate is pooled over the level's held-out rows.
+        values is cut at its quartiles. Each estimate is pooled over the level's held-out rows; under the
+        bootstrap those are out of bag, with no correction. It is NaN where the level cannot give the metric.
         """
         return segments.by(self._winner, column)
 

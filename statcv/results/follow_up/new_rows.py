@@ -12,6 +12,7 @@ from statcv.base.errors import StatcvError, counted, listing
 from statcv.base.notes import Note, doubt, gather
 from statcv.base.quiet import quietly
 from statcv.data.column import Column, days
+from statcv.data.conforming import Kind, kind_of
 from statcv.data.frame import Frame
 from statcv.engine.fit import FittedModel
 from statcv.formula.encoder import EncodedRows
@@ -24,51 +25,33 @@ _FAR = 0.25
 
 @dataclass(frozen=True)
 class TrainingColumns:
-    """The predictors that held text in the training rows, and the range of each number or date."""
+    """The kind of each column that a fit used, and the range of each that it used as an amount."""
 
-    texts: frozenset[str]
+    kinds: dict[str, Kind]
     ranges: dict[str, tuple[float, float]]
-    dates: frozenset[str]
+    filled: frozenset[str]
+    """Those whose gaps are filled."""
 
     @classmethod
     def of(cls, train: EncodedRows) -> TrainingColumns:
         side = train.columns.right_side
         uses = [(p, train.design.table[key]) for p in side.used for key in side.factors[p].columns]
-        columns = [column for _, column in uses]
-        amounts = {c.name for p, c in uses if not isinstance(train.design.values.get(p), Levels)}
-        measured = {
+        kinds = {c.name: kind_of(c) for _, c in uses if c.values.ndim == 1}
+        amounts = {
             c.name: _numbers(c).iloc[train.rows]
-            for c in columns
-            if c.values.ndim == 1 and c.values.dtype.kind in "iufmM"
+            for p, c in uses
+            if kinds.get(c.name) in ("numbers", "dates")
+            and not isinstance(train.design.values.get(p), Levels)
         }
-        ranges = {
-            name: (float(values.min()), float(values.max())) if name in amounts else (-np.inf, np.inf)
-            for name, values in measured.items()
-        }
-        return cls(
-            frozenset(c.name for c in columns if c.text),
-            ranges,
-            frozenset(c.name for c in columns if c.is_time),
-        )
+        ranges = {name: (float(values.min()), float(values.max())) for name, values in amounts.items()}
+        filled = {side.column_names[key] for key in side.optional if side.missing.fills}
+        offsets: dict[str, Kind] = dict.fromkeys(filter(None, side.offset_columns.values()), "numbers")
+        return cls(offsets | kinds, ranges, frozenset(filled & kinds.keys()))
 
-    def conformed(self, frame: Frame) -> tuple[Frame, list[Note]]:
-        """A file forgets that codes such as 1 and 2 were text, and one stray word makes text of numbers."""
-        data, notes = frame.data.copy(deep=False), []
-        for name in (name for name in frame.positions if name in self.texts or name in self.ranges):
-            column = frame.column(name)
-            if name in self.texts and column.values.dtype.kind in "iuf":
-                text = column.values.map(lambda v: f"{v:.15g}" if isinstance(v, float) else str(v))
-                data.isetitem(frame.positions[name], text.where(column.values.notna()).to_numpy(object))
-            elif name in self.ranges and name not in self.dates and column.text:
-                values = pd.to_numeric(column.values.astype(object), errors="coerce")
-                words = column.values[values.isna() & column.values.notna()]
-                if len(words) < values.count() or words.empty:
-                    data.isetitem(frame.positions[name], values.to_numpy(float))
-                    found = listing(map(repr, words.unique()), 3)
-                    notes += [
-                        doubt(f"In the new data {name} has {found}, which was taken as missing.")
-                    ] * bool(found)
-        return Frame(data), notes
+    def gaps(self, frame: Frame) -> list[Note]:
+        counts = {name: frame.column(name).missing.sum() for name in frame.positions if name in self.filled}
+        found = listing(f"{name} ({count:,})" for name, count in counts.items() if count)
+        return [doubt(f"In the new data, missing values were filled in {found}.")] * bool(found)
 
     def beyond_range(self, frame: Frame) -> list[Note]:
         notes = []
@@ -77,7 +60,7 @@ class TrainingColumns:
                 continue
             values, margin = _numbers(frame.column(name)), _FAR * (high - low)
             if len(far := np.flatnonzero((values < low - margin) | (values > high + margin))):
-                span = "" if name in self.dates else f", {low:,.10g} to {high:,.10g},"
+                span = "" if self.kinds[name] == "dates" else f", {low:,.10g} to {high:,.10g},"
                 notes.append(
                     doubt(
                         f"{name} is far outside the range of the training rows{span} in "

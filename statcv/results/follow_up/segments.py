@@ -42,7 +42,9 @@ def _segments(column: Column, held: Positions) -> tuple[Codes, list[Any]]:
     values = column.values
     if not column.is_labels and values.nunique() > _FEW_VALUES:
         numbers = days(values) if column.is_time else values.astype(float)
-        quarter = np.searchsorted(numbers.iloc[held].quantile([0.25, 0.5, 0.75]), numbers)
+        cuts = numbers.iloc[held].quantile([0.25, 0.5, 0.75], interpolation="lower")
+        below_top = np.nextafter(numbers.iloc[held].max(), -np.inf)  # many rows at the top make a segment
+        quarter = np.searchsorted(cuts.clip(upper=below_top), numbers)
         ends = values.groupby(np.where(values.isna(), np.nan, quarter)).agg(["min", "max"])
         names = {int(q): " to ".join(dict.fromkeys(map(_shown, pair))) for q, *pair in ends.itertuples()}
         codes, labels = np.where(values.isna(), -1, quarter), [names.get(q) for q in range(4)]
@@ -58,7 +60,8 @@ def _segments(column: Column, held: Positions) -> tuple[Codes, list[Any]]:
 
 def _shown(value: object) -> str:
     if isinstance(value, float):
-        return np.format_float_positional(value, 6, fractional=False, trim="-")
+        is_large = abs(value) >= 1000
+        return np.format_float_positional(value, 2 if is_large else 6, fractional=is_large, trim="-")
     return str(value).removesuffix(" 00:00:00")
 
 
@@ -148,7 +151,7 @@ def _estimate(validated: Validated, metric: MetricSpec, entries: Positions, size
     (found,) = Scorer(scorer.observed, part, scorer.level, "pooled").score(metric, [prediction], [size])
     if metric.form != "sum":
         return found
-    share = 1 / len(splits.repeats)
+    share = _count(validated, entries) / (len(entries) if copies is None else copies.scored[entries].sum())
     return replace(
         found,
         estimate=found.estimate * share,

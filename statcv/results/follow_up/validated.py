@@ -17,12 +17,13 @@ from statcv.engine.estimates import estimates
 from statcv.folds.splits import Splits
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scored import ScoredRows
+from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 from statcv.protocol.capabilities import Probe
 from statcv.protocol.prediction import Prediction
 from statcv.results.predictions import predicted_columns
 from statcv.results.run_info import RunInfo
-from statcv.selection.reduced import null_model
+from statcv.selection.reduced import null_model, terms_of
 
 MOST_FOLDS = 500
 """What needs a fit per fold and per new row, or per training size, falls back on 10 folds beyond this."""
@@ -97,6 +98,8 @@ class Validated:
         )
         if isinstance(outcome, StatcvError):
             raise outcome
+        if model.response.classes and not terms_of(model):
+            outcome = _as_guessing(scorer, self.metric, outcome)
         (estimate,) = estimates(scorer, self.metric, [outcome], with_training=False)
         return Validated(
             replace(self.info, scorer=scorer),
@@ -118,3 +121,19 @@ class Validated:
     def null(self) -> Validated:
         """The model with no predictors, on the same folds."""
         return self.rerun(null_model(self.model("the baseline"), self.metric.needs))
+
+
+def _as_guessing(scorer: Scorer, metric: MetricSpec, outcome: loop.Outcome) -> loop.Outcome:
+    """With no predictors, the training rows' shares lean away from the classes that were held out.
+
+    That makes classes predicted for single rows, or ranks pooled over folds, far worse than guessing. There
+    the fit to all rows, which is constant, stands in for the folds' fits.
+    """
+    splits = scorer.splits
+    if splits.trains is not None or len(splits) == 1 or metric.needs not in ("prediction", "score"):
+        return outcome
+    is_ranked = metric.needs == "score" and scorer.score(metric, outcome.held_out, [1.0])[0].is_pooled
+    if not (splits.one_row_each or is_ranked):
+        return outcome
+    constant = outcome.training[0].map(lambda _, array: array[splits.held])
+    return replace(outcome, held_out=[constant])
