@@ -133,11 +133,12 @@ def test_new_rows_are_filled_independently(data, way):
     np.testing.assert_allclose(together, [tuning.predict(new.iloc[[row]]).iloc[0] for row in range(4)])
 
 
-@pytest.mark.parametrize("wrong", [{"a": ["x", None]}, {"g": [1, None]}])
-def test_new_data_of_another_type_are_refused(data, wrong):
+def test_new_data_of_another_type_are_refused_unless_they_may_be_codes(data):
     tuning = statcv.tune(statcv.ridge("y ~ a + g"), data, {"alpha": [1]}, k=2, missing="iterative")
     with pytest.raises(StatcvError, match="but not in the new data"):
-        tuning.predict(pd.DataFrame({"a": [1, 2], "g": ["p", "q"], **wrong}))
+        tuning.predict(pd.DataFrame({"a": ["x", None], "g": ["p", "q"]}))
+    with pytest.warns(statcv.StatcvWarning, match=r"lack \('1'\)"):
+        tuning.predict(pd.DataFrame({"a": [1, 2], "g": [1, None]}))
 
 
 def test_searches_fill_inside_their_training_rows(data):
