@@ -25,7 +25,7 @@ from statcv.numerics.variance import distances
 from statcv.protocol.capabilities import Probe
 from statcv.protocol.prediction import Prediction
 
-_MOST_ROWS, _MOST_FOLDS = 500, 50
+_MOST_ROWS, _MOST_FOLDS, _MOST_PREDICTIONS = 500, 50, 10_000
 _MOST_COSTLY_ROWS, _FEWEST_COSTLY_FOLDS = 125, 5
 _SHARE = 1 / 3
 """The share of the variance over training sets that is added. It was chosen by simulation."""
@@ -54,7 +54,8 @@ class Refitting:
             most_folds = min(_MOST_FOLDS, max(_FEWEST_COSTLY_FOLDS, folds // 2))
             self.small = sample(scorer.observed, splits, _MOST_COSTLY_ROWS, most_folds)
         if sum(not each for each in is_costly.values()) > 1:
-            self.large = sample(scorer.observed, splits, _MOST_ROWS, _MOST_FOLDS)
+            most_rows = min(_MOST_ROWS, _MOST_PREDICTIONS // min(folds, _MOST_FOLDS))
+            self.large = sample(scorer.observed, splits, most_rows, _MOST_FOLDS)
         probes = {each: self._probe(each) for each in set(is_costly.values())}
         self.probes = {name: probes[each] for name, each in is_costly.items()}
 
