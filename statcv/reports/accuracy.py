@@ -128,6 +128,8 @@ def _contest(scorer: Scorer, score: MetricEstimate, guess: MetricEstimate | None
     if not is_paired:
         return _untested(score, guess.estimate)
     found = scorer.difference(score, guess)
-    if not found.p_value < 1 - scorer.level or found.ci[0] <= 0 <= found.ci[1]:
+    # Refitting can add as much variance again for a weak model, and is not measured here.
+    low, high = (found.diff + math.sqrt(2) * (end - found.diff) for end in found.ci)
+    if not found.p_value < 1 - scorer.level or low <= 0 <= high:
         return Contest(score, guess.estimate, "unclear")
     return Contest(score, guess.estimate, "better" if score.sort_key < guess.sort_key else "worse")

@@ -13,7 +13,7 @@ from statcv.base.arrays import Floats
 from statcv.base.errors import counted, listing
 from statcv.base.notes import Note, doubt
 from statcv.engine.run import Run
-from statcv.metrics.builtin import SMALLEST_PROBABILITY, auc, log_loss
+from statcv.metrics.builtin import BUILTIN, SMALLEST_PROBABILITY, auc, log_loss
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
@@ -75,7 +75,7 @@ def on_scores(
     notes += [*_on_labels(scorer, metrics, prediction), *_on_optimism(scorer, scores[0])]
     if prediction.probability is not None and any(map(_takes_log_of_probability, metrics)):
         notes += _on_zero_probabilities(scorer, prediction)
-    notes += _on_classifier(scorer, metrics[0], scores[0])
+    notes += [*_on_classifier(scorer, metrics[0], scores[0]), *_on_signal(scorer, metrics, prediction)]
     if scores[0].has_losses and 0 < scores[0].se < math.inf:
         notes += _on_dominant_row(scorer, scores[0]) or _on_skewness(scorer, scores[0])
         notes += _on_persistence(scorer, scores[0])
@@ -239,6 +239,18 @@ def _on_classifier(scorer: Scorer, metric: MetricSpec, score: MetricEstimate) ->
     if metric.value is auc and score.ci[0] <= 0.5:
         notes.append(Note("The AUC is not clearly above 0.5, so its interval may be too narrow."))
     return notes
+
+
+def _on_signal(scorer: Scorer, metrics: Sequence[MetricSpec], prediction: Prediction) -> list[Note]:
+    """Without signal the share predicted positive swings from sample to sample, which no one sample shows."""
+    swinging = listing(m.label for m in metrics if m.id in ("precision", "recall", "specificity", "f1"))
+    if not swinging or scorer.observed.response.kind != "binary" or not scorer.splits.train_on_each_other:
+        return []
+    (found,) = scorer.score(BUILTIN["balanced_accuracy"], [prediction], [0.0])
+    if found.ci[0] > 0.5:
+        return []
+    text = "The predicted classes are not clearly related to the true ones"
+    return [Note(f"{text}, so the interval of {swinging} may be far too narrow.")]
 
 
 def _on_dominant_row(scorer: Scorer, score: MetricEstimate) -> list[Note]:

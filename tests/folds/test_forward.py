@@ -87,7 +87,9 @@ def test_the_paired_test_is_the_cosine_estimate_over_times(panel):
     u = (w * (d - w @ d)).groupby(year).sum() / (1 - w.groupby(year).sum())
     t, df, n = 18, 2, len(panel)
     waves = np.sqrt(2) * np.cos(np.pi * np.outer(np.arange(1, df + 1), np.arange(t) + 0.5) / t)
-    se = np.sqrt((n + 3) / (n - 3) * (t - 1) / t * np.mean((waves @ u.to_numpy()) ** 2))
+    r = np.clip((1 - (u.diff() ** 2).sum() / (2 * u @ u)) * (1 + 4 / t), 0, 0.97)
+    gains = 1 + 4 * r / (1 - r) ** 2 * np.sin(np.pi * np.arange(1, df + 1) / (2 * t)) ** 2
+    se = np.sqrt((n + 3) / (n - 3) * (t - 1) / t * np.mean(gains * (waves @ u.to_numpy()) ** 2))
     test = comparison.test("a", "b")
     assert (test.diff, test.se, test.p_value) == pytest.approx(
         (w @ d, se, 2 * stats.t.sf(abs(w @ d) / se, df))

@@ -147,3 +147,9 @@ def test_a_bare_function_of_classes_is_told_what_it_was_given():
 
     assert any("cost was given predicted classes" in note for note in run("two", cost).notes)
     assert not any("was given" in note for note in run("numbers", cost).notes)
+
+
+def test_an_f1_with_no_signal_has_a_note(election):
+    data = election.assign(noise=np.random.default_rng(0).normal(size=len(election)))
+    noise, party = (statcv.cv(f"vote ~ {x}", data, metric="f1", threshold=0.416) for x in ("noise", "party"))
+    assert ["far too narrow" in " ".join(each.notes) for each in (noise, party)] == [True, False]
