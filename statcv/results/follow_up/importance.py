@@ -64,7 +64,9 @@ def _from_one_fit(
     is_linear = model.family is not None and model.family.is_linear
     if not (is_linear and control.allow_shortcut and isinstance(model, SingleModel)):
         return
-    lost = lost_columns(model, scorer.splits.whole) if model.method.has_likelihood else {}
+    if not (model.method.has_likelihood and model.may_take_shortcut(scorer.splits)):
+        return
+    lost = lost_columns(model, scorer.splits.whole)
     step = max(1, _MOST_PREDICTIONS // len(scorer.splits.held))
     for terms in (list(lost)[start : start + step] for start in range(0, len(lost), step)):
         with quietly():
