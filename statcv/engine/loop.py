@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -66,6 +66,7 @@ class _Progress:
     """One model's folds so far."""
 
     remaining: list[int]
+    control: RunControl
     shortcut: ShortcutResult | None = None
     seconds: float = 0.0
     done: list[Refit] = field(default_factory=list)
@@ -88,10 +89,11 @@ def run(
     if splits.bootstrap == "optimism":
         probes = [Probe(splits.rows, np.arange(len(splits)))] * len(models)
     asked = list(zip(models, probes or [None] * len(models), strict=True))
-    options, one_fold = control.scoring.options, partial(_refit, splits, control, keep_coefficients)
-    refit = partial(_refit_some, asked, splits, one_fold)
+    options, one_fold = control.scoring.options, partial(_refit, splits, keep_coefficients)
     with workers.progress_bar(len(models) * len(splits), spread and options.progress) as tick:
         states = [_begin(model, splits, control, keep_coefficients, tick, probe) for model, probe in asked]
+        fits = [(*pair, state.control) for pair, state in zip(asked, states, strict=True)]
+        refit = partial(_refit_some, fits, splits, one_fold)
         count = workers.worker_count(options.n_jobs) if spread else 1
         tasks = _tasks(states, count)
         if count > 1 and len(tasks) > 1:
@@ -123,13 +125,14 @@ def _begin(
     if control.allow_shortcut and isinstance(model, SingleModel):
         with (
             quietly(),
-            suppress(np.linalg.LinAlgError, StatcvError),
+            suppress(StatcvError, *_ARITHMETIC),
         ):  # refitting says what is wrong, and where
             if shortcut := model.all_folds(splits, control, keep_coefficients, tick, probe):
-                return _Progress(
-                    np.flatnonzero(~shortcut.exact_folds).tolist(), shortcut, time.perf_counter() - start
-                )
-    return _Progress([*range(len(splits)), ALL_ROWS])
+                inexact = np.flatnonzero(~shortcut.exact_folds).tolist()
+                return _Progress(inexact, control, shortcut, time.perf_counter() - start)
+            if model.method.starts_from_full_fit and len(splits) > 1:
+                control = replace(control, start=model.fit(splits.whole, control).fitted)
+    return _Progress([*range(len(splits)), ALL_ROWS], control)
 
 
 def _tasks(states: list[_Progress], count: int) -> list[tuple[int, list[int]]]:
@@ -143,9 +146,9 @@ def _tasks(states: list[_Progress], count: int) -> list[tuple[int, list[int]]]:
 
 
 def _refit_some(
-    asked: Sequence[tuple[BoundModel, Probe | None]],
+    asked: Sequence[tuple[BoundModel, Probe | None, RunControl]],
     splits: Splits,
-    one_fold: Callable[[BoundModel, Probe | None, int], Refit],
+    one_fold: Callable[[BoundModel, Probe | None, RunControl, int], Refit],
     which: int,
     folds: Iterable[int],
 ) -> list[Refit] | StatcvError:
@@ -176,10 +179,10 @@ def _failure(error: Exception, place: str) -> FitError:
 
 def _refit(
     splits: Splits,
-    control: RunControl,
     keep_coefficients: bool,
     model: BoundModel,
     probe: Probe | None,
+    control: RunControl,
     fold: int,
 ) -> Refit:
     train, test = (

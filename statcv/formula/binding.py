@@ -22,12 +22,13 @@ from statcv.formula.expression import Expression
 from statcv.formula.known_levels import keep_levels
 from statcv.formula.leaks import Checked, Inspector, check_response_use
 from statcv.formula.meaning import call
+from statcv.formula.parts import Reader
 from statcv.formula.source import Formula
 from statcv.formula.spans import Terms, compare_with_r
 from statcv.formula.spelling import Spelling
 from statcv.formula.syntax import Scope
 from statcv.formula.terms import expand
-from statcv.protocol.training import Term
+from statcv.protocol.training import Part, Term
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class BoundFormula:
     keeps_span: frozenset[int]
     """Factors such as ``poly(x, 2)``, whose span beside a constant does not depend on the training rows."""
     terms: tuple[Term, ...]
+    parts: tuple[Part, ...]
     offsets: tuple[Expression, ...]
     columns: dict[str, Column]
     fixed_to_rows: tuple[str, ...]
@@ -57,13 +59,15 @@ def bind(
     reserved: Collection[str],
     time: Floats | None,
     carried: Collection[str] = (),
+    roles: Collection[str] = (),
 ) -> BoundFormula:
     """Match a formula to the data, and check that it keeps held-out responses out of its terms.
 
     ``reserved`` columns are left out of ``.``, and ``carried`` ones enter predictions as offsets.
+    ``roles`` has the parts that the model accepts.
     """
     try:
-        return _bind(Scope(Spelling(formula, frame)), reserved, time, carried)
+        return _bind(Scope(Spelling(formula, frame)), reserved, time, carried, roles)
     except RecursionError:
         raise StatcvError(
             "A term of the formula is too long or too deeply nested to be read. Compute it as a column."
@@ -71,7 +75,11 @@ def bind(
 
 
 def _bind(
-    scope: Scope, reserved: Collection[str], time: Floats | None, carried: Collection[str]
+    scope: Scope,
+    reserved: Collection[str],
+    time: Floats | None,
+    carried: Collection[str],
+    roles: Collection[str],
 ) -> BoundFormula:
     spelling, frame = scope.spelling, scope.frame
     inspector = Inspector(scope, time)
@@ -82,23 +90,26 @@ def _bind(
     response = inspector.check(left, _tidy(spelling, spelling.left))
 
     taken = {*reserved, *(scope.column(key).name for key in inspector.response)}
-    expanded, written = expand(
-        spelling.right,
-        spelling,
-        lambda: [spelling.column_key(name) for name in frame.names if name not in taken],
-    )
+    reader = Reader(scope, lambda: [spelling.column_key(name) for name in frame.names if name not in taken])
+    expanded, parts = reader.read(roles)
     terms = list(expanded.own)
-    trees = {
-        code: _factor_tree(scope, code) for code in dict.fromkeys(code for term in terms for code in term)
-    }
-    for code in sorted(set(written) - set(trees)):
+    codes = [code for each in (*terms, *(part.codes for part in parts)) for code in each]
+    trees = {code: _factor_tree(scope, code) for code in dict.fromkeys(codes)}
+    for code in sorted(set(reader.written) - set(trees)):
         scope.read(code)  # a misspelt name is an error even where it is only subtracted
     unlike_r = [note for tree in trees.values() for note in differences_from_r(scope, tree)]
     unlike_r += _term_differences(scope, expanded, trees)
-    checked = {code: inspector.check(tree, spelling.show(code)) for code, tree in trees.items()}
+    names = {code: reader.group_names.get(code) or spelling.show(code) for code in trees}
+    checked = {code: inspector.check(tree, names[code]) for code, tree in trees.items()}
     offsets = [code for code, tree in trees.items() if scope.called(tree) is functions.offset]
     terms = _without_offsets(terms, {code: checked[code].expression for code in offsets})
     position = {code: place for place, code in enumerate(code for code in trees if code not in offsets)}
+    for part in parts:
+        if misplaced := [names[code] for code in part.codes if code in offsets]:
+            raise StatcvError(f"{misplaced[0]} cannot stand in {part.name}. Put it with the other terms.")
+
+    def placed(terms: list[tuple[str, ...]]) -> tuple[Term, ...]:
+        return tuple(tuple(position[code] for code in term) for term in terms)
 
     options = [inspector.check(ast.Name(spelling.column_key(name)), name) for name in carried]
     advice = check_response_use(scope, response, [*checked.values(), *options])
@@ -110,7 +121,10 @@ def _bind(
         keeps_span=frozenset(
             place for code, place in position.items() if _keeps_span(scope, trees[code], checked[code])
         ),
-        terms=tuple(tuple(position[code] for code in term) for term in terms),
+        terms=placed(terms),
+        parts=tuple(
+            Part(p.role, p.name, placed(p.terms), position.get(p.group or ""), p.options) for p in parts
+        ),
         offsets=tuple(checked[code].expression for code in offsets),
         columns={
             key: scope.column(key) for c in (response, *checked.values()) for key in c.expression.columns

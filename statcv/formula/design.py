@@ -18,7 +18,7 @@ from statcv.formula.expression import Expression, Memory, Table
 from statcv.formula.layout import Layout, check_contrasts, check_size
 from statcv.formula.missing import Missing
 from statcv.formula.values import Levels, Numbers, Value, evaluate, evaluate_around_gaps
-from statcv.protocol.training import Term
+from statcv.protocol.training import Part, Term
 
 _MANY_ROWS, _FEW_ROWS = 20_000, 1_000
 
@@ -39,6 +39,7 @@ class RightSide:
     """A formula's terms and offsets, and how to code them. It holds no rows."""
 
     terms: tuple[Term, ...]
+    parts: tuple[Part, ...]
     factors: tuple[Expression, ...]
     offsets: tuple[Expression, ...]
     keeps_span: frozenset[int]
@@ -64,8 +65,13 @@ class RightSide:
 
     @property
     def used(self) -> list[int]:
-        """The positions of the factors that some term uses."""
-        return sorted({position for term in self.terms for position in term})
+        """The positions of the factors that some term or part uses."""
+        return sorted({p for each in (*self.terms, *(part.factors for part in self.parts)) for p in each})
+
+    @property
+    def labels(self) -> set[int]:
+        """The positions of the factors that only label clusters or strata, and so get no columns."""
+        return {p.group for p in self.parts if p.role in ("random", "strata") and p.group is not None}
 
     @property
     def is_fixed(self) -> bool:
@@ -76,7 +82,7 @@ class RightSide:
     def has_fixed_span(self) -> bool:
         """Whether those columns at least span the same space, which is all an unpenalised fit depends on."""
         present = {frozenset(term) for term in self.terms}
-        return not self.gaps and all(
+        return not (self.gaps or self.parts) and all(
             position in self.keeps_span and frozenset(term) - {position} in present
             for term in self.terms
             for position in term
@@ -101,7 +107,7 @@ class RightSide:
         notes = [note for column in texts for note in _text_doubts(column, rows)]
         self._check_bases(table, rows)
         values = {place: _shared_value(factor, table, rows) for place, factor in enumerate(self.factors)}
-        check_size(self.terms, self.names, values, rows.n)
+        self._check_size(values, rows.n)
         check_contrasts(self.names, values)
         return values, notes + [
             doubt(f"The term {factor.name} is {value.levels[0]} in every row. Check the values it compares.")
@@ -124,7 +130,11 @@ class RightSide:
                 values[place] = evaluate_around_gaps(factor, part, Memory())
             except StatcvError:  # these rows may have too few distinct values; all the rows will decide
                 return
-        check_size(self.terms, self.names, values, rows.n)
+        self._check_size(values, rows.n)
+
+    def _check_size(self, values: dict[int, Value], n: int) -> None:
+        coded = {position: value for position, value in values.items() if position not in self.labels}
+        check_size([*self.terms, *(t for part in self.parts for t in part.terms)], self.names, coded, n)
 
 
 def _text_doubts(column: Column, rows: Rows) -> list[Note]:

@@ -19,13 +19,13 @@ from statcv.formula.expression import Memory
 from statcv.formula.imputation import Imputation, check_observed, with_filled
 from statcv.formula.layout import Block, Layout, lay_out
 from statcv.formula.values import Levels, Numbers, Value, evaluate_around_gaps
-from statcv.protocol.training import Factor, Term
+from statcv.protocol.training import Factor, Groups, Part, Term
 
 _UNSEEN = (
     "{rows} in {folds} had a level of {subject} that the training rows lack ({items}). "
     "Such a row gets the average over the training levels, weighted by their frequency."
 )
-_LAYOUTS_KEPT = 4
+_LAYOUTS_KEPT = 12
 
 
 def _expanded(rows: Positions, frequencies: Floats | None) -> Positions:
@@ -127,13 +127,12 @@ class Encoder:
 
     @cached_property
     def layout(self) -> Layout:
-        side, seen = self.right_side, {position: tuple(levels) for position, levels in self.shares.items()}
-        key = (
-            side.terms,
-            *(len(v.columns) if isinstance(v, Numbers) else seen[p] for p, v in self.forms.items()),
-        )
+        side = self.right_side
+        forms = {position: self.forms[position] for term in side.terms for position in term}
+        seen = {position: tuple(self.shares[position]) for position in forms if position in self.shares}
+        key = (side.terms, *(len(v.columns) if isinstance(v, Numbers) else seen[p] for p, v in forms.items()))
         one_hot = side.coding == "indicators"
-        layout = side.layouts.get(key) or lay_out(side.terms, side.names, self.forms, seen, one_hot)
+        layout = side.layouts.get(key) or lay_out(side.terms, side.names, forms, seen, one_hot)
         if len(side.layouts) < _LAYOUTS_KEPT:
             side.layouts[key] = layout
         return layout
@@ -157,6 +156,9 @@ class Encoder:
             for block in self.layout.blocks
             if len(block.factors) == 1 and (p := block.factors[0]) in self.shares
         ]
+
+    def parts(self, role: str) -> list[Part]:
+        return [part for part in self.right_side.parts if part.role == role]
 
     def dates(self) -> list[int]:
         side, plain = self.right_side, [block for block in self.layout.blocks if len(block.factors) == 1]
@@ -194,6 +196,16 @@ class EncodedRows:
 
     def with_terms(self, terms: Sequence[Term]) -> EncodedRows:
         return replace(self, columns=self.columns.with_terms(terms))
+
+    def groups(self, part: Part) -> Groups | None:
+        if part.group is None or not isinstance(value := self.design.values[part.group], Levels):
+            return None
+        levels = tuple(self.columns.shares[part.group])
+        codes = value.codes[self.rows]
+        if value.levels != levels:
+            place = {level: code for code, level in enumerate(levels)}
+            codes = np.array([place.get(level, -1) for level in value.levels])[codes]
+        return Groups(self.columns.right_side.factors[part.group].name, codes, levels)
 
     def matrix(self) -> Floats:
         """The design matrix with patsy's numbers, filled as many rows at a time as fit in the cache."""
@@ -247,7 +259,7 @@ class EncodedRows:
         found, side = [], self.columns.right_side
         for position, shares in self.columns.shares.items():
             value, name = self.design.values[position], side.factors[position].name
-            if not isinstance(value, Levels) or value.levels == tuple(shares):
+            if position in side.labels or not isinstance(value, Levels) or value.levels == tuple(shares):
                 continue
             codes = value.codes[self.rows]
             hit = np.flatnonzero(

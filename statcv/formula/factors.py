@@ -71,6 +71,16 @@ def interaction(*columns: Any, drop: bool = True, sep: str = ".") -> pd.Series:
     return factor(paste(*columns, sep=sep))
 
 
+def groups(*columns: Any) -> pd.Series:
+    """The clusters or strata that some columns make. A combination is labelled ``a:b``, as in lme4."""
+    parts = [factor(x.data if hasattr(x, "contrast") else x).array for x in columns]
+    if len(parts) == 1:
+        return pd.Series(parts[0])
+    codes, combinations = pd.MultiIndex.from_arrays(parts).factorize(sort=True)
+    labels = [":".join(_printed(level).replace(":", r"\:") for level in each) for each in combinations]
+    return pd.Series(pd.Categorical.from_codes(codes, labels))
+
+
 def cut(x: Any, breaks: Any, labels: Any = None, include_lowest: bool = False, right: Any = None) -> Any:
     """As in R, intervals of numbers are closed on the right, and intervals of dates on the left."""
     if isinstance(breaks, str):

@@ -17,6 +17,7 @@ from statcv.formula.factors import (
     c,
     cut,
     factor,
+    groups,
     interaction,
     ordered,
     paste,
@@ -193,6 +194,7 @@ _ROW_WISE_HELPERS = {
     "_statcv_operate": dates.operate,
     "_statcv_levels": with_levels,
     "_statcv_text": as_text,
+    "_statcv_groups": groups,
     "_statcv_not": np.logical_not,
     "_statcv_and": np.logical_and,
     "_statcv_or": np.logical_or,
@@ -200,7 +202,7 @@ _ROW_WISE_HELPERS = {
 HELPERS: dict[str, Any] = {**_ROW_WISE_HELPERS, "_statcv_in": is_in}
 """The functions that a rewritten term calls, under names that no formula can spell."""
 
-TAKE_LABELS = (patsy.builtins.C, factor, ordered, relevel, interaction, paste, as_character)
+TAKE_LABELS = (patsy.builtins.C, factor, ordered, relevel, interaction, groups, paste, as_character)
 """These functions take labels, so whole numbers stay whole and text stays categorical."""
 
 TAKE_POSITIONS = (as_numeric, as_integer)

@@ -106,9 +106,10 @@ class Missing(Portable):
 def predictor_kinds(formula: BoundFormula, own: Mapping[str, object]) -> dict[str, str]:
     """The kind of each column that may have gaps, by key. ``own`` has the names of the data's columns.
 
-    Columns that the response or an offset is computed from must be complete, and so must lags.
+    The columns of the response, offsets, clusters and strata must be complete, and so must lags.
     """
-    barred = {key for each in (formula.response, *formula.offsets) for key in each.columns}
+    labels = [formula.factors[p.group] for p in formula.parts if p.group is not None and p.role != "smooth"]
+    barred = {key for each in (formula.response, *formula.offsets, *labels) for key in each.columns}
     as_labels = {key for factor in formula.factors for key in _used_as_labels(factor.code)}
     kinds = {}
     for key in (key for factor in formula.factors for key in factor.columns):

@@ -22,7 +22,8 @@ from statcv.formula.missing import Missing, predictor_kinds
 from statcv.formula.model import FormulaModel, short
 from statcv.formula.response import check_range, interpreted, read_response
 from statcv.formula.source import is_constant
-from statcv.protocol.method import Method
+from statcv.protocol.capabilities import HasCheck
+from statcv.protocol.method import PARTS, Method
 from statcv.protocol.response import Response
 from statcv.protocol.training import Training
 
@@ -125,12 +126,15 @@ def bind_frame(model: FormulaModel, request: Request) -> Binding[tuple[ModelFram
     vectors = {role: request.frame.vector(given, role) for role, given in model.vectors.items()}
     named = {role: given for role, given in model.vectors.items() if isinstance(given, str)}
     carried = [name for role, name in named.items() if role in _OFFSETS]
-    formula = bind(model.formula, request.frame, {*request.reserved, *named.values()}, request.time, carried)
+    reserved = {*request.reserved, *named.values()}
+    formula = bind(model.formula, request.frame, reserved, request.time, carried, model.method.accepts)
+    model = replace(model, method=model.method.for_parts({part.role for part in formula.parts}))
     predictors = {key for factor in formula.factors for key in factor.columns}
     kinds = predictor_kinds(formula, request.frame.positions)
     optional = {} if request.missing.how == "drop" else kinds
     right_side = RightSide(
         formula.terms,
+        formula.parts,
         formula.factors,
         formula.offsets,
         formula.keeps_span,
@@ -174,7 +178,7 @@ def _build(
     factors = [*weights.values(), *([] if written.trials is None else [written.trials])]
     method = model.method.for_response(response, bool(factors) or frequencies is not None)
     given = [*vectors, *(["offset"] if formula.offsets else [])]
-    _check_accepted(model.kind, method, response, given, bool(side.used))
+    _check_accepted(model.kind, method, response, given, side)
     table = {key: rows.take(column) for key, column in formula.columns.items()}
     side = replace(side, gaps=frozenset(key for key in side.optional if table[key].missing.any()))
     if side.missing.how == "keep" and side.used and method.takes_missing is False:
@@ -197,12 +201,17 @@ def _build(
         frequencies=frequencies,
         notes=[*formula.notes, *notes, *doubts],
     )
+    if isinstance(method, HasCheck):
+        frame.notes.extend(method.check(frame.training(Subset(np.arange(rows.n), None))))
     return frame, method
 
 
-def _check_accepted(kind: str, method: Method, response: Response, given: list[str], has_terms: bool) -> None:
+def _check_accepted(kind: str, method: Method, response: Response, given: list[str], side: RightSide) -> None:
     """Refuse whatever the method has not declared, so that nothing can be ignored silently."""
     name = method.name or kind
+    for part in side.parts:
+        if part.role not in method.accepts:
+            raise StatcvError(f"{name} cannot fit {part.name}. Leave it out, or use {PARTS[part.role]}.")
     for role in given:
         if role in _OFFSETS and role not in method.accepts:
             raise StatcvError(f"{name} cannot use an {role}. Remove it, or make it a predictor.")
@@ -216,7 +225,7 @@ def _check_accepted(kind: str, method: Method, response: Response, given: list[s
             f"{name} takes {takes} classes, but {response.name} has {len(response.classes)}. Use mnlogit, "
             "or statcv.estimator with a classifier such as scikit-learn's LogisticRegression."
         )
-    if method.needs_predictors and not has_terms:
+    if method.needs_predictors and not side.used:
         raise StatcvError(
             f"{name} needs at least one predictor. For the null model, use the formula 'y ~ 1'."
         )

@@ -42,8 +42,8 @@ class Spelling:
         self._keys: dict[tuple[str, str], str] = {}
         self.nestings: set[int] = set()
         """The places in `right` of the colons that were written as ``%in%``."""
-        self.bracketed_bar = False
-        """Whether a ``|`` stands between terms inside brackets, as in a random effect."""
+        self.double_bars: set[int] = set()
+        """The places in `right` of the bars that were written as ``||``."""
         text = formula.text if formula.plain else with_backticks(formula.text, frame.names, self._is_known)
         self.tokens = tokenize(text)
         for token in self.tokens:
@@ -101,10 +101,8 @@ class Spelling:
         for position, token in enumerate(tokens):
             following = tokens[position + 1] if position + 1 < len(tokens) else Token("operator", "")
             if token.kind == "operator":
-                if token.text == "%in%" and not in_call[-1]:
-                    self.nestings.add(len(" ".join(words)) + 1)
-                if token.text in ("|", "||") and not in_call[-1] and len(in_call) > 1:
-                    self.bracketed_bar = True
+                if token.text in ("%in%", "||") and not in_call[-1]:
+                    (self.double_bars if token.text == "||" else self.nestings).add(len(" ".join(words)) + 1)
                 words.append(self._operator(token.text, in_call, after_operand))
             elif token is RANGE:
                 words.append(self.new_key("f", "seq"))

@@ -24,7 +24,8 @@ from statcv.formula.tokens import quote, tokenize
 
 _VECTORS = (pd.Series, pd.Index, pd.Categorical, np.ndarray, list, tuple, range)
 _R_FUNCTIONS = {
-    "s": "For a smooth, use ns(x, df), bs(x, df) or cr(x, df).",
+    "s": "A smooth must be a term of its own, as in 'y ~ s(x) + z'.",
+    "strata": "Strata must be a term of their own, as in '+ strata(g)'.",
     "lag": "Use x.shift(1), with folds=statcv.folds.forward(time=...).",
     "diff": "Use x.diff(), with folds=statcv.folds.forward(time=...).",
     "is.na": (
@@ -165,27 +166,26 @@ class Scope:
             return self.frame.unknown_column(self.spelling.show(names[-1]), f" in the term {name}")
         return StatcvError(f"The term {name} uses no column. Remove it; 1 stands for the intercept.")
 
-    def _refuse_bar(self, tree: ast.expr, code: str) -> None:
-        """Refuse a ``|`` outside a call that is another package's notation, not "or" between conditions."""
+    def splits_at_bar(self, tree: ast.expr) -> bool:
+        """Whether a tree is ``a | b`` where the bar cannot be "or" between conditions."""
         if self.spelling.formula.plain or not (
             isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.BitOr)
         ):
-            return
+            return False
         after_number = isinstance(tree.left, ast.Constant) or self.kind(tree.left) in ("f", "O")
-        if self.kind(tree.right) in ("", "b") and not after_number:
+        before_factor = functions.among(self.called(tree.right), functions.TAKE_LABELS)
+        return after_number or before_factor or self.kind(tree.right) not in ("", "b")
+
+    def _refuse_bar(self, tree: ast.expr, code: str) -> None:
+        if not self.splits_at_bar(tree):
             return
+        assert isinstance(tree, ast.BinOp)
         written, group = self.spelling.show(code), self.show(tree.right)
-        name = self.column(self.columns(tree.right)[0]).name if self.columns(tree.right) else group
         effect = f"factor({group})" if self.kind(tree.right) else group
-        if self.spelling.bracketed_bar:
-            raise StatcvError(
-                f"({written}) looks like a random effect, which statcv does not fit. "
-                f"Leave it out and keep each group's rows together with groups={name!r}."
-            )
         raise StatcvError(
-            f"The | in {written} splits the formula into parts, which statcv does not read. For fixed "
-            f"effects, as in fixest, write + {effect} in its place. For 'or', write I({written}). "
-            "Instruments and zero-inflation parts are not fitted."
+            f"The | in {written} splits the formula into parts, which only zero_inflated and hurdle read. "
+            f"For fixed effects, as in fixest, write + {effect} in its place. For a random effect, put it in "
+            f"brackets, as in + (1 | {group}). For 'or', write I({written})."
         )
 
     def _refuse_misspelt(self, term: str) -> None:

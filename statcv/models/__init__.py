@@ -62,7 +62,7 @@ _STEPWISE_FLAGS = (
     ("--direction", str, "NAME", "For stepwise: both (default), backward or forward."),
 )
 KINDS = {
-    "formula": Kind("regression.bare", flags=None),
+    "formula": Kind("bare.bare", flags=None),
     "ols": Kind("regression.ols", ("OLS", "WLS")),
     "glm": Kind("regression.glm", ("GLM", "Poisson"), _GLM_FLAGS),
     "logit": Kind("regression.logit", ("Logit",)),

@@ -126,10 +126,6 @@ def imported_arguments(model: Any, fit: Any) -> dict[str, object]:
     return {"family": families[type(model).__name__]} if type(model).__name__ in families else {}
 
 
-def bare(formula: str) -> Model:
-    return formula_model("formula", formula, Regression())
-
-
 def ols(formula: str, weights: Any = None) -> Model:
     """Least squares: statsmodels' OLS, or WLS with weights.
 

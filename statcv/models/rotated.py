@@ -44,6 +44,12 @@ class RotatedFit(Fitted):
     def coefficients(self) -> pd.Series:
         return pd.Series(self.basis.coefficients(self.rotated_coef), self.names)
 
+    def carried_to(self, basis: Basis, names: Sequence[str]) -> Floats:
+        """Its coefficients in the basis of another training set, as a start. Columns it lacks get zero."""
+        own = pd.DataFrame(self.basis.coefficients(self.rotated_coef), self.names)
+        beta = own.reindex(names).fillna(0).to_numpy()
+        return basis.rotated(beta.reshape(len(names), *self.rotated_coef.shape[1:]))
+
     def span(self, train: Training) -> Floats:
         return self.basis.rotate(train.predictors.matrix())
 

@@ -53,6 +53,10 @@ class Basis:
         )  # the centre is zero unless the first column is the intercept
         return beta
 
+    def rotated(self, beta: Floats) -> Floats:
+        """Invert `coefficients`. Those of aliased columns are ignored."""
+        return np.linalg.solve(self.coefficients(np.eye(len(self.kept)))[self.kept], beta[self.kept])
+
     def unidentified(self, x: Floats) -> Mask:
         """Find the rows of ``x`` that cannot be predicted, as they break a training set's collinearity."""
         if not len(self.aliased):

@@ -13,7 +13,7 @@ import pandas as pd
 from statcv.base import checks
 from statcv.base.arrays import Floats, Mask, Positions
 from statcv.base.errors import StatcvError
-from statcv.base.notes import Diagnostic
+from statcv.base.notes import Diagnostic, Note
 from statcv.folds.splits import Splits
 from statcv.protocol.method import FitControl, Fitted, Method
 from statcv.protocol.prediction import Prediction
@@ -78,6 +78,13 @@ class HasLikelihood(Protocol):
     def likelihood(self, train: Training) -> Likelihood: ...
     def span(self, train: Training) -> Floats:
         """Well-conditioned columns that span the linear predictors that the model can give."""
+
+
+@runtime_checkable
+class HasCheck(Protocol):
+    """A `Method` that looks at all the rows of a run before any fit, to refuse them or give notes."""
+
+    def check(self, rows: Training) -> list[Note]: ...
 
 
 class Probe(NamedTuple):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
 from types import MappingProxyType
 from typing import ClassVar, Self
@@ -22,6 +22,13 @@ DISTRIBUTION = NUMBERS | {"deviance", "log_score"}
 PROBABILITIES = DISTRIBUTION | {"probability", "score"}
 ANY_RESPONSE = frozenset({"numeric", "binary", "multiclass", "trials"})
 VECTORS = ("weights", "freq_weights", "offset", "exposure")
+PARTS = {
+    "random": "statcv.mixed",
+    "smooth": "statcv.gam",
+    "strata": "statcv.cox",
+    "zero": "statcv.zero_inflated or statcv.hurdle",
+}
+"""The roles of a formula's `Part`s, and the models that take them."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,8 @@ class FitControl:
     allow_shortcut: bool
     positive: int
     """Of two classes, the number of the one that the user calls positive."""
+    start: Fitted | None = field(default=None, kw_only=True)
+    """The fit to all rows, for a method that ``starts_from_full_fit``. It may only speed the search."""
 
 
 class Fitted(ABC):
@@ -84,6 +93,8 @@ class Method(ABC):
     """Whether it can fit training rows that are all of one class. If not, the engine predicts that class."""
     has_likelihood: ClassVar[bool] = False
     """Whether it is one fixed model whose fit `HasLikelihood`, so that classical tests apply."""
+    starts_from_full_fit: ClassVar[bool] = False
+    """Whether the engine should fit all rows first, and hand each fold that fit as ``control.start``."""
 
     @property
     def responses(self) -> frozenset[str]:
@@ -92,7 +103,7 @@ class Method(ABC):
 
     @property
     def accepts(self) -> frozenset[str]:
-        """Which of the `VECTORS` it uses. The others are refused for it."""
+        """Which of the `VECTORS` and `PARTS` it uses. The others are refused for it."""
         return frozenset()
 
     @property
@@ -115,6 +126,10 @@ class Method(ABC):
     def predicts(self, response: Response) -> frozenset[str]:
         """What its predictions can give to the metrics."""
         return PROBABILITIES if response.classes else NUMBERS
+
+    def for_parts(self, roles: Collection[str]) -> Method:
+        """The method to use, where the user left that to the parts that the formula has."""
+        return self
 
     def for_response(self, response: Response, weighted: bool) -> Method:
         """The method to use, where the user left that to the response."""

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
-from statcv.base.arrays import Floats
+from statcv.base.arrays import Codes, Floats
 from statcv.protocol.response import Response
 
 Term = tuple[int, ...]
@@ -24,6 +24,38 @@ class Factor(NamedTuple):
     columns: slice
 
 
+class Part(NamedTuple):
+    """Terms that are not columns of the design matrix. ``group`` is the position of one more factor.
+
+    ======== ================= ===================== ======================
+    role     written           ``terms``             ``group``
+    ======== ================= ===================== ======================
+    random   ``(x | g)``       the effects           the clusters
+    zero     ``| z``           those after the bar
+    smooth   ``s(x, by=g)``    one for each column   ``by``, if it is given
+    strata   ``strata(g)``                           the strata
+    ======== ================= ===================== ======================
+    """
+
+    role: str
+    name: str
+    terms: tuple[Term, ...]
+    group: int | None
+    options: Mapping[str, object]
+
+    @property
+    def factors(self) -> set[int]:
+        return {p for term in (*self.terms, (self.group,)) for p in term if p is not None}
+
+
+class Groups(NamedTuple):
+    """Each row's position among the training ``levels`` of a factor. A level that is new has -1."""
+
+    name: str
+    codes: Codes
+    levels: tuple[object, ...]
+
+
 class Columns(Protocol):
     """A description of the design matrix's columns, as they were learned from the training rows."""
 
@@ -34,6 +66,7 @@ class Columns(Protocol):
     @property
     def terms(self) -> dict[Term, str]: ...
     def factors(self) -> list[Factor]: ...
+    def parts(self, role: str) -> list[Part]: ...
     def dates(self) -> list[int]:
         """The columns that hold dates, as days since 1970."""
 
@@ -54,7 +87,11 @@ class Predictors(Protocol):
     def frame(self) -> pd.DataFrame:
         """The data's own columns, less the response's, for a method whose ``coding`` is ``"none"``."""
 
-    def with_terms(self, terms: Sequence[Term]) -> Predictors: ...
+    def with_terms(self, terms: Sequence[Term]) -> Predictors:
+        """The same rows with other terms, such as fewer of the formula's or those of one of its parts."""
+
+    def groups(self, part: Part) -> Groups | None:
+        """The levels of a part's group, or None if it has none or that holds numbers."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,8 @@ from statcv.base.errors import StatcvError
 from statcv.base.notes import doubt
 from statcv.engine.options import Options
 from statcv.engine.run import Run, prepare
+from statcv.models.bare import bare
 from statcv.models.imported import from_statsmodels, is_statsmodels, one_frame
-from statcv.models.regression import bare
 from statcv.protocol.model import Model
 
 MOST_MODELS = 1_000

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,33 +10,53 @@ import numpy as np
 from statcv.base.errors import StatcvError
 from statcv.engine.bound import BoundModel, SingleModel
 from statcv.folds.splits import Subset
+from statcv.formula.design import RightSide
 from statcv.formula.missing import Missing
 from statcv.formula.model_frame import ModelFrame
 from statcv.formula.values import Levels, Numbers
 from statcv.models.regression import Regression
 from statcv.numerics.families import GAUSSIAN
-from statcv.protocol.training import Term
+from statcv.protocol.training import Part, Term
 from statcv.selection.candidates import Branch
 from statcv.selection.choosing import Chooser
 from statcv.selection.search import Search
 
 
 def terms_of(model: BoundModel) -> dict[frozenset[str], str]:
-    """Each term's name, by the names of its factors. A search has the terms of all its candidates."""
+    """Each term's name, by the names of its factors. A search has the terms of all its candidates.
+
+    A random term, a smooth or strata count as one term, whose only factor is itself.
+    """
     if isinstance(model, Search):
         return {factors: name for each in model.models for factors, name in terms_of(each).items()}
     assert isinstance(model, SingleModel)
-    names = model.frame.right_side.names
+    side = model.frame.right_side
+    names, terms = side.names, [*side.terms, *(t for p in side.parts if p.role == "zero" for t in p.terms)]
     return {
-        frozenset(names[p] for p in t): ":".join(names[p] for p in t)
-        for t in model.frame.right_side.terms
-        if t
+        **{frozenset(names[p] for p in t): ":".join(names[p] for p in t) for t in terms if t},
+        **{frozenset({part.name}): part.name for part in side.parts if part.role != "zero"},
     }
 
 
-def kept_terms(model: SingleModel, factors: frozenset[str]) -> list[Term]:
-    names = model.frame.right_side.names
-    return [term for term in model.frame.right_side.terms if not factors <= {names[p] for p in term}]
+def _lacking(side: RightSide, terms: Sequence[Term], factors: frozenset[str]) -> tuple[Term, ...]:
+    names = side.names
+    return tuple(term for term in terms if not factors <= {names[p] for p in term})
+
+
+def kept_terms(model: SingleModel, factors: frozenset[str]) -> tuple[Term, ...]:
+    return _lacking(model.frame.right_side, model.frame.right_side.terms, factors)
+
+
+def _kept_parts(side: RightSide, factors: frozenset[str]) -> tuple[Part, ...]:
+    """A random slope goes with its fixed effect. A smooth or strata go whole, with any of their columns."""
+    parts = []
+    for part in side.parts:
+        group = () if part.group is None else (part.group,)
+        terms = tuple(t for t in part.terms if _lacking(side, [(*t, *group)], factors))
+        is_whole = bool(_lacking(side, [tuple(part.factors)], factors))
+        if factors != {part.name} and (part.role == "zero" or (terms if part.role == "random" else is_whole)):
+            parts.append(part._replace(terms=terms))
+    return tuple(parts)
 
 
 def without(model: BoundModel, factors: frozenset[str], seed: int, shuffle: bool) -> BoundModel:
@@ -52,13 +73,16 @@ def without(model: BoundModel, factors: frozenset[str], seed: int, shuffle: bool
         return replace(model, branches=branches)
     assert isinstance(model, SingleModel)
     kept, side = kept_terms(model, factors), model.frame.right_side
-    if len(kept) == len(side.terms):
+    parts = _kept_parts(side, factors)
+    if (kept, parts) == (side.terms, side.parts):
         return model
     if shuffle or side.coding == "none":
         return replace(model, frame=_shuffled(model.frame, kept, seed))
-    if model.method.needs_predictors and not any(kept):
+    if model.method.needs_predictors and not (any(kept) or parts):
         return replace(null_model(model, ""), rescaling=model.rescaling)
-    return replace(model, frame=_with_terms(model.frame, kept))
+    method = model.method.for_parts({part.role for part in parts})
+    method = method.for_response(model.frame.response, model.is_weighted)
+    return replace(model, frame=_with_terms(model.frame, kept, parts), method=method)
 
 
 def lost_columns(model: SingleModel, rows: Subset) -> dict[frozenset[str], list[int]]:
@@ -80,7 +104,7 @@ def null_model(model: BoundModel, needs: str) -> BoundModel:
     assert isinstance(single, SingleModel)
     frame = _with_terms(single.frame, [()])
     frame = replace(frame, right_side=replace(frame.right_side, coding="contrasts"))
-    rescaling, method = model.rescaling or single.rescaling, single.method
+    rescaling, method = model.rescaling or single.rescaling, single.method.for_parts(())
     is_plain = needs == "mean" and not single.is_weighted
     if rescaling and frame.design.offset is None and is_plain:
         # Smearing a constant gives the mean on the original scale, which least squares gives far quicker.
@@ -97,9 +121,9 @@ def null_model(model: BoundModel, needs: str) -> BoundModel:
     return null
 
 
-def _with_terms(frame: ModelFrame, terms: list[Term]) -> ModelFrame:
+def _with_terms(frame: ModelFrame, terms: Sequence[Term], parts: tuple[Part, ...] = ()) -> ModelFrame:
     """Nothing is left of the other terms: no imputer reads their columns, and no fold learns their knots."""
-    side = frame.right_side.with_terms(terms)
+    side = replace(frame.right_side.with_terms(terms), parts=parts)
     keys = {key for position in side.used for key in side.factors[position].columns}
     optional = {key: kind for key, kind in side.optional.items() if key in keys}
     side = replace(
@@ -113,7 +137,7 @@ def _with_terms(frame: ModelFrame, terms: list[Term]) -> ModelFrame:
     return replace(frame, right_side=side, design=replace(frame.design, values=values))
 
 
-def _shuffled(frame: ModelFrame, kept: list[Term], seed: int) -> ModelFrame:
+def _shuffled(frame: ModelFrame, kept: Sequence[Term], seed: int) -> ModelFrame:
     side, design = frame.right_side, frame.design
     needed = {key for term in kept for position in term for key in side.factors[position].columns}
     own = [position for position in side.used if needed.isdisjoint(side.factors[position].columns)]

@@ -1,14 +1,17 @@
-"""The same work in R's boot, glmnet and rpart, where Rscript is present. R times itself."""
+"""Races against R, where Rscript is present, and those against boot, glmnet and rpart. R times itself."""
 
 import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import threadpoolctl
 from speed_cases import LEAF_COSTS, PENALTIES
-from timing import FULL, PLAIN, best_time, frame
+from timing import FULL, PLAIN, best_time, frame, race_row
 
 import statcv
 
@@ -33,27 +36,46 @@ def _curve(model, data, alphas):
     return statcv.tune(model, data, grid={"alpha": alphas}, folds="fold").table["estimate"]
 
 
-WORK = (
-    (
+@dataclass
+class InR:
+    """R's ``code`` reads the data as ``d``, and gives the numbers that ``ours(data)`` does."""
+
+    work: str
+    package: str
+    data: Callable
+    code: str
+    ours: Callable
+    tolerance: float
+    required: float | None = None
+    threads: int | None = None
+    """The number of threads that the target is stated for, if not the run's."""
+
+
+def _folded(n):
+    return lambda: frame(n).assign(fold=np.arange(n) % 10 + 1)
+
+
+IN_R = (
+    InR(
         "Logit, leave-one-out, n = 2,000, plain",
         "boot",
-        2_000,
+        _folded(2_000),
         f"boot::cv.glm(d, glm(z ~ {PLAIN}, binomial, d))$delta[1]",
         lambda data: statcv.cv(f"z ~ {PLAIN}", data, k="loo", metric="brier").estimate,
         1e-6,
     ),
-    (
+    InR(
         "Lasso, 50 alphas, 10-fold, n = 20,000",
         "glmnet",
-        20_000,
+        _folded(20_000),
         GLMNET,
         lambda data: _curve(statcv.lasso(f"y ~ {FULL}"), data, PENALTIES),
         1e-5,
     ),
-    (
+    InR(
         "Tree, 40 alphas, 10-fold, n = 5,000, plain",
         "rpart",
-        5_000,
+        _folded(5_000),
         RPART,
         lambda data: _curve(statcv.tree(f"y ~ {PLAIN}"), data, LEAF_COSTS).min(),
         1e-2,
@@ -74,14 +96,13 @@ def _in_r(package, data, code, threads):
     return [float(word) for word in done.stdout.split()]
 
 
-def races(threads):
-    rows = []
-    for work, package, n, code, call, tolerance in WORK if shutil.which("Rscript") else ():
-        data = frame(n).assign(fold=np.arange(n) % 10 + 1)
-        printed = _in_r(package, data, code, threads)
-        if printed:
-            ours, answer = best_time(lambda call=call, data=data: call(data))
-            agrees = np.allclose(answer, printed[1:], rtol=tolerance, atol=0)
-            times = [f"{ours * 1e3:,.1f} ms", f"{printed[0] * 1e3:,.0f} ms", f"{printed[0] / ours:.1f}x"]
-            rows.append(([work, f"R's {package}", *times, "", "yes" if agrees else "NO"], agrees))
-    return rows
+def race(case, threads):
+    """One row of the table and whether it passes, or None if R or its package is absent."""
+    data, threads = case.data(), case.threads or threads
+    printed = _in_r(case.package, data, case.code, threads) if shutil.which("Rscript") else []
+    if not printed:
+        return None
+    with threadpoolctl.threadpool_limits(threads):
+        ours, answer = best_time(lambda: case.ours(data))
+    agrees = np.allclose(answer, printed[1:], rtol=case.tolerance, atol=0)
+    return race_row(case, f"R's {case.package}", ours, printed[0], agrees)

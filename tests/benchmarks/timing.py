@@ -3,6 +3,7 @@
 import functools
 import time
 import timeit
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -45,3 +46,25 @@ def time_ratio(slow, quick, calls=1, rounds=7):
     return np.median(
         [timeit.timeit(slow, number=1) * calls / timeit.timeit(quick, number=calls) for _ in range(rounds)]
     )
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def race_row(case, peer_name, ours, theirs, agrees):
+    """A row of the table of races, and whether it passes."""
+    ratio = theirs / ours
+    times = [f"{ours * 1e3:,.1f} ms", f"{theirs * 1e3:,.0f} ms", f"{ratio:.{1 + (ratio < 1)}f}x"]
+    required = "" if case.required is None else f"{case.required:.2g}x"
+    row = [case.work, peer_name, *times, required, "yes" if agrees else "NO"]
+    return row, agrees and ratio >= (case.required or 0)
+
+
+def limit_row(name, ratio, limit):
+    """A row of the table of limits, and whether it passes."""
+    return [name, f"{ratio:.2f}", f"{limit:g}"], ratio <= limit

@@ -69,9 +69,7 @@ def test_a_misspelt_name_with_spaces_gets_the_nearest(written, name):
         ("x + z | state + v", "fixed effects"),
         ("log(x) | state^v", "crossing"),
         ("x | factor(state)", "fixed effects"),
-        ("x + (1 + z | state)", "random effect"),
-        ("x + (z || state)", "random effect"),
-        ("x + (1 | factor(state))", "groups='state'"),
+        ("x + 1 | state", r"random effect, put it in brackets, as in \+ \(1 \| state\)"),
     ],
 )
 def test_a_bar_is_explained_by_where_it_stands(right, words):
