@@ -7,6 +7,7 @@ from .files.reading import read as read
 from .metrics.custom import Metric as Metric
 from .models.custom import custom as custom
 from .models.estimator import estimator as estimator
+from .models.mixed import mixed as mixed
 from .models.multinomial import mnlogit as mnlogit
 from .models.negative_binomial import negbin as negbin
 from .models.penalised import elastic_net as elastic_net

@@ -76,6 +76,10 @@ KINDS = {
     "stepwise": Kind("stepwise.stepwise", flags=_STEPWISE_FLAGS),
     "estimator": Kind("estimator.estimator", flags=None),
     "custom": Kind("custom.custom", flags=None),
+    "mixed": Kind(
+        "mixed.mixed",
+        flags=(("--reml", bool, "true|false", "For mixed: false is maximum likelihood [true]."),),
+    ),
     "robust": Kind(
         "robust.robust", ("RLM",), (("--norm", str, "NAME", "For robust: huber (default) or bisquare."),)
     ),

@@ -40,14 +40,8 @@ class GlmFit(RotatedFit):
     def likelihood(self, train: Training) -> Likelihood:
         """As in R's ``logLik``, the dispersion is taken as the deviance over n."""
         family, y, mu, prior = self.family, train.response.y, self._mean(train), train.prior_weights()
-        if family.name == "binomial":
-            from scipy.special import gammaln, xlog1py, xlogy
-
-            n = 1.0 if train.response.trials is None else train.response.trials
-            ways = gammaln(n + 1) - gammaln(n * y + 1) - gammaln(n - n * y + 1)
-            by_row = prior * (xlogy(y, mu) + xlog1py(1 - y, -mu) + ways / n)
-        elif family.is_discrete:
-            by_row = prior * family.log_density(y, mu, 1.0)
+        if family.is_discrete:
+            by_row = log_masses(family, train, mu)
         else:
             dispersion = np.average(prior * family.deviance(y, mu), weights=train.frequencies)
             rounding = _EXACT * (np.ptp(y) or abs(y[0]) or 1.0)
@@ -55,3 +49,15 @@ class GlmFit(RotatedFit):
                 mu, dispersion = y, rounding**2
             by_row = family.log_density(y, mu, dispersion / prior)
         return Likelihood(by_row, self.rotated_coef.size + (not family.is_discrete), self.is_regular, mu)
+
+
+def log_masses(family: Family, train: Training, mu: Floats) -> Floats:
+    """Each row's log probability under a family of counts, times its weight."""
+    from scipy.special import gammaln, xlog1py, xlogy
+
+    y, prior = train.response.y, train.prior_weights()
+    if family.name != "binomial":
+        return prior * family.log_density(y, mu, 1.0)
+    n = 1.0 if train.response.trials is None else train.response.trials
+    ways = gammaln(n + 1) - gammaln(n * y + 1) - gammaln(n - n * y + 1)
+    return prior * (xlogy(y, mu) + xlog1py(1 - y, -mu) + ways / n)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from statcv.base import checks
-from statcv.base.arrays import Floats, Mask, Positions
+from statcv.base.arrays import Codes, Floats, Mask, Positions
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Diagnostic, Note
 from statcv.folds.splits import Splits
@@ -59,6 +59,13 @@ class FittedPath(Fitted):
         return float(self.path_df(train)[0])
 
 
+class RandomSpan(NamedTuple):
+    """A random term: each row's cluster, and well-conditioned columns that span its effects."""
+
+    codes: Codes
+    columns: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Likelihood:
     """A maximised likelihood. ``parameters`` counts the coefficients and any estimated dispersion."""
@@ -69,6 +76,8 @@ class Likelihood:
     """Whether the maximum is finite and was reached."""
     mean: Floats | None = None
     """The fitted means of a numeric response."""
+    random: tuple[RandomSpan, ...] = ()
+    """With any, the rows are not independent, and only the sum of ``by_row`` has a meaning."""
 
 
 @runtime_checkable

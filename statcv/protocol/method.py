@@ -16,6 +16,7 @@ from statcv.numerics.families import Family
 from statcv.protocol.prediction import Prediction
 from statcv.protocol.response import Response
 from statcv.protocol.training import Predictors, Term, Training
+from statcv.render.content import Table
 
 NUMBERS = frozenset({"prediction", "mean", "median"})
 DISTRIBUTION = NUMBERS | {"deviance", "log_score"}
@@ -55,6 +56,8 @@ class Fitted(ABC):
     is_direct: bool = False
     results_hold_rows: bool = False
     """Whether `results` returns an object that keeps the training rows, as statsmodels' results do."""
+    allows_for_clusters: bool = False
+    """Whether its standard errors hold where rows share clusters."""
 
     @abstractmethod
     def predict(self, new: Predictors) -> Prediction: ...
@@ -69,6 +72,10 @@ class Fitted(ABC):
 
     def coefficients(self) -> pd.Series | None:
         return None
+
+    def summary_tables(self, results: object) -> tuple[Table, ...]:
+        """What a final model's summary shows below the coefficients, given the `results`."""
+        return ()
 
     def predict_path(self, new: Predictors) -> list[Prediction]:
         """One prediction per candidate. Only the fit of a `PathMethod` has several."""

@@ -57,8 +57,10 @@ class Prediction:
 
     @staticmethod
     def joined(parts: Sequence[Prediction]) -> Prediction:
-        """One prediction for the rows of all ``parts``, in order."""
-        return parts[0].map(lambda name, _: np.concatenate([getattr(part, name) for part in parts]))
+        """One prediction for the rows of all ``parts``, in order. It has the arrays that all of them have."""
+        found = {name: [getattr(part, name) for part in parts] for name in parts[0].arrays()}
+        whole = {name: each for name, each in found.items() if all(array is not None for array in each)}
+        return Prediction(**{name: np.concatenate(each) for name, each in whole.items()})  # type: ignore[arg-type]
 
     def with_diagnostics(self, *more: Diagnostic) -> Prediction:
         return replace(self, diagnostics=(*self.diagnostics, *more)) if more else self

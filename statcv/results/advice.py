@@ -18,6 +18,7 @@ from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 from statcv.protocol.prediction import Prediction
+from statcv.results.clusters import on_clusters
 
 _FEW_ROWS = 100
 _FEW_GROUPS = 30
@@ -48,7 +49,7 @@ def on_plan(run: Run) -> list[Note]:
             f"Errors are on the scale of {response.name}. For the scale of {origin.column.name}, "
             "use scale='original'."
         )
-    return [*run.notes, *map(Note, texts)]
+    return [*on_clusters(run), *run.notes, *map(Note, texts)]
 
 
 def _on_units(scorer: Scorer) -> list[str]:

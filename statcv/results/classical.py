@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from statcv.base.arrays import Floats
+from statcv.base.arrays import Codes, Floats
 from statcv.base.errors import counted
 from statcv.base.quiet import quietly
 from statcv.engine.bound import BoundModel, SingleModel
@@ -17,7 +17,7 @@ from statcv.engine.scoring import RunControl
 from statcv.folds.splits import Splits
 from statcv.formula.scales import Transform
 from statcv.numerics import classical
-from statcv.protocol.capabilities import HasLikelihood
+from statcv.protocol.capabilities import HasLikelihood, RandomSpan
 
 _UNCHANGED = Transform(power=1.0, shift=0.0, slope=1.0, constant=0.0)
 _EXACT = 1e-12
@@ -26,6 +26,10 @@ _NO_LIKELIHOOD = "Classical tests need two unpenalised likelihood models, fixed 
 _ON_THE_BOUNDARY = (
     "The Poisson model is the negative binomial's limit as its dispersion falls to zero. On that boundary "
     "neither the usual likelihood-ratio test nor Vuong's holds, so take this p-value as rough."
+)
+_ZERO_VARIANCE = (
+    " The smaller model has a variance of zero, which is on the boundary, so the p-value is too large: about "
+    "twice, for one variance."
 )
 
 
@@ -146,6 +150,8 @@ class FullFit:
         units = self.units_of(other)
         if units is None or self.size > other.size:
             return False
+        if not all(any(_is_within(a, b) for b in other.likelihood.random) for a in self.likelihood.random):
+            return False
         own, theirs = units[0] * self.vector("offset", 0.0), other.vector("offset", 0.0)
         shift = np.zeros_like(own) if _equal(own, theirs) else own - theirs
         size = np.abs(other.y).max()
@@ -155,6 +161,14 @@ class FullFit:
 
 def _equal(a: Floats, b: Floats) -> bool:
     return np.allclose(a, b, 1e-12, 0)
+
+
+def _same_clusters(a: Codes, b: Codes) -> bool:
+    return len(np.unique(a)) == len(np.unique(b)) == np.unique([a, b], axis=1).shape[1]
+
+
+def _is_within(a: RandomSpan, b: RandomSpan) -> bool:
+    return _same_clusters(a.codes, b.codes) and classical.lies_within(a.columns, b.columns)
 
 
 def relation(a: FullFit | None, b: FullFit | None) -> str:
@@ -187,7 +201,7 @@ def classical_tests(a: FullFit | None, b: FullFit | None, splits: Splits) -> Cla
 
 
 def _obstacle(a: FullFit, b: FullFit, splits: Splits) -> str:
-    if splits.unit != "row":
+    if splits.unit != "row" and not _models_units(_by_size(a, b)[1], splits):
         plan = "groups or clusters" if splits.unit == "group" else "forward folds"
         return f"Classical tests assume independent rows, and are withheld with {plan}."
     if a.is_imputed or b.is_imputed:
@@ -199,17 +213,31 @@ def _obstacle(a: FullFit, b: FullFit, splits: Splits) -> str:
     return ""
 
 
+def _models_units(whole: FullFit, splits: Splits) -> bool:
+    """Whether a random term allows for the very groups that the run takes as independent."""
+    if splits.unit != "group" or splits.units is None:
+        return False
+    is_fitted = np.isin(splits.held, whole.rows)
+    held, units = np.searchsorted(whole.rows, splits.held[is_fitted]), splits.units[is_fitted]
+    return any(_same_clusters(term.codes[held], units) for term in whole.likelihood.random)
+
+
 def _nested(small: FullFit, large: FullFit) -> ClassicalTests:
     df = large.size - small.size
-    if large.kind == "mass":
+    if large.kind == "mass" or large.likelihood.random:
         test = classical.likelihood_ratio(large.log_likelihood - small.log_likelihood, df)
-        return ClassicalTests(
-            "nested", {"LR": test}, f"LR has {counted(df, 'degree')} of freedom.{_overdispersion(large)}"
-        )
+        remarks = _on_random_terms(small, large) + _overdispersion(large)
+        return ClassicalTests("nested", {"LR": test}, f"LR has {counted(df, 'degree')} of freedom.{remarks}")
     slope, _ = small.units_of(large) or (1.0, 0.0)
     drop, free = slope**2 * small.deviance - large.deviance, large.residual_df
     test = classical.f_test(drop, df, large.dispersion, free)
     return ClassicalTests("nested", {"F": test}, f"F has {df} and {free:,.10g} degrees of freedom.")
+
+
+def _on_random_terms(small: FullFit, large: FullFit) -> str:
+    fewer, more = (sum(term.columns.shape[1] for term in each.likelihood.random) for each in (small, large))
+    by_ml = " It compares fits by maximum likelihood, not REML." * bool(more and large.family.is_linear)
+    return by_ml + _ZERO_VARIANCE * (fewer < more)
 
 
 def _overdispersion(whole: FullFit) -> str:
@@ -226,6 +254,8 @@ def _not_nested(a: FullFit, b: FullFit, found: str) -> ClassicalTests:
         return ClassicalTests(
             found, reason="Their likelihoods are not comparable, so Vuong's test does not apply either."
         )
+    if a.likelihood.random or b.likelihood.random:
+        return ClassicalTests(found, reason="Vuong's test needs independent rows, which a mixed model lacks.")
     tests = {"Vuong": classical.vuong(a.log_likelihoods - b.log_likelihoods, a.vector("frequencies", 1.0))}
     if found == "undecided":
         return ClassicalTests(found, tests, _ON_THE_BOUNDARY)

@@ -57,7 +57,8 @@ class FinalModel(Portable):
         warn(said := (*notes, *doubts))
         chosen = [("Chose", wording.choice(fit.fitted.choice))] if fit.fitted.choice else []
         facts = (("Model", model.description), *chosen, *info.facts(with_folds=False))
-        is_plain = run.scorer.splits.unit == "row" and not chosen and not fit.frame.right_side.gaps
+        is_independent = run.scorer.splits.unit == "row" or fit.fitted.allows_for_clusters
+        is_plain = is_independent and not chosen and not fit.frame.right_side.gaps
         columns, response = TrainingColumns.of(fit.encoded), observed.response.take(np.arange(0))
         rule, texts = (observed.positive, observed.threshold), tuple(note.text for note in said)
         return cls(fit.model, columns, response, rule, facts, texts, is_plain, fit)
@@ -119,7 +120,7 @@ class FinalModel(Portable):
 
     @cached_property
     def _standard_errors(self) -> pd.Series | None:
-        """They are given only where the rows are independent, and nothing was selected or imputed."""
+        """They are given only where the model allows for any clusters, and nothing was selected or filled."""
         coefficients = self._model.fitted.coefficients()
         if coefficients is None or self._fit is None or not self._has_standard_errors:
             return None
@@ -144,7 +145,9 @@ class FinalModel(Portable):
     def summary(self) -> Summary:
         """The model, the rows, what it chose, and its coefficients."""
         coefficients = self._model.fitted.coefficients()
-        tables = () if coefficients is None else (self._table(coefficients),)
+        tables: tuple[Table, ...] = () if coefficients is None else (self._table(coefficients),)
+        if not self._model.fitted.results_hold_rows and coefficients is not None:
+            tables += self._model.fitted.summary_tables(self.results())
         count = "" if coefficients is None else f", with {counted(coefficients.count(), 'coefficient')}"
         verdict = f"It predicts {self._response.name}{count}. statcv.cv estimates how well."
         return Summary("Final model", self._facts, tables, self._notes, verdict)

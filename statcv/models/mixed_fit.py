@@ -1,0 +1,196 @@
+"""A mixed model fitted to one training set: its predictions, likelihood and results."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from statcv.base.arrays import Floats
+from statcv.base.errors import FitError
+from statcv.base.notes import Diagnostic
+from statcv.models import diagnostics, random_terms
+from statcv.models.glm_fit import log_masses
+from statcv.models.likelihood import estimate, glm_likelihood
+from statcv.models.means import FamilyDistribution, from_linear_predictor
+from statcv.models.mixed_results import MixedResults
+from statcv.models.rotated import RotatedFit, rotate
+from statcv.numerics import mixed
+from statcv.numerics.basis import Basis
+from statcv.numerics.families import Family
+from statcv.numerics.random_effects import Effects
+from statcv.protocol.capabilities import Likelihood
+from statcv.protocol.method import Fitted
+from statcv.protocol.prediction import Prediction
+from statcv.protocol.response import Response
+from statcv.protocol.training import Predictors, Training
+from statcv.render.content import Table
+
+_SINGULAR = (
+    "The fit is on the boundary in {folds}: in {items}, a variance is zero or the effects are perfectly "
+    "correlated. Its predictions stand, but simpler random terms may do as well."
+)
+_NOT_CONVERGED = Diagnostic(
+    "The mixed model did not converge in {folds}, so its predictions there are doubtful. Simplify its random "
+    "terms, and check that the response varies within the clusters."
+)
+
+
+class Search(NamedTuple):
+    """A finished search for the optimum. Unlike a fit, it holds the training rows."""
+
+    basis: Basis
+    terms: list[random_terms.RandomTerm]
+    likelihood: mixed.MixedLikelihood
+    solution: mixed.Solution
+    found: list[Diagnostic]
+    is_clear: bool
+
+
+def search(family: Family, reml: bool, train: Training, start: Fitted | None) -> Search:
+    (basis, x), (terms, codes, columns) = rotate(train), random_terms.learn(train)
+    weights, coef, found = train.weights_or_ones(), np.zeros(x.shape[1]), []
+    likelihood: mixed.MixedLikelihood
+    if family.is_linear:
+        if len(x) <= x.shape[1]:
+            raise FitError("it has no more rows than fixed effects", "Drop some terms.")
+        likelihood = mixed.Gaussian(codes, columns, x, train.less_offset(), weights, reml)
+    else:
+        plain = glm_likelihood(family, x, train)
+        first = estimate(plain, lambda: None, direct=True, can_separate=True)
+        coef, found = first.rotated_coef, [d for d in first.diagnostics if d == diagnostics.SEPARATION]
+        likelihood = mixed.Laplace(codes, columns, x, plain.y, weights, plain.offset, family)
+    roots = None
+    if isinstance(start, MixedFit) and start.is_clear and not found:
+        roots = list(map(random_terms.RandomTerm.root_from, terms, start.random, start.roots))
+        coef = start.carried_to(basis, train.predictors.columns.names)
+    solution, converged, is_clear = likelihood.maximise(coef, roots)
+    if not np.isfinite(solution.deviance):
+        raise FitError("its likelihood cannot be computed", "Check the offset and the response.")
+    return Search(basis, terms, likelihood, solution, found or [_NOT_CONVERGED] * (not converged), is_clear)
+
+
+class MixedFit(RotatedFit):
+    """``roots`` and ``priors`` are in units of ``sigma``, the residual SD of a row of average weight."""
+
+    is_direct = allows_for_clusters = True
+    results_hold_rows = False
+
+    def __init__(
+        self, family: Family, reml: bool, train: Training, start: Fitted | None, with_spread: bool = False
+    ) -> None:
+        basis, self.random, likelihood, solution, found, self.is_clear = search(family, reml, train, start)
+        super().__init__(train, basis, solution.coef, found)
+        self.family, self.reml, self.deviance = family, reml and family.is_linear, solution.deviance
+        self.roots, self.priors, self.sigma = solution.roots, solution.system.covariances, solution.sigma
+        self.dispersion = self.sigma**2 * train.weights_or_ones().mean() if family.is_linear else 1.0
+        self.modes = [each[:, :, 0] for each in likelihood.effects.by_factor(solution.modes)]
+        self.spread: tuple[Effects, Floats] | None = None
+        """The covariance of the effects given the training rows, which only the log score needs."""
+        if with_spread:
+            self.spread = likelihood.effects, solution.system.conditional_covariance()
+        least = [np.linalg.eigvalsh(root)[0] for root in self.roots]
+        flat = [
+            term.part.name for term, sd in zip(self.random, least, strict=True) if sd < mixed.SINGULAR / 2
+        ]
+        if flat:
+            self.diagnostics = (*self.diagnostics, Diagnostic(_SINGULAR, items=tuple(flat), is_doubt=False))
+
+    def predict(self, new: Predictors) -> Prediction:
+        eta, unidentified = self.linear_predictor(new)
+        codes, columns = random_terms.coded(self.random, new)
+        known = [(code >= 0)[:, None] * z for code, z in zip(codes, columns, strict=True)]
+        for code, z, modes in zip(codes, known, self.modes, strict=True):
+            eta = eta + np.einsum("ij,ij->i", z, modes[code])
+        prediction = from_linear_predictor(self.family, eta, self.dispersion).with_diagnostics(*unidentified)
+        if self.spread is None:
+            return prediction
+        effects, covariance = self.spread
+        of_rows = effects.of_rows([np.maximum(code, 0) for code in codes])
+        variance = effects.quadratic(covariance, of_rows, np.hstack(known))
+        for code, z, prior in zip(codes, columns, self.priors, strict=True):
+            variance += (code < 0) * np.einsum("ij,ij->i", z @ prior, z)
+        mean = self.family.mean(eta)
+        spread = _Predictive(self.family, mean, self.dispersion, eta, self.sigma**2 * variance)
+        return replace(prediction, distribution=spread)
+
+    def df(self, train: Training) -> float:
+        return self.rotated_coef.size + sum(len(root) * (len(root) + 1) // 2 for root in self.roots)
+
+    def _fitted(self, train: Training) -> tuple[Floats, float]:
+        """The fitted means, and the log likelihood that was maximised."""
+        found = self.predict(train.predictors)
+        mean = np.asarray(found.mean) if found.probability is None else found.probability[:, 1]
+        at_modes = 0.0 if self.family.is_linear else log_masses(self.family, train, mean).sum()
+        return mean, float(at_modes - self.deviance / 2)
+
+    def likelihood(self, train: Training) -> Likelihood:
+        """It is always by ML, since REML likelihoods of different fixed effects are not comparable."""
+        if self.reml:
+            return MixedFit(self.family, False, train, self).likelihood(train)
+        (mean, total), count = self._fitted(train), int(self.df(train)) + self.family.is_linear
+        by_row = np.full(len(mean), total / len(mean))
+        return Likelihood(by_row, count, self.is_regular, mean, random_terms.spans(train))
+
+    def results(self, train: Training) -> MixedResults:
+        again, kept = search(self.family, self.reml, train, self), self.basis.kept
+        change = self.basis.coefficients(np.eye(len(kept)))[kept]
+        errors = np.sqrt(np.diag(change @ again.likelihood.coef_covariance(again.solution) @ change.T))
+        params, covariances, groupings = self.coefficients().dropna(), {}, {}
+        modes: dict[str, list[pd.DataFrame]] = {}
+        for term, root, (factor, own) in zip(self.random, self.roots, again.likelihood.places, strict=True):
+            groups, half = train.predictors.groups(term.part), self.sigma * term.in_own_columns(root)
+            assert groups is not None
+            covariances[term.part.name] = pd.DataFrame(half @ half.T, term.names, term.names)
+            groupings[term.part.name], index = groups.name, pd.Index(groups.levels, name=groups.name)
+            values = term.in_own_columns(self.modes[factor][:, own].T).T
+            modes.setdefault(groups.name, []).append(pd.DataFrame(values, index, term.names))
+        # REML's criterion depends on the scale of the columns, and R states it for the formula's own.
+        rescaled = np.linalg.slogdet(change)[1] if self.reml else 0.0
+        return MixedResults(
+            title(self.family, self.reml),
+            len(train.predictors),
+            self.reml,
+            self._fitted(train)[1] + rescaled,
+            params,
+            pd.Series(errors, params.index),
+            self.dispersion**0.5 if self.family.is_linear else None,
+            covariances,
+            {name: pd.concat(tables, axis=1) for name, tables in modes.items()},
+            groupings,
+        )
+
+    def summary_tables(self, results: object) -> tuple[Table, ...]:
+        assert isinstance(results, MixedResults)
+        return results._random_tables()
+
+
+def title(family: Family, reml: bool) -> str:
+    if family.is_linear:
+        return f"linear mixed model, by {'REML' if reml else 'maximum likelihood'}"
+    return f"mixed model: {family}"
+
+
+@dataclass(frozen=True, eq=False)
+class _Predictive(FamilyDistribution):
+    """The family's distribution, averaged over a Gaussian error of this ``variance`` in ``eta``."""
+
+    eta: Floats
+    variance: Floats
+
+    def deviance(self, response: Response) -> Floats:
+        return -2 * self._per_trial(response) if response.classes else super().deviance(response)
+
+    def _per_trial(self, response: Response) -> Floats:
+        mean = np.clip(self.mean, np.finfo(float).eps, 1 - np.finfo(float).eps)
+        return response.y * np.log(mean) + (1 - response.y) * np.log1p(-mean)
+
+    def log_density(self, response: Response, prior_weights: Floats | float) -> Floats:
+        y = response.y.astype(float)
+        if self.family.is_linear:
+            return self.family.log_density(y, self.mean, self.dispersion / prior_weights + self.variance)
+        trials = np.ones(len(y)) if response.trials is None else np.where(response.trials, response.trials, 1)
+        at_modes = self._per_trial(response) if response.classes else super().log_density(response, 1.0)
+        return at_modes + mixed.log_mean_likelihood(self.family, y, trials, self.eta, self.variance) / trials

@@ -1,0 +1,76 @@
+"""Minimise a deviance that need not be convex, from its value and gradient.
+
+The Hessian comes from differences of the gradient. While the steps shrink quickly, the BFGS formula updates
+it instead. Its eigenvalues are made positive, so that the search moves away from a saddle.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from statcv.base.arrays import Floats
+
+Deviance = Callable[[Floats], tuple[float, Floats]]
+_MOST_STEPS = 200
+_SETTLED, _CLOSE = 1e-14, 1e-6
+"""Promised falls in the deviance: that which ends the search, and that which will do if rounding stops it."""
+_FLATTEST = 1e-8
+
+
+@dataclass(frozen=True)
+class Minimum:
+    at: Floats
+    value: float
+    converged: bool
+    covariance: Floats
+    """Twice the inverse of the approximate Hessian."""
+
+
+def hessian(deviance: Deviance, at: Floats, gradient: Floats) -> Floats:
+    steps = 1e-6 * (0.1 + np.abs(at))
+    rows = np.array([deviance(at + step)[1] - gradient for step in np.diag(steps)]) / steps[:, None]
+    return (rows + rows.T) / 2
+
+
+def positive_inverse(matrix: Floats, at: Floats) -> Floats:
+    sizes = np.outer(1 + np.abs(at), 1 + np.abs(at))
+    values, vectors = np.linalg.eigh(np.nan_to_num(matrix * sizes, posinf=0.0, neginf=0.0))
+    return sizes * ((vectors / np.maximum(np.abs(values), _FLATTEST)) @ vectors.T)
+
+
+def minimise(deviance: Deviance, at: Floats) -> Minimum:
+    value, gradient = deviance(at)
+    inverse, promised, is_fresh = np.zeros((len(at), len(at))), np.inf, False
+    for count in range(_MOST_STEPS if np.isfinite(value) else 0):
+        last, promised = promised, float(gradient @ inverse @ gradient)
+        if not count or not promised < last / 4:
+            if count and is_fresh and last < _CLOSE * 1e-3:  # only rounding error is left
+                break
+            inverse, is_fresh = positive_inverse(hessian(deviance, at, gradient), at), True
+            promised = float(gradient @ inverse @ gradient)
+        else:
+            is_fresh = False
+        if promised < _SETTLED:
+            break
+        step = -inverse @ gradient
+        step /= max(1.0, np.abs(step / (1 + np.abs(at))).max())
+        for _ in range(30):
+            reached, slope = deviance(at + step)
+            # So close to the minimum, the gradient is the better guide: the value is lost in rounding.
+            if reached < value or (promised < _CLOSE and reached < value + _CLOSE):
+                break
+            step /= 3
+        else:
+            if is_fresh:
+                break
+            promised = 0.0  # which asks for a fresh Hessian
+            continue
+        change = slope - gradient
+        if (bend := step @ change) > 0:
+            turn = np.eye(len(at)) - np.outer(step, change) / bend
+            inverse = turn @ inverse @ turn.T + np.outer(step, step) / bend
+        at, value, gradient = at + step, reached, slope
+    return Minimum(at, value, bool(promised < _CLOSE), 2 * inverse)

@@ -1,0 +1,67 @@
+"""Say which question the folds put to a mixed model: new rows of known clusters, or new clusters."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from statcv.base.arrays import Codes
+from statcv.base.errors import listing
+from statcv.base.notes import Note
+from statcv.engine.bound import BoundModel, SingleModel
+from statcv.engine.run import Run
+from statcv.folds.splits import Splits
+from statcv.formula.values import Levels
+from statcv.render import numbers
+from statcv.selection.search import Search
+
+_FEW = 0.05
+"""The share of held-out rows that may differ from the rest without a mention."""
+
+
+def on_clusters(run: Run) -> list[Note]:
+    splits = run.scorer.splits
+    found = {name: pair for model in run.bound.values() for name, pair in _groupings(model).items()}
+    if not found:
+        return []
+    shares = {name: _share_new(splits, codes) for name, (_, codes) in found.items()}
+    new = [name for name, share in shares.items() if share == 1]
+    known = [
+        name
+        + (f" (but {numbers.share(share)} of the held-out rows are from new ones)" if share > _FEW else "")
+        for name, share in shares.items()
+        if share < 1
+    ]
+    rows = "later rows" if splits.unit == "time" else "new rows"
+    asked = [f"new clusters of {listing(new)}, whose effects are taken as zero"] * bool(new)
+    asked += [f"{rows} of known clusters of {listing(known)}"] * bool(known)
+    if new:
+        how = "leave out groups=" if splits.unit == "group" else "use shuffled folds"
+        other = f"for new rows of known clusters, {how}"
+    else:
+        fewest = min(found.values(), key=lambda pair: pair[1].max())[0]
+        plain = " with ordinary folds" * (splits.unit == "time" or splits.external)
+        other = f"for new clusters, use groups={fewest!r}{plain}"
+    return [Note(f"These folds test {', and '.join(asked)}; {other}.", code="clusters")]
+
+
+def _groupings(model: BoundModel) -> dict[str, tuple[str, Codes]]:
+    """The first column and the codes of each factor that has random effects."""
+    if isinstance(model, Search):
+        return {name: pair for each in model.models for name, pair in _groupings(each).items()}
+    assert isinstance(model, SingleModel)
+    side, values = model.frame.right_side, model.frame.design.values
+    return {
+        side.factors[p].name: (side.column_names[side.factors[p].columns[0]], value.codes)
+        for p in (part.group for part in side.parts if part.role == "random")
+        if p is not None and isinstance(value := values[p], Levels)
+    }
+
+
+def _share_new(splits: Splits, codes: Codes) -> float:
+    """The share of the held-out rows whose cluster their training rows lack."""
+    count = codes.max() + 1
+    new = (
+        np.bincount(codes[splits.train(fold)], minlength=count)[codes[splits.test(fold)]] == 0
+        for fold in range(len(splits))
+    )
+    return sum(int(each.sum()) for each in new) / len(splits.held)
