@@ -5,6 +5,7 @@ from .base.errors import StatcvWarning as StatcvWarning
 from .files import datasets as datasets
 from .files.reading import read as read
 from .metrics.custom import Metric as Metric
+from .models.bare import glm as glm
 from .models.custom import custom as custom
 from .models.estimator import estimator as estimator
 from .models.mixed import mixed as mixed
@@ -13,7 +14,6 @@ from .models.negative_binomial import negbin as negbin
 from .models.penalised import elastic_net as elastic_net
 from .models.penalised import lasso as lasso
 from .models.penalised import ridge as ridge
-from .models.regression import glm as glm
 from .models.regression import logit as logit
 from .models.regression import ols as ols
 from .models.regression import probit as probit

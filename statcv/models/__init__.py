@@ -64,7 +64,7 @@ _STEPWISE_FLAGS = (
 KINDS = {
     "formula": Kind("bare.bare", flags=None),
     "ols": Kind("regression.ols", ("OLS", "WLS")),
-    "glm": Kind("regression.glm", ("GLM", "Poisson"), _GLM_FLAGS),
+    "glm": Kind("bare.glm", ("GLM", "Poisson"), _GLM_FLAGS),
     "logit": Kind("regression.logit", ("Logit",)),
     "probit": Kind("regression.probit", ("Probit",)),
     "mnlogit": Kind("multinomial.mnlogit", ("MNLogit",)),

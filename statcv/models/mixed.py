@@ -101,7 +101,7 @@ def mixed(
     >>> firms = statcv.datasets.load("grunfeld")
     >>> model = statcv.mixed("log(invest) ~ log(value) + log(capital) + (1 | firm)")
     >>> [round(statcv.cv(model, firms, groups=groups).estimate, 2) for groups in (None, "firm")]
-    [0.09, 0.4]
+    [0.11, 0.47]
     """
     method = Mixed(reml, family=Family.read_or_none(family, link))
     return formula_model("mixed", formula, method, weights=weights, offset=offset)

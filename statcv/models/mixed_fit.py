@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,9 +15,11 @@ from statcv.models.glm_fit import log_masses
 from statcv.models.likelihood import estimate, glm_likelihood
 from statcv.models.means import FamilyDistribution, from_linear_predictor
 from statcv.models.mixed_results import MixedResults
+from statcv.models.random_terms import RandomTerm
 from statcv.models.rotated import RotatedFit, rotate
 from statcv.numerics import mixed
 from statcv.numerics.basis import Basis
+from statcv.numerics.counts import log_mean_likelihood, rows_at
 from statcv.numerics.families import Family
 from statcv.numerics.random_effects import Effects
 from statcv.protocol.capabilities import Likelihood
@@ -38,38 +39,17 @@ _NOT_CONVERGED = Diagnostic(
 )
 
 
-class Search(NamedTuple):
-    """A finished search for the optimum. Unlike a fit, it holds the training rows."""
-
-    basis: Basis
-    terms: list[random_terms.RandomTerm]
-    likelihood: mixed.MixedLikelihood
-    solution: mixed.Solution
-    found: list[Diagnostic]
-    is_clear: bool
-
-
-def search(family: Family, reml: bool, train: Training, start: Fitted | None) -> Search:
+def _likelihood(
+    family: Family, reml: bool, train: Training
+) -> tuple[Basis, list[RandomTerm], mixed.MixedLikelihood]:
     (basis, x), (terms, codes, columns) = rotate(train), random_terms.learn(train)
-    weights, coef, found = train.weights_or_ones(), np.zeros(x.shape[1]), []
-    likelihood: mixed.MixedLikelihood
-    if family.is_linear:
-        if len(x) <= x.shape[1]:
-            raise FitError("it has no more rows than fixed effects", "Drop some terms.")
-        likelihood = mixed.Gaussian(codes, columns, x, train.less_offset(), weights, reml)
-    else:
-        plain = glm_likelihood(family, x, train)
-        first = estimate(plain, lambda: None, direct=True, can_separate=True)
-        coef, found = first.rotated_coef, [d for d in first.diagnostics if d == diagnostics.SEPARATION]
-        likelihood = mixed.Laplace(codes, columns, x, plain.y, weights, plain.offset, family)
-    roots = None
-    if isinstance(start, MixedFit) and start.is_clear and not found:
-        roots = list(map(random_terms.RandomTerm.root_from, terms, start.random, start.roots))
-        coef = start.carried_to(basis, train.predictors.columns.names)
-    solution, converged, is_clear = likelihood.maximise(coef, roots)
-    if not np.isfinite(solution.deviance):
-        raise FitError("its likelihood cannot be computed", "Check the offset and the response.")
-    return Search(basis, terms, likelihood, solution, found or [_NOT_CONVERGED] * (not converged), is_clear)
+    weights, offset = train.weights_or_ones(), train.predictors.offset
+    if not family.is_linear:
+        y, shift = train.response.y.astype(float), 0.0 if offset is None else offset
+        return basis, terms, mixed.Laplace(codes, columns, x, y, weights, shift, family)
+    if len(x) <= x.shape[1]:
+        raise FitError("it has no more rows than fixed effects", "Drop some terms.")
+    return basis, terms, mixed.Gaussian(codes, columns, x, train.less_offset(), weights, reml)
 
 
 class MixedFit(RotatedFit):
@@ -77,12 +57,25 @@ class MixedFit(RotatedFit):
 
     is_direct = allows_for_clusters = True
     results_hold_rows = False
+    random: list[RandomTerm]
+    roots: list[Floats]
+    is_clear: bool
 
     def __init__(
         self, family: Family, reml: bool, train: Training, start: Fitted | None, with_spread: bool = False
     ) -> None:
-        basis, self.random, likelihood, solution, found, self.is_clear = search(family, reml, train, start)
-        super().__init__(train, basis, solution.coef, found)
+        basis, self.random, likelihood = _likelihood(family, reml, train)
+        coef, roots, found = np.zeros(len(basis.kept)), None, []
+        if not family.is_linear:
+            plain = estimate(glm_likelihood(family, likelihood.x, train), lambda: None, True, True)
+            coef, found = plain.rotated_coef, [d for d in plain.diagnostics if d == diagnostics.SEPARATION]
+        if isinstance(start, MixedFit) and start.is_clear and not found:
+            roots = list(map(RandomTerm.root_from, self.random, start.random, start.roots))
+            coef = start.carried_to(basis, train.predictors.columns.names)
+        solution, converged, self.is_clear = likelihood.maximise(coef, roots)
+        if not np.isfinite(solution.deviance):
+            raise FitError("its likelihood cannot be computed", "Check the offset and the response.")
+        super().__init__(train, basis, solution.coef, found or [_NOT_CONVERGED] * (not converged))
         self.family, self.reml, self.deviance = family, reml and family.is_linear, solution.deviance
         self.roots, self.priors, self.sigma = solution.roots, solution.system.covariances, solution.sigma
         self.dispersion = self.sigma**2 * train.weights_or_ones().mean() if family.is_linear else 1.0
@@ -135,12 +128,13 @@ class MixedFit(RotatedFit):
         return Likelihood(by_row, count, self.is_regular, mean, random_terms.spans(train))
 
     def results(self, train: Training) -> MixedResults:
-        again, kept = search(self.family, self.reml, train, self), self.basis.kept
+        again, kept = _likelihood(self.family, self.reml, train)[2], self.basis.kept
+        covariance = again.coef_covariance(again.parameters(self.roots, self.rotated_coef))
         change = self.basis.coefficients(np.eye(len(kept)))[kept]
-        errors = np.sqrt(np.diag(change @ again.likelihood.coef_covariance(again.solution) @ change.T))
+        errors = np.sqrt(np.diag(change @ covariance @ change.T))
         params, covariances, groupings = self.coefficients().dropna(), {}, {}
         modes: dict[str, list[pd.DataFrame]] = {}
-        for term, root, (factor, own) in zip(self.random, self.roots, again.likelihood.places, strict=True):
+        for term, root, (factor, own) in zip(self.random, self.roots, again.places, strict=True):
             groups, half = train.predictors.groups(term.part), self.sigma * term.in_own_columns(root)
             assert groups is not None
             covariances[term.part.name] = pd.DataFrame(half @ half.T, term.names, term.names)
@@ -181,16 +175,16 @@ class _Predictive(FamilyDistribution):
     variance: Floats
 
     def deviance(self, response: Response) -> Floats:
-        return -2 * self._per_trial(response) if response.classes else super().deviance(response)
-
-    def _per_trial(self, response: Response) -> Floats:
-        mean = np.clip(self.mean, np.finfo(float).eps, 1 - np.finfo(float).eps)
-        return response.y * np.log(mean) + (1 - response.y) * np.log1p(-mean)
+        if response.classes:  # per trial and with no saturated model, as for every model of classes
+            return 2 * rows_at(self.family, response.y.astype(float), self.eta).loss
+        return super().deviance(response)
 
     def log_density(self, response: Response, prior_weights: Floats | float) -> Floats:
+        from scipy.special import gammaln
+
         y = response.y.astype(float)
         if self.family.is_linear:
             return self.family.log_density(y, self.mean, self.dispersion / prior_weights + self.variance)
         trials = np.ones(len(y)) if response.trials is None else np.where(response.trials, response.trials, 1)
-        at_modes = self._per_trial(response) if response.classes else super().log_density(response, 1.0)
-        return at_modes + mixed.log_mean_likelihood(self.family, y, trials, self.eta, self.variance) / trials
+        per_trial = log_mean_likelihood(self.family, y, trials, self.eta, self.variance) / trials
+        return per_trial if response.classes else per_trial - gammaln(y + 1)

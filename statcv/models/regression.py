@@ -17,7 +17,7 @@ from statcv.models.rotated import named_like, rotate
 from statcv.models.shortcuts import glm as glm_shortcut
 from statcv.models.shortcuts import least_squares
 from statcv.numerics import newton
-from statcv.numerics.families import GAUSSIAN, LOGIT, POISSON, PROBIT, Family
+from statcv.numerics.families import GAUSSIAN, LOGIT, PROBIT, Family
 from statcv.protocol.capabilities import AllFolds, ShortcutResult
 from statcv.protocol.method import ANY_RESPONSE, DISTRIBUTION, PROBABILITIES, VECTORS, FitControl, Method
 from statcv.protocol.model import Model
@@ -121,11 +121,6 @@ class RegressionFit(GlmFit):
         return restate(model, rotated, change, self.rotated_coef, self.is_regular)
 
 
-def imported_arguments(model: Any, fit: Any) -> dict[str, object]:
-    families = {"GLM": getattr(model, "family", None), "Poisson": POISSON}
-    return {"family": families[type(model).__name__]} if type(model).__name__ in families else {}
-
-
 def ols(formula: str, weights: Any = None) -> Model:
     """Least squares: statsmodels' OLS, or WLS with weights.
 
@@ -144,49 +139,6 @@ def ols(formula: str, weights: Any = None) -> Model:
     24.2315
     """
     return formula_model("ols", formula, Regression(family=GAUSSIAN), weights=weights)
-
-
-def glm(
-    formula: str,
-    family: Any = None,
-    link: Any = None,
-    *,
-    weights: Any = None,
-    offset: Any = None,
-    exposure: Any = None,
-    freq_weights: Any = None,
-) -> Model:
-    """A generalised linear model: statsmodels' GLM.
-
-    Parameters
-    ----------
-    formula : str
-        An R-style formula. A binomial response may be two classes, a proportion, or
-        ``cbind(successes, failures)``.
-    family : str or statsmodels family, optional
-        ``"gaussian"``, ``"binomial"``, ``"poisson"``, ``"gamma"``, ``"inverse_gaussian"`` or
-        ``"tweedie"`` (power 1.5). Left out, the response decides, as for a bare formula.
-    link : str or statsmodels link, optional
-        ``"identity"``, ``"log"``, ``"inverse"``, ``"inverse_squared"``, ``"sqrt"``, ``"logit"``,
-        ``"probit"``, ``"cloglog"``, ``"loglog"`` or ``"cauchit"``. The defaults are R's.
-    weights : str or array, optional
-        R's prior weights. With a binomial proportion, the numbers of trials.
-    offset, exposure : str or array, optional
-        Added to the linear predictor, the exposure as its log, in training and held-out rows alike.
-    freq_weights : str or array, optional
-        How many identical observations each row stands for. It is they that are split over the folds
-        and scored, so the result is that of the expanded table.
-
-    Examples
-    --------
-    >>> import statcv
-    >>> model = statcv.glm("visits ~ diseases + health", family="poisson")
-    >>> statcv.cv(model, statcv.datasets.load("visits"), metric="deviance").table.index.tolist()
-    ['deviance']
-    """
-    method = Regression("GLM", family=Family.read_or_none(family, link))
-    vectors = {"weights": weights, "offset": offset, "exposure": exposure, "freq_weights": freq_weights}
-    return formula_model("glm", formula, method, **vectors)
 
 
 def logit(formula: str) -> Model:

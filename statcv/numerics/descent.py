@@ -15,8 +15,8 @@ from statcv.base.arrays import Floats
 
 Deviance = Callable[[Floats], tuple[float, Floats]]
 _MOST_STEPS = 200
-_SETTLED, _CLOSE = 1e-14, 1e-6
-"""Promised falls in the deviance: that which ends the search, and that which will do if rounding stops it."""
+_SETTLED, _CLOSE, _SETTLING = 1e-14, 1e-6, 1e-4
+"""Promised falls in the deviance: enough to stop, to count as converged, and to concede to a rival."""
 _FLATTEST = 1e-8
 
 
@@ -41,36 +41,36 @@ def positive_inverse(matrix: Floats, at: Floats) -> Floats:
     return sizes * ((vectors / np.maximum(np.abs(values), _FLATTEST)) @ vectors.T)
 
 
-def minimise(deviance: Deviance, at: Floats) -> Minimum:
+def minimise(deviance: Deviance, at: Floats, rival: float = np.inf) -> Minimum:
+    """The search gives up early where it is settling at a value no lower than that of a ``rival``."""
     value, gradient = deviance(at)
-    inverse, promised, is_fresh = np.zeros((len(at), len(at))), np.inf, False
-    for count in range(_MOST_STEPS if np.isfinite(value) else 0):
+    inverse, promised, age = np.zeros((len(at), len(at))), np.inf, np.inf
+    for _ in range(_MOST_STEPS if np.isfinite(value) else 0):
         last, promised = promised, float(gradient @ inverse @ gradient)
-        if not count or not promised < last / 4:
-            if count and is_fresh and last < _CLOSE * 1e-3:  # only rounding error is left
-                break
-            inverse, is_fresh = positive_inverse(hessian(deviance, at, gradient), at), True
+        if age == np.inf or (not promised < last / 4 and age > len(at)):
+            inverse, age = positive_inverse(hessian(deviance, at, gradient), at), 0
             promised = float(gradient @ inverse @ gradient)
-        else:
-            is_fresh = False
-        if promised < _SETTLED:
+        is_stuck = last < _CLOSE**2 and not promised < last  # only rounding error is left
+        if promised < _SETTLED or is_stuck or (promised < _SETTLING and value > rival - 1e-7):
             break
         step = -inverse @ gradient
         step /= max(1.0, np.abs(step / (1 + np.abs(at))).max())
-        for _ in range(30):
+        for _ in range(20):
             reached, slope = deviance(at + step)
             # So close to the minimum, the gradient is the better guide: the value is lost in rounding.
             if reached < value or (promised < _CLOSE and reached < value + _CLOSE):
                 break
             step /= 3
         else:
-            if is_fresh:
+            if not age:
                 break
-            promised = 0.0  # which asks for a fresh Hessian
+            age = np.inf
             continue
-        change = slope - gradient
+        change, age = slope - gradient, age + 1
         if (bend := step @ change) > 0:
             turn = np.eye(len(at)) - np.outer(step, change) / bend
             inverse = turn @ inverse @ turn.T + np.outer(step, step) / bend
+        else:
+            age = np.inf
         at, value, gradient = at + step, reached, slope
-    return Minimum(at, value, bool(promised < _CLOSE), 2 * inverse)
+    return Minimum(at, value, promised < _CLOSE, 2 * inverse)

@@ -15,6 +15,7 @@ import numpy as np
 
 from statcv.base.arrays import Codes, Floats
 from statcv.numerics import descent
+from statcv.numerics.counts import Rows, rows_at
 from statcv.numerics.families import Family
 from statcv.numerics.random_effects import Effects, System
 
@@ -24,7 +25,6 @@ _FIRST_TRY, _OTHER_TRIES = 1.0, (0.1, 5.0)
 _CLEAR = 5.0
 """A covariance this many standard errors from singular is taken to be the only optimum."""
 _VANISHING_RIDGE = 1e-10
-_STEP = 1e-4
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class MixedLikelihood(ABC):
     def parameters(self, roots: Sequence[Floats], coef: Floats) -> Floats: ...
 
     @abstractmethod
-    def coef_covariance(self, found: Solution) -> Floats: ...
+    def coef_covariance(self, at: Floats) -> Floats: ...
 
     def _flat(self, matrices: Sequence[Floats]) -> Floats:
         return np.concatenate([each[lower] for each, lower in zip(matrices, self._triangles, strict=True)])
@@ -104,15 +104,15 @@ class MixedLikelihood(ABC):
         forgets any ``roots`` that it was given, so that the result cannot depend on them.
         """
 
-        def search(size: float) -> descent.Minimum:
-            sized = [size * np.eye(own.stop - own.start) for _, own in self.places]
-            return descent.minimise(self, self.parameters(sized, coef))
+        def start(size: float) -> Floats:
+            return self.parameters([size * np.eye(own.stop - own.start) for _, own in self.places], coef)
 
-        best = search(_FIRST_TRY) if roots is None else descent.minimise(self, self.parameters(roots, coef))
+        best = descent.minimise(self, start(_FIRST_TRY) if roots is None else self.parameters(roots, coef))
         if not (is_clear := self._is_clear(best)):
-            tries = [best if roots is None else search(_FIRST_TRY), *map(search, _OTHER_TRIES)]
-            least = min(each.value for each in tries)
-            best = next(each for each in tries if not each.value > least + 1e-7)
+            best = best if roots is None else descent.minimise(self, start(_FIRST_TRY))
+            for size in _OTHER_TRIES:
+                other = descent.minimise(self, start(size), rival=best.value)
+                best = other if other.value < best.value - 1e-7 else best
         rounded = [root_of(root, SINGULAR) for root in self._roots(best.at)]
         self(self.parameters(rounded, best.at[self.count :]))
         return self.solution, best.converged, is_clear
@@ -182,8 +182,9 @@ class Gaussian(MixedLikelihood):
         )
         return value, self._gradient(roots, *slopes)
 
-    def coef_covariance(self, found: Solution) -> Floats:
-        of_x = self._by_effect[:, :-1]
+    def coef_covariance(self, at: Floats) -> Floats:
+        self(at)
+        of_x, found = self._by_effect[:, :-1], self.solution
         information = self._squares[:-1, :-1] - of_x.T @ found.system.scaled(found.system.solve(of_x))
         return found.sigma**2 * np.linalg.inv(information)
 
@@ -203,7 +204,7 @@ class Laplace(MixedLikelihood):
     ) -> None:
         super().__init__(codes, terms, x)
         self.y, self.weights, self.offset, self.family = y, weights, offset, family
-        self._transposed, self._last = self.z.T, np.zeros(self.effects.size)
+        self._transposed, self._last, self._last_value = self.z.T, np.zeros(self.effects.size), np.inf
         self._ridge = _VANISHING_RIDGE * len(y)  # it keeps the coefficients finite under separation
 
     def parameters(self, roots: Sequence[Floats], coef: Floats) -> Floats:
@@ -213,20 +214,21 @@ class Laplace(MixedLikelihood):
         products = self.effects.cross_product(self.of_rows, self.columns, self.weights * information)
         return System(self.effects, products, covariances)
 
-    def _modes(self, fixed: Floats, covariances: Sequence[Floats]) -> tuple[float, Floats, Floats, System]:
-        """Newton's method on the v whose modes are ``S v``. It gives the penalised deviance, v and eta."""
+    def _modes(self, fixed: Floats, covariances: Sequence[Floats]) -> tuple[float, Floats, Rows, System]:
+        """Newton's method on the v whose modes are ``S v``. It also gives the penalised deviance there."""
 
-        def at(v: Floats) -> tuple[float, Floats, Floats]:
+        def at(v: Floats) -> tuple[float, Floats, Rows]:
             modes = self.effects.scaled(covariances, v)
-            eta = fixed + self.z @ modes
-            value = 2 * self.weights @ self.family.half_deviance(self.y, eta) + v @ modes
-            return value if np.isfinite(value) else np.inf, v, eta
+            rows = rows_at(self.family, self.y, fixed + self.z @ modes)
+            value = 2 * self.weights @ rows.loss + v @ modes
+            return value if np.isfinite(value) else np.inf, v, rows
 
-        value, v, eta = min(at(self._last), at(0 * self._last), key=lambda each: each[0])
+        value, v, rows = at(self._last)
+        if not value < self._last_value + 1:  # the last modes may be a wild guess for these covariances
+            value, v, rows = min((value, v, rows), at(0 * v), key=lambda each: each[0])
         for _ in range(100):
-            score, information = observed_derivatives(self.family, self.y, eta)
-            system = self._system(information, covariances)
-            step = system.solve(self._transposed @ (self.weights * score) - v)
+            system = self._system(rows.observed, covariances)
+            step = system.solve(self._transposed @ (self.weights * rows.score) - v)
             if not np.abs(system.scaled(step)).max() > 1e-10:
                 break
             for _ in range(50):
@@ -235,65 +237,27 @@ class Laplace(MixedLikelihood):
                 step /= 3
             else:
                 break
-            value, v, eta = trial
-        return value, v, eta, system
+            value, v, rows = trial
+        return value, v, rows, system
 
     def __call__(self, at: Floats) -> tuple[float, Floats]:
-        roots, coef, family = self._roots(at), at[self.count :], self.family
+        roots, coef = self._roots(at), at[self.count :]
         covariances = self._covariances(roots)
-        value, v, eta, curved = self._modes(self.x @ coef + self.offset, covariances)
-        if not np.isfinite(value):
-            return np.inf, np.zeros_like(at)
-        self._last, modes = v, curved.scaled(v)
-        score, observed = observed_derivatives(family, self.y, eta)
+        value, v, rows, curved = self._modes(self.x @ coef + self.offset, covariances)
+        self._last, self._last_value, modes = v, value, curved.scaled(v)
         # As in lme4, the determinant takes the expected information, whatever the link.
-        system = (
-            curved if family.is_canonical else self._system(family.derivatives(self.y, eta)[1], covariances)
-        )
-        above, below = (family.derivatives(self.y, eta + step)[1] for step in (_STEP, -_STEP))
+        system = curved if self.family.is_canonical else self._system(rows.expected, covariances)
         variances = self.effects.quadratic(system.conditional_covariance(), self.of_rows, self.columns)
         # The determinant moves with each row's eta, and the modes take back a part of any change in that.
-        pull = self.weights * variances * (above - below) / (2 * _STEP)
+        pull = self.weights * variances * rows.slope
         carried = curved.solve(self._transposed @ pull)
-        pull -= self.weights * observed * (self.z @ curved.scaled(carried))
+        pull -= self.weights * rows.observed * (self.z @ curved.scaled(carried))
         of_roots = self._gradient(roots, system.slopes(), self.effects.outer(v, carried - v))
-        of_coef = (pull - 2 * self.weights * score) @ self.x + 2 * self._ridge * coef
+        of_coef = (pull - 2 * self.weights * rows.score) @ self.x + 2 * self._ridge * coef
         self.solution = Solution(coef, modes, roots, 1.0, v @ modes + system.log_determinant, system)
         return value + system.log_determinant + self._ridge * (coef @ coef), np.append(of_roots, of_coef)
 
-    def coef_covariance(self, found: Solution) -> Floats:
+    def coef_covariance(self, at: Floats) -> Floats:
         """It allows for the estimation of the covariances, as lme4's does."""
-        at = self.parameters(found.roots, found.coef)
         inverse = descent.positive_inverse(descent.hessian(self, at, self(at)[1]), at)
         return 2 * inverse[self.count :, self.count :]
-
-
-def observed_derivatives(family: Family, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-    """Each row's score and observed information, which is the expected one under the canonical link."""
-    score, expected = family.derivatives(y, eta)
-    if family.is_canonical:
-        return score, expected
-    above, below = (family.derivatives(y, eta + step)[0] for step in (_STEP, -_STEP))
-    return score, np.maximum(below - above, 0) / (2 * _STEP)
-
-
-def log_mean_likelihood(family: Family, y: Floats, trials: Floats, eta: Floats, variance: Floats) -> Floats:
-    """The log of each row's mean likelihood over a Gaussian shift in ``eta``, less that with no shift.
-
-    It is Gauss-Hermite quadrature, centred and scaled to each row's own peak.
-    """
-    from scipy.special import logsumexp
-
-    sd, peak = np.sqrt(np.maximum(variance, 0)), np.zeros(len(y))
-    for _ in range(200):
-        score, information = observed_derivatives(family, y, eta + sd * peak)
-        curvature = trials * information * sd**2 + 1
-        step = (trials * score * sd - peak) / curvature
-        peak += step / np.maximum(1, np.abs(sd * step))
-        if np.abs(step).max(initial=0.0) < 1e-8:
-            break
-    nodes, weights = np.polynomial.hermite_e.hermegauss(31)
-    shifts = peak + nodes[:, None] / np.sqrt(curvature)
-    lost = trials * (family.half_deviance(y, eta + sd * shifts) - family.half_deviance(y, eta))
-    terms = np.log(weights)[:, None] + (nodes[:, None] ** 2 - shifts**2) / 2 - lost
-    return logsumexp(terms, axis=0) - np.log(2 * np.pi * curvature) / 2

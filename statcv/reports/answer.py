@@ -22,7 +22,7 @@ from statcv.selection.labels import describe
 
 Run = CVResult | Comparison | TuneResult
 
-_DECISIVE = ("grid_edge", "pooled_winner", "one_row")
+_DECISIVE = ("clusters", "grid_edge", "pooled_winner", "one_row")
 """The codes of notes that raise no warning, but could change the answer."""
 _MOST_WARNINGS = 3
 _AGAINST_GUESSING = {

@@ -138,7 +138,7 @@ def final_model(result: Run) -> Iterator[Block]:
 
 
 def _coefficients(result: Run) -> Iterator[Block]:
-    values, (table,) = result.final.coefficients, result.final.summary().tables
+    values, (table, *others) = result.final.coefficients, result.final.summary().tables
     if dropped := [words.name(name) for name in values.index[values == 0]]:
         yield Paragraph(f"It drops {listing(dropped, 12)}, and keeps the terms below.")
     if len(effects := result.final._effects()):
@@ -169,6 +169,7 @@ def _coefficients(result: Run) -> Iterator[Block]:
         _first(len(rows), _MOST_LISTED, "term").strip(),
     ]
     yield replace(table, rows=tuple(rows[:_MOST_LISTED]), footer=" ".join(filter(None, footer)))
+    yield from others
 
 
 def predictions(result: Run) -> Iterator[Block]:

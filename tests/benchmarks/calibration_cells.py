@@ -114,6 +114,11 @@ def resampled(method):
     )
 
 
+def mixed(name, draw, options):
+    models = [f"{each} + (1 | group)" for each in PAIR]
+    return one(f"mixed, {name}", draw, models, {"k": 5, **options}, WIDER_SIZE, datasets=500)
+
+
 NULLS = [
     *(nulls(k) for k in (2, 3, 10, "loo")),
     nulls(2, 200, "binary"),
@@ -188,6 +193,11 @@ MODELS = [
     ),
     several("30 groups", groups(30, STRONG, response="binary"), ("mer", "auc"), BY_GROUP, targets=WIDER_SIZE),
 ]
+MIXED = [
+    mixed("new rows of 30 known clusters", partial(data.known_clusters, groups=30, beta=EQUAL), {}),
+    mixed("new rows, clusters as a sample", groups(30), {"cluster": "group"}),
+    mixed("30 new clusters", groups(30), BY_GROUP),
+]
 FOREST = RandomForestRegressor(5, min_samples_leaf=3)
 COSTLY = [
     costly("tree, k = 10", rows(100), both(statcv.tree, alpha=0.02), {}),
@@ -220,6 +230,7 @@ SECTIONS = [
     Section("The best set", measures.best_set, ("holds the best", "drops any", "share kept"), BEST_SET),
     Section("Trees, selection, forests and the bootstrap", measures.paired, TESTED, COSTLY),
     Section("Coverage of Gaussian errors", measures.single, ("covers", "covers at n"), COVERAGE),
+    Section("Mixed models", measures.paired, TESTED, MIXED),
     Section("Other sizes and plans", measures.paired, TESTED, PLANS),
     Section("Other models and metrics", measures.paired, TESTED, MODELS),
 ]

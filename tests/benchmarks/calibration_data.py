@@ -58,6 +58,13 @@ def grouped(rng, groups, beta, response="normal", uneven=False):
     return _frame(x, RESPONSES[response](rng, x @ beta + rng.normal(size=groups)[group]), group=group)
 
 
+def known_clusters(rng, groups, beta):
+    """The same clusters, with the same intercepts, in every data set: only their rows are drawn anew."""
+    effects, group = np.random.default_rng(0).normal(size=groups), rng.integers(groups, size=8 * groups)
+    x = rng.normal(size=(len(group), len(beta)))
+    return _frame(x, RESPONSES["normal"](rng, x @ beta + effects[group]), group=group)
+
+
 def series(rng, n, beta, rho):
     """Predictors and errors are stationary AR(1) series of variance 1."""
     shocks = rng.normal(size=(n, len(beta) + 1))

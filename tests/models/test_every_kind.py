@@ -28,6 +28,8 @@ ARGUMENTS = {
     },
 }
 """What a kind needs beside its formula. A kind with a penalty is given one, to keep the checks quick."""
+PARTS = {"mixed": " + (1 | g:w)"}
+"""What a kind needs in its formula to be more than a plain regression."""
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)
 
@@ -57,6 +59,7 @@ def make(kind, right="x + g", left=None):
     method = KINDS[kind].make("y ~ x", **arguments(kind)).method
     is_binomial = method.family is not None and method.family.name == "binomial"
     taken = [left for name, left in RESPONSES.items() if name in method.responses]
+    right += PARTS.get(kind, "")
     return KINDS[kind].make(f"{left or ('answer' if is_binomial else taken[0])} ~ {right}", **arguments(kind))
 
 
@@ -92,7 +95,7 @@ def test_it_pickles_and_repeats_under_both_engines_and_moves_no_generator(kind):
 def test_held_out_rows_are_predicted_as_new_data_are_by_a_fit_that_never_saw_them(kind):
     model, held_out = make(kind, "ns(x, 2) + g"), (DATA.fold == 1).to_numpy()
     found, final = predicted(run(model))[held_out], statcv.fit(model, DATA[~held_out])
-    expected = final.predict(DATA.loc[held_out, ["x", "g"]], probabilities=found.shape[1] > 1)
+    expected = final.predict(DATA.loc[held_out, ["x", "g", "w"]], probabilities=found.shape[1] > 1)
     np.testing.assert_allclose(found, pd.DataFrame(expected), 1e-6, 1e-9)
 
 

@@ -1,0 +1,67 @@
+"""Mixed models against a loop of lme4, and how they grow with the rows and clusters."""
+
+import functools
+
+import numpy as np
+import pandas as pd
+import statsmodels.formula.api as smf
+import threadpoolctl
+from speed_in_r import InR
+from timing import limit_row, peak_bytes, time_ratio
+
+import statcv
+
+FIXED = "x1 + x2 + x3 + x4 + x5"
+SLOPE = f"y ~ {FIXED} + (x1 | g)"
+LOOP = """mean(sapply(1:10, function(fold) {{
+  fit <- lme4::{fit}({formula}, d[d$fold != fold, ]{family})
+  held <- d[d$fold == fold, ]
+  mean((held${response} - predict(fit, held, type = "response", allow.new.levels = TRUE))^2)
+}}))"""
+
+
+@functools.cache
+def clustered(n=20_000):
+    """There are 40 rows to a cluster of g, on average, and h has 100 levels."""
+    rng = np.random.default_rng(0)
+    x, g, h = rng.normal(size=(n, 5)), rng.integers(n // 40, size=n), rng.integers(100, size=n)
+    effects = rng.normal(size=(n // 40, 2))[g] @ [[1, 0.2], [0, 0.5]]
+    eta = x @ np.linspace(-0.5, 0.5, 5) + effects[:, 0] + effects[:, 1] * x[:, 0] + rng.normal(0, 0.5, 100)[h]
+    data = pd.DataFrame(x, columns=FIXED.split(" + ")).assign(g=g, h=h, fold=np.arange(n) % 10 + 1)
+    return data.assign(y=eta + rng.normal(size=n), z=(eta + rng.logistic(size=n) > 0).astype(int))
+
+
+def _race(random, required, response="y"):
+    formula = f"{response} ~ {FIXED} + {random}"
+    fit, family = ("lmer", "") if response == "y" else ("glmer", ", binomial")
+    return InR(
+        f"Mixed, {'binomial, ' * (response == 'z')}{random}, 10-fold, n = 20,000",
+        "lme4",
+        clustered,
+        LOOP.format(fit=fit, formula=formula, family=family, response=response),
+        lambda data: statcv.cv(formula, data, folds="fold", metric="mse").estimate,
+        1e-5,
+        required,
+        threads=1,
+    )
+
+
+IN_R = (_race("(x1 | g)", 8), _race("(1 | g) + (1 | h)", 3), _race("(1 | g)", 8, "z"))
+
+
+def limits():
+    def on(n):
+        data = clustered(n)
+        return lambda: statcv.cv(SLOPE, data, folds="fold")
+
+    def one_fit():
+        smf.mixedlm(f"y ~ {FIXED}", clustered(), groups="g", re_formula="~x1").fit()
+
+    with threadpoolctl.threadpool_limits(1):
+        small, large = on(20_000), on(200_000)
+        yield limit_row(
+            "Mixed, 10-fold: time over one MixedLM fit", time_ratio(small, one_fit, rounds=3), 0.5
+        )
+        growth = "at 200,000 rows and 5,000 clusters over a tenth of each"
+        yield limit_row(f"Mixed: time {growth}", time_ratio(large, small, 5, rounds=3), 13)
+        yield limit_row(f"Mixed: peak memory {growth}", peak_bytes(large) / peak_bytes(small), 11)
