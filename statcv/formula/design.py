@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -92,6 +93,13 @@ class RightSide:
     def with_terms(self, terms: Sequence[Term]) -> RightSide:
         return replace(self, terms=tuple(terms))
 
+    def term_named(self, written: str) -> Term | None:
+        """The term that a user means, whatever the spaces, quotes and order of its factors."""
+        names = self.names
+        shown = {":".join(names[position] for position in term): term for term in self.terms if term}
+        alike = (term for name, term in shown.items() if _spelt(name) == _spelt(written))
+        return shown.get(written) or next(alike, None)
+
     def design(
         self, table: Table, values: dict[int, Value], vectors: Mapping[str, Column], rows: Rows
     ) -> Design:
@@ -135,6 +143,10 @@ class RightSide:
     def _check_size(self, values: dict[int, Value], n: int) -> None:
         coded = {position: value for position, value in values.items() if position not in self.labels}
         check_size([*self.terms, *(t for part in self.parts for t in part.terms)], self.names, coded, n)
+
+
+def _spelt(term: str) -> list[str]:
+    return sorted(re.sub(r"[\s`'\"]", "", term).replace("**", "^").split(":"))
 
 
 def _text_doubts(column: Column, rows: Rows) -> list[Note]:

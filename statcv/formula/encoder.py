@@ -160,6 +160,10 @@ class Encoder:
     def parts(self, role: str) -> list[Part]:
         return [part for part in self.right_side.parts if part.role == role]
 
+    def of_terms(self, written: Sequence[str]) -> list[int]:
+        terms = [set(term) for term in map(self.right_side.term_named, written) if term]
+        return [j for b in self.layout.blocks if set(b.term) in terms for j in range(b.start, b.stop)]
+
     def dates(self) -> list[int]:
         side, plain = self.right_side, [block for block in self.layout.blocks if len(block.factors) == 1]
         return [block.start for block in plain if side.factors[block.factors[0]].bare_column in side.dates]

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from statcv.base.arrays import Floats, Positions
-from statcv.base.errors import FitError, StatcvError
+from statcv.base.errors import FitError, StatcvError, unknown
 from statcv.base.notes import Note
 from statcv.data.column import Column
 from statcv.data.frame import Frame, Rows
@@ -212,6 +212,10 @@ def _check_accepted(kind: str, method: Method, response: Response, given: list[s
     for part in side.parts:
         if part.role not in method.accepts:
             raise StatcvError(f"{name} cannot fit {part.name}. Leave it out, or use {PARTS[part.role]}.")
+    for argument, written in method.named_terms.items():
+        if lacking := [each for each in written if side.term_named(each) is None]:
+            known = [":".join(side.names[p] for p in term) for term in side.terms if term]
+            raise unknown("term", lacking[0], known, f" in {argument}=")
     for role in given:
         if role in _OFFSETS and role not in method.accepts:
             raise StatcvError(f"{name} cannot use an {role}. Remove it, or make it a predictor.")

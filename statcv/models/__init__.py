@@ -20,7 +20,8 @@ class Kind(NamedTuple):
     """``home`` is ``"module.function"``. ``imports`` names the statsmodels classes that map to the kind.
 
     ``flags`` has the name, type, placeholder and help of each argument that no earlier kind has. It is
-    None for a kind that a name alone cannot make, such as one that takes Python objects.
+    None for a kind that a name alone cannot make, such as one that takes Python objects. A flag whose type
+    is ``list`` takes text, and may be repeated.
     """
 
     home: str
@@ -52,6 +53,7 @@ _GLM_FLAGS = (
 _PENALTY_FLAGS = (
     ("--alpha", float, "X", "The penalty. By default it is tuned inside each training set."),
     ("--l1-ratio", float, "X", "The elastic net's mix, from 0 (ridge) to 1 (lasso)."),
+    ("--unpenalised", list, "TERM", "A term that the penalty leaves alone. Repeatable."),
 )
 _TREE_FLAGS = (
     ("--min-split", int, "N", "The fewest rows in a node that a tree splits [20]."),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -31,6 +32,10 @@ class Estimator(Method):
         from sklearn.base import is_classifier
 
         return frozenset({"binary", "multiclass"} if is_classifier(self.estimator) else {"numeric"})
+
+    @property
+    def accepts(self) -> frozenset[str]:
+        return frozenset({"weights"} if _weights_keyword(self.estimator) else ())
 
     @property
     def takes_missing(self) -> bool | None:
@@ -83,6 +88,24 @@ class Estimator(Method):
 
     def fit(self, train: Training, control: FitControl) -> Fitted:
         return EstimatorFit(self, train, control)
+
+
+def _weights_keyword(estimator: Any) -> str | None:
+    """The argument of ``fit`` that takes weights to the part that predicts, or None if there is none."""
+    from sklearn.utils.validation import has_fit_parameter
+
+    if steps := getattr(estimator, "steps", None):
+        inner = _weights_keyword(steps[-1][1])
+        return inner and f"{steps[-1][0]}__{inner}"
+    if has_fit_parameter(estimator, "sample_weight"):
+        return "sample_weight"
+    if not type(estimator).__module__.startswith("sklearn."):
+        return None  # a fit that takes any keyword may ignore it
+    # scikit-learn's searches, ensembles and other wrappers pass the keyword on, or raise an error.
+    members = [getattr(estimator, name, None) for name in ("estimator", "regressor")]
+    members += [member for _, member in getattr(estimator, "estimators", ())]
+    keywords = {_weights_keyword(member) for member in members if hasattr(member, "fit")}
+    return keywords.pop() if len(keywords) == 1 else None
 
 
 def _is_fitted(part: Any) -> bool:
@@ -163,9 +186,9 @@ class EstimatorFit(Fitted):
         foreign.seed_parts(self.estimator, self.seed)
         _rename_classes(self.estimator, dict(zip(response.classes, labels.tolist(), strict=True)))
         y = labels.to_numpy()[response.y] if response.classes else response.y
-        _, self.diagnostics = foreign.call(
-            "estimator", self.seed, self.estimator.fit, self._x(train.predictors), y
-        )
+        weights = {} if train.weights is None else {_weights_keyword(self.estimator): train.weights}
+        fit = partial(self.estimator.fit, **weights)  # type: ignore[misc]
+        _, self.diagnostics = foreign.call("estimator", self.seed, fit, self._x(train.predictors), y)
 
     def _x(self, rows: Predictors) -> Floats | pd.DataFrame:
         start = int(rows.columns.has_intercept)
@@ -204,7 +227,7 @@ class EstimatorFit(Fitted):
         return self.estimator
 
 
-def estimator(formula: str, estimator: Any) -> Model:
+def estimator(formula: str, estimator: Any, *, weights: Any = None) -> Model:
     """Any scikit-learn regressor, classifier or pipeline.
 
     It gets the formula's columns without the intercept, and is cloned in each fold. Every
@@ -218,6 +241,9 @@ def estimator(formula: str, estimator: Any) -> Model:
         An R-style formula. Factors are coded by its contrasts.
     estimator : scikit-learn estimator
         It is copied now, and never fitted itself.
+    weights : str or array, optional
+        Its ``sample_weight``. In a pipeline they go to the last step alone. They are refused for an
+        estimator that takes none.
 
     Examples
     --------
@@ -237,4 +263,4 @@ def estimator(formula: str, estimator: Any) -> Model:
         raise StatcvError(
             f"estimator takes a scikit-learn regressor or classifier, such as SVC(), not {estimator!r}."
         )
-    return formula_model("estimator", formula, Estimator(_checked(clone(estimator))))
+    return formula_model("estimator", formula, Estimator(_checked(clone(estimator))), weights=weights)

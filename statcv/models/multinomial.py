@@ -36,6 +36,7 @@ def _statsmodels(y: Any, x: Any) -> Any:
 @dataclass(frozen=True, eq=False)
 class Multinomial(Method):
     name, responses, has_likelihood = "mnlogit", frozenset({"binary", "multiclass"}), True
+    accepts = frozenset({"weights"})
 
     def for_response(self, response: Response, weighted: bool) -> Method:
         return Multinomial(family=LOGIT if response.kind == "binary" else Family("multinomial", "logit"))
@@ -54,12 +55,29 @@ class Multinomial(Method):
         y = np.searchsorted(present, train.response.y)
 
         def by_statsmodels() -> Floats | None:
+            if train.weights is not None:  # MNLogit takes none
+                return None
             results = _statsmodels(y, z).fit(method="newton", maxiter=100, tol=newton.TOLERANCE, disp=False)
             return results.params.T.ravel() if results.mle_retvals["converged"] else None
 
-        likelihood = newton.MultinomialLikelihood(z, y, len(present))
+        likelihood = newton.MultinomialLikelihood(z, y, len(present), train.weights)
         found = estimate(likelihood, by_statsmodels, control.allow_shortcut, can_separate=True)
         return MultinomialFit(train, basis, found, present)
+
+
+@dataclass(frozen=True)
+class WeightedResults:
+    """A weighted multinomial logit. ``params`` and ``bse`` have a column for each class but the first.
+
+    As in R's ``multinom``, the standard errors and ``llf`` count a row of weight 2 as two observations.
+    """
+
+    params: pd.DataFrame
+    bse: pd.DataFrame
+    llf: float
+
+    def __repr__(self) -> str:
+        return f"Coefficients\n{self.params}\n\nStandard errors\n{self.bse}\n\nLog likelihood {self.llf:g}"
 
 
 class MultinomialFit(RotatedFit):
@@ -76,7 +94,7 @@ class MultinomialFit(RotatedFit):
     def likelihood(self, train: Training) -> Likelihood:
         logs = newton.log_softmax(self.linear_predictor(train.predictors)[0])
         by_row = logs[np.arange(len(logs)), np.searchsorted(self.present, train.response.y)]
-        return Likelihood(by_row, self.rotated_coef.size, self.is_regular)
+        return Likelihood(train.prior_weights() * by_row, self.rotated_coef.size, self.is_regular)
 
     def coefficients(self) -> pd.Series:
         names = [f"{self.classes[code]}: {name}" for code in self.present[1:] for name in self.names]
@@ -85,17 +103,33 @@ class MultinomialFit(RotatedFit):
     def results(self, train: Training) -> object:
         (x, z, change), codes = self.designs(train), np.searchsorted(self.present, train.response.y)
         labels = pd.Categorical.from_codes(codes, [self.classes[code] for code in self.present])
+        change, coef = np.kron(np.eye(len(self.present) - 1), change), self.rotated_coef.T.ravel()
+        if train.weights is not None:
+            likelihood = newton.MultinomialLikelihood(z, codes, len(self.present), train.weights)
+            covariance = change @ np.linalg.inv(likelihood.derivatives(coef)[1]) @ change.T
+            params, bse = (
+                pd.DataFrame(values.reshape(-1, x.shape[1]).T, x.columns, labels.categories[1:])
+                for values in (change @ coef, np.sqrt(np.diag(covariance) / train.weights.sum()))
+            )
+            return WeightedResults(params, bse, -likelihood.value(coef) * float(train.weights.sum()))
         return restated.discrete(
             _statsmodels(named_like(x, labels, train), x),
             _statsmodels(codes, z),
-            np.kron(np.eye(len(self.present) - 1), change),
-            self.rotated_coef.T.ravel(),
+            change,
+            coef,
             self.is_regular,
         )
 
 
-def mnlogit(formula: str) -> Model:
+def mnlogit(formula: str, *, weights: Any = None) -> Model:
     """Multinomial logistic regression: statsmodels' MNLogit.
+
+    Parameters
+    ----------
+    formula : str
+        An R-style formula whose response has two or more classes.
+    weights : str or array, optional
+        They multiply each row's log likelihood, as in R's ``multinom``, and affect only the fit.
 
     Examples
     --------
@@ -104,4 +138,4 @@ def mnlogit(formula: str) -> Model:
     >>> statcv.cv(statcv.mnlogit("species ~ body_mass_g"), penguins).confusion_matrix().shape
     (3, 3)
     """
-    return formula_model("mnlogit", formula, Multinomial())
+    return formula_model("mnlogit", formula, Multinomial(), weights=weights)

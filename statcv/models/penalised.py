@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -9,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from statcv.base import checks
-from statcv.base.arrays import Floats
-from statcv.base.errors import FitError, StatcvError
+from statcv.base.arrays import Floats, Mask
+from statcv.base.errors import FitError, StatcvError, listing
+from statcv.base.notes import Diagnostic
 from statcv.formula.model import formula_model
 from statcv.models import diagnostics
 from statcv.models.means import from_linear_predictor, needs_dispersion
@@ -22,17 +24,22 @@ from statcv.protocol.method import DISTRIBUTION, PROBABILITIES, FitControl, Meth
 from statcv.protocol.model import Model
 from statcv.protocol.prediction import Prediction
 from statcv.protocol.response import Response
-from statcv.protocol.training import Predictors, Training
+from statcv.protocol.training import Columns, Predictors, Training
 
 _GRID_SIZE = 50
 _FAMILY_NAMES = {"gaussian": "Gaussian", "binomial": "logistic", "poisson": "Poisson"}
 _ROWS_PROBED = 500
 _COLUMNS_PROBED = 100
+_SEPARATED = Diagnostic(
+    "Separation in {folds}: the unpenalised terms fit some training rows perfectly, so predictions there "
+    "are overconfident. Penalise those terms, or merge rare levels."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class ElasticNet(PathMethod):
     l1_ratio: float = 0.0
+    unpenalised: tuple[str, ...] | None = None
 
     penalty: ClassVar[str] = "elastic net"
     tunable: ClassVar[tuple[str, ...]] = ("alpha", "l1_ratio")
@@ -47,25 +54,36 @@ class ElasticNet(PathMethod):
                 f"{self.penalty} takes the gaussian, binomial or poisson family, with its default link."
             )
 
+    @property
+    def named_terms(self) -> Mapping[str, tuple[str, ...]]:
+        return {"unpenalised": self.unpenalised or ()}
+
     def for_response(self, response: Response, weighted: bool) -> Method:
         return replace(self, family=self.family or (LOGIT if response.classes else GAUSSIAN))
 
     def title(self, response: Response) -> str:
         assert self.family is not None
-        return f"{_FAMILY_NAMES[self.family.name]} {self.penalty}"
+        free = f" with {listing(self.unpenalised)} unpenalised" if self.unpenalised else ""
+        return f"{_FAMILY_NAMES[self.family.name]} {self.penalty}{free}"
 
     def predicts(self, response: Response) -> frozenset[str]:
         return PROBABILITIES if response.classes else DISTRIBUTION
 
     def settings(self) -> dict[str, object]:
-        return self.parameters()
+        return {**self.parameters(), **({"unpenalised": list(self.unpenalised)} if self.unpenalised else {})}
 
     def fit(self, train: Training, control: FitControl) -> ElasticNetFit:
         return ElasticNetFit(self, train, control)
 
     def all_folds(self, request: AllFolds) -> ShortcutResult | None:
         is_linear = self.family is not None and self.family.is_linear
-        return penalised.all_folds(self.alphas, self.l1_ratio, request) if is_linear else None
+        free = self._free(request.rows.predictors.columns)
+        return penalised.all_folds(self.alphas, self.l1_ratio, free, request) if is_linear else None
+
+    def _free(self, columns: Columns) -> Mask:
+        """Which of the columns after the intercept have no penalty."""
+        places = np.arange(int(columns.has_intercept), len(columns.names))
+        return np.isin(places, columns.of_terms(self.unpenalised or ()))
 
     def problem(self, train: Training) -> tuple[elastic.Problem, Floats, Floats]:
         """The standardised training rows, and the centres and standard deviations that were used."""
@@ -83,7 +101,8 @@ class ElasticNet(PathMethod):
             x += centre
         x /= spread
         offset = np.zeros(len(y)) if predictors.offset is None else predictors.offset
-        problem = elastic.Problem(self.family, x, y, share, offset, has_intercept, self.l1_ratio)
+        free = self._free(predictors.columns)
+        problem = elastic.Problem(self.family, x, y, share, offset, has_intercept, self.l1_ratio, free)
         return problem, centre * has_intercept, spread
 
     def along_default_path(self, train: Training, control: FitControl) -> Self:
@@ -91,10 +110,10 @@ class ElasticNet(PathMethod):
         if len(train.response.present_classes()) == 1:
             return self.along([1.0])  # rows of one class give the same fit at every penalty
         problem, _, _ = self.problem(train)
-        score, information = problem.family.derivatives(problem.y, problem.null_intercept() + problem.offset)
+        score, information = problem.family.derivatives(problem.y, problem.at_infinity()[0] + problem.offset)
         n, p = problem.x.shape
         ridge = 1e3 * (problem.share @ information) * max(1.0, p / n)
-        pull = np.abs((problem.share * score) @ problem.x).max(initial=0.0)
+        pull = np.abs((problem.share * score) @ problem.x)[~problem.free].max(initial=0.0)
         if not self.l1_ratio or not pull > 0:
             span = 1e-5 if n <= p else min(1e-7, 1e-5 * _weakest_direction(problem.x))
             return self.along(np.geomspace(ridge, ridge * span, _GRID_SIZE).tolist())
@@ -146,6 +165,8 @@ class ElasticNetFit(FittedPath):
         )
         self.names, self.has_intercept = columns.names, columns.has_intercept
         self.diagnostics = () if path.converged else (diagnostics.NOT_CONVERGED,)
+        if not path.converged and not problem.at_infinity()[1]:
+            self.diagnostics = (_SEPARATED,)
         self.dispersions = [1.0] * len(path.slopes)
         if needs_dispersion(self.family, control):
             self.dispersions = [
@@ -179,6 +200,14 @@ class ElasticNetFit(FittedPath):
         return PenalisedResults(float(self.method.alphas[0]), self.method.l1_ratio, self.coefficients())
 
 
+def _terms(unpenalised: object) -> tuple[str, ...] | None:
+    given = () if unpenalised is None else unpenalised
+    terms = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    if not all(isinstance(term, str) for term in terms):
+        raise StatcvError(f"unpenalised must be a list of terms, such as ['age', 'sex'], not {given!r}.")
+    return tuple(map(str, sorted(terms) if isinstance(given, set | frozenset) else terms)) or None
+
+
 def elastic_net(
     formula: str,
     alpha: float | None = None,
@@ -188,6 +217,7 @@ def elastic_net(
     weights: Any = None,
     offset: Any = None,
     exposure: Any = None,
+    unpenalised: str | Iterable[str] | None = None,
 ) -> Model:
     """A GLM with a mix of the lasso and ridge penalties.
 
@@ -206,6 +236,8 @@ def elastic_net(
         Left out, the response decides.
     weights, offset, exposure : str or array, optional
         As in `glm`.
+    unpenalised : list of str, optional
+        Terms of the formula that are left out of the penalty, each with all its columns.
 
     Examples
     --------
@@ -214,7 +246,7 @@ def elastic_net(
     >>> round(statcv.cv(statcv.elastic_net("mpg ~ .", alpha=0.01), auto).estimate)
     11
     """
-    method = ElasticNet(alpha, l1_ratio, family=Family.read_or_none(family))
+    method = ElasticNet(alpha, l1_ratio, _terms(unpenalised), family=Family.read_or_none(family))
     return formula_model("elastic_net", formula, method, weights=weights, offset=offset, exposure=exposure)
 
 
@@ -226,6 +258,7 @@ def ridge(
     weights: Any = None,
     offset: Any = None,
     exposure: Any = None,
+    unpenalised: str | Iterable[str] | None = None,
 ) -> Model:
     """Ridge regression: `elastic_net` with ``l1_ratio=0``.
 
@@ -236,7 +269,7 @@ def ridge(
     >>> statcv.tune(statcv.ridge("mpg ~ ."), auto, grid={"alpha": [1, 5, 10, 20]}).best
     {'alpha': 1}
     """
-    method = Ridge(alpha, 0.0, family=Family.read_or_none(family))
+    method = Ridge(alpha, 0.0, _terms(unpenalised), family=Family.read_or_none(family))
     return formula_model("ridge", formula, method, weights=weights, offset=offset, exposure=exposure)
 
 
@@ -248,6 +281,7 @@ def lasso(
     weights: Any = None,
     offset: Any = None,
     exposure: Any = None,
+    unpenalised: str | Iterable[str] | None = None,
 ) -> Model:
     """The lasso: `elastic_net` with ``l1_ratio=1``.
 
@@ -258,5 +292,5 @@ def lasso(
     >>> float(result.coefficients["acceleration"].abs().max())
     0.0
     """
-    method = Lasso(alpha, 1.0, family=Family.read_or_none(family))
+    method = Lasso(alpha, 1.0, _terms(unpenalised), family=Family.read_or_none(family))
     return formula_model("lasso", formula, method, weights=weights, offset=offset, exposure=exposure)

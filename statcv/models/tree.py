@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,7 @@ class Tree(PathMethod):
 
     tunable = ("alpha", "min_split", "min_leaf")
     responses = frozenset({"numeric", "binary", "multiclass"})
+    accepts = frozenset({"weights"})
     coding, needs_predictors, fits_one_class = "indicators", True, True
 
     def __post_init__(self) -> None:
@@ -63,8 +64,11 @@ class Tree(PathMethod):
         return replace(self.along(path.tolist()), breakpoints=sequence[kept])
 
     def path_columns(self, train: Training, df: Floats) -> dict[str, Floats]:
-        y = train.response.y
-        root_risk = 1 - np.bincount(y).max() / len(y) if train.response.classes else y.var()
+        y, weights = train.response.y, train.weights_or_ones()
+        if train.response.classes:
+            root_risk = 1 - np.bincount(y, weights).max() / weights.sum()
+        else:
+            root_risk = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
         alphas = self.alphas if self.breakpoints is None else self.breakpoints
         return {"cp": alphas / (root_risk or np.nan), "leaves": df.astype(int)}
 
@@ -100,12 +104,17 @@ class TreeFit(FittedPath):
         kind = DecisionTreeClassifier if self.classes else DecisionTreeRegressor
         level, stretch = (0, 1) if self.classes else _exact_rescaling(y, 10)
         grower = kind(random_state=seed, min_samples_split=method.min_split, min_samples_leaf=method.min_leaf)
-        self.tree = tree = grower.fit(self._rounded(x), (y - level) * stretch).tree_
-        share = tree.n_node_samples / len(y)
+        weights = (
+            None if train.weights is None else np.ldexp(train.weights, -np.frexp(train.weights.max())[1])
+        )
+        self.tree = tree = grower.fit(self._rounded(x), (y - level) * stretch, weights).tree_
+        sizes = tree.weighted_n_node_samples
+        share = sizes / sizes[0]
         if self.classes:
             self.values = np.zeros((tree.node_count, len(self.classes)))
             self.values[:, train.response.present_classes()] = tree.value[:, 0]
-            risk = np.round((1 - self.values.max(axis=1)) * tree.n_node_samples) / len(y)
+            wrong = (1 - self.values.max(axis=1)) * sizes
+            risk = (np.round(wrong) if weights is None else wrong) / sizes[0]
         else:
             self.values, risk = tree.value[:, 0, 0] / stretch + level, tree.impurity * share / stretch**2
         self.nodes = Nodes(tree.children_left, tree.children_right, risk)
@@ -179,7 +188,9 @@ def _date(days: float) -> str:
     return f"{pd.Timestamp(round(days * 86_400), unit='s')}".removesuffix(" 00:00:00")
 
 
-def tree(formula: str, alpha: float | None = None, *, min_split: int = 20, min_leaf: int = 7) -> Model:
+def tree(
+    formula: str, alpha: float | None = None, *, min_split: int = 20, min_leaf: int = 7, weights: Any = None
+) -> Model:
     """A regression or classification tree with cost-complexity pruning.
 
     The tree is grown fully, then pruned to minimise ``R + alpha * leaves``, where ``R`` is the
@@ -193,6 +204,9 @@ def tree(formula: str, alpha: float | None = None, *, min_split: int = 20, min_l
         The cost of a leaf. Left out, it is tuned inside each training set.
     min_split, min_leaf : int
         The fewest rows in a node that is split, and in a leaf. The defaults are rpart's.
+    weights : str or array, optional
+        They weigh the rows in the splits, the leaves' values and ``R``. As in rpart, ``min_split`` and
+        ``min_leaf`` still count rows.
 
     Examples
     --------
@@ -201,4 +215,4 @@ def tree(formula: str, alpha: float | None = None, *, min_split: int = 20, min_l
     >>> result.fit(1).leaves
     2
     """
-    return formula_model("tree", formula, Tree(alpha, min_split, min_leaf))
+    return formula_model("tree", formula, Tree(alpha, min_split, min_leaf), weights=weights)

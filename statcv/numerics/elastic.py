@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from statcv.base.arrays import Floats
+from statcv.base.arrays import Floats, Mask
 from statcv.numerics.basis import cross_product, triangle
 from statcv.numerics.families import Family
 
@@ -14,6 +14,7 @@ _MOST_SWEEPS = 100_000
 _NARROW = 200
 _WORST_CONDITION = 1e6
 _MOST_REWEIGHTINGS = 100
+_ALIASED = 1e-10
 
 
 @dataclass(frozen=True)
@@ -26,15 +27,21 @@ class Path:
 
 
 def least_squares_path(
-    a: Floats, b: Floats, alphas: Floats, l1_ratio: float, start: Floats | None = None
+    a: Floats, b: Floats, alphas: Floats, l1_ratio: float, free: Mask, start: Floats | None = None
 ) -> tuple[Floats, bool]:
-    """Minimise ``|b - a beta|^2 / 2`` plus the penalty, for each alpha."""
+    """Minimise ``|b - a beta|^2 / 2`` plus the penalty on all but the ``free`` columns, for each alpha."""
     if len(a) > a.shape[1] + 1:  # the triangle of a QR decomposition poses the same problem in p rows
         both = triangle(np.column_stack([a, b]))
         a, b = both[:, :-1], both[:, -1]
     slopes, converged = np.zeros((len(alphas), a.shape[1])), True
+    if free.any():  # given the other slopes these are least squares, so they can be projected out
+        rest, fitted, _ = _partialled(a[:, free], np.column_stack([a[:, ~free], b]))
+        start = None if start is None else start[~free]
+        found, converged = least_squares_path(rest[:, :-1], rest[:, -1], alphas, l1_ratio, free[~free], start)
+        slopes[:, ~free], slopes[:, free] = found, fitted[:, -1] - found @ fitted[:, :-1].T
+        return slopes, converged
     smooth = alphas * l1_ratio == 0
-    if not a.size or not b.any():
+    if not a.any() or not b.any():
         return slopes, converged
     if smooth.any():
         left, sizes, right = np.linalg.svd(a, full_matrices=False)
@@ -46,6 +53,14 @@ def least_squares_path(
         order = np.flatnonzero(~smooth)[np.argsort(-alphas[~smooth], kind="stable")]
         slopes[order], converged = _descend(a, b, alphas[order], l1_ratio, start)
     return slopes, converged
+
+
+def _partialled(free: Floats, others: Floats) -> tuple[Floats, Floats, int]:
+    """Regress ``others`` on the ``free`` columns. Return the residuals, the coefficients and the rank."""
+    fitted, _, rank, _ = np.linalg.lstsq(free, others, rcond=_ALIASED)
+    rest = others - free @ fitted
+    rest[:, np.linalg.norm(rest, axis=0) <= _ALIASED * np.linalg.norm(others, axis=0)] = 0.0
+    return rest, fitted, int(rank)
 
 
 def _descend(
@@ -115,6 +130,8 @@ class Problem:
     offset: Floats
     has_intercept: bool
     l1_ratio: float
+    free: Mask
+    """The columns that are not penalised."""
 
     def solve(self, alphas: Floats) -> Path:
         if self.family.is_linear:
@@ -130,8 +147,15 @@ class Problem:
         if not self.has_intercept:
             return 0.0
         start = self.family.linear(np.atleast_1d(self.share @ self.y))[0] - self.share @ self.offset
-        null = Problem(self.family, self.x[:, :0], self.y, self.share, self.offset, True, 0.0)
-        return null._reweight(0.0, start, np.zeros(0))[0]
+        return replace(self, x=self.x[:, :0], free=self.free[:0])._reweight(0.0, start, np.zeros(0))[0]
+
+    def at_infinity(self) -> tuple[Floats | float, bool]:
+        """The linear predictor, less the offset, under an infinite penalty; and whether it was found."""
+        if not self.free.any():
+            return self.null_intercept(), True
+        null = replace(self, x=self.x[:, self.free], free=self.free[self.free])
+        path = null.solve(np.zeros(1))
+        return path.intercepts[0] + null.x @ path.slopes[0], path.converged
 
     def _weighted(self, target: Floats, weights: Floats, alphas: Floats, start: Floats | None) -> Path:
         centre = weights @ self.x / weights.sum() * self.has_intercept
@@ -142,11 +166,12 @@ class Problem:
             square = as_square(gram, (weights * (target - level)) @ self.x)
         root = np.sqrt(weights)
         a, b = square or ((self.x - centre) * root[:, None], (target - level) * root)
-        slopes, converged = least_squares_path(a, b, alphas, self.l1_ratio, start)
+        slopes, converged = least_squares_path(a, b, alphas, self.l1_ratio, self.free, start)
         return Path(level - slopes @ centre, slopes, converged)
 
     def _objective(self, alpha: float, intercept: float, slopes: Floats) -> float:
-        penalty = self.l1_ratio * np.abs(slopes).sum() + (1 - self.l1_ratio) * (slopes @ slopes) / 2
+        shrunk = slopes[~self.free]
+        penalty = self.l1_ratio * np.abs(shrunk).sum() + (1 - self.l1_ratio) * (shrunk @ shrunk) / 2
         return (
             self.share @ self.family.half_deviance(self.y, self.x @ slopes + intercept + self.offset)
             + alpha * penalty
@@ -179,10 +204,13 @@ def degrees_of_freedom(problem: Problem, weights: Floats, slopes: Floats, ridges
     a = problem.x - (weights @ problem.x / weights.sum() if problem.has_intercept else 0.0)
     a *= np.sqrt(weights)[:, None]
     a = triangle(a) if len(a) > a.shape[1] > 0 else a
-    return hat_trace(a, slopes, ridges) + problem.has_intercept
+    return hat_trace(a, slopes, ridges, problem.free) + problem.has_intercept
 
 
-def hat_trace(a: Floats, slopes: Floats, ridges: Floats) -> Floats:
+def hat_trace(a: Floats, slopes: Floats, ridges: Floats, free: Mask) -> Floats:
+    if free.any():
+        rest, _, rank = _partialled(a[:, free], a[:, ~free])
+        return rank + hat_trace(rest, slopes[:, ~free], ridges, free[~free])
     spectra: dict[bytes, Floats] = {}
     traces = np.empty(len(slopes))
     for position, (active, ridge) in enumerate(zip(slopes != 0, ridges, strict=True)):

@@ -91,8 +91,9 @@ class MultinomialLikelihood:
 
     unit, information, has_boundary = 1.0, 0.25, False
 
-    def __init__(self, z: Floats, y: Floats, classes: int) -> None:
+    def __init__(self, z: Floats, y: Floats, classes: int, weights: Floats | None = None) -> None:
         self.z, self.y, self.others = z, y, classes - 1
+        self.share = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
 
     def start(self) -> Floats:
         return np.zeros(self.others * self.z.shape[1])
@@ -101,18 +102,18 @@ class MultinomialLikelihood:
         return log_softmax(self.z @ rotated_coef.reshape(self.others, -1).T)
 
     def value(self, rotated_coef: Floats) -> float:
-        return float(-self._log_probability(rotated_coef)[np.arange(len(self.y)), self.y].mean())
+        return float(-self._log_probability(rotated_coef)[np.arange(len(self.y)), self.y] @ self.share)
 
     def derivatives(self, rotated_coef: Floats) -> tuple[Floats, Floats]:
-        (n, p), others = self.z.shape, range(self.others)
+        p, others = self.z.shape[1], range(self.others)
         probability = np.exp(self._log_probability(rotated_coef))[:, 1:]
-        gradient = (probability - (self.y[:, None] == np.arange(1, self.others + 1))).T @ self.z
+        gradient = (probability - (self.y[:, None] == np.arange(1, self.others + 1))).T * self.share @ self.z
         hessian = np.empty((self.others, p, self.others, p))
         for a in others:
             for b in others[a:]:
-                weights = probability[:, a] * ((a == b) - probability[:, b])
+                weights = self.share * probability[:, a] * ((a == b) - probability[:, b])
                 hessian[a, :, b] = hessian[b, :, a] = (self.z * weights[:, None]).T @ self.z
-        return gradient.ravel() / n, hessian.reshape(gradient.size, -1) / n
+        return gradient.ravel(), hessian.reshape(gradient.size, -1)
 
 
 def log_softmax(eta: Floats) -> Floats:

@@ -107,6 +107,11 @@ class Method(ABC):
         return frozenset()
 
     @property
+    def named_terms(self) -> Mapping[str, tuple[str, ...]]:
+        """The terms that its arguments name, by argument. One that the formula lacks is refused."""
+        return {}
+
+    @property
     def takes_missing(self) -> bool | None:
         """Whether its predictors may hold NaN, or None if only trying will tell."""
         return False

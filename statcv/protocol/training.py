@@ -67,6 +67,9 @@ class Columns(Protocol):
     def terms(self) -> dict[Term, str]: ...
     def factors(self) -> list[Factor]: ...
     def parts(self, role: str) -> list[Part]: ...
+    def of_terms(self, written: Sequence[str]) -> list[int]:
+        """The columns of the terms that a user names. A term that has been left out has none."""
+
     def dates(self) -> list[int]:
         """The columns that hold dates, as days since 1970."""
 

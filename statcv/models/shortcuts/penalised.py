@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statcv.base.arrays import Floats
+from statcv.base.arrays import Floats, Mask
 from statcv.models.means import from_mean
 from statcv.numerics import elastic
 from statcv.numerics.basis import cross_product
@@ -24,7 +24,7 @@ class _Solution:
     root: Floats
 
 
-def all_folds(alphas: Floats, l1_ratio: float, request: AllFolds) -> ShortcutResult | None:
+def all_folds(alphas: Floats, l1_ratio: float, free: Mask, request: AllFolds) -> ShortcutResult | None:
     rows, splits, predictors = request.rows, request.splits, request.rows.predictors
     if request.keep_coefficients or "log_score" in request.control.wanted or not request.same_columns:
         return None
@@ -39,7 +39,7 @@ def all_folds(alphas: Floats, l1_ratio: float, request: AllFolds) -> ShortcutRes
     table -= centre
     total = cross_product(table, weights)
     floor = np.maximum(_LEAST_VARIANCE * np.diag(total) / total[0, 0], (1e-9 * centre) ** 2)[1:]
-    whole = _solve(alphas, l1_ratio, total, floor)
+    whole = _solve(alphas, l1_ratio, free, total, floor)
     if whole is None:
         return None
 
@@ -49,7 +49,9 @@ def all_folds(alphas: Floats, l1_ratio: float, request: AllFolds) -> ShortcutRes
     probed = np.zeros((len(alphas), len(places), len(probe.rows)))
     for fold in np.flatnonzero(exact).tolist():
         excluded = splits.excluded(fold)
-        solution = _solve(alphas, l1_ratio, total - cross_product(table[excluded], weights[excluded]), floor)
+        solution = _solve(
+            alphas, l1_ratio, free, total - cross_product(table[excluded], weights[excluded]), floor
+        )
         exact[fold] = solution is not None
         if solution is not None:
             entries = splits.entries(slice(fold, fold + 1))
@@ -62,12 +64,12 @@ def all_folds(alphas: Floats, l1_ratio: float, request: AllFolds) -> ShortcutRes
     fitted = whole.coefficients @ table[:, :-1].T
     fitted += base
     held_out, training = ([from_mean(GAUSSIAN, each) for each in path] for path in (mean, fitted))
-    df = 1 + elastic.hat_trace(whole.root, whole.coefficients[:, 1:], alphas * (1 - l1_ratio))
+    df = 1 + elastic.hat_trace(whole.root, whole.coefficients[:, 1:], alphas * (1 - l1_ratio), free)
     answers = [from_mean(GAUSSIAN, (each + base[probe.rows]).ravel()) for each in probed if places]
     return ShortcutResult("cross-product update", held_out, exact, training, df, probed=answers)
 
 
-def _solve(alphas: Floats, l1_ratio: float, products: Floats, floor: Floats) -> _Solution | None:
+def _solve(alphas: Floats, l1_ratio: float, free: Mask, products: Floats, floor: Floats) -> _Solution | None:
     """The path for rows with these cross products of (1, x, y), or None if they are too nearly singular."""
     means = products[0, 1:] / products[0, 0]
     covariance = products[1:, 1:] / products[0, 0] - np.outer(means, means)
@@ -78,6 +80,6 @@ def _solve(alphas: Floats, l1_ratio: float, products: Floats, floor: Floats) -> 
     if square is None:
         return None
     root, target = square
-    slopes, converged = elastic.least_squares_path(root, target, alphas, l1_ratio)
+    slopes, converged = elastic.least_squares_path(root, target, alphas, l1_ratio, free)
     slopes = slopes / spread
     return _Solution(np.column_stack([means[-1] - slopes @ means[:-1], slopes]), root) if converged else None
