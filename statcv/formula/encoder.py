@@ -209,7 +209,7 @@ class EncodedRows:
         if value.levels != levels:
             place = {level: code for code, level in enumerate(levels)}
             codes = np.array([place.get(level, -1) for level in value.levels])[codes]
-        return Groups(self.columns.right_side.factors[part.group].name, codes, levels)
+        return Groups(self.columns.right_side.factors[part.group].name, codes, levels, value.is_ordered)
 
     def matrix(self) -> Floats:
         """The design matrix with patsy's numbers, filled as many rows at a time as fit in the cache."""

@@ -209,6 +209,12 @@ def _build(
 def _check_accepted(kind: str, method: Method, response: Response, given: list[str], side: RightSide) -> None:
     """Refuse whatever the method has not declared, so that nothing can be ignored silently."""
     name = method.name or kind
+    by_role = {part.role: part.name for part in side.parts}
+    if {"smooth", "random"} <= by_role.keys():
+        raise StatcvError(
+            f"No model fits both a smooth, {by_role['smooth']}, and a random term, {by_role['random']}. Use a "
+            "spline of fixed size, such as ns(x, 4), with the random term; or a factor with the smooth."
+        )
     for part in side.parts:
         if part.role not in method.accepts:
             raise StatcvError(f"{name} cannot fit {part.name}. Leave it out, or use {PARTS[part.role]}.")

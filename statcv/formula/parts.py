@@ -179,6 +179,8 @@ class Reader:
         given = {str(each.arg): ast.unparse(each.value) for each in call.keywords}
         if not columns:
             raise StatcvError(f"{name} names no column. Write it as {self.spelling.shown[key]}(x).")
+        if self.spelling.shown[key] == "s" and not all(self.scope.columns(arg) for arg in call.args[1:]):
+            raise StatcvError(f"{name} has an option without a name. Write it as in s(x, k=5, bs='cr').")
         by = given.pop("by", None) if self.spelling.shown[key] == "s" else None
         options = {option: self.scope.constant(self.scope.read(value)) for option, value in given.items()}
         if self.spelling.shown[key] == "strata":

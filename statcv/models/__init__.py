@@ -71,6 +71,7 @@ KINDS = {
     "probit": Kind("regression.probit", ("Probit",)),
     "mnlogit": Kind("multinomial.mnlogit", ("MNLogit",)),
     "negbin": Kind("negative_binomial.negbin", ("NegativeBinomial",)),
+    "gam": Kind("additive.gam"),
     "ridge": Kind("penalised.ridge"),
     "lasso": Kind("penalised.lasso"),
     "elastic_net": Kind("penalised.elastic_net", flags=_PENALTY_FLAGS),

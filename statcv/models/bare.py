@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from statcv.formula.model import formula_model
+from statcv.models.additive import Additive
 from statcv.models.regression import Regression
 from statcv.protocol.method import Method
 from statcv.protocol.model import Model
@@ -12,7 +13,7 @@ from statcv.protocol.model import Model
 
 class Bare(Regression):
     def for_parts(self, roles: Collection[str]) -> Method:
-        return self
+        return Additive(family=self.family) if "smooth" in roles else self
 
 
 def bare(formula: str) -> Model:

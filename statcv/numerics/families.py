@@ -197,12 +197,12 @@ class Family(Portable):
         return np.isfinite(mu) & (mu >= 0 if self.link == "log" else mu > 0)
 
     @property
-    def _is_canonical(self) -> bool:
+    def is_canonical(self) -> bool:
         return self._is_standard and self.key[:2] in (("binomial", "logit"), ("poisson", "log"))
 
     def residual(self, y: Floats, eta: Floats) -> Floats:
         """Return each row's derivative of the log likelihood with respect to ``eta``, overwriting ``eta``."""
-        if not self._is_canonical:
+        if not self.is_canonical:
             return self.derivatives(y, eta)[0]
         if self.link == "logit":  # in place: the batched refits spend most of their time here
             np.exp(np.negative(eta, out=eta), out=eta)
@@ -213,7 +213,7 @@ class Family(Portable):
     def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         """Return each row's score and Fisher information."""
         mu = self.mean(eta)
-        if self._is_canonical:
+        if self.is_canonical:
             return y - mu, mu * (1 - mu) if self.link == "logit" else mu
         slope = 1 / self._own.link.deriv(mu)
         ratio = slope / self._own.variance(mu)
@@ -224,7 +224,7 @@ class Family(Portable):
 
     def half_deviance(self, y: Floats, eta: Floats) -> Floats:
         """Return each row's half deviance, up to a constant. It is infinite outside the family's range."""
-        if self._is_canonical:
+        if self.is_canonical:
             cumulant = (
                 np.maximum(eta, 0) + np.log1p(np.exp(-np.abs(eta))) if self.link == "logit" else np.exp(eta)
             )

@@ -16,6 +16,7 @@ from statcv.numerics.families import Family
 from statcv.protocol.prediction import Prediction
 from statcv.protocol.response import Response
 from statcv.protocol.training import Predictors, Term, Training
+from statcv.render.content import Table
 
 NUMBERS = frozenset({"prediction", "mean", "median"})
 DISTRIBUTION = NUMBERS | {"deviance", "log_score"}
@@ -69,6 +70,10 @@ class Fitted(ABC):
 
     def coefficients(self) -> pd.Series | None:
         return None
+
+    def tables(self) -> tuple[Table, ...]:
+        """What the final model's summary shows after the coefficients."""
+        return ()
 
     def predict_path(self, new: Predictors) -> list[Prediction]:
         """One prediction per candidate. Only the fit of a `PathMethod` has several."""

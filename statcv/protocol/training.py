@@ -54,6 +54,7 @@ class Groups(NamedTuple):
     name: str
     codes: Codes
     levels: tuple[object, ...]
+    is_ordered: bool = False
 
 
 class Columns(Protocol):

@@ -132,13 +132,29 @@ def final_model(result: Run) -> Iterator[Block]:
         yield Paragraph(f"{opening} It has no simple equation to show.")
     else:
         yield Paragraph(opening)
+        yield from _smooths(result)
         yield from _coefficients(result)
+        yield from summary.tables[1:]
     for note in summary.notes:
         yield Paragraph(note.replace("`", ""), "Warning.", "warning")
 
 
+def _smooths(result: Run) -> Iterator[Block]:
+    final = result.final
+    smooths = final._model.encoder.parts("smooth")
+    for part in smooths[:_MOST_DRAWN]:
+        caption = (
+            f"What {words.name(part.name)} adds to the equation, on the scale that the model works on, with the "
+            "other terms held fixed. The data chose how much it bends."
+        )
+        bands = " Any shaded band is a 95% interval at each point." * final._has_standard_errors
+        yield Figure(
+            caption + bands + _first(len(smooths), _MOST_DRAWN, "smooth"), partial(final.plot, term=part.name)
+        )
+
+
 def _coefficients(result: Run) -> Iterator[Block]:
-    values, (table,) = result.final.coefficients, result.final.summary().tables
+    values, table = result.final.coefficients, result.final.summary().tables[0]
     if dropped := [words.name(name) for name in values.index[values == 0]]:
         yield Paragraph(f"It drops {listing(dropped, 12)}, and keeps the terms below.")
     if len(effects := result.final._effects()):

@@ -15,7 +15,7 @@ from statcv.results.follow_up.methods import FollowUp
 from statcv.results.follow_up.validated import Validated
 from statcv.results.predictions import curves
 
-_SHARED = ("importance", "by", "calibration", "thresholds", "lift", "learning_curve", "folds")
+_SHARED = ("importance", "by", "calibration", "thresholds", "lift", "learning_curve", "smooths", "folds")
 
 
 def checked(kind: str, own: tuple[str, ...], column: Any) -> str:
@@ -37,6 +37,8 @@ def draw(result: FollowUp, kind: str, column: Any, ax: Any) -> Any:
         return of_rows(model, ax)
     if kind == "importance":
         return importance(result.importance(), model, ax)
+    if kind == "smooths":
+        return result.final.plot(ax)
     if kind == "by":
         return by(result.by(column), model, ax)
     if kind == "calibration":

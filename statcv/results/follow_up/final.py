@@ -117,6 +117,18 @@ class FinalModel(Portable):
         with quietly():
             return self._fit.results()
 
+    def plot(self, ax: Any = None, *, term: str | None = None) -> Any:
+        """Draw an additive model's smooths, a panel for each, and return the first's matplotlib axes.
+
+        ``term`` picks one, as ``"s(x)"``. The bands are 95% pointwise intervals. Like the coefficients'
+        standard errors, they are given only where the rows are independent and nothing was tuned or imputed.
+        """
+        if not self._model.encoder.parts("smooth"):
+            raise StatcvError(
+                "This model has no smooths to draw. Add a term such as s(x), or see .results()."
+            )
+        return self.results().plot(ax, term=term, bands=self._has_standard_errors)
+
     @cached_property
     def _standard_errors(self) -> pd.Series | None:
         """They are given only where the rows are independent, and nothing was selected or imputed."""
@@ -144,8 +156,11 @@ class FinalModel(Portable):
     def summary(self) -> Summary:
         """The model, the rows, what it chose, and its coefficients."""
         coefficients = self._model.fitted.coefficients()
-        tables = () if coefficients is None else (self._table(coefficients),)
+        tables: tuple[Table, ...] = () if coefficients is None else (self._table(coefficients),)
+        tables += self._model.fitted.tables()
         count = "" if coefficients is None else f", with {counted(coefficients.count(), 'coefficient')}"
+        if smooths := self._model.encoder.parts("smooth"):
+            count += f" and {counted(len(smooths), 'smooth')}"
         verdict = f"It predicts {self._response.name}{count}. statcv.cv estimates how well."
         return Summary("Final model", self._facts, tables, self._notes, verdict)
 
