@@ -212,8 +212,8 @@ def _check_accepted(kind: str, method: Method, response: Response, given: list[s
     by_role = {part.role: part.name for part in side.parts}
     if {"smooth", "random"} <= by_role.keys():
         raise StatcvError(
-            f"No model fits both a smooth, {by_role['smooth']}, and a random term, {by_role['random']}. Use a "
-            "spline of fixed size, such as ns(x, 4), with the random term; or a factor with the smooth."
+            f"No model fits both a smooth, {by_role['smooth']}, and a random term, {by_role['random']}. "
+            "Use a spline of fixed size, such as ns(x, 4), or a plain factor in place of the random term."
         )
     for part in side.parts:
         if part.role not in method.accepts:

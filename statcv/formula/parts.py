@@ -179,10 +179,18 @@ class Reader:
         given = {str(each.arg): ast.unparse(each.value) for each in call.keywords}
         if not columns:
             raise StatcvError(f"{name} names no column. Write it as {self.spelling.shown[key]}(x).")
-        if self.spelling.shown[key] == "s" and not all(self.scope.columns(arg) for arg in call.args[1:]):
-            raise StatcvError(f"{name} has an option without a name. Write it as in s(x, k=5, bs='cr').")
+        if self.spelling.shown[key] == "s":
+            self._check_smooth(call, name)
         by = given.pop("by", None) if self.spelling.shown[key] == "s" else None
         options = {option: self.scope.constant(self.scope.read(value)) for option, value in given.items()}
         if self.spelling.shown[key] == "strata":
             return [WrittenPart("strata", name, [], self._group(columns, name), options)]
         return [WrittenPart("smooth", name, [(column,) for column in columns], by, options)]
+
+    def _check_smooth(self, call: ast.Call, name: str) -> None:
+        options = [each.arg for each in call.keywords]
+        is_constant = [isinstance(arg, ast.Constant) for arg in call.args[1:]]
+        if any(is_constant) or None in options or len(set(options)) < len(options):
+            raise StatcvError(f"Each option of {name} must be named once, as in s(x, k=5, bs='cr').")
+        if any(each.arg == "by" and isinstance(each.value, ast.Constant) for each in call.keywords):
+            raise StatcvError(f"by= in {name} must be a column. Write its name without quotes.")

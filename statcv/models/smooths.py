@@ -41,14 +41,13 @@ class Written:
             raise StatcvError(f"s() takes k=, bs= and by=, but {name} has {others[0]}=. Leave it out.")
         kind, k = options.get("bs", "tp"), options.get("k", -1)
         if not isinstance(kind, str) or kind not in LEAST_SIZE:
+            instead = " For a random effect, use statcv.mixed." * (str(kind) == "re")
             raise StatcvError(
-                f"bs in {name} must be 'tp' (thin plate), 'cr' (cubic regression) or 'cc' (cyclic), not "
-                f"{kind!r}.{' For a random effect, use statcv.mixed.' * (str(kind) in ('re', 'fs'))}"
+                f"bs in {name} must be 'tp' (thin plate), 'cr' (cubic regression) or 'cc' (cyclic).{instead}"
             )
         size = float(k) if isinstance(k, numbers.Real) else 0.0
         if size != -1 and not (size.is_integer() and size >= LEAST_SIZE[kind]):  # -1 is mgcv's default
-            given = "" if k is None else f", not {k!r}"
-            raise StatcvError(f"k in {name} must be a whole number of at least {LEAST_SIZE[kind]}{given}.")
+            raise StatcvError(f"k in {name} must be a whole number of at least {LEAST_SIZE[kind]}.")
         return cls(part, kind, _USUAL_SIZE if size == -1 else int(size))
 
     def x(self, rows: Predictors) -> Floats:

@@ -79,13 +79,13 @@ class Reweighted:
         self.ridge = _VANISHING_RIDGE if can_separate else 0.0
         self.start = np.zeros(z.shape[1])
         self.start[:free] = (share * (likelihood.null - np.sum(share * likelihood.offset))) @ z[:, :free]
+        self.at_start = likelihood.value(self.start)
 
     def fit(self, ridges: Floats, near: Floats | None) -> Ridged:
         scaled = _Scaled(self, ridges)
-        start = self.start / scaled.sizes
-        if near is not None and scaled.value(guess := near / scaled.sizes) < scaled.value(start):
-            start = guess
-        found = newton.maximise(scaled, start, self.ridge)
+        guess = None if near is None else near / scaled.sizes
+        is_better = guess is not None and scaled.value(guess) < self.at_start
+        found = newton.maximise(scaled, guess if is_better else None, self.ridge)
         steadied = ridges + self.ridge * scaled.information / scaled.sizes**2
         coef = found.rotated_coef * scaled.sizes
         deviance = 2 * scaled.value(found.rotated_coef) + (steadied - ridges) @ coef**2

@@ -19,10 +19,11 @@ from statcv.numerics.ridged import LeastSquares, Reweighted, Ridged
 from statcv.numerics.splines import Curves
 
 _MOST_STEPS = 200
-_LONGEST_STEP = 5.0
+_SHORTEST_STEP, _LONGEST_STEP = 1e-6, 5.0
 _FLAT = 1e-6
 """The gradient at which the search ends, in units of log likelihood."""
 _NEARLY_FLAT = 1e-3
+_MOST_FAILURES = 3
 _RANGE = 1e8
 """A penalty is at its limit when it is this many times above or below the information of all its curves."""
 
@@ -71,7 +72,7 @@ def _saturated(power: float) -> Curves:
     These families are closed under scaling, so this one curve gives every row's saturated likelihood.
     """
     family = Family("gamma", "log") if power == 2 else Family("tweedie", "log", power)
-    logs = np.arange(-15, 12, 0.05)
+    logs = np.arange(-15, 8, 0.05)  # the curve is straight beyond these
     ones = np.ones(len(logs))
     density = family.log_density(ones, ones, np.exp(-logs))
     return Curves.through(logs[np.isfinite(density)], density[np.isfinite(density)])
@@ -90,9 +91,12 @@ class Criterion:
     def __init__(self, problem: LeastSquares | Reweighted, penalties: Floats, dispersion: Dispersion) -> None:
         self.problem, self.penalties, self.dispersion = problem, penalties, dispersion
         self.members = (penalties > 0).astype(float)
+        self.failures = 0
+        """Fits that did not converge, as on the edge of a link's range. They are slow, and end the search."""
 
     def at(self, logs: Floats, near: Floats | None = None) -> _Point:
         fit = self.problem.fit(self.penalties @ np.exp(logs), near)
+        self.failures += not fit.converged
         value = self.dispersion(fit.deviance)[0] + (fit.log_det - self.members.sum(axis=0) @ logs) / 2
         return _Point(logs, fit, value)
 
@@ -133,18 +137,17 @@ class Criterion:
         return replace(point.fit, converged=point.fit.converged and bool(steepest < _NEARLY_FLAT))
 
     def _along(self, point: _Point, step: Floats, moves: Floats) -> _Point | None:
-        """Halve the step until the criterion falls. The coefficients move with the variances, not their logs."""
-        for _ in range(12):
+        """Halve the step until the criterion falls."""
+        while np.abs(step).max() > _SHORTEST_STEP and self.failures < _MOST_FAILURES:
             try:
-                trial = self.at(
-                    point.logs + step, point.fit.coef + moves @ np.minimum(step, -np.expm1(-np.abs(step)))
-                )
+                # However far a penalty rises, the coefficients can only shrink to zero.
+                near = point.fit.coef + moves @ np.minimum(step, -np.expm1(-np.abs(step)))
+                trial = self.at(point.logs + step, near)
                 if trial.value < point.value:
                     return trial
             except np.linalg.LinAlgError:
                 pass
-            if np.abs(step := step / 2).max() < 1e-4:
-                break
+            step = step / 2
         return None
 
 

@@ -144,8 +144,8 @@ def _smooths(result: Run) -> Iterator[Block]:
     smooths = final._model.encoder.parts("smooth")
     for part in smooths[:_MOST_DRAWN]:
         caption = (
-            f"What {words.name(part.name)} adds to the equation, on the scale that the model works on, with the "
-            "other terms held fixed. The data chose how much it bends."
+            f"What {words.name(part.name)} adds to the equation, on the scale that the model works on, with "
+            "the other terms held fixed. The data chose how much it bends."
         )
         bands = " Any shaded band is a 95% interval at each point." * final._has_standard_errors
         yield Figure(

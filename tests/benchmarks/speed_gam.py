@@ -1,0 +1,59 @@
+"""Additive models against loops of mgcv's gam and bam, and how their time and memory grow."""
+
+import functools
+
+import numpy as np
+import pandas as pd
+from speed_in_r import InR
+from timing import limit_row, peak_bytes, time_ratio
+
+import statcv
+
+ROWS = 20_000
+LOOP = """mean(sapply(1:10, function(j) {{
+  fit <- mgcv::{call}, data = d[d$fold != j, ])
+  mean((predict(fit, d[d$fold == j, ], type = "response") - d${y}[d$fold == j])^2)
+}}))"""
+
+
+@functools.cache
+def _data(n=ROWS):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.uniform(size=(n, 5)), columns=list("abcde"))
+    signal = np.sin(6 * data.a) + 4 * (data.b - 0.5) ** 2 + 0.5 * data.c + 0.5 * data.d - data.e
+    responses = {"y": signal + rng.normal(size=n), "z": (signal + rng.logistic(size=n) > 0).astype(int)}
+    return data.assign(**responses, fold=np.arange(n) % 10 + 1)
+
+
+def _formula(y, basis):
+    return f"{y} ~ {' + '.join(f's({x}, bs = {basis!r})' for x in 'abc')} + d + e"
+
+
+def _cv(y, basis, data):
+    return statcv.cv(_formula(y, basis), data, folds="fold", metric="mse" if y == "y" else "brier").estimate
+
+
+def _race(peer, y, basis, required):
+    family, method = "gaussian" if y == "y" else "binomial", "REML" if peer == "gam" else "fREML"
+    call = f"{peer}({_formula(y, basis)}, {family}, method = {method!r}"
+    work = f"GAM, {family}, three {basis} smooths, 10-fold, n = {ROWS:,}, against {peer}"
+    return InR(
+        work, "mgcv", _data, LOOP.format(call=call, y=y), functools.partial(_cv, y, basis), 1e-4, required, 1
+    )
+
+
+IN_R = (_race("gam", "y", "cr", 5), _race("bam", "y", "cr", 1), _race("bam", "z", "cr", 1))
+
+
+def limits():
+    """Ten times the rows is 12.3 times the work if that grows as n log n."""
+    thin_plate, cubic = (functools.partial(_cv, "y", basis, _data()) for basis in ("tp", "cr"))
+    yield limit_row("GAM: time with tp smooths over cr", time_ratio(thin_plate, cubic, rounds=3), 2.5)
+    for name, y, basis in (("gaussian, tp", "y", "tp"), ("binomial, cr", "z", "cr")):
+        small, large = (
+            functools.partial(statcv.cv, _formula(y, basis), _data(n), k=2) for n in (ROWS, 10 * ROWS)
+        )
+        small()
+        sizes = f"at {10 * ROWS:,} rows over {ROWS:,}"
+        yield limit_row(f"GAM, {name}: time {sizes}", time_ratio(large, small, 5, rounds=3), 12.3)
+        yield limit_row(f"GAM, {name}: peak memory {sizes}", peak_bytes(large) / peak_bytes(small), 12.3)
