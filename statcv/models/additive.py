@@ -191,7 +191,7 @@ class AdditiveFit(Fitted):
             self.basis.coefficients(self.coef[: len(self.basis.kept)])[: len(self.names)], self.names
         )
 
-    def tables(self) -> tuple[Table, ...]:
+    def summary_tables(self, results: object) -> tuple[Table, ...]:
         return (edf_table(self.edf),)
 
     def results(self, train: Training) -> AdditiveResults:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from statcv.formula.model import formula_model
 from statcv.models.additive import Additive
+from statcv.models.mixed import Mixed
 from statcv.models.regression import Regression
 from statcv.protocol.method import Method
 from statcv.protocol.model import Model
@@ -13,7 +14,9 @@ from statcv.protocol.model import Model
 
 class Bare(Regression):
     def for_parts(self, roles: Collection[str]) -> Method:
-        return Additive(family=self.family) if "smooth" in roles else self
+        if "smooth" in roles:
+            return Additive()
+        return Mixed() if "random" in roles else self
 
 
 def bare(formula: str) -> Model:

@@ -56,6 +56,8 @@ class Fitted(ABC):
     is_direct: bool = False
     results_hold_rows: bool = False
     """Whether `results` returns an object that keeps the training rows, as statsmodels' results do."""
+    allows_for_clusters: bool = False
+    """Whether its standard errors hold where rows share clusters."""
 
     @abstractmethod
     def predict(self, new: Predictors) -> Prediction: ...
@@ -71,8 +73,8 @@ class Fitted(ABC):
     def coefficients(self) -> pd.Series | None:
         return None
 
-    def tables(self) -> tuple[Table, ...]:
-        """What the final model's summary shows after the coefficients."""
+    def summary_tables(self, results: object) -> tuple[Table, ...]:
+        """What a final model's summary shows below the coefficients, given the `results`."""
         return ()
 
     def predict_path(self, new: Predictors) -> list[Prediction]:
