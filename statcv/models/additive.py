@@ -29,7 +29,7 @@ from statcv.protocol.prediction import Prediction
 from statcv.protocol.response import Response
 from statcv.protocol.training import Predictors, Training
 from statcv.render.content import Table
-from statcv.render.smooths import AdditiveResults, Curve, edf_table
+from statcv.render.smooths import AdditiveResults, Axis, Curve, edf_table
 
 MOST_COEFFICIENTS = 2_000
 _POINTS_DRAWN = 200
@@ -205,13 +205,9 @@ class AdditiveFit(Fitted):
             basis, used = smooth.basis(x), np.r_[:rank, rank + own.start : rank + own.stop]
             at = np.hstack([basis[:, : smooth.free] @ free[lines], basis[:, smooth.free :] / self.sizes[own]])
             se = np.sqrt(np.einsum("ij,ij->i", at @ covariance[np.ix_(used, used)], at).clip(0))
-            index = pd.to_datetime(x * 86_400, unit="s") if smooth.is_date else pd.Index(x)
-            table = pd.DataFrame({"effect": at @ self.coef[used], "se": se}, index.rename(smooth.column))
-            curves.append(
-                Curve(
-                    smooth.name, smooth.label(level), "" if level is None else f"{smooth.by} = {level}", table
-                )
-            )
+            which = "" if level is None else f"{smooth.by} = {level}"
+            axis = Axis(smooth.column, float(x[0]), float(x[-1]), smooth.is_date)
+            curves.append(Curve(smooth.name, smooth.label(level), which, axis, at @ self.coef[used], se))
         plain, params = free[: len(self.names)], self.coefficients().dropna()
         errors = pd.Series(np.sqrt(np.diag(plain @ covariance[:rank, :rank] @ plain.T)), self.names)
         return AdditiveResults(
@@ -248,7 +244,7 @@ def gam(
     >>> import statcv
     >>> result = statcv.cv(statcv.gam("mpg ~ s(weight) + year"), statcv.datasets.load("auto"))
     >>> result.final.results().edf.round(1).to_dict()
-    {'s(weight)': 3.7}
+    {'s(weight)': 4.3}
     """
     vectors = {"weights": weights, "offset": offset, "exposure": exposure, "freq_weights": freq_weights}
     return formula_model("gam", formula, Additive(family=Family.read_or_none(family, link)), **vectors)

@@ -87,9 +87,8 @@ def _thin_plate(points: Floats, k: int) -> tuple[Floats, Floats]:
     weights = vectors @ np.linalg.qr(vectors.T @ lines, mode="complete")[0][:, 2:]
     knots, count = points, max(_LEAST_KNOTS, _KNOTS_PER_CURVE * k)
     if len(points) > count or np.diff(points).min() < _CLOSEST_KNOTS:
-        # The error between two knots grows with the cube of their distance and the weight between them.
-        sizes = np.linalg.norm(weights, axis=1)
-        reach = np.concatenate([[0], np.cumsum((np.diff(points) ** 3 * (sizes[1:] + sizes[:-1])) ** 0.25)])
+        # The error between two knots grows with the cube of their distance and the number of points there.
+        reach = np.concatenate([[0], np.cumsum(np.diff(points) ** 0.75)])
         knots = np.interp(np.linspace(0, reach[-1], min(count, _MOST_POINTS)), reach, points)
     return knots, _kernel(knots, points) @ weights
 

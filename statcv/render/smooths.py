@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError, unknown
 from statcv.render import canvas
 from statcv.render.content import Table
@@ -26,14 +28,33 @@ def edf_table(edf: pd.Series) -> Table:
     return Table(("smooth", "edf"), rows, "lr", footer=footer)
 
 
+class Axis(NamedTuple):
+    """The training range of a smoothed column. Dates are days since 1970."""
+
+    name: str
+    low: float
+    high: float
+    is_date: bool
+
+    def points(self, count: int) -> pd.Index:
+        x = np.linspace(self.low, self.high, count)
+        return pd.Index((x * 86_400e3).astype("datetime64[ms]") if self.is_date else x, name=self.name)
+
+
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """The curve of a smooth ``term``, or that for one ``level`` of its ``by``."""
+    """The curve of a smooth ``term``, or that for one ``level`` of its ``by``, at even steps along its axis."""
 
     term: str
     name: str
     level: str
-    table: pd.DataFrame
+    axis: Axis
+    effect: Floats
+    se: Floats
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame({"effect": self.effect, "se": self.se}, self.axis.points(len(self.se)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,20 +100,20 @@ class AdditiveResults:
 
     def _draw(self, ax: Any, term: str, bands: bool) -> Any:
         curves, lines = [curve for curve in self._curves if curve.term == term], []
-        if isinstance(curves[0].table.index, pd.DatetimeIndex):
+        if curves[0].axis.is_date:
             from matplotlib import dates
 
             ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
             ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
         for place, curve in enumerate(curves):
-            x, (effect, se) = curve.table.index.to_numpy(), curve.table.to_numpy().T
+            x, effect, se = curve.table.index.to_numpy(), curve.effect, curve.se
             lines += ax.plot(x, effect, **{**canvas.style(place), "marker": ""})
             if bands and len(curves) <= canvas.MOST_SERIES:
                 colour = lines[-1].get_color()
                 ax.fill_between(x, effect - _BAND * se, effect + _BAND * se, color=colour, alpha=0.15, lw=0)
         ax.axhline(0, **canvas.GUIDE)
         scale = "Effect" if self.link == "identity" else f"Effect, {self.link.replace('_', ' ')} scale"
-        ax.set(xlabel=label(str(curves[0].table.index.name), 36, 2), ylabel=scale)
+        ax.set(xlabel=label(curves[0].axis.name, 36, 2), ylabel=scale)
         edf = f", edf {self.edf[curves[0].name]:.1f}" if len(curves) == 1 else ""
         ax.set_title(label(term + edf, 42, 2), fontsize="medium")
         if curves[0].level:

@@ -190,6 +190,7 @@ class CVResult(Result):
         ``kind`` is ``"scores"`` (by fold), ``"predictions"`` (observed against held-out predicted),
         ``"confusion"``, ``"roc"`` or ``"folds"`` (the plan); or a table's picture: ``"importance"``, ``"by"``
         with its ``column``, ``"calibration"``, ``"thresholds"``, ``"lift"`` or ``"learning_curve"``.
+        ``"smooths"`` draws those of an additive model fitted to all rows.
         """
         kind, first = drawing.checked(kind, PLOTS, column), self._scores[0]
         if kind == "scores":

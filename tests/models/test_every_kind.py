@@ -28,6 +28,8 @@ ARGUMENTS = {
     },
 }
 """What a kind needs beside its formula. A kind with a penalty is given one, to keep the checks quick."""
+X_AS = {"gam": "s(x)"}
+"""How a kind writes its first term, where that is what sets the kind apart."""
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)
 
@@ -54,6 +56,7 @@ def arguments(kind):
 
 def make(kind, right="x + g", left=None):
     """The kind's model, by default of the first response that it takes."""
+    right = f"{X_AS[kind]} + {right.partition(' + ')[2]}" if kind in X_AS else right
     method = KINDS[kind].make("y ~ x", **arguments(kind)).method
     is_binomial = method.family is not None and method.family.name == "binomial"
     taken = [left for name, left in RESPONSES.items() if name in method.responses]
@@ -99,7 +102,7 @@ def test_held_out_rows_are_predicted_as_new_data_are_by_a_fit_that_never_saw_the
 def test_all_that_follows_the_ranking_works(kind):
     result = run(make(kind), metric="mse")
     assert result.estimate < result.baseline
-    assert result.importance().index[0] == "x"
+    assert result.importance().index[0] == X_AS.get(kind, "x")
     assert result.by("g").n.sum() == result.calibration().n.sum() == len(DATA)
     assert result.learning_curve().estimate.iloc[-1] == result.estimate
     if predicted(result).shape[1] == 1:
