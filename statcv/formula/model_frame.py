@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from statcv.base.arrays import Floats, Positions
-from statcv.base.errors import FitError, StatcvError
+from statcv.base.errors import FitError, StatcvError, unknown
 from statcv.base.notes import Note
 from statcv.data.column import Column
 from statcv.data.frame import Frame, Rows
@@ -209,9 +209,19 @@ def _build(
 def _check_accepted(kind: str, method: Method, response: Response, given: list[str], side: RightSide) -> None:
     """Refuse whatever the method has not declared, so that nothing can be ignored silently."""
     name = method.name or kind
+    by_role = {part.role: part.name for part in side.parts}
+    if {"smooth", "random"} <= by_role.keys():
+        raise StatcvError(
+            f"No model fits both a smooth, {by_role['smooth']}, and a random term, {by_role['random']}. "
+            "Use a spline of fixed size, such as ns(x, 4), or a plain factor in place of the random term."
+        )
     for part in side.parts:
         if part.role not in method.accepts:
             raise StatcvError(f"{name} cannot fit {part.name}. Leave it out, or use {PARTS[part.role]}.")
+    for argument, written in method.named_terms.items():
+        if lacking := [each for each in written if side.term_named(each) is None]:
+            known = [":".join(side.names[p] for p in term) for term in side.terms if term]
+            raise unknown("term", lacking[0], known, f" in {argument}=")
     for role in given:
         if role in _OFFSETS and role not in method.accepts:
             raise StatcvError(f"{name} cannot use an {role}. Remove it, or make it a predictor.")

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from statcv.formula.model import formula_model
+from statcv.models.additive import Additive
 from statcv.models.mixed import Mixed
 from statcv.models.regression import Regression
 from statcv.numerics.families import POISSON, Family
@@ -15,6 +16,8 @@ from statcv.protocol.model import Model
 
 class Bare(Regression):
     def for_parts(self, roles: Collection[str]) -> Method:
+        if "smooth" in roles:
+            return Additive(family=self.family)
         return Mixed(family=self.family) if "random" in roles else self
 
 
@@ -43,7 +46,8 @@ def glm(
     ----------
     formula : str
         An R-style formula. A binomial response may be two classes, a proportion, or
-        ``cbind(successes, failures)``. With random terms it is fitted as by `mixed`.
+        ``cbind(successes, failures)``. With random terms it is fitted as by `mixed`, and with smooths as
+        by `gam`.
     family : str or statsmodels family, optional
         ``"gaussian"``, ``"binomial"``, ``"poisson"``, ``"gamma"``, ``"inverse_gaussian"`` or
         ``"tweedie"`` (power 1.5). Left out, the response decides, as for a bare formula.
