@@ -5,13 +5,16 @@ from .base.errors import StatcvWarning as StatcvWarning
 from .files import datasets as datasets
 from .files.reading import read as read
 from .metrics.custom import Metric as Metric
+from .models.beta import beta as beta
 from .models.custom import custom as custom
 from .models.estimator import estimator as estimator
 from .models.multinomial import mnlogit as mnlogit
 from .models.negative_binomial import negbin as negbin
+from .models.ordinal import ordinal as ordinal
 from .models.penalised import elastic_net as elastic_net
 from .models.penalised import lasso as lasso
 from .models.penalised import ridge as ridge
+from .models.quantile import quantile as quantile
 from .models.regression import glm as glm
 from .models.regression import logit as logit
 from .models.regression import ols as ols
@@ -19,6 +22,8 @@ from .models.regression import probit as probit
 from .models.robust import robust as robust
 from .models.stepwise import stepwise as stepwise
 from .models.tree import tree as tree
+from .models.zeros import hurdle as hurdle
+from .models.zeros import zero_inflated as zero_inflated
 from .protocol.model import Model as Model
 from .render.summary import Summary as Summary
 from .reports.page import write_report as write_report

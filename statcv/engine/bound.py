@@ -45,9 +45,15 @@ class BoundModel(ABC):
     rescaling: Rescaling | None = None
     threshold: float | None = None
     """A threshold that tuning chose for it."""
+    default_metric: str = ""
+    """The name of its default metric, if not the usual one for its response."""
 
     @abstractmethod
     def fit_own_scale(self, train: Subset, control: RunControl) -> FoldFit: ...
+
+    @abstractmethod
+    def in_order(self, response: Response) -> BoundModel:
+        """The model with ``response``, which is its own with the classes in another order."""
 
     def fit(self, train: Subset, control: RunControl) -> FoldFit:
         fit = self.fit_own_scale(train, control)
@@ -93,6 +99,9 @@ class SingleModel(BoundModel):
         if fitted.terms is not None:
             encoded = encoded.with_terms(fitted.terms)
         return FoldFit(FittedModel(encoded.columns, fitted), self.frame, encoded)
+
+    def in_order(self, response: Response) -> BoundModel:
+        return replace(self, response=response, frame=replace(self.frame, response=response))
 
     def may_take_shortcut(self, splits: Splits) -> bool:
         is_plain = not (self.rescaling or splits.external or splits.bootstrap) and self.threshold is None
@@ -164,6 +173,7 @@ def bind(model: Model, request: Request) -> Binding[BoundModel]:
             family=method.family,
             is_weighted=frame.weights is not None or frame.frequencies is not None,
             frequencies=frame.frequencies,
+            default_metric=method.default_metric,
         )
 
     return Binding(binding.columns, build, binding.optional)

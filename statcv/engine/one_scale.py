@@ -14,13 +14,14 @@ from statcv.base.quiet import quietly
 from statcv.engine.bound import BoundModel
 from statcv.engine.rescaling import Rescaling
 from statcv.formula.scales import Transform, recognise
-from statcv.protocol.response import Numeric, Response
+from statcv.protocol.response import Numeric, Ordered, Response
 
 Key = TypeVar("Key")
 
 
 def on_one_scale(models: Mapping[Key, BoundModel], scale: str | None) -> dict[Key, BoundModel]:
     """The models, rescaled where needed so that all predict the same response."""
+    models = _in_one_order(models)
     first, *others = models.values()
     odd = next((other for other in others if not first.response.same_as(other.response)), None)
     if odd is None and (scale != "original" or first.response.classes):
@@ -39,13 +40,37 @@ def on_one_scale(models: Mapping[Key, BoundModel], scale: str | None) -> dict[Ke
     return restored
 
 
+def _in_one_order(models: Mapping[Key, BoundModel]) -> Mapping[Key, BoundModel]:
+    """Where some models use the order of the classes, the others take the classes in that order too."""
+    ordered = next((model.response for model in models.values() if model.response.is_ordered), None)
+    if ordered is None or ordered.kind == "binary":
+        return models
+
+    def in_order(model: BoundModel) -> BoundModel:
+        own = model.response
+        if set(own.classes) != set(ordered.classes):
+            return model
+        if own.is_ordered and own.classes != ordered.classes:
+            orders = " and ".join(" < ".join(map(str, each.classes)) for each in (ordered, own))
+            raise StatcvError(
+                f"The models order the classes differently: {orders}. Give them the same levels=."
+            )
+        return model.in_order(Ordered.of(own, ordered.classes))
+
+    return {name: in_order(model) for name, model in models.items()}
+
+
 def rescaled(model: BoundModel, original: Response, transform: Transform) -> BoundModel:
     """A model of a transformed response that predicts on the scale of the ``original``."""
     text = f"{model.response.name} is scored on the scale of {original.name}"
     smeared = (
         f"{text}, with smearing from each fold's training residuals{', unweighted' * model.is_weighted}."
     )
-    note = Note(f"{text}.") if transform.is_linear else Note(smeared, code="smearing")
+    note = (
+        Note(f"{text}.")
+        if transform.is_linear or "quantile" in model.predicts
+        else Note(smeared, code="smearing")
+    )
     is_count = model.family is not None and model.family.is_discrete
     with quietly():
         gain = np.zeros(len(original.y)) if is_count else transform.log_jacobian(original.y)

@@ -34,11 +34,14 @@ def _restored(
     restored = []
     for prediction, errors in zip(predictions, residuals, strict=True):
         own, median = np.asarray(prediction.mean), None
-        mean = transform.inverse(own) if transform.is_linear else transform.smeared(own, errors)
+        # The quantile of a transform is the transform of a quantile, so only a mean needs smearing.
+        is_smeared = not transform.is_linear and prediction.q is None
+        mean = transform.smeared(own, errors) if is_smeared else transform.inverse(own)
         if not np.isfinite(mean).all():
             cause = "its predictions overflow on the original scale"
             raise FitError(cause).in_rows(np.flatnonzero(~np.isfinite(mean)), cause)
-        if with_median and not transform.is_linear:
+        if with_median and is_smeared:
             median = transform.inverse(own + np.median(errors))
-        restored.append(replace(prediction, mean=mean, median=median))
+        q = prediction.q if prediction.q is None or transform.is_rising else 1 - prediction.q
+        restored.append(replace(prediction, mean=mean, median=median, q=q))
     return restored

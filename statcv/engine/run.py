@@ -24,8 +24,8 @@ from statcv.engine.external import External, stacked
 from statcv.engine.frequencies import shared_frequencies
 from statcv.engine.one_scale import Key, on_one_scale
 from statcv.engine.options import Options
-from statcv.engine.scoring import InnerFolds, RunControl, Scoring, default_metric
-from statcv.engine.suitability import check_provided, check_suited
+from statcv.engine.scoring import InnerFolds, RunControl, Scoring
+from statcv.engine.suitability import check_provided, check_suited, default_metric
 from statcv.folds.given import sorted_codes
 from statcv.folds.plan import Plan, Structure
 from statcv.formula.design import read_vector
@@ -126,7 +126,8 @@ def prepare(models: Mapping[str, Model], data: object, options: Options) -> Run:
     )
     if frequencies is not None and weights is not None and np.array_equal(weights, frequencies):
         weights = None  # the counts weigh the errors already
-    scoring = Scoring(options, rows.index, weights, tuple(metrics or [default_metric(response)]))
+    default, on_default = default_metric(bound.values(), response)
+    scoring = Scoring(options, rows.index, weights, tuple(metrics or [default]))
     splits = plan.split(structure)
     check_suited(scoring.metrics, response, splits)
     for model in bound.values():
@@ -147,6 +148,7 @@ def prepare(models: Mapping[str, Model], data: object, options: Options) -> Run:
         *_dropped(frame.n - rows.n, lacking, len(bound)),
         *missing.notes(optional, rows),
         *doubts,
+        *(() if metrics else on_default),
     ]
     return Run(
         dict(models),

@@ -14,7 +14,6 @@ from statcv.engine.options import DEFAULT_FOLDS, Options
 from statcv.folds.k_fold import KFold
 from statcv.folds.plan import Plan, Structure
 from statcv.folds.splits import Splits, Subset
-from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.scored import Observed
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
@@ -89,7 +88,3 @@ def _positive(response: Response, label: object) -> int:
             return code
     classes = listing(map(repr, response.classes))
     raise StatcvError(f"positive={label!r} is not a class of {response.name}. Its classes are {classes}.")
-
-
-def default_metric(response: Response) -> MetricSpec:
-    return BUILTIN["mer" if response.classes else "mse"]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from statcv.base.errors import StatcvError
+from statcv.base.errors import StatcvError, listing
+from statcv.base.notes import Note
 from statcv.engine.bound import BoundModel
 from statcv.folds.splits import Splits
+from statcv.metrics.names import named
 from statcv.metrics.spec import MetricSpec
 from statcv.protocol.response import Response
 
@@ -15,6 +17,21 @@ _LACKS = {
     "log_score": "a likelihood",
     "score": "probabilities or scores",
 }
+
+
+def default_metric(models: Collection[BoundModel], response: Response) -> tuple[MetricSpec, list[Note]]:
+    """The first of the models' own defaults that all of them can give."""
+    usual = "mer" if response.classes else "mse"
+    own = [named(name) for name in dict.fromkeys(model.default_metric or usual for model in models)]
+    shared = (
+        m for m in own if response.kind in m.responses and all(m.needs in each.predicts for each in models)
+    )
+    metric = next(shared, named(usual))
+    note = Note(
+        f"The models have different default metrics ({listing(each.name for each in own)}). The first that "
+        f"all can give is {metric.name}. For another, use metric=."
+    )
+    return metric, [note] if len(own) > 1 else []
 
 
 def check_suited(metrics: Sequence[MetricSpec], response: Response, splits: Splits) -> None:

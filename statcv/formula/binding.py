@@ -6,7 +6,7 @@ import ast
 import contextlib
 import functools
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,7 @@ class BoundFormula:
     terms: tuple[Term, ...]
     parts: tuple[Part, ...]
     offsets: tuple[Expression, ...]
+    zero_offsets: tuple[Expression, ...]
     columns: dict[str, Column]
     fixed_to_rows: tuple[str, ...]
     """The terms that cannot be computed for new rows."""
@@ -102,7 +103,12 @@ def _bind(
     names = {code: reader.group_names.get(code) or spelling.show(code) for code in trees}
     checked = {code: inspector.check(tree, names[code]) for code, tree in trees.items()}
     offsets = [code for code, tree in trees.items() if scope.called(tree) is functions.offset]
-    terms = _without_offsets(terms, {code: checked[code].expression for code in offsets})
+    found = {code: checked[code].expression for code in offsets}
+    # As in R's pscl, a formula without a bar gives the zero part its offsets along with its terms.
+    zero = next((part.terms for part in parts if part.role == "zero"), terms if "zero" in roles else [])
+    own, zero_offsets = (tuple(found[code] for code in offsets if (code,) in each) for each in (terms, zero))
+    terms = _without_offsets(terms, found)
+    parts = [replace(p, terms=_without_offsets(p.terms, found)) if p.role == "zero" else p for p in parts]
     position = {code: place for place, code in enumerate(code for code in trees if code not in offsets)}
     for part in parts:
         if misplaced := [names[code] for code in part.codes if code in offsets]:
@@ -125,7 +131,8 @@ def _bind(
         parts=tuple(
             Part(p.role, p.name, placed(p.terms), position.get(p.group or ""), p.options) for p in parts
         ),
-        offsets=tuple(checked[code].expression for code in offsets),
+        offsets=own,
+        zero_offsets=zero_offsets,
         columns={
             key: scope.column(key) for c in (response, *checked.values()) for key in c.expression.columns
         },

@@ -32,6 +32,7 @@ class Design:
     offset: Floats | None
     index: pd.Index
     data: pd.DataFrame | None
+    zero_offset: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,7 @@ class RightSide:
     gaps: frozenset[str] = frozenset()
     """The keys of the columns that do have some in the rows of the run."""
     layouts: dict[object, Layout] = field(default_factory=dict)
+    zero_offsets: tuple[Expression, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -99,7 +101,9 @@ class RightSide:
         parts = [_offset(offset, table, rows) for offset in self.offsets]
         parts += [read_vector(role, vectors[role], rows) for role in self.offset_columns]
         data = rows.frame.data.take(rows.kept).copy() if self.coding == "none" else None
-        return Design(table, values, np.add.reduce(parts) if parts else None, rows.index, data)
+        zero = [_offset(offset, table, rows) for offset in self.zero_offsets]
+        offset, zero_offset = (np.add.reduce(each) if each else None for each in (parts, zero))
+        return Design(table, values, offset, rows.index, data, zero_offset)
 
     def checked_values(self, table: Table, rows: Rows) -> tuple[dict[int, Value], list[Note]]:
         """Evaluate every factor on all the rows of a run, and refuse a design that cannot be built."""

@@ -96,9 +96,8 @@ class Encoder:
                 f"{listing(side.fixed_to_rows)} cannot be computed for new rows, since it depends on other "
                 "rows or on values from outside the data. Make it a column of both data sets."
             )
-        keys = {
-            key for each in (*(side.factors[p] for p in side.used), *side.offsets) for key in each.columns
-        }
+        needed = (*(side.factors[p] for p in side.used), *side.offsets, *side.zero_offsets)
+        keys = {key for each in needed for key in each.columns}
         if self.imputation and self.imputation.imputer is not None:
             keys |= side.optional.keys()  # it also reads the predictors that a selection left out
         columns = {key: frame.column(side.column_names[key], " in the new data") for key in sorted(keys)}
@@ -180,6 +179,10 @@ class EncodedRows:
     @property
     def offset(self) -> Floats | None:
         return None if self.design.offset is None else self.design.offset[self.rows]
+
+    @property
+    def zero_offset(self) -> Floats | None:
+        return None if self.design.zero_offset is None else self.design.zero_offset[self.rows]
 
     @property
     def index(self) -> pd.Index:

@@ -109,7 +109,8 @@ def predictor_kinds(formula: BoundFormula, own: Mapping[str, object]) -> dict[st
     The columns of the response, offsets, clusters and strata must be complete, and so must lags.
     """
     labels = [formula.factors[p.group] for p in formula.parts if p.group is not None and p.role != "smooth"]
-    barred = {key for each in (formula.response, *formula.offsets, *labels) for key in each.columns}
+    complete = (formula.response, *formula.offsets, *formula.zero_offsets, *labels)
+    barred = {key for each in complete for key in each.columns}
     as_labels = {key for factor in formula.factors for key in _used_as_labels(factor.code)}
     kinds = {}
     for key in (key for factor in formula.factors for key in factor.columns):

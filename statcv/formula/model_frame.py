@@ -20,6 +20,7 @@ from statcv.formula.encoder import EncodedRows, Encoder
 from statcv.formula.imputation import check_observed
 from statcv.formula.missing import Missing, predictor_kinds
 from statcv.formula.model import FormulaModel, short
+from statcv.formula.order import ordered, unordered
 from statcv.formula.response import check_range, interpreted, read_response
 from statcv.formula.source import is_constant
 from statcv.protocol.capabilities import HasCheck
@@ -149,6 +150,7 @@ def bind_frame(model: FormulaModel, request: Request) -> Binding[tuple[ModelFram
         refuse_unseen=request.refuse_unseen,
         missing=request.missing,
         optional=optional,
+        zero_offsets=formula.zero_offsets,
     )
     if not optional and _loses_rows(formula, kinds) and model.method.takes_missing:
         formula = replace(formula, notes=(*formula.notes, _COULD_KEEP))
@@ -173,11 +175,15 @@ def _build(
     family = model.method.family
     written, notes = read_response(formula, rows, family is not None and family.name == "binomial")
     response = interpreted(written, model.method, model.method.name or model.kind, weights.get("weights"))
-    notes += check_range(response, family, rows, "weights" in weights)
+    levels = model.method.order
+    response, on_order = (
+        unordered(response, model.kind == "formula") if levels is None else ordered(response, levels)
+    )
+    notes += [*on_order, *check_range(response, family, rows, "weights" in weights)]
     frequencies = weights.pop("freq_weights", None)
     factors = [*weights.values(), *([] if written.trials is None else [written.trials])]
     method = model.method.for_response(response, bool(factors) or frequencies is not None)
-    given = [*vectors, *(["offset"] if formula.offsets else [])]
+    given = [*vectors, *(["offset"] if formula.offsets or formula.zero_offsets else [])]
     _check_accepted(model.kind, method, response, given, side)
     table = {key: rows.take(column) for key, column in formula.columns.items()}
     side = replace(side, gaps=frozenset(key for key in side.optional if table[key].missing.any()))

@@ -18,7 +18,7 @@ from statcv.formula.transforms import BoxCox
 from statcv.formula.values import Levels, evaluate
 from statcv.numerics.families import Family
 from statcv.protocol.method import Method
-from statcv.protocol.response import Classes, Numeric, Response, Trials
+from statcv.protocol.response import Classes, Numeric, Ordered, Response, Trials
 
 MOST_CLASSES = 500
 _CLASS_CODINGS = ({0.0, 1.0}, {1.0, 2.0}, {-1.0, 1.0})
@@ -105,7 +105,8 @@ def read_response(formula: BoundFormula, rows: Rows, sum_means_counts: bool) -> 
                 range(len(classes)), key=lambda code: (classes[code].casefold(), classes[code].swapcase())
             )
             codes, classes = np.argsort(order)[codes], tuple(classes[code] for code in order)
-        return _classified(name, codes, classes), notes
+        response = _classified(name, codes, classes)
+        return Ordered(name, codes, classes) if value.is_ordered else response, notes
     if len(value.columns) == 1:
         return Numeric(name, value.columns[0]), notes
     return _counts(name, value.columns, rows), notes

@@ -32,6 +32,10 @@ class Transform:
     def is_linear(self) -> bool:
         return self.power == 1
 
+    @property
+    def is_rising(self) -> bool:
+        return self.slope * (self.power or 1.0) > 0
+
     def inverse(self, value: Floats) -> Floats:
         return self._root((value - self.constant) / self.slope) - self.shift
 

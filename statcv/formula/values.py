@@ -33,6 +33,7 @@ class Levels(Portable):
     levels: tuple[Any, ...]
     declared: tuple[Any, ...]
     contrast: Any = None
+    is_ordered: bool = False
 
 
 Value = Numbers | Levels
@@ -132,7 +133,8 @@ def _levels(values: pd.Series, declared: Any, contrast: Any) -> Levels:
     used = np.bincount(codes, minlength=len(labels)) > 0
     if not used.all():
         codes = (np.cumsum(used) - 1)[codes]
-    return Levels(codes, tuple(labels[place] for place in np.flatnonzero(used)), tuple(labels), contrast)
+    present = tuple(labels[place] for place in np.flatnonzero(used))
+    return Levels(codes, present, tuple(labels), contrast, bool(categories.ordered))
 
 
 def _undefined(expression: Expression, table: Table, bad: Positions, rows: Rows | None) -> StatcvError:

@@ -42,8 +42,14 @@ class Kind(NamedTuple):
 
 
 _GLM_FLAGS = (
-    ("--family", str, "NAME", "gaussian, binomial, poisson, gamma, inverse_gaussian or tweedie."),
-    ("--link", str, "NAME", "The family's link, if not R's default."),
+    (
+        "--family",
+        str,
+        "NAME",
+        "gaussian, binomial, poisson, gamma, inverse_gaussian or tweedie. For zero_inflated and hurdle: poisson "
+        "(default) or negbin.",
+    ),
+    ("--link", str, "NAME", "The link of the family, or of ordinal, if not R's default."),
     ("--weights", str, "COLUMN", "Prior weights for the fit."),
     ("--freq-weights", str, "COLUMN", "How many observations each row stands for."),
     ("--offset", str, "COLUMN", "Added to the linear predictor."),
@@ -68,7 +74,18 @@ KINDS = {
     "logit": Kind("regression.logit", ("Logit",)),
     "probit": Kind("regression.probit", ("Probit",)),
     "mnlogit": Kind("multinomial.mnlogit", ("MNLogit",)),
+    "ordinal": Kind(
+        "ordinal.ordinal",
+        ("OrderedModel",),
+        (("--levels", str, "A,B,C", "For ordinal: the classes, lowest first."),),
+    ),
     "negbin": Kind("negative_binomial.negbin", ("NegativeBinomial",)),
+    "zero_inflated": Kind("zeros.zero_inflated"),
+    "hurdle": Kind("zeros.hurdle"),
+    "beta": Kind("beta.beta", ("BetaModel",)),
+    "quantile": Kind(
+        "quantile.quantile", ("QuantReg",), (("--q", float, "P", "For quantile: which one [0.5]."),)
+    ),
     "ridge": Kind("penalised.ridge"),
     "lasso": Kind("penalised.lasso"),
     "elastic_net": Kind("penalised.elastic_net", flags=_PENALTY_FLAGS),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -26,12 +26,17 @@ _ROUNDING = 1e-6
 class Custom(Method):
     fitter: Callable[[pd.DataFrame], object]
     predictor: Callable[[Any, pd.DataFrame], object]
+    columns: tuple[object, ...] = field(default=(), repr=False)
+    """The classes in the order of its probabilities, which stays if an ordinal model reorders them."""
 
     responses, coding = ANY_RESPONSE, "none"
 
     @property
     def takes_missing(self) -> None:
         return None
+
+    def for_response(self, response: Response, weighted: bool) -> Method:
+        return replace(self, columns=self.columns or response.classes)
 
     def title(self, response: Response) -> str:
         return "custom model"
@@ -48,7 +53,8 @@ class Custom(Method):
 
 class CustomFit(Fitted):
     def __init__(self, method: Custom, train: Training, seed: int) -> None:
-        self.predictor, self.seed, self.classes = method.predictor, seed, train.response.classes
+        self.predictor, self.seed, self.classes = method.predictor, seed, method.columns
+        self.places = [self.classes.index(label) for label in train.response.classes]
         self.own, self.diagnostics = foreign.call("fit function", seed, method.fitter, train.data)
 
     def predict(self, new: Predictors) -> Prediction:
@@ -59,7 +65,7 @@ class CustomFit(Fitted):
         values = np.column_stack([1 - values, values]) if values.shape[1] == 1 else values
         if values.min() < -_ROUNDING or np.abs(values.sum(axis=1) - 1).max() > _ROUNDING:
             raise self._wrong("values that are not probabilities, which lie from 0 to 1 and sum to 1")
-        return Prediction(probability=np.clip(values, 0, 1), diagnostics=warned)
+        return Prediction(probability=np.clip(values[:, self.places], 0, 1), diagnostics=warned)
 
     def _aligned(self, returned: object, index: pd.Index) -> object:
         """Rows and columns that carry the held-out rows' labels, or the classes, are matched by them."""

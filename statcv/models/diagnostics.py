@@ -5,8 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from statcv.base.arrays import Floats, Mask
+from statcv.base.errors import counted, listing
 from statcv.base.notes import Diagnostic
 from statcv.numerics.basis import Basis
+from statcv.protocol.training import Training
 
 SEPARATION = Diagnostic(
     "Separation in {folds}: the predictors fit some training rows perfectly, so some coefficients are "
@@ -47,6 +49,12 @@ def out_of_range(rows: Mask) -> list[Diagnostic]:
         "would prevent that."
     )
     return _on_rows(template, rows)
+
+
+def name_rows(train: Training, rows: Mask) -> str:
+    """The labels of some training rows, for a refusal."""
+    labels = train.predictors.index[rows]
+    return f"{counted(len(labels), 'row')} ({listing(map(repr, labels.tolist()), 3)})"
 
 
 def _on_rows(template: str, rows: Mask) -> list[Diagnostic]:

@@ -69,6 +69,8 @@ class Likelihood:
     """Whether the maximum is finite and was reached."""
     mean: Floats | None = None
     """The fitted means of a numeric response."""
+    zero_span: Floats | None = None
+    """Well-conditioned columns that span the linear predictors of a zero part."""
 
 
 @runtime_checkable

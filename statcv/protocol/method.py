@@ -53,6 +53,8 @@ class Fitted(ABC):
     terms: tuple[Term, ...] | None = None
     """The terms that it kept, if not all. It is then shown only those."""
     is_direct: bool = False
+    legend: str = ""
+    """How to read its coefficients, for a report, if they are not those of a regression."""
     results_hold_rows: bool = False
     """Whether `results` returns an object that keeps the training rows, as statsmodels' results do."""
 
@@ -110,6 +112,26 @@ class Method(ABC):
     def takes_missing(self) -> bool | None:
         """Whether its predictors may hold NaN, or None if only trying will tell."""
         return False
+
+    @property
+    def default_metric(self) -> str:
+        """The name of the metric that scores it by default, if not the usual one for its response."""
+        return ""
+
+    @property
+    def order(self) -> tuple[object, ...] | None:
+        """If it uses the order of the classes: the levels that the user gave, which may be none."""
+        return None
+
+    @property
+    def form(self) -> str:
+        """What tells its likelihood from that of its family's GLM, such as ``"hurdle"``."""
+        return ""
+
+    @property
+    def null(self) -> Method | None:
+        """What fits its baseline, which has no terms. None leaves that to the GLM of its family."""
+        return self if self.has_likelihood else None
 
     @property
     def name(self) -> str:

@@ -14,7 +14,7 @@ from statcv.protocol.response import Response
 
 TIE = 1e-7
 """Probabilities whose log odds differ by less than this are equal: exact methods differ by up to 1e-8."""
-_ARRAYS = ("mean", "median", "deviance", "log_score", "probability", "label", "decision_value")
+_ARRAYS = ("mean", "median", "deviance", "log_score", "probability", "label", "decision_value", "q")
 
 
 def above(threshold: Floats | float) -> Floats | float:
@@ -46,7 +46,9 @@ class Prediction:
     diagnostics: tuple[Diagnostic, ...] = ()
     deviance: Floats | None = None
     log_score: Floats | None = None
-    """The engine fills in these last two from the ``distribution``."""
+    """The engine fills in these two from the ``distribution``."""
+    q: Floats | None = None
+    """Where the predicted number is a quantile and not a mean, the probability that it aims to have below."""
 
     def arrays(self) -> dict[str, Floats]:
         return {name: getattr(self, name) for name in _ARRAYS if getattr(self, name) is not None}

@@ -21,6 +21,7 @@ class Response:
     trials: Floats | None = None
 
     has_labels = False
+    is_ordered = False
 
     @property
     def kind(self) -> str:
@@ -66,6 +67,18 @@ class Classes(Response):
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame({"observed": self.class_labels()[self.y]})
+
+
+class Ordered(Classes):
+    """A response whose ``classes`` run from the lowest to the highest."""
+
+    is_ordered = True
+
+    @classmethod
+    def of(cls, response: Response, classes: tuple[object, ...]) -> Ordered:
+        """The same labels, numbered by their place in ``classes``."""
+        places = np.array([classes.index(label) for label in response.classes])
+        return cls(response.name, places[response.y], classes)
 
 
 class Trials(Response):

@@ -79,6 +79,10 @@ class Predictors(Protocol):
     @property
     def offset(self) -> Floats | None: ...
     @property
+    def zero_offset(self) -> Floats | None:
+        """The offset of the zero part: the ``offset()`` terms after the bar, or without a bar all of them."""
+
+    @property
     def index(self) -> pd.Index: ...
     def __len__(self) -> int: ...
     def matrix(self) -> Floats:

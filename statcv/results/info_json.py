@@ -11,7 +11,7 @@ from statcv.folds.by_time import Windows
 from statcv.folds.splits import Copies, Splits
 from statcv.metrics.scored import Observed
 from statcv.metrics.scoring import Scorer
-from statcv.protocol.response import Classes, Numeric, Trials
+from statcv.protocol.response import Classes, Numeric, Ordered, Trials
 from statcv.results.run_info import RunInfo
 from statcv.runfile.codec import NUMBERS, record
 from statcv.runfile.values import (
@@ -71,13 +71,15 @@ def _write_observed(observed: Observed) -> Json:
         "score_weights": optional(write_numbers, observed.score_weights),
         "positive": observed.positive,
         "threshold": observed.threshold,
+        **({"ordered": True} if response.is_ordered else {}),
     }
 
 
 def _read_observed(document: Json) -> Observed:
     written = document["response"]
     has_labels = written["classes"] and written["trials"] is None
-    response = (Classes if has_labels else Trials if written["classes"] else Numeric)(
+    labelled = Ordered if written.get("ordered") else Classes
+    response = (labelled if has_labels else Trials if written["classes"] else Numeric)(
         name=written["name"],
         y=(read_positions if has_labels else read_numbers)(written["observed"]),
         classes=tuple(read_value(written["classes"])),

@@ -14,6 +14,11 @@ class Codec:
     write: Callable[[Any], Json]
     read: Callable[[Json], Any]
     attribute: str = ""
+    is_optional: bool = False
+
+    def if_given(self) -> Codec:
+        """For a key that a record has only where its value is not None."""
+        return replace(self, is_optional=True)
 
     def at(self, attribute: str) -> Codec:
         """Name the attribute that holds a record's value, which renaming may change but the key never."""
@@ -44,10 +49,16 @@ class Codec:
 
 def record(make: Callable[..., Any], keys: dict[str, Codec]) -> Codec:
     """An object as a JSON object with these ``keys``. Each is held in the attribute of its name, or `at`."""
-    return Codec(
-        lambda value: {key: c.write(getattr(value, c.attribute or key)) for key, c in keys.items()},
-        lambda written: make(**{c.attribute or key: c.read(written[key]) for key, c in keys.items()}),
-    )
+
+    def write(value: Any) -> Json:
+        held = ((key, c, getattr(value, c.attribute or key)) for key, c in keys.items())
+        return {key: c.write(each) for key, c, each in held if each is not None or not c.is_optional}
+
+    def read(written: Json) -> Any:
+        given = ((key, c) for key, c in keys.items() if not c.is_optional or key in written)
+        return make(**{c.attribute or key: c.read(written[key]) for key, c in given})
+
+    return Codec(write, read)
 
 
 TEXT, FLAG, WHOLE = Codec(str, str), Codec(bool, bool), Codec(int, int)

@@ -105,13 +105,13 @@ def null_model(model: BoundModel, needs: str) -> BoundModel:
     frame = _with_terms(single.frame, [()])
     frame = replace(frame, right_side=replace(frame.right_side, coding="contrasts"))
     rescaling, method = model.rescaling or single.rescaling, single.method.for_parts(())
-    is_plain = needs == "mean" and not single.is_weighted
+    is_plain = needs == "mean" and not single.is_weighted and "quantile" not in single.predicts
     if rescaling and frame.design.offset is None and is_plain:
         # Smearing a constant gives the mean on the original scale, which least squares gives far quicker.
         frame, rescaling, method = replace(frame, response=model.response), None, Regression(family=GAUSSIAN)
-    if not method.has_likelihood:
-        method = Regression(family=single.family)
-    method = method.for_response(frame.response, single.is_weighted)
+    method = (method.null or Regression(family=single.family)).for_response(
+        frame.response, single.is_weighted
+    )
     predicts = method.predicts(frame.response)
     null = replace(
         single, frame=frame, method=method, predicts=predicts, rescaling=rescaling, threshold=model.threshold

@@ -12,11 +12,13 @@ from statcv.engine.bound import BoundModel
 from statcv.engine.fit import FoldFit
 from statcv.engine.frequencies import shared_frequencies
 from statcv.engine.run import shared_response
-from statcv.engine.scoring import RunControl, default_metric
-from statcv.engine.suitability import check_provided, check_rankable, check_suited
+from statcv.engine.scoring import RunControl
+from statcv.engine.suitability import check_provided, check_rankable, check_suited, default_metric
 from statcv.folds.splits import Subset
+from statcv.metrics.names import named
 from statcv.metrics.spec import MetricSpec
 from statcv.protocol.prediction import Prediction
+from statcv.protocol.response import Response
 from statcv.selection.candidates import Branch, evaluate
 from statcv.selection.choosing import Chooser
 from statcv.selection.labels import describe
@@ -79,11 +81,19 @@ class Search(BoundModel):
             family=family,
             frequencies=next((model.frequencies for model in models if model.frequencies is not None), None),
             is_weighted=any(model.is_weighted for model in models),
+            default_metric=default_metric(models, response)[0].name,
         )
 
     @property
     def models(self) -> list[BoundModel]:
         return [branch.model for branch in self.branches if isinstance(branch.model, BoundModel)]
+
+    def in_order(self, response: Response) -> BoundModel:
+        branches = [
+            replace(b, model=b.model.in_order(response)) if isinstance(b.model, BoundModel) else b
+            for b in self.branches
+        ]
+        return replace(self, response=response, branches=branches)
 
     def check_thresholds(self, metric: MetricSpec, given: float | None) -> None:
         if self.branches[0].thresholds and given is not None:
@@ -98,7 +108,7 @@ class Search(BoundModel):
 
     def fit_own_scale(self, train: Subset, control: RunControl) -> FoldFit:
         response, first = shared_response(self.models), control.scoring.metrics[0]
-        metric = self.metric or (default_metric(response) if first.greater_is_better is None else first)
+        metric = self.metric or (named(self.default_metric) if first.greater_is_better is None else first)
         scorer = control.scoring.scorer(response, control.inner_folds.split(train, self.k))
         check_suited([metric], response, scorer.splits)
         for model in self.models:
@@ -115,7 +125,7 @@ class Search(BoundModel):
         inner = {f"inner {n}" if n in chosen.settings else n: value for n, value in fit.fitted.choice.items()}
         fit.fitted.choice = {**chosen.settings, **inner}
         if not response.classes:
-            return fit.adjusted(partial(_as_numbers, "median" in control.wanted))
+            return fit.adjusted(partial(_as_numbers, "median" in control.wanted, "quantile" in self.predicts))
         if "label" not in self.predicts:
             return fit
         return fit.adjusted(
@@ -123,12 +133,13 @@ class Search(BoundModel):
         )
 
 
-def _as_numbers(with_median: bool, predictions: list[Prediction]) -> list[Prediction]:
+def _as_numbers(with_median: bool, is_quantile: bool, predictions: list[Prediction]) -> list[Prediction]:
     """Every fold must predict in one form, whichever candidate it chose."""
     (each,) = predictions
     mean = each.mean if each.probability is None else each.probability[:, 1]
     median = mean if each.median is None else each.median
-    return [replace(each, mean=mean, probability=None, median=median if with_median else None)]
+    q = each.q if is_quantile else None
+    return [replace(each, mean=mean, probability=None, median=median if with_median else None, q=q)]
 
 
 def _as_labels(
