@@ -115,7 +115,7 @@ scoring = _section(
         "mse, rmse, sse, mae, median_ae, mape, 'pinball(0.9)', r2, deviance, log_score, mer, accuracy, "
         "balanced_accuracy, precision, recall, specificity, f1, mcc, 'cost(1, 5)', auc, average_precision, "
         "log_loss, brier, rps, calibration_slope or calibration_intercept. Repeatable; the first ranks "
-        "[mse or mer].",
+        "[mse, mer, or the model's own].",
     ),
     (
         "--aggregate",

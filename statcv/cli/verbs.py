@@ -147,7 +147,8 @@ def _models(formulas: list[str], kinds: tuple[str | None, ...], own: dict[str, A
         )
     kinds = kinds * len(formulas) if len(kinds) == 1 else kinds
     return [
-        settings.make_model(formula, kind, own, {}) for formula, kind in zip(formulas, kinds, strict=True)
+        settings.make_model(*each, {})
+        for each in zip(formulas, kinds, settings.shares(kinds, own), strict=True)
     ]
 
 

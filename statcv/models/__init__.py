@@ -64,7 +64,12 @@ _TREE_FLAGS = (
     ("--min-leaf", int, "N", "The fewest rows in a leaf [7]."),
 )
 _STEPWISE_FLAGS = (
-    ("--criterion", str, "NAME", "For stepwise: aic (default) or bic."),
+    (
+        "--criterion",
+        str,
+        "NAME",
+        "For stepwise: aic (default) or bic. It makes any other model stepwise too.",
+    ),
     ("--direction", str, "NAME", "For stepwise: both (default), backward or forward."),
 )
 KINDS = {

@@ -44,11 +44,7 @@ class Ordinal(Method):
     levels: list[object] | None
 
     tunable, has_likelihood, starts_from_full_fit, default_metric = ("link",), True, True, "rps"
-    responses, accepts, form = (
-        frozenset({"binary", "multiclass"}),
-        frozenset({"weights", "offset"}),
-        "ordinal",
-    )
+    responses, accepts = frozenset({"binary", "multiclass"}), frozenset({"weights", "offset"})
 
     def __post_init__(self) -> None:
         link = "logit" if self.link == "logistic" else self.link  # as R's polr spells it
@@ -58,8 +54,14 @@ class Ordinal(Method):
     def order(self) -> tuple[object, ...]:
         return tuple(self.levels or ())
 
+    @property
+    def form(self) -> str:
+        return "" if self.family is not None and self.family.name == "binomial" else "ordinal"
+
     def for_response(self, response: Response, weighted: bool) -> Method:
-        return replace(self, family=Family("ordinal", self.link))
+        """Of two classes, it is the binomial GLM if its link is symmetric, as the classical tests must know."""
+        is_binomial = response.kind == "binary" and "loglog" not in self.link
+        return replace(self, family=Family("binomial" if is_binomial else "ordinal", self.link))
 
     def settings(self) -> dict[str, object]:
         return {"link": self.link}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 from contextlib import suppress
 from typing import Any
 
@@ -52,10 +53,9 @@ def check_fitted_values(ours: FormulaModel, given: Any, model: Any, used: Mask) 
 
 
 def _fitted(model: Any) -> Any:
-    from statsmodels.discrete.discrete_model import DiscreteModel
-
     try:
-        return copy.copy(model).fit(**({"disp": False} if isinstance(model, DiscreteModel) else {}))
+        is_noisy = "disp" in inspect.signature(model.fit).parameters
+        return copy.copy(model).fit(**({"disp": False} if is_noisy else {}))
     except Exception as error:
         raise StatcvError("statsmodels cannot fit it, so there is nothing to compare with.") from error
 
@@ -76,6 +76,10 @@ def _gap(ours: FormulaModel, theirs: Floats, used: Mask) -> float:
         return 0.0
     found = method.fit(train, FitControl(frozenset(), 0, True, 1)).predict(encoded)
     theirs = theirs[(used.cumsum() - 1)[rows.kept[encoded.rows]]]
+    if found.q is not None:  # several fits may share the least loss, and QuantReg stops between them
+        errors = (train.response.y - each for each in (found.mean, theirs))
+        least, reached = (np.maximum(found.q * e, (found.q - 1) * e).mean() for e in errors)
+        return float(abs(reached - least) / (train.response.y.std() or 1.0))
     if found.probability is None:
         spread = train.response.y.std() or np.abs(train.response.y).max() or 1.0
         return float(np.sqrt(np.mean((found.mean - theirs) ** 2)) / spread)
@@ -99,6 +103,8 @@ def check_design(model: Any, formula: Formula, data: pd.DataFrame, has_vectors: 
             has_more_rows = has_vectors and len(design) > used.sum()
             if has_more_rows:
                 response, design = plain_matrices(formula, data[used])
+            if type(model).__name__ == "OrderedModel":  # its cut points stand for the intercept
+                design = design[:, np.ptp(design, axis=0) > 0]
             theirs = np.reshape(model.data.orig_endog, (len(design), -1))
             # formulaic makes one column of True and False, and patsy two.
             same_response = np.allclose(response[:, -theirs.shape[1] :], theirs, 1e-12, 0)

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from statcv.base import checks
-from statcv.base.errors import StatcvError
-from statcv.formula.model import formula_model
+from statcv.base.errors import StatcvError, listing
+from statcv.base.notes import Note
+from statcv.formula.model import FormulaModel, formula_model
 from statcv.models.regression import Regression
 from statcv.numerics.families import Family
-from statcv.protocol.capabilities import HasLikelihood
+from statcv.protocol.capabilities import HasCheck, HasLikelihood
 from statcv.protocol.method import FitControl, Fitted, Method
 from statcv.protocol.model import Model
 from statcv.protocol.response import Response
@@ -32,6 +33,31 @@ class Stepwise(Method):
     criterion: str
     direction: str
     inner: Method = field(repr=False)
+    inner_kind: str = field(default="", repr=False)
+    """The kind of the model that the user gave in place of a formula."""
+
+    @property
+    def name(self) -> str:
+        return self.inner_kind and f"stepwise {self.inner_kind}"
+
+    @property
+    def default_metric(self) -> str:
+        return self.inner.default_metric
+
+    @property
+    def order(self) -> tuple[object, ...] | None:
+        return self.inner.order
+
+    @property
+    def form(self) -> str:
+        return self.inner.form
+
+    @property
+    def null(self) -> Method | None:
+        return self.inner.null
+
+    def check(self, rows: Training) -> list[Note]:
+        return self.inner.check(rows) if isinstance(self.inner, HasCheck) else []
 
     @property
     def responses(self) -> frozenset[str]:
@@ -54,7 +80,8 @@ class Stepwise(Method):
         return self.inner.predicts(response)
 
     def settings(self) -> dict[str, object]:
-        return {**self.arguments(), "family": self.family and self.family.name}
+        own = self.inner.settings() if self.inner_kind else {"family": self.family and self.family.name}
+        return {**self.arguments(), **own}
 
     def fit(self, train: Training, control: FitControl) -> Fitted:
         terms = train.predictors.columns.terms
@@ -114,7 +141,7 @@ class Stepwise(Method):
 
 
 def stepwise(
-    formula: str,
+    formula: str | Model,
     criterion: str = "aic",
     direction: str = "both",
     *,
@@ -129,13 +156,14 @@ def stepwise(
 
     Parameters
     ----------
-    formula : str
-        The full model.
+    formula : str or Model
+        The full model: a formula, or a model with a likelihood, such as ``statcv.ordinal(...)``. The terms
+        after the bar of a zero-inflated or hurdle model always stay.
     criterion : {"aic", "bic"}
     direction : {"both", "backward", "forward"}
         The first two start from the full model, as R's ``step`` does; the last from the intercept.
     family, weights, offset, exposure
-        As in `glm`.
+        As in `glm`. They are for a formula: a model brings its own.
 
     Examples
     --------
@@ -146,6 +174,23 @@ def stepwise(
     """
     criterion = checks.one_of(criterion, "criterion", ("aic", "bic"))
     direction = checks.one_of(direction, "direction", ("both", "backward", "forward"))
+    if isinstance(formula, Model):
+        given = {"family": family, "weights": weights, "offset": offset, "exposure": exposure}
+        if own := listing(f"{name}=" for name, value in given.items() if value is not None):
+            raise StatcvError(
+                f"With a model in place of the formula, give {own} to that model, not to stepwise."
+            )
+        if not (isinstance(formula, FormulaModel) and formula.method.has_likelihood):
+            raise StatcvError(
+                f"stepwise needs one unpenalised model with a likelihood, which {formula.name()} is not. "
+                "To choose among formulas by cross-validation, use statcv.best_of."
+            )
+        inner = formula.method
+        return replace(
+            formula,
+            kind="stepwise",
+            method=Stepwise(criterion, direction, inner, formula.kind, family=inner.family),
+        )
     family = Family.read_or_none(family)
     method = Stepwise(criterion, direction, Regression(family=family), family=family)
     return formula_model("stepwise", formula, method, weights=weights, offset=offset, exposure=exposure)

@@ -16,13 +16,14 @@ from statcv.reports import words
 from statcv.reports.accuracy import Accuracy, Contest
 from statcv.results import comparison_summary
 from statcv.results.comparison import Comparison
+from statcv.results.response_advice import on_quantile
 from statcv.results.tuning import TuneResult
 from statcv.results.validation import CVResult
 from statcv.selection.labels import describe
 
 Run = CVResult | Comparison | TuneResult
 
-_DECISIVE = ("grid_edge", "pooled_winner", "one_row")
+_DECISIVE = ("grid_edge", "pooled_winner", "one_row", "distributions")
 """The codes of notes that raise no warning, but could change the answer."""
 _MOST_WARNINGS = 3
 _AGAINST_GUESSING = {
@@ -162,9 +163,11 @@ def _misses(scorer: Scorer, accuracy: Accuracy) -> str:
     if miss == 0:
         return f"Its predictions of {outcome} are exact. Check that no predictor gives the answer away."
     half, most = (numbers.rounded(accuracy.within(share)) for share in (0.5, 0.9))
+    aim = " ".join(note.text for note in on_quantile(accuracy.scored))
+    aim = aim and f" It predicts a quantile, a value that a set share of rows should fall below. {aim}"
     return (
         f"Its predictions of {outcome} miss by {numbers.rounded(miss)} on average. Half of them are within "
-        f"{half} of the truth, and nine in ten are within {most}."
+        f"{half} of the truth, and nine in ten are within {most}.{aim}"
     )
 
 
@@ -199,7 +202,8 @@ def _guessing(scorer: Scorer, accuracy: Accuracy) -> Iterator[str]:
     if math.isnan(plain.guess):
         pass
     elif not scorer.observed.response.has_labels:
-        yield f"A guess that uses no predictors, only the average, misses by {guess}."
+        known = "average" if accuracy.scored.prediction.q is None else "same quantile of all rows"
+        yield f"A guess that uses no predictors, only the {known}, misses by {guess}."
     elif accuracy.commonest is None:
         yield f"A guess that uses no predictors is wrong for {guess}."
     else:

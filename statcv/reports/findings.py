@@ -161,7 +161,8 @@ def _coefficients(result: Run) -> Iterator[Block]:
         "A coefficient is the weight that a term gets, with the others held fixed. Its size depends on the "
         "term's units, and on any scale that the model works on, such as logarithms or log odds, so it "
         "does not measure importance.",
-        f"A positive one raises the chance of {words.quoted(classes[1])}." if is_binomial else "",
+        result.final._model.fitted.legend
+        or (f"A positive one raises the chance of {words.quoted(classes[1])}." if is_binomial else ""),
         "A term such as x[T.b] sets category b of x against its first category."
         * any("[T." in r[0] for r in rows),
         "SE, the standard error, is about how far chance moves a coefficient." * (len(table.columns) > 2),
@@ -188,11 +189,15 @@ def predictions(result: Run) -> Iterator[Block]:
             "Each dot is a row, predicted by a model that had not seen it: that is what held-out means. Dots "
             "above the line were predicted too low, and dots below it too high."
         )
+        if winner.prediction.q is not None:
+            share = numbers.percent(float(winner.prediction.q.mean()))
+            caption += f" This model aims to have {share} of the dots below the line."
         repeats = " The first repeat of the test is shown." * is_repeated
         yield Figure(caption + repeats, partial(drawing.predictions, winner))
     if not response.classes or winner.prediction.probability is None:
         return
     subject = words.positive(scorer) if response.kind == "binary" else "each class"
+    subject += " or a lower one" * (response.is_ordered and response.kind == "multiclass")
     yield Heading("Can its probabilities be taken at face value?")
     yield Figure(
         f"The {cases} are grouped by their predicted chance of {subject}. Where a dot is on the dashed "

@@ -26,6 +26,7 @@ _METRICS = {
     "auc": "area under the ROC curve (AUC)",
     "mape": "mean absolute percentage error (MAPE)",
     "mcc": "Matthews correlation coefficient (MCC)",
+    "rps": "ranked probability score (RPS)",
     "deviance": "mean unit deviance",
     "log_score": "log score (mean negative log predictive density)",
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -20,6 +20,7 @@ from statcv.files import datasets
 from statcv.files.reading import read, read_like, read_to_copy
 from statcv.formula.source import using_variables
 from statcv.models import BY_NAME, KINDS
+from statcv.protocol.method import VECTORS
 from statcv.protocol.model import Model
 
 MAKERS = {name: kind.make for name, kind in BY_NAME.items()}
@@ -48,6 +49,7 @@ PLAN_KEYS = (
     "initial",
     "horizon",
 )
+_STEPWISE = ("criterion", "direction")
 READ_KEYS = tuple(_keywords(read))
 _DIALECT = ("sep", "decimal", "encoding", "date_order", "na")
 """The options that hold for another file of the same format, whatever its layout."""
@@ -107,13 +109,26 @@ class Files:
 
 
 def make_model(formula: str, kind: Any, settings: Mapping[str, Any], variables: Mapping[str, Any]) -> Model:
-    """Without a ``kind``, it is the bare formula, or a GLM if there are settings."""
+    """Without a ``kind``, it is the bare formula, or a GLM if there are settings.
+
+    A criterion or direction makes any kind select its terms stepwise.
+    """
     with using_variables(variables):
         if kind is None and not settings:
             return KINDS["formula"].make(formula)
         kind = "glm" if kind is None else checks.one_of(str(kind).replace("-", "_"), "model", MAKERS)
-        _check_takes(MAKERS, kind, settings, "model")
-        return MAKERS[kind](formula, **settings)
+        search = {name: settings[name] for name in _STEPWISE if name in settings and kind != "stepwise"}
+        own = {name: value for name, value in settings.items() if name not in search}
+        _check_takes(MAKERS, kind, own, "model")
+        model = MAKERS[kind](formula, **own)
+        return MAKERS["stepwise"](model, **search) if search else model
+
+
+def shares(kinds: Sequence[Any], settings: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Each model's settings. One that only some of the ``kinds`` take goes to those, unless it is a column."""
+    takes = [_keywords(MAKERS.get(str(kind).lower().replace("-", "_"), MAKERS["glm"])) for kind in kinds]
+    taken = {name for each in takes for name in each if name not in VECTORS}
+    return [{n: value for n, value in settings.items() if n in each or n not in taken} for each in takes]
 
 
 def _check_takes(makers: Mapping[str, Any], kind: str, settings: Mapping[str, Any], noun: str) -> None:

@@ -18,6 +18,7 @@ from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 from statcv.protocol.prediction import Prediction
+from statcv.results.response_advice import on_quantile
 
 _FEW_ROWS = 100
 _FEW_GROUPS = 30
@@ -73,6 +74,7 @@ def on_scores(
     for metric, score in zip(metrics, scores, strict=True):
         notes += _on_estimate(metric, score) or _on_gap(scorer, metric, score)
     notes += [*_on_labels(scorer, metrics, prediction), *_on_optimism(scorer, scores[0])]
+    notes += on_quantile(scorer.scored(prediction))
     if prediction.probability is not None and any(map(_takes_log_of_probability, metrics)):
         notes += _on_zero_probabilities(scorer, prediction)
     notes += [*_on_classifier(scorer, metrics[0], scores[0]), *_on_signal(scorer, metrics, prediction)]

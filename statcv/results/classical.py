@@ -27,6 +27,10 @@ _ON_THE_BOUNDARY = (
     "The Poisson model is the negative binomial's limit as its dispersion falls to zero. On that boundary "
     "neither the usual likelihood-ratio test nor Vuong's holds, so take this p-value as rough."
 )
+_NO_EXTRA_ZEROS = (
+    "The plain count model is the zero-inflated one's limit as the chance of an extra zero falls to zero. On "
+    "that boundary neither the usual likelihood-ratio test nor Vuong's holds, so take this p-value as rough."
+)
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,7 @@ class FullFit:
         self.family, self.kind, self.fitted = model.family, likelihood_kind(model), fitted
         self.rows, self.train, self.y = fit.encoded.rows, fit.train, model.frame.response.y
         self.likelihood, self.size = fitted.likelihood(self.train), int(fit.fitted.df(self.train))
+        self.form = model.method.form
         self.is_imputed = bool(model.frame.right_side.gaps)
         self.residual_df = self.train.count - self.size
         self.transform = model.rescaling.transform if model.rescaling else _UNCHANGED
@@ -83,7 +88,7 @@ class FullFit:
         return self.fitted.span(self.train)
 
     def vector(self, name: str, default: float) -> Floats:
-        values = self.train.predictors.offset if name == "offset" else getattr(self.train, name)
+        values = getattr(self.train.predictors if name.endswith("offset") else self.train, name)
         return np.full(len(self.rows), default) if values is None else values
 
     @property
@@ -124,7 +129,13 @@ class FullFit:
     def has_family_of(self, other: FullFit) -> bool:
         """Whether the two have the same family, link and weights."""
         same_weights = self._same(other, "weights") and self._same(other, "frequencies")
-        return self.family.key == other.family.key and same_weights
+        is_same = (self.family.key, self.form) == (other.family.key, other.form)
+        return (is_same or self._is_null_of_ordinal(other)) and same_weights
+
+    def _is_null_of_ordinal(self, other: FullFit) -> bool:
+        """With no terms, an ordinal model and any other model of the classes give the same shares."""
+        has_offset = any(each.train.predictors.offset is not None for each in (self, other))
+        return "ordinal" in (self.form, other.form) and not has_offset and not np.ptp(self.columns())
 
     def units_of(self, other: FullFit) -> tuple[float, float] | None:
         """The slope and constant that turn this response into the other's, if that leaves the model as it is.
@@ -150,7 +161,12 @@ class FullFit:
         shift = np.zeros_like(own) if _equal(own, theirs) else own - theirs
         size = np.abs(other.y).max()
         shift += units[1] if abs(units[1]) > _EXACT * size else 0.0
-        return classical.lies_within(np.column_stack([self.columns(), shift]), other.columns())
+        is_within = classical.lies_within(np.column_stack([self.columns(), shift]), other.columns())
+        if self.likelihood.zero_span is None or other.likelihood.zero_span is None:
+            return is_within
+        shift = self.vector("zero_offset", 0.0) - other.vector("zero_offset", 0.0)
+        zero_part = np.column_stack([self.likelihood.zero_span, shift])
+        return is_within and classical.lies_within(zero_part, other.likelihood.zero_span)
 
 
 def _equal(a: Floats, b: Floats) -> bool:
@@ -201,7 +217,7 @@ def _obstacle(a: FullFit, b: FullFit, splits: Splits) -> str:
 
 def _nested(small: FullFit, large: FullFit) -> ClassicalTests:
     df = large.size - small.size
-    if large.kind == "mass":
+    if large.kind == "mass" or large.form:
         test = classical.likelihood_ratio(large.log_likelihood - small.log_likelihood, df)
         return ClassicalTests(
             "nested", {"LR": test}, f"LR has {counted(df, 'degree')} of freedom.{_overdispersion(large)}"
@@ -214,7 +230,7 @@ def _nested(small: FullFit, large: FullFit) -> ClassicalTests:
 
 def _overdispersion(whole: FullFit) -> str:
     """A warning where the family fixes the variance of counts, and they vary far more."""
-    is_fixed = whole.family.name == "poisson" or whole.train.response.trials is not None
+    is_fixed = (whole.family.name, whole.form) == ("poisson", "") or whole.train.response.trials is not None
     ratio = whole.dispersion if is_fixed and whole.residual_df > 0 else 1.0
     if not ratio > _OVERDISPERSED:
         return ""
@@ -228,7 +244,7 @@ def _not_nested(a: FullFit, b: FullFit, found: str) -> ClassicalTests:
         )
     tests = {"Vuong": classical.vuong(a.log_likelihoods - b.log_likelihoods, a.vector("frequencies", 1.0))}
     if found == "undecided":
-        return ClassicalTests(found, tests, _ON_THE_BOUNDARY)
+        return ClassicalTests(found, tests, _ON_THE_BOUNDARY if a.form == b.form else _NO_EXTRA_ZEROS)
     plain = a.family.is_linear and a.has_family_of(b) and a.train.frequencies is None
     if plain and _equal(a.train.less_offset(), b.train.less_offset()):
         root = np.sqrt(a.vector("weights", 1.0))
@@ -237,7 +253,12 @@ def _not_nested(a: FullFit, b: FullFit, found: str) -> ClassicalTests:
     return ClassicalTests(found, tests)
 
 
-def _is_limit_of(poisson: FullFit, other: FullFit) -> bool:
-    families = (poisson.family.key, other.family.key)
-    is_pair = families == (("poisson", "log", None), ("negative_binomial", "log", None))
-    return is_pair and poisson.has_span_within(other)
+def _is_limit_of(small: FullFit, other: FullFit) -> bool:
+    """Whether it is the other with no overdispersion, with no extra zeros, or with neither."""
+    families, forms = (small.family.key, other.family.key), (small.form, other.form)
+    changes = [
+        (families == (("poisson", "log", None), ("negative_binomial", "log", None)), len(set(families)) == 1),
+        (forms == ("", "zero-inflated"), len(set(forms)) == 1),
+    ]
+    is_pair = all(map(any, changes)) and any(is_limit for is_limit, _ in changes)
+    return is_pair and small.has_span_within(other)

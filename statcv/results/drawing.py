@@ -10,6 +10,7 @@ import pandas as pd
 from statcv.base import checks
 from statcv.base.errors import StatcvError
 from statcv.render import plots
+from statcv.render.labels import label
 from statcv.render.numbers import percent
 from statcv.results.follow_up.methods import FollowUp
 from statcv.results.follow_up.validated import Validated
@@ -68,11 +69,17 @@ def calibration(table: pd.DataFrame | Mapping[str, pd.DataFrame], model: Validat
     if not isinstance(table, pd.DataFrame):
         tables = dict(table)
     elif response.kind == "multiclass":
-        tables = {str(name): part for name, part in table.groupby(level=0, sort=False)}
+        tables = {
+            f"{'at most ' * response.is_ordered}{name}": part
+            for name, part in table.groupby(level=0, sort=False)
+        }
     else:
         tables = {str(response.classes[scorer.observed.positive]) if response.classes else "model": table}
     name = None if response.classes else response.name
-    return plots.calibration(tables, response=name, level=scorer.level, ax=ax)
+    ax = plots.calibration(tables, response=name, level=scorer.level, ax=ax)
+    if model.prediction.q is not None:
+        ax.set_ylabel(label(f"Observed quantile of {name}, {_interval(model)}", 45))
+    return ax
 
 
 def predictions(model: Validated, ax: Any = None) -> Any:

@@ -19,6 +19,7 @@ from statcv.formula.model import FormulaModel
 from statcv.formula.source import Formula
 from statcv.formula.tokens import tokenize
 from statcv.models import KINDS
+from statcv.models.stepwise import Stepwise, stepwise
 from statcv.numerics.families import LINKS, Family
 from statcv.protocol.method import VECTORS
 from statcv.protocol.model import Model
@@ -55,6 +56,9 @@ class _Writer:
             return {"kind": "best_of", "models": self.models(model.models), "arguments": arguments}
         if not isinstance(model, FormulaModel):
             return unsaved(model)
+        if isinstance(method := model.method, Stepwise) and method.inner_kind:
+            inner = self.model(replace(model, kind=method.inner_kind, method=method.inner))
+            return {"kind": "stepwise", "model": inner, "arguments": self.arguments(method.arguments())}
         return {
             "kind": model.kind,
             "formula": model.formula.text,
@@ -117,8 +121,8 @@ def read_models(written: Json) -> dict[str, Model]:
 
 def read_model(written: Json) -> Model:
     kind, arguments = written["kind"], read_arguments(written["arguments"])
-    if kind == "tuned":
-        return tuned(read_model(written["model"]), **arguments)
+    if "model" in written:
+        return (tuned if kind == "tuned" else stepwise)(read_model(written["model"]), **arguments)
     if kind == "best_of":
         return best_of(read_models(written["models"]), **arguments)
     formula = Formula(written["formula"], read_arguments(written["variables"]), written["plain_patsy"])

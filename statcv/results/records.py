@@ -33,7 +33,7 @@ PREDICTION = record(
         "probability": NUMBERS.or_none(),
         "label": Codec(np.ndarray.tolist, read_positions).or_none(),
         "score": NUMBERS.or_none().at("decision_value"),
-        "q": NUMBERS.if_given(),
+        "q": NUMBERS.if_present(),
     },
 )
 ESTIMATE = record(

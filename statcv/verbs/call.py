@@ -45,7 +45,7 @@ def _model(model: Json) -> str:
     kind, arguments = model["kind"], dict(model["arguments"])
     if kind == "formula":
         return repr(model["formula"])
-    if kind == "tuned":
+    if "model" in model:
         first = [_model(model["model"])]
     elif kind == "best_of":
         first = ["{" + ", ".join(f"{name!r}: {_model(each)}" for name, each in model["models"]) + "}"]
@@ -63,6 +63,8 @@ def _family(family: Json, takes: list[str]) -> list[str]:
         return [f"family={_value(family)}"]
     name, parameter = family["name"], family["parameter"]
     link = [f"link={family['link']!r}"] if "link" in takes else []
+    if name == "negative_binomial" and parameter is None:
+        return ["family='negbin'"]
     if name == "negative_binomial":
         return [f"family=sm.families.NegativeBinomial(alpha={parameter!r})", *link]
     if name == "tweedie":

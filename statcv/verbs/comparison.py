@@ -18,6 +18,7 @@ from statcv.results import advice
 from statcv.results.classical import likelihood_kind
 from statcv.results.comparison import Comparison
 from statcv.results.ranking import rank
+from statcv.results.response_advice import on_distributions
 from statcv.results.validation import CVResult
 from statcv.selection.given import as_models, prepare_run
 from statcv.selection.procedures import complete
@@ -64,6 +65,7 @@ def compare(models: Any, data: Any = None, **options: Unpack[Keywords]) -> Compa
         *(doubt(f"The model {name!r} failed and is not ranked. {error}") for name, error in failures.items()),
         *notes.merge({name: result._notes for name, result in results.items()}, "model"),
         *_mixed_likelihoods(run),
+        *on_distributions(run.bound, first),
         *advice.on_winners(run.scorer, first),
     )
     notes.warn(said)

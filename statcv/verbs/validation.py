@@ -51,7 +51,8 @@ def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
     test : DataFrame, optional
         In place of folds: fit to ``data``, and score these other rows as an external test.
     metric : str, callable, Metric, list or dict, optional
-        By default ``"mse"`` for numbers and ``"mer"`` for classes. The first one ranks.
+        By default ``"mse"`` for numbers and ``"mer"`` for classes, unless the model has its own. The
+        first one ranks.
     aggregate : {"folds", "pooled"}, default "folds"
         Average the metric over the folds, or compute it over all held-out rows at once.
     scale : {"model", "original"}, optional

@@ -137,7 +137,7 @@ class FinalModel(Portable):
             np.ptp(x, axis=0) > 0
         )
         names = train.predictors.columns.names
-        is_by_class = len(values) > len(names) and self._response.kind == "multiclass"
+        is_by_class = self._response.kind == "multiclass" and not values.index.isin(names).any()
         effects = values * (np.resize(spread, len(values)) if is_by_class else pd.Series(spread, names))
         return effects[effects.abs() > 0].sort_values(key=abs, ascending=False, kind="stable")
 

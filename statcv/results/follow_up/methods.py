@@ -107,6 +107,8 @@ class FollowUp(ABC):
         """One row per bin of the held-out predictions, with ``n predicted observed lower upper``.
 
         The interval is for the observed mean or share. With more than two classes, each has its own bins.
+        Beside an ordinal model they are cumulative: the chance of at most each class. For a quantile model
+        ``observed`` is the bin's quantile.
         """
         return segments.calibration(self._winner)
 

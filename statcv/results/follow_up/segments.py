@@ -67,6 +67,8 @@ def _shown(value: object) -> str:
 
 def calibration(validated: Validated) -> pd.DataFrame:
     scored = validated.scored
+    if scored.prediction.q is not None:
+        return _of_quantiles(validated)
     if not scored.class_count:
         return _calibration(
             validated, scored.predicted, MetricSpec("", "", None, _observed, bounds=(-np.inf, np.inf))
@@ -75,6 +77,8 @@ def calibration(validated: Validated) -> pd.DataFrame:
         raise StatcvError(
             "Calibration needs predicted probabilities, which this model lacks. See the confusion matrix."
         )
+    if scored.observed.response.is_ordered and scored.class_count > 2:
+        return _by_cumulative_class(validated)
     tables = {
         scored.observed.response.classes[code]: _calibration(
             validated,
@@ -84,6 +88,53 @@ def calibration(validated: Validated) -> pd.DataFrame:
         for code in scored.scored_classes
     }
     return pd.concat(tables, names=["class"]) if len(tables) > 1 else next(iter(tables.values()))
+
+
+def _by_cumulative_class(validated: Validated) -> pd.DataFrame:
+    """The chance of each class or a lower one. That of the highest is always 1."""
+    scored = validated.scored
+    reached = scored.probability.cumsum(axis=1)
+    tables = {
+        label: _calibration(
+            validated, reached[:, code], MetricSpec("", "", None, partial(_at_most, code), is_rate=True)
+        )
+        for code, label in enumerate(scored.observed.response.classes[:-1])
+    }
+    return pd.concat(tables, names=["at most"])
+
+
+def _of_quantiles(validated: Validated) -> pd.DataFrame:
+    """``observed`` is the mean prediction plus the quantile of the errors.
+
+    Its interval comes from that of the share of errors below the quantile, by reading off their quantiles.
+    """
+    scored, rows = validated.scored, []
+    counted, error = np.flatnonzero(scored.weights), scored.y - scored.predicted
+    for _, part in _parts(_bin_numbers(scored.predicted[counted], scored.weights[counted])):
+        entries = counted[part]
+        order, weights = entries[np.argsort(error[entries])], scored.weights[entries]
+        q, mean = (
+            np.average(each[entries], weights=weights) for each in (scored.prediction.q, scored.predicted)
+        )
+        reached = np.cumsum(scored.weights[order]) / weights.sum()
+        # Rows that tie are ranked as they come, so that the share is q, or as near as the rows allow.
+        is_below = np.isin(entries, order[: np.searchsorted(reached, q) + 1]).astype(float)
+        share = _estimate(
+            validated, MetricSpec("", "", None, partial(_given, is_below), is_rate=True), entries, 0
+        )
+        levels = np.array([q, *(q + end - share.estimate for end in share.ci)])
+        found = error[order[np.minimum(np.searchsorted(reached, levels - 1e-12), len(order) - 1)]]
+        rows.append((_count(validated, entries), mean, *np.where(np.isnan(levels), np.nan, mean + found)))
+    index = pd.RangeIndex(1, len(rows) + 1, name="bin")
+    return pd.DataFrame(rows, index, ["n", "predicted", "observed", "lower", "upper"])
+
+
+def _given(values: Floats, scored: ScoredRows) -> Floats:
+    return values
+
+
+def _at_most(code: int, scored: ScoredRows) -> Floats:
+    return (scored.y <= code).astype(float)
 
 
 def _observed(scored: ScoredRows) -> Floats:
