@@ -37,6 +37,8 @@ class Diagnostic:
     subject: str = ""
     items: tuple[str, ...] = ()
     rows: tuple[int, ...] = ()
+    is_doubt: bool = True
+    """False for one that is only worth knowing, and raises no warning."""
 
     def among(self, rows: Sequence[int] | Positions) -> Diagnostic:
         """The same diagnostic, where its rows were positions within ``rows``."""
@@ -53,13 +55,14 @@ def gather(
     for fold, diagnostic in sorted(found, key=lambda pair: pair[0]):
         kinds[diagnostic.template, diagnostic.subject].append((fold, diagnostic))
     return [
-        doubt(
+        Note(
             template.format(
                 folds=name_folds(sorted({fold for fold, _ in cases})),
                 subject=subject,
                 items=listing(dict.fromkeys(item for _, case in cases for item in case.items)),
                 rows=counted(len({each for _, case in cases for each in case.rows}), row),
-            )
+            ),
+            cases[0][1].is_doubt,
         )
         for (template, subject), cases in sorted(kinds.items())
     ]

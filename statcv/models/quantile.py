@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from statcv.base import checks
+from statcv.base.notes import Diagnostic
 from statcv.formula.model import formula_model
 from statcv.models.rotated import RotatedFit, rotate
 from statcv.numerics.quantiles import minimise_check_loss
@@ -16,6 +17,12 @@ from statcv.protocol.model import Model
 from statcv.protocol.prediction import Prediction
 from statcv.protocol.response import Response
 from statcv.protocol.training import Predictors, Training
+
+_NOT_UNIQUE = Diagnostic(
+    "Several fits may share the least check loss in {folds}, as is common with factors or ties. This is the "
+    "one with the lowest predictions; other programs may take another.",
+    is_doubt=False,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +50,9 @@ class Quantile(Method):
         start = full.carried_to(basis, names) if isinstance(full, QuantileFit) else None
         # Any mix of the columns will do that no design is symmetric in.
         direction = basis.rotated(np.log(2.5 + np.arange(len(names))) / np.where(basis.sizes, basis.sizes, 1))
-        coef = minimise_check_loss(z, train.less_offset(), train.weights_or_ones(), self.q, direction, start)
-        fit = QuantileFit(train, basis, coef)
+        y, weights = train.less_offset(), train.weights_or_ones()
+        coef, has_rivals = minimise_check_loss(z, y, weights, self.q, direction, start)
+        fit = QuantileFit(train, basis, coef, [_NOT_UNIQUE] * has_rivals)
         fit.q = self.q
         return fit
 

@@ -24,6 +24,7 @@ from statcv.protocol.training import Predictors, Training
 _NORMS = {"huber": ("HuberT", 1.345), "bisquare": ("TukeyBiweight", 4.685)}
 """Each norm's class in statsmodels, and the constant that makes it 95% efficient for Gaussian errors."""
 _MOST_STEPS = 1_000
+_NEAR = 0.01
 _NOT_CONVERGED = Diagnostic(
     "The robust fit did not converge in {folds}, so its predictions there are doubtful. Try fewer terms."
 )
@@ -43,27 +44,54 @@ class Robust(Method):
 
     def fit(self, train: Training, control: FitControl) -> RobustFit:
         basis, z = rotate(train)
-        coef, converged = self._reweighted(z, train.less_offset())
+        coef, converged = self._reweighted(np.asfortranarray(z), train.less_offset())
         fit = RobustFit(train, basis, coef, () if converged else [_NOT_CONVERGED])
         fit.norm = self.norm
         return fit
 
     def _reweighted(self, z: Floats, y: Floats) -> tuple[Floats, bool]:
-        """Start from least squares, and estimate the scale at each step from the median absolute residual."""
+        """Start from least squares, and estimate the scale at each step from the median absolute residual.
+
+        There may be several solutions, so no other start will do. Once one is near, Newton's method finishes
+        the search, for as long as it gains faster than reweighting would.
+        """
         coef, rounding = y @ z / len(y), 1e-14 * np.abs(y).max()
+        newton, may_switch, last = None, True, np.inf
         for _ in range(_MOST_STEPS):
             residual = y - z @ coef
-            scale = np.median(np.abs(residual)) / NormalDist().inv_cdf(0.75)
+            size = np.abs(residual)
+            scale = _median(size) / NormalDist().inv_cdf(0.75)
             if scale <= rounding:  # over half of the rows are fitted exactly
                 return coef, True
-            size = np.abs(residual) / (scale * _NORMS[self.norm][1])
+            size /= scale * _NORMS[self.norm][1]
             weights = 1 / np.maximum(size, 1) if self.norm == "huber" else np.maximum(1 - size**2, 0) ** 2
-            # The bisquare can give no weight to all the rows of a level, whose coefficient then stays put.
-            step = np.linalg.lstsq(cross_product(z, weights), (weights * residual) @ z, rcond=1e-13)[0]
-            coef = coef + step
-            if np.linalg.norm(step) <= max(1e-10 * scale, rounding):
+            pull = (weights * residual) @ z
+            if may_switch and last < _NEAR * scale:
+                newton, may_switch = self._inverse_curvature(z, size), False
+            if newton is None or np.linalg.norm(step := newton @ pull) > last / 2:
+                # The bisquare can give no weight to all the rows of a level, whose coefficient then stays put.
+                newton, step = None, np.linalg.lstsq(cross_product(z, weights), pull, rcond=1e-13)[0]
+            coef, last = coef + step, float(np.linalg.norm(step))
+            if last <= max(1e-10 * scale, rounding):
                 return coef, True
         return coef, False
+
+    def _inverse_curvature(self, z: Floats, size: Floats) -> Floats | None:
+        """That of the loss, unless it is nearly flat in some direction."""
+        slope = (size < 1) * (1.0 if self.norm == "huber" else (1 - size**2) * (1 - 5 * size**2))
+        curvature = (z.T * slope) @ z
+        return (
+            np.linalg.inv(curvature)
+            if np.linalg.eigvalsh(curvature).min(initial=np.inf) > len(z) / 3
+            else None
+        )
+
+
+def _median(values: Floats) -> float:
+    """As ``np.median``, which takes several times as long to place two values as to place one."""
+    half = len(values) // 2
+    parted = np.partition(values, half)
+    return float(parted[half] if len(values) % 2 else (parted[:half].max() + parted[half]) / 2)
 
 
 class RobustFit(RotatedFit):

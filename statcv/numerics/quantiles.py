@@ -6,9 +6,13 @@ one whose edge is steepest, and follows that edge to its lowest point, however m
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+
 import numpy as np
 
-from statcv.base.arrays import Floats, Positions
+from statcv.base.arrays import Floats, Mask, Positions
 from statcv.base.errors import FitError
 
 _JITTER = 1e-9
@@ -21,52 +25,103 @@ _MOST_ROUNDS_PER_COLUMN = 50
 
 def minimise_check_loss(
     z: Floats, y: Floats, weights: Floats, q: float, direction: Floats, start: Floats | None = None
-) -> Floats:
-    """Of several minimisers it gives the lowest, in a sense that ``direction`` settles whatever the start."""
+) -> tuple[Floats, bool]:
+    """Return the minimiser, and whether there may be others.
+
+    Of several it gives the lowest, in a sense that ``direction`` settles whatever the start.
+    """
     if not z.shape[1]:
-        return np.zeros(0)
-    if start is None:  # wild rows can pull least squares so far that its residuals lose the others' digits
-        start = minimise_check_loss(z, y, weights, q, direction, (weights * y) @ z / weights.sum())
+        return np.zeros(0), False
+    is_near = start is not None
+    if start is None:
+        start = (weights * y) @ z / weights.sum()
     residual = y - z @ start
-    scale = np.median(np.abs(residual)) + 1e-6 * np.median(np.abs(y)) or np.abs(y).mean() or 1.0
-    jittered = residual + _JITTER * scale * np.random.default_rng(0).uniform(-1, 1, len(y))
+    glance = slice(None, None, 1 + len(y) // 1_000)
+    scale = (
+        np.median(np.abs(residual[glance])) + 1e-6 * np.median(np.abs(y[glance])) or np.abs(y).mean() or 1.0
+    )
+    residual += _JITTER * scale * np.random.default_rng(0).uniform(-1, 1, len(y))
     lean = _LEAN * min(q, 1 - q)
-    search = _Simplex(z, jittered, weights, q - lean * (1 + np.sin(z @ direction) / 2), lean / 10)
-    for _ in range(_MOST_ROUNDS_PER_COLUMN * z.shape[1]):
-        if search.run_round():
-            return np.linalg.solve(z[search.exact], y[search.exact])
-    raise FitError("the search for the least check loss did not end", "Drop nearly collinear terms.")
+    leaning = q - lean * (1 + np.sin(z @ direction) / 2)
+    forces = weights * (leaning - (residual < 0))
+    for rows, others in _working_sets(z, residual, is_near):
+        search = _Simplex(z[rows], residual[rows], weights[rows], leaning[rows], (forces * others) @ z)
+        if not search.run(lean / 10):
+            continue
+        exact = rows[search.exact]
+        fitted = z @ np.linalg.solve(z[exact], residual[exact])
+        if not ((residual - fitted) * residual < 0)[others].any():
+            break
+    else:
+        raise FitError(
+            "the search for the least check loss did not end", "Use a q nearer 0.5, or fewer terms."
+        )
+    coef = np.linalg.solve(z[exact], y[exact])
+    if not is_near:  # wild rows can pull least squares so far that its residuals lose the others' digits
+        return minimise_check_loss(z, y, weights, q, direction, coef)
+    search.q, search.fixed = np.full(len(rows), q), (weights * (q - (residual < 0)) * others) @ z
+    return coef, bool((search.falls(search.pull()) > -lean * weights[exact]).any())
+
+
+def _working_sets(z: Floats, residual: Floats, is_near: bool) -> Iterator[tuple[Positions, Mask]]:
+    """Ever more of the rows that the fit might cross, and last all. The others must keep their sides."""
+    count = int(4 * math.sqrt(z.size)) + 10 * z.shape[1] if is_near else len(z)
+    while 2 * count < len(z):
+        distance = np.abs(residual) / np.sqrt(np.einsum("ij,ij->i", z, z))
+        others = distance > np.partition(distance, count)[count]
+        yield np.flatnonzero(~others), others
+        count *= 4
+    yield np.arange(len(z)), np.zeros(len(z), dtype=bool)
+
+
+class _NoEndError(Exception):
+    """The loss falls all along an edge."""
 
 
 class _Simplex:
     """``exact`` has the rows that are fitted exactly, with -1 for each that is still to be found.
 
     ``side`` is 0 for them, and otherwise the sign of the residual. It is kept apart from the residual, so
-    that rounding cannot move a row across the fit.
+    that rounding cannot move a row across the fit. ``fixed`` is the `pull` of any rows that are left out.
     """
 
-    def __init__(self, z: Floats, residual: Floats, weights: Floats, q: Floats, tolerance: float) -> None:
+    def __init__(self, z: Floats, residual: Floats, weights: Floats, q: Floats, fixed: Floats) -> None:
         self.z, self.residual, self.weights, self.q = np.asfortranarray(z), residual, weights, q
-        self.side, self.tolerance = np.where(residual < 0, -1.0, 1.0), tolerance
+        self.side, self.fixed = np.where(residual < 0, -1.0, 1.0), fixed
         self.exact, self.edges = np.full(z.shape[1], -1), np.eye(z.shape[1])
 
-    def run_round(self) -> bool:
+    def run(self, tolerance: float) -> bool:
+        """Search, and say whether a minimum was found. With rows left out there may be none."""
+        with suppress(_NoEndError):
+            return any(self._round(tolerance) for _ in range(_MOST_ROUNDS_PER_COLUMN * len(self.exact)))
+        return False
+
+    def _round(self, tolerance: float) -> bool:
         """Take some steps, from sums that are free of earlier rounding. Say whether none was needed."""
         if self.exact.min() >= 0:
             self.edges = np.linalg.inv(self.z[self.exact])
-        pull = self._forces(slice(None)) @ self.z
+        pull = self.pull()
         for taken in range(max(_STEPS_PER_ROUND, len(self.exact))):
-            along, weight, q = pull @ self.edges, self.weights[self.exact], self.q[self.exact]
+            along, falls = pull @ self.edges, self.falls(pull)
             if self.exact.min() < 0:
                 falls = np.abs(along)
                 place = int(np.where(self.exact < 0, falls, -1.0).argmax())
-            else:  # the freed row itself adds to the loss
-                falls = np.maximum(along - weight * (1 - q), -along - weight * q)
-                if (falls <= self.tolerance * weight).all():
+            else:
+                gains = falls - tolerance * self.weights[self.exact]
+                if gains.max() <= 0:
                     return not taken
-                place = int(((falls - self.tolerance * weight) / np.linalg.norm(self.edges, axis=0)).argmax())
+                place = int((gains / np.linalg.norm(self.edges, axis=0)).argmax())
             pull += self._step(place, 1.0 if along[place] > 0 else -1.0, falls[place])
         return False
+
+    def pull(self) -> Floats:
+        """How fast the loss of the rows that are not fitted exactly falls, as each coefficient rises."""
+        return self._forces(slice(None)) @ self.z + self.fixed
+
+    def falls(self, pull: Floats) -> Floats:
+        """How fast the loss falls along each edge, taken the better way. The freed row adds to the loss."""
+        along, weight, q = pull @ self.edges, self.weights[self.exact], self.q[self.exact]
+        return np.maximum(along - weight * (1 - q), -along - weight * q)
 
     def _forces(self, rows: Positions | slice) -> Floats:
         """How fast the loss of each of these rows falls as its fitted value rises."""
@@ -93,15 +148,13 @@ class _Simplex:
         """The rows that the fit meets, in order, up to the one where the loss stops falling."""
         approach = rise * self.side
         ahead = np.flatnonzero(approach > 1e-10 * np.abs(rise).max())
-        if not len(ahead):
-            raise FitError(
-                "rounding error stopped the search for the least check loss", "Use a q nearer 0.5."
-            )
         distance, count = self.residual[ahead] / rise[ahead], 256
         while True:  # few rows are crossed as a rule, so only the nearest are sorted
             near = np.argpartition(distance, count)[:count] if count < len(ahead) else np.arange(len(ahead))
             rows = ahead[near[np.argsort(distance[near])]]
             stop = np.searchsorted(np.cumsum(self.weights[rows] * approach[rows]), fall)
-            if stop < len(rows) or count >= len(ahead):
+            if stop < len(rows):
                 return rows[: stop + 1]
+            if count >= len(ahead):
+                raise _NoEndError
             count *= 8

@@ -11,29 +11,28 @@ from statcv.numerics import newton
 from statcv.numerics.families import LOGIT, POISSON
 from statcv.numerics.joint import JointLikelihood, chained
 
-_MOST_SUMMED = 10_000
+_MOST_SUMMED = 1_000
 
 
 def _rising(y: Floats, alpha: float, order: int) -> Floats:
     """The sum of log(1 + j alpha) over j below y, or its first or second derivative in log alpha.
 
-    The gamma functions that it equals lose their digits as alpha falls, so they only finish long sums.
+    The gamma functions that it equals lose their digits as alpha falls. So the first terms are added up,
+    and the rest come from the integral, with the midpoint rule's first correction.
     """
-    from scipy.special import digamma, gammaln, polygamma
+
+    def integral(end: Floats | float) -> Floats:
+        x = alpha * (end - 0.5)
+        log, rest = np.log1p(x), 1 / (1 + x)
+        areas = (1 + x) * log - x, x - log, log - x * rest
+        return areas[order] / alpha - alpha * (rest, rest**2, (1 - x) * rest**3)[order] / 24
 
     top = int(min(y.max(initial=0), _MOST_SUMMED))
     x = alpha * np.arange(top)
     terms = np.log1p(x) if order == 0 else x / (1 + x) ** order
     total = np.append(0.0, np.cumsum(terms))[np.minimum(y, top).astype(np.intp)]
     if (is_long := y > top).any():
-        size = 1 / alpha
-        low, high = top + size, y[is_long] + size
-        shares = size * (digamma(high) - digamma(low))
-        total[is_long] += (
-            gammaln(high) - gammaln(low) + (high - low) * np.log(alpha),
-            high - low - shares,
-            shares + size**2 * (polygamma(1, high) - polygamma(1, low)),
-        )[order]
+        total[is_long] += integral(y[is_long]) - integral(top)
     return total
 
 
@@ -58,7 +57,7 @@ class TwoParts:
         from scipy.special import expit
 
         if not self.is_hurdle:
-            return expit(-self.zeta) * np.exp(self.eta)
+            return np.exp(self.eta - np.logaddexp(0.0, self.zeta))
         mu = np.exp(self.eta)
         return expit(self.zeta) * np.where(mu > 1e-200, mu / -np.expm1(self._log_zero()), 1.0)
 

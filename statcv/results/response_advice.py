@@ -24,7 +24,7 @@ def on_quantile(scored: ScoredRows) -> list[Note]:
     if scored.prediction.q is None:
         return []
     q, error = scored.prediction.q, scored.y - scored.predicted
-    is_equal = np.abs(error) <= 1e-9 * np.abs(error).mean() + 1e-13 * np.abs(scored.y)
+    is_equal = np.abs(error) <= 1e-9 * np.median(np.abs(error)) + 1e-13 * np.abs(scored.y)
     below, equal = (np.average(rows, weights=scored.weights) for rows in ((error < 0) & ~is_equal, is_equal))
     ties = f", and {equal:.1%} equal it" if equal >= 0.0005 else ""
     aim = (

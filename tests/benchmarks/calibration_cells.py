@@ -174,6 +174,24 @@ MODELS = [
         [formula(j, response="log(y)") for j in (1, 2)],
         {"scale": "original", "k": 5},
     ),
+    one("ordinal, rps, k = 5", rows(100, STRONG, "ordinal"), both(statcv.ordinal), {"k": 5}, metric="rps"),
+    one(
+        "ordinal, rps, no signal, k = 5",
+        rows(100, NOISE, "ordinal"),
+        both(statcv.ordinal),
+        {"k": 5},
+        metric="rps",
+    ),
+    *(
+        one(
+            f"quantile, pinball({q}){said}, k = 5",
+            rows(100, beta),
+            both(statcv.quantile, q=q),
+            {"k": 5},
+            metric=f"pinball({q})",
+        )
+        for q, beta, said in ((0.5, EQUAL, ""), (0.9, EQUAL, ""), (0.9, NOISE, ", no signal"))
+    ),
     one("lasso, 10 predictors each", rows(100, [0.2] * 20), both(statcv.lasso, halves(10), alpha=0.1)),
     several(
         "rare cases, n = 400", partial(data.rare, n=400, beta=STRONG), CLASS_METRICS, {"threshold": 0.15}

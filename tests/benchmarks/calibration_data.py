@@ -15,6 +15,7 @@ RESPONSES = {
     "normal": lambda rng, eta: eta + rng.normal(size=len(eta)),
     "t5": lambda rng, eta: eta + rng.standard_t(5, len(eta)),
     "binary": lambda rng, eta: rng.binomial(1, expit(eta)),
+    "ordinal": lambda rng, eta: np.digitize(eta + rng.logistic(size=len(eta)), [-1.5, 0.0, 1.5]),
     "poisson": lambda rng, eta: rng.poisson(np.exp(0.5 + eta)),
     "gamma": lambda rng, eta: rng.gamma(3, np.exp(eta) / 3),
     "lognormal": lambda rng, eta: np.exp(eta + rng.normal(0, 0.5, len(eta))),

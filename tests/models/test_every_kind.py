@@ -21,6 +21,7 @@ from statcv.verbs.replay import Replay
 RESPONSES = {"numeric": "count", "binary": "answer", "multiclass": "grade", "trials": "cbind(hits, misses)"}
 ARGUMENTS = {
     "glm": {"family": "poisson"},
+    "ordinal": {"levels": "low,mid,top,no,yes"},
     "estimator": {"estimator": LinearRegression()},
     "custom": {
         "fit": lambda train: np.polyfit(train.x, train["count"], 1),
@@ -42,7 +43,8 @@ def simulated(n):
         "grade": np.array(["low", "mid", "top"])[np.digitize(latent, [-0.3, 0.8])],
     }
     others = {"hits": hits, "misses": 5 - hits, "w": rng.integers(1, 4, n), "fold": np.arange(n) % 3 + 1}
-    return pd.DataFrame({"x": x, "g": g, **responses, **others})
+    share = 1 / (1 + np.exp(-latent))
+    return pd.DataFrame({"x": x, "g": g, **responses, **others, "share": share})
 
 
 DATA = simulated(120)
@@ -57,7 +59,8 @@ def make(kind, right="x + g", left=None):
     method = KINDS[kind].make("y ~ x", **arguments(kind)).method
     is_binomial = method.family is not None and method.family.name == "binomial"
     taken = [left for name, left in RESPONSES.items() if name in method.responses]
-    return KINDS[kind].make(f"{left or ('answer' if is_binomial else taken[0])} ~ {right}", **arguments(kind))
+    left = left or ("share" if kind == "beta" else "answer" if is_binomial else taken[0])
+    return KINDS[kind].make(f"{left} ~ {right}", **arguments(kind))
 
 
 def run(model, data=DATA, **options):
@@ -104,7 +107,7 @@ def test_all_that_follows_the_ranking_works(kind):
     assert result.learning_curve().estimate.iloc[-1] == result.estimate
     if predicted(result).shape[1] == 1:
         found = result.predict(DATA, interval=0.8)
-        assert 0.75 < DATA["count"].between(found.lower, found.upper).mean() < 0.95
+        assert 0.75 < result.predictions.observed.between(found.lower, found.upper).mean() < 0.95
     external = statcv.cv(make(kind), DATA[DATA.fold != 1], test=DATA[DATA.fold == 1], metric="mse")
     assert external.estimate == pytest.approx(result.scores.mse.iloc[0], 1e-6)
 
