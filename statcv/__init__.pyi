@@ -8,6 +8,7 @@ from .metrics.custom import Metric as Metric
 from .models.beta import beta as beta
 from .models.custom import custom as custom
 from .models.estimator import estimator as estimator
+from .models.mixed import mixed as mixed
 from .models.multinomial import mnlogit as mnlogit
 from .models.negative_binomial import negbin as negbin
 from .models.ordinal import ordinal as ordinal

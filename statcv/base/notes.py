@@ -38,7 +38,7 @@ class Diagnostic:
     items: tuple[str, ...] = ()
     rows: tuple[int, ...] = ()
     is_doubt: bool = True
-    """False for one that is only worth knowing, and raises no warning."""
+    """If not, its note raises no warning."""
 
     def among(self, rows: Sequence[int] | Positions) -> Diagnostic:
         """The same diagnostic, where its rows were positions within ``rows``."""

@@ -67,6 +67,9 @@ class Stepwise(Method):
     def accepts(self) -> frozenset[str]:
         return self.inner.accepts
 
+    def for_parts(self, roles: Collection[str]) -> Method:
+        return replace(self, inner=self.inner.for_parts(roles))
+
     def for_response(self, response: Response, weighted: bool) -> Method:
         inner = self.inner.for_response(response, weighted)
         return replace(self, inner=inner, family=inner.family)
