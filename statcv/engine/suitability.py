@@ -70,6 +70,8 @@ def check_provided(metrics: Sequence[MetricSpec], model: BoundModel) -> None:
             is_class = bool(model.response.classes)
             lack = "probabilities" if is_class and metric.needs != "score" else _LACKS[metric.needs]
             remedy = "Use mer, or an estimator with predict_proba" if is_class else "Use mse or mae"
+            if metric.needs == "deviance" and "log_score" in model.predicts and not model.rescaling:
+                lack, remedy = "a GLM's likelihood", "Use log_score"
             raise StatcvError(
                 f"The metric {metric.name} needs {lack}, which {model.description} lacks. {remedy}."
             )
