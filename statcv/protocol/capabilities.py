@@ -76,6 +76,8 @@ class Likelihood:
     """Whether the maximum is finite and was reached."""
     mean: Floats | None = None
     """The fitted means of a numeric response."""
+    zero_span: Floats | None = None
+    """Well-conditioned columns that span the linear predictors of a zero part."""
     random: tuple[RandomSpan, ...] = ()
     """With any, the rows are not independent, and only the sum of ``by_row`` has a meaning."""
 
