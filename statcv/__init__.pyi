@@ -5,6 +5,8 @@ from .base.errors import StatcvWarning as StatcvWarning
 from .files import datasets as datasets
 from .files.reading import read as read
 from .metrics.custom import Metric as Metric
+from .models.aft import aft as aft
+from .models.cox import cox as cox
 from .models.custom import custom as custom
 from .models.estimator import estimator as estimator
 from .models.multinomial import mnlogit as mnlogit

@@ -181,6 +181,7 @@ scored = _section(
     "Output",
     ("--output -o", FILE, "FILE", "Write a .csv or .xlsx file, not CSV to standard output."),
     ("--interval", float, "P", "Add a prediction interval that covers this share, such as 0.9."),
+    ("--times", str, "T,T...", "For a survival model, add the chance of surviving past each time."),
 )
 report = _section(
     "Options",

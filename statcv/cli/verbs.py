@@ -49,6 +49,9 @@ def run(verb: str, source: str, formulas: list[str], given: dict[str, Any]) -> N
 
 def predict(source: str, new: str, formulas: list[str], given: dict[str, Any]) -> None:
     output, interval = given.pop("output", None), given.pop("interval", None)
+    times = (
+        [plain_value(each.strip()) for each in given.pop("times").split(",")] if "times" in given else None
+    )
     output = None if str(output) == "-" else output
     files = _files(source, given, has_new=True)
     check_outputs([output], [files.path(name) for name in filter(None, [source, new, given.get("test")])])
@@ -63,9 +66,10 @@ def predict(source: str, new: str, formulas: list[str], given: dict[str, Any]) -
     result = _result(
         "tune" if is_search else "compare" if len(formulas) > 1 else "cv", files, formulas, given
     )
-    table = scored_file.new_rows(result, files, new, interval)
+    table = scored_file.new_rows(result, files, new, interval, times)
     facts = dict(result.final.summary().facts)
-    click.echo(f"{result.summary().verdict}\nModel: {facts['Model']}\nRows: {facts['Rows']}", err=True)
+    said = [f"{name}: {facts[name]}" for name in ("Model", "Rows", "Predicts") if name in facts]
+    click.echo("\n".join([result.summary().verdict, *said]), err=True)
     if output is None:
         show(as_csv(table))
     else:

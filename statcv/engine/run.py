@@ -128,17 +128,19 @@ def prepare(models: Mapping[str, Model], data: object, options: Options) -> Run:
         weights = None  # the counts weigh the errors already
     scoring = Scoring(options, rows.index, weights, tuple(metrics or [default_metric(response)]))
     splits = plan.split(structure)
+    scoring = replace(scoring, test_from=splits.test_from)
     check_suited(scoring.metrics, response, splits)
     for model in bound.values():
         check_provided(scoring.metrics, model)
-    wanted = frozenset(metric.needs for metric in scoring.metrics)
+    wanted, observed = frozenset(metric.needs for metric in scoring.metrics), scoring.observed(response)
     control = RunControl(
         wanted,
         options.seed,
         options.engine == "auto",
-        scoring.observed(response).positive,
+        observed.positive,
         scoring,
         InnerFolds(plan, structure),
+        horizons=observed.horizons,
     )
     used = list({*(c for b in bindings.values() for c in b.columns), *(column for column, _ in optional)})
     scorer = scoring.scorer(response, splits, partial(row_keys, response.y, used, rows.kept, frequencies))
@@ -209,6 +211,8 @@ def _structure(
         strata, name = _strata(taken["stratify"].values), taken["stratify"].name
     elif response.has_labels and options.stratify is not False:
         strata = response.strata()
+    elif response.kind == "survival" and options.stratify is not False:
+        strata, name = response.strata(), "event"
     elif options.stratify is True:
         strata = _strata(pd.Series(response.strata()))
     groups = taken.get("groups")

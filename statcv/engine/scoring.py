@@ -14,6 +14,7 @@ from statcv.engine.options import DEFAULT_FOLDS, Options
 from statcv.folds.k_fold import KFold
 from statcv.folds.plan import Plan, Structure
 from statcv.folds.splits import Splits, Subset
+from statcv.metrics import survival
 from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.scored import Observed
 from statcv.metrics.scoring import Scorer
@@ -30,23 +31,27 @@ class Scoring:
     index: pd.Index
     score_weights: Floats | None
     metrics: tuple[MetricSpec, ...]
+    test_from: int = 0
+    """In an external test, the position of the first test row."""
 
     def observed(self, response: Response) -> Observed:
         options = self.options
         if response.kind != "binary" and (
             options.positive is not None or options.threshold not in (None, 0.5)
         ):
-            has = (
-                "is numeric"
-                if response.kind == "numeric"
-                else "has more, and the likeliest class is predicted"
+            has = {"numeric": "is numeric", "survival": "holds times"}.get(
+                response.kind, "has more, and the likeliest class is predicted"
             )
             raise StatcvError(
                 f"threshold= and positive= need two classes, but {response.name} {has}. Leave them out."
             )
-        return Observed(
+        observed = Observed(
             response, self.index, self.score_weights, _positive(response, options.positive), options.threshold
         )
+        if response.kind != "survival":
+            return observed
+        observed = replace(observed, test_from=self.test_from)
+        return replace(observed, horizons=survival.horizons(observed, self.metrics))
 
     def scorer(
         self, response: Response, splits: Splits, find_keys: Callable[[], Floats] | None = None
@@ -92,4 +97,6 @@ def _positive(response: Response, label: object) -> int:
 
 
 def default_metric(response: Response) -> MetricSpec:
+    if response.kind == "survival":
+        return BUILTIN["c_index"]
     return BUILTIN["mer" if response.classes else "mse"]

@@ -19,6 +19,8 @@ _LACKS = {
 
 def check_suited(metrics: Sequence[MetricSpec], response: Response, splits: Splits) -> None:
     for metric in metrics:
+        if response.kind == "survival" or metric.responses == ("survival",):
+            _check_survival(metric, response, splits)
         if response.kind not in metric.responses:
             if response.kind == "numeric":
                 raise StatcvError(
@@ -47,8 +49,33 @@ def check_suited(metrics: Sequence[MetricSpec], response: Response, splits: Spli
             )
 
 
+def _check_survival(metric: MetricSpec, response: Response, splits: Splits) -> None:
+    if response.kind != "survival":
+        raise StatcvError(
+            f"The metric {metric.name} scores censored times, but {response.name} is not Surv(time, event). "
+            f"Use {'auc, or brier without a time' if response.classes else 'a metric such as mse'}."
+        )
+    if response.kind not in metric.responses:
+        raise StatcvError(
+            f"The metric {metric.name} cannot score the censored times {response.name}. Use c_index, the "
+            "Brier score at a time, as in 'brier(365)', or log_score for statcv.aft."
+        )
+    if metric.needs == "risk" and splits.one_row_each:
+        raise StatcvError(
+            "The C index ranks pairs of rows within a fold, and these folds have one row each. Use k=10, or "
+            "the Brier score at a time, as in metric='brier(365)'."
+        )
+
+
 def check_provided(metrics: Sequence[MetricSpec], model: BoundModel) -> None:
     for metric in metrics:
+        if metric.needs not in model.predicts and model.response.kind == "survival":
+            lack = "survival probabilities" if metric.needs == "survival" else "a density of the times"
+            others = ", the Brier score at a time, as in 'brier(365)'," * ("survival" in model.predicts)
+            raise StatcvError(
+                f"The metric {metric.name} needs {lack}, which {model.description} lacks. "
+                f"Use c_index{others} or statcv.aft."
+            )
         if metric.needs not in model.predicts:
             is_class = bool(model.response.classes)
             lack = "probabilities" if is_class and metric.needs != "score" else _LACKS[metric.needs]

@@ -122,6 +122,11 @@ class Splits:
         return len(self.held) == len(self) and (self.copies is None or self.copies.withheld.max() == 1)
 
     @property
+    def test_from(self) -> int:
+        """The position of the first row of an external test, or 0 if there is none."""
+        return int(self.held.min()) if self.external else 0
+
+    @property
     def whole(self) -> Subset:
         if self.external:
             return self.training(0)

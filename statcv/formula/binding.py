@@ -26,6 +26,7 @@ from statcv.formula.parts import Reader
 from statcv.formula.source import Formula
 from statcv.formula.spans import Terms, compare_with_r
 from statcv.formula.spelling import Spelling
+from statcv.formula.survival import check_survival
 from statcv.formula.syntax import Scope
 from statcv.formula.terms import expand
 from statcv.protocol.training import Part, Term
@@ -40,6 +41,7 @@ class BoundFormula:
     """The numbers written on the left side, from which its transform is recognised."""
     is_sum: bool
     """Whether the left side is ``a + b``: successes and failures to statsmodels, a sum to R."""
+    is_survival: bool
     factors: tuple[Expression, ...]
     keeps_span: frozenset[int]
     """Factors such as ``poly(x, 2)``, whose span beside a constant does not depend on the training rows."""
@@ -112,11 +114,20 @@ def _bind(
         return tuple(tuple(position[code] for code in term) for term in terms)
 
     options = [inspector.check(ast.Name(spelling.column_key(name)), name) for name in carried]
-    advice = check_response_use(scope, response, [*checked.values(), *options])
+    predictors, is_survival = [*checked.values(), *options], scope.called(left) is functions.Surv
+    for each in (*predictors, *[response] * (not is_survival)):
+        if functions.among(functions.Surv, each.expression.values.values()):
+            raise StatcvError(f"Surv() must be the whole left side, but it is in {each.expression.name}.")
+    advice = (
+        check_survival(scope, scope.read(spelling.left), predictors)
+        if is_survival
+        else check_response_use(scope, response, predictors)
+    )
     return BoundFormula(
         response=response.expression,
         response_constants=constants,
         is_sum=is_sum,
+        is_survival=is_survival,
         factors=tuple(checked[code].expression for code in position),
         keeps_span=frozenset(
             place for code, place in position.items() if _keeps_span(scope, trees[code], checked[code])

@@ -257,9 +257,10 @@ class EncodedRows:
     def unseen_levels(self) -> list[Diagnostic]:
         """A diagnostic for each factor that has levels here which the training rows lack."""
         found, side = [], self.columns.right_side
+        clusters = side.labels - {part.group for part in self.columns.parts("strata")}
         for position, shares in self.columns.shares.items():
             value, name = self.design.values[position], side.factors[position].name
-            if position in side.labels or not isinstance(value, Levels) or value.levels == tuple(shares):
+            if position in clusters or not isinstance(value, Levels) or value.levels == tuple(shares):
                 continue
             codes = value.codes[self.rows]
             hit = np.flatnonzero(

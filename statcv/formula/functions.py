@@ -38,6 +38,12 @@ def cbind(*columns: Any) -> Any:
     return np.column_stack(np.broadcast_arrays(*columns)).astype(float)
 
 
+def Surv(time: Any, time2: Any = None, event: Any = None, type: str = "right", origin: Any = 0) -> Any:
+    """The times beside the codes of their events, which `formula.survival` checks and reads."""
+    codes = time2 if event is None else event
+    return cbind(dates.as_days(time) - dates.as_days(origin), 1 if codes is None else codes)
+
+
 def offset(x: Any) -> Any:
     return x
 
@@ -143,7 +149,7 @@ _MATHS: dict[str, Any] = {
 }
 _ROW_WISE: dict[str, Any] = {
     **_MATHS,
-    **{f.__name__: f for f in (factor, ordered, relevel, interaction, paste, ifelse)},
+    **{f.__name__: f for f in (factor, ordered, relevel, interaction, paste, ifelse, Surv)},
     "as.factor": factor,
     "as.ordered": ordered,
     "as.character": as_character,

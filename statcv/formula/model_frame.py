@@ -189,7 +189,7 @@ def _build(
     for key in sorted(side.gaps):
         check_observed(table[key], slice(None), "row")
     values, doubts = ({}, []) if side.coding == "none" else side.checked_values(table, rows)
-    sources = formula.response.columns
+    sources = () if formula.is_survival else formula.response.columns
     frame = ModelFrame(
         text=" ".join(model.formula.text.split()),
         constants={name: value for name, value in formula.variables.items() if is_constant(value)},

@@ -14,6 +14,7 @@ from statcv.data.frame import Rows
 from statcv.data.suspects import check_text
 from statcv.formula.binding import BoundFormula
 from statcv.formula.expression import Expression, Memory, Table
+from statcv.formula.survival import read_survival
 from statcv.formula.transforms import BoxCox
 from statcv.formula.values import Levels, evaluate
 from statcv.numerics.families import Family
@@ -32,6 +33,8 @@ _NO_TRIALS = (
 def interpreted(response: Response, method: Method, name: str, weights: Floats | None) -> Response:
     """The response as a method takes it. Where the method leaves it open, 0/1, 1/2 and -1/1 are classes."""
     family, y = method.family, response.y
+    if response.kind == "survival" or method.responses == {"survival"}:
+        return _as_survival(response, method, name)
     if family is not None and family.name == "binomial":
         return _as_binomial(response, name, weights)
     if "numeric" not in method.responses:
@@ -40,6 +43,20 @@ def interpreted(response: Response, method: Method, name: str, weights: Floats |
         return _as_numbers(response, f"The {family.name} family" if family and name == "glm" else name)
     is_coded = y.min() >= -1 and y.max() <= 2 and set(np.unique(y)) in _CLASS_CODINGS
     return _as_classes(response) if is_coded else response
+
+
+def _as_survival(response: Response, method: Method, model: str) -> Response:
+    if response.kind != "survival":
+        raise StatcvError(
+            f"{model} needs censored times, but {response.name} holds numbers or classes. Write the left "
+            "side as Surv(time, event), with no function of your own named Surv in scope."
+        )
+    if "survival" not in method.for_response(response, False).responses:
+        raise StatcvError(
+            f"{model} cannot fit the censored times {response.name}. Use statcv.cox or statcv.aft, or "
+            "statcv.custom for another library's model."
+        )
+    return response
 
 
 def _as_numbers(response: Response, model: str) -> Response:
@@ -106,6 +123,8 @@ def read_response(formula: BoundFormula, rows: Rows, sum_means_counts: bool) -> 
             )
             codes, classes = np.argsort(order)[codes], tuple(classes[code] for code in order)
         return _classified(name, codes, classes), notes
+    if formula.is_survival:
+        return read_survival(name, value.columns[0], value.columns[1], rows), notes
     if len(value.columns) == 1:
         return Numeric(name, value.columns[0]), notes
     return _counts(name, value.columns, rows), notes

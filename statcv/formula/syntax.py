@@ -26,6 +26,7 @@ _VECTORS = (pd.Series, pd.Index, pd.Categorical, np.ndarray, list, tuple, range)
 _R_FUNCTIONS = {
     "s": "A smooth must be a term of its own, as in 'y ~ s(x) + z'.",
     "strata": "Strata must be a term of their own, as in '+ strata(g)'.",
+    "cluster": "For rows that belong together, leave the term out, and give groups= or cluster=.",
     "lag": "Use x.shift(1), with folds=statcv.folds.forward(time=...).",
     "diff": "Use x.diff(), with folds=statcv.folds.forward(time=...).",
     "is.na": (

@@ -10,7 +10,7 @@ import numpy as np
 
 from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError
-from statcv.metrics import calibration, influence
+from statcv.metrics import calibration, influence, survival
 from statcv.metrics.scored import ScoredRows
 from statcv.metrics.spec import MetricSpec
 
@@ -185,7 +185,23 @@ BUILTIN = {
         _numbers("mape", "MAPE", False, percentage_error, needs="median", responses=("numeric",)),
         MetricSpec("deviance", "deviance", False, deviance, needs="deviance"),
         MetricSpec(
-            "log_score", "log score", False, log_score, needs="log_score", bounds=(-math.inf, math.inf)
+            "log_score",
+            "log score",
+            False,
+            log_score,
+            needs="log_score",
+            responses=(*MetricSpec.responses, "survival"),
+            bounds=(-math.inf, math.inf),
+        ),
+        MetricSpec(
+            "c_index",
+            "C index",
+            True,
+            value=survival.c_index,
+            influence=survival.c_index_influence,
+            needs="risk",
+            responses=("survival",),
+            bounds=(0.0, 1.0),
         ),
         _classes("mer", "MER", False, misclassified, is_rate=True),
         _classes("accuracy", "accuracy", True, misclassified, form="complement", is_rate=True),

@@ -24,7 +24,7 @@ def _total(values: Floats, weights: Floats, fold: Codes) -> Floats:
     return np.bincount(fold, weights * values)[fold]
 
 
-def _of_ratio(top: Floats, bottom: Floats, weights: Floats, fold: Codes) -> Floats:
+def of_ratio(top: Floats, bottom: Floats, weights: Floats, fold: Codes) -> Floats:
     """Return the influence on a ratio of two weighted sums, and the bearing, as two rows."""
     total = _total(bottom, weights, fold)
     total = np.where(total > 0, total, np.inf)
@@ -42,7 +42,7 @@ def ratio(part: Ratio, scored: ScoredRows, fold: Codes, every_class: bool = Fals
     for code in range(scored.class_count) if every_class else scored.scored_classes:
         observed, predicted = scored.share(code), (scored.predicted_class == code) * 1.0
         top, bottom = part(observed * predicted, observed, predicted, 1.0)
-        by_class.append(_of_ratio(top, bottom, scored.weights, fold))
+        by_class.append(of_ratio(top, bottom, scored.weights, fold))
     return _averaged(by_class)
 
 
@@ -98,7 +98,7 @@ def auc(scored: ScoredRows, fold: Codes) -> Influence:
             total = others[0] + others[1] + others[2]
             placement = (others[side] + others[1] / 2) / np.where(total > 0, total, np.inf)
             divisors = (1 - 1 / max(counts.sum(), 2)) / (1 - 1 / max(counts @ own, 2))
-            found.append(_of_ratio(own * placement, own, weights, fold) * np.sqrt(divisors))
+            found.append(of_ratio(own * placement, own, weights, fold) * np.sqrt(divisors))
         by_class.append(found[0] + found[1])
     return _averaged(by_class)
 
@@ -117,7 +117,7 @@ def average_precision(scored: ScoredRows, fold: Codes) -> Influence:
         precision = found / np.where(flagged > 0, flagged, np.inf)
         pull = weights * case / np.where(flagged > 1.5 * one, flagged - one, np.inf)
         gain, loss = (np.add(*ranks.around(each)[:2]) for each in (pull, pull * precision))
-        by_class.append(_of_ratio(case * (precision + gain) - loss, case, weights, fold))
+        by_class.append(of_ratio(case * (precision + gain) - loss, case, weights, fold))
     return _averaged(by_class)
 
 

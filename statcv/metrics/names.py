@@ -10,8 +10,14 @@ from statcv.base import checks
 from statcv.base.errors import StatcvError, listing
 from statcv.metrics.builtin import BUILTIN, cost, pinball
 from statcv.metrics.spec import MetricSpec
+from statcv.metrics.survival import brier_at
 
-EXAMPLES = {"pinball": "pinball(0.9)", "cost": "cost(1, 5)"}
+EXAMPLES = {"pinball": "pinball(0.9)", "cost": "cost(1, 5)", "brier": "brier(365)"}
+_TAKES = {
+    "pinball": "the quantile",
+    "cost": "the costs of a false positive and of a false negative",
+    "brier": "a time",
+}
 _SCIKIT_LEARN = {
     "mean_squared_error": "mse",
     "root_mean_squared_error": "rmse",
@@ -51,11 +57,10 @@ def _with_arguments(name: str, arguments: str) -> MetricSpec:
     except ValueError:
         numbers = []
     if len(numbers) != EXAMPLES[name].count(",") + 1:
-        takes = (
-            "the quantile" if name == "pinball" else "the costs of a false positive and of a false negative"
-        )
-        raise StatcvError(f"The metric {name} takes {takes} in brackets, as in {EXAMPLES[name]!r}.")
+        raise StatcvError(f"The metric {name} takes {_TAKES[name]} in brackets, as in {EXAMPLES[name]!r}.")
     text = f"{name}({', '.join(f'{number:.12g}' for number in numbers)})"
+    if name == "brier":
+        return brier_at(checks.real(numbers[0], "The time of brier", 0))
     if name == "pinball":
         loss = partial(pinball, checks.real(numbers[0], "The quantile of pinball", 0, 1, ends=False))
         return MetricSpec(text, text, False, loss, needs="median", responses=("numeric",), id=name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ import pandas as pd
 
 from statcv.base.arrays import Codes, Floats, Mask, Positions
 from statcv.protocol.prediction import TIE, Prediction
-from statcv.protocol.response import Response
+from statcv.protocol.response import Response, Survival
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,22 @@ class Observed:
     positive: int = 1
     threshold: float | None = None
     find_keys: Callable[[], Floats] | None = None
+    horizons: tuple[float, ...] = ()
+    """The times of the columns of a prediction's ``survival``."""
+    test_from: int = 0
+    """In an external test, the position of the first test row."""
+    censoring_weights: dict[float, Floats] = field(default_factory=dict, init=False)
+    """Those worked out so far, by horizon."""
+
+    @property
+    def event(self) -> Mask:
+        assert isinstance(self.response, Survival)
+        return self.response.event
+
+    @property
+    def tables(self) -> list[slice]:
+        """All the rows, or the two tables of an external test, each of which is censored in its own way."""
+        return [slice(self.test_from), slice(self.test_from, None)][not self.test_from :]
 
     @cached_property
     def keys(self) -> Floats:
@@ -55,11 +71,14 @@ class ScoredRows:
     prediction: Prediction
     counts: Floats | None = None
     """In a table of counts, the number of observations that each entry stands for."""
+    folds: Codes | None = None
+    """The fold that predicted each entry, or None if one fit predicted them all."""
 
     def take(self, entries: Any) -> ScoredRows:
         counts = None if self.counts is None else self.counts[entries]
         prediction = self.prediction.map(lambda _, array: array[entries])
-        return ScoredRows(self.observed, self.rows[entries], prediction, counts)
+        folds = None if self.folds is None else self.folds[entries]
+        return ScoredRows(self.observed, self.rows[entries], prediction, counts, folds)
 
     @cached_property
     def y(self) -> Floats:
@@ -69,6 +88,14 @@ class ScoredRows:
     def weights(self) -> Floats:
         weights = self.observed.weights[self.rows]
         return weights if self.counts is None else weights * self.counts
+
+    @property
+    def event(self) -> Mask:
+        return self.observed.event[self.rows]
+
+    def survival(self, horizon: float) -> Floats:
+        assert self.prediction.survival is not None
+        return self.prediction.survival[:, self.observed.horizons.index(horizon)]
 
     @property
     def predicted(self) -> Floats:

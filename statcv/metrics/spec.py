@@ -40,6 +40,8 @@ class MetricSpec(Portable):
     """Whether it is computed over all held-out rows at once, and never by fold."""
     target: float | None = None
     """The ideal value, where models rank by their distance from it."""
+    horizon: float | None = None
+    """The time at which it scores the predicted survival."""
     gets_labels: bool = False
     """Whether a user's own function is handed predicted classes, where it might expect probabilities."""
     sorts_classes: bool = True

@@ -61,6 +61,9 @@ _STEPWISE_FLAGS = (
     ("--criterion", str, "NAME", "For stepwise: aic (default) or bic."),
     ("--direction", str, "NAME", "For stepwise: both (default), backward or forward."),
 )
+_AFT_FLAGS = (
+    ("--distribution", str, "NAME", "For aft: weibull (default), lognormal, loglogistic or exponential."),
+)
 KINDS = {
     "formula": Kind("bare.bare", flags=None),
     "ols": Kind("regression.ols", ("OLS", "WLS")),
@@ -74,6 +77,8 @@ KINDS = {
     "elastic_net": Kind("penalised.elastic_net", flags=_PENALTY_FLAGS),
     "tree": Kind("tree.tree", flags=_TREE_FLAGS),
     "stepwise": Kind("stepwise.stepwise", flags=_STEPWISE_FLAGS),
+    "cox": Kind("cox.cox", ("PHReg",)),
+    "aft": Kind("aft.aft", flags=_AFT_FLAGS),
     "estimator": Kind("estimator.estimator", flags=None),
     "custom": Kind("custom.custom", flags=None),
     "robust": Kind(

@@ -27,7 +27,7 @@ class Custom(Method):
     fitter: Callable[[pd.DataFrame], object]
     predictor: Callable[[Any, pd.DataFrame], object]
 
-    responses, coding = ANY_RESPONSE, "none"
+    responses, coding = ANY_RESPONSE | {"survival"}, "none"
 
     @property
     def takes_missing(self) -> None:
@@ -35,6 +35,9 @@ class Custom(Method):
 
     def title(self, response: Response) -> str:
         return "custom model"
+
+    def predicts(self, response: Response) -> frozenset[str]:
+        return frozenset({"risk"}) if response.kind == "survival" else super().predicts(response)
 
     def arguments(self) -> dict[str, object]:
         return {"fit": self.fitter, "predict": self.predictor}
@@ -49,11 +52,14 @@ class Custom(Method):
 class CustomFit(Fitted):
     def __init__(self, method: Custom, train: Training, seed: int) -> None:
         self.predictor, self.seed, self.classes = method.predictor, seed, train.response.classes
+        self.gives_risk = train.response.kind == "survival"
         self.own, self.diagnostics = foreign.call("fit function", seed, method.fitter, train.data)
 
     def predict(self, new: Predictors) -> Prediction:
         returned, warned = foreign.call("predict function", self.seed, self.predictor, self.own, new.frame())
         values = self._numbers(self._aligned(returned, new.index), new.index)
+        if self.gives_risk:
+            return Prediction(risk=values[:, 0], diagnostics=warned)
         if not self.classes:
             return Prediction(values[:, 0], diagnostics=warned)
         values = np.column_stack([1 - values, values]) if values.shape[1] == 1 else values

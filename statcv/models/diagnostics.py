@@ -38,7 +38,7 @@ def unidentified(basis: Basis, x: Floats) -> list[Diagnostic]:
         "The training rows do not identify the prediction for {rows} in {folds}, as with an empty cell of "
         "an interaction. Those predictions depend on the order and coding of the terms."
     )
-    return _on_rows(template, basis.unidentified(x))
+    return on_rows(template, basis.unidentified(x))
 
 
 def out_of_range(rows: Mask) -> list[Diagnostic]:
@@ -46,8 +46,8 @@ def out_of_range(rows: Mask) -> list[Diagnostic]:
         "The prediction for {rows} in {folds} is outside the range of the family. A log or logit link "
         "would prevent that."
     )
-    return _on_rows(template, rows)
+    return on_rows(template, rows)
 
 
-def _on_rows(template: str, rows: Mask) -> list[Diagnostic]:
+def on_rows(template: str, rows: Mask) -> list[Diagnostic]:
     return [Diagnostic(template, rows=tuple(np.flatnonzero(rows).tolist()))] if rows.any() else []

@@ -10,6 +10,7 @@ import numpy as np
 from statcv.base.arrays import Floats
 from statcv.formula.model import formula_model
 from statcv.models import restated
+from statcv.models.cox import COX, Cox
 from statcv.models.glm_fit import GlmFit
 from statcv.models.likelihood import Estimate, estimate, glm_likelihood
 from statcv.models.multinomial import Multinomial
@@ -37,6 +38,8 @@ class Regression(Method):
     responses, accepts, has_likelihood = ANY_RESPONSE, frozenset(VECTORS), True
 
     def for_response(self, response: Response, weighted: bool) -> Method:
+        if response.kind == "survival" and not self.solver and self.family in (None, COX):
+            return Cox(family=COX)
         if response.kind == "multiclass":
             return Multinomial().for_response(response, weighted)
         family = self.family or (LOGIT if response.classes else GAUSSIAN)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.base.arrays import Floats, Mask
+from statcv.base.arrays import Floats, Mask, Positions
 from statcv.base.errors import StatcvError, listing
 from statcv.base.quiet import quietly
 from statcv.data.frame import Frame, complete_rows
@@ -19,7 +19,8 @@ from statcv.formula.model import FormulaModel
 from statcv.formula.model_frame import Request, bind_frame
 from statcv.formula.source import Formula
 from statcv.numerics.basis import orthonormalise
-from statcv.protocol.method import FitControl
+from statcv.protocol.method import FitControl, Method
+from statcv.protocol.training import Training
 
 _AGREEMENT = 2e-3
 """A share of the response's standard deviation. statsmodels' default optimisers stop well within it."""
@@ -64,18 +65,23 @@ def _converged(fit: Any) -> bool:
     return bool((getattr(fit, "mle_retvals", None) or {}).get("converged", getattr(fit, "converged", True)))
 
 
-def _gap(ours: FormulaModel, theirs: Floats, used: Mask) -> float:
-    """The root mean square difference of the fitted values, in standard deviations of the response."""
+def all_rows(ours: FormulaModel) -> tuple[Training, Positions, Method]:
+    """An imported model's training set, the positions of those rows in its data, and its method."""
     frame = Frame(ours.frames[0])
     binding = bind_frame(ours, Request(frame, frozenset(), None, False))
     rows, _ = complete_rows(frame, binding.columns)
     model_frame, method = binding.build(rows)
     encoded = model_frame.training_rows(Subset(np.arange(rows.n)))
-    train = model_frame.with_response(encoded)
-    if len(train.response.present_classes()) == 1 or not used[rows.kept].all():
+    return model_frame.with_response(encoded), rows.kept[encoded.rows], method
+
+
+def _gap(ours: FormulaModel, theirs: Floats, used: Mask) -> float:
+    """The root mean square difference of the fitted values, in standard deviations of the response."""
+    train, kept, method = all_rows(ours)
+    if len(train.response.present_classes()) == 1 or not used[kept].all():
         return 0.0
-    found = method.fit(train, FitControl(frozenset(), 0, True, 1)).predict(encoded)
-    theirs = theirs[(used.cumsum() - 1)[rows.kept[encoded.rows]]]
+    found = method.fit(train, FitControl(frozenset(), 0, True, 1)).predict(train.predictors)
+    theirs = theirs[(used.cumsum() - 1)[kept]]
     if found.probability is None:
         spread = train.response.y.std() or np.abs(train.response.y).max() or 1.0
         return float(np.sqrt(np.mean((found.mean - theirs) ** 2)) / spread)

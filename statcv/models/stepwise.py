@@ -109,7 +109,7 @@ class Stepwise(Method):
             fit.likelihood(train),
             1.0 if train.frequencies is None else train.frequencies,
         )
-        penalty = 2.0 if self.criterion == "aic" else math.log(train.count)
+        penalty = 2.0 if self.criterion == "aic" else math.log(likelihood.events or train.count)
         return float(-2 * np.sum(frequencies * likelihood.by_row) + penalty * likelihood.parameters)
 
 

@@ -69,6 +69,10 @@ class Likelihood:
     """Whether the maximum is finite and was reached."""
     mean: Floats | None = None
     """The fitted means of a numeric response."""
+    events: int | None = field(default=None, kw_only=True)
+    """For a partial likelihood, the number of events, which BIC takes as the sample's size."""
+    strata: Positions | None = field(default=None, kw_only=True)
+    """For a partial likelihood, each row's stratum. Only those of the same strata are comparable."""
 
 
 @runtime_checkable
@@ -85,6 +89,13 @@ class HasCheck(Protocol):
     """A `Method` that looks at all the rows of a run before any fit, to refuse them or give notes."""
 
     def check(self, rows: Training) -> list[Note]: ...
+
+
+@runtime_checkable
+class HasSurvival(Protocol):
+    """A `Fitted` model that can predict survival at other times than the run's horizons."""
+
+    def at_times(self, times: Sequence[float]) -> Fitted: ...
 
 
 class Probe(NamedTuple):

@@ -20,6 +20,7 @@ from statcv.protocol.training import Predictors, Term, Training
 NUMBERS = frozenset({"prediction", "mean", "median"})
 DISTRIBUTION = NUMBERS | {"deviance", "log_score"}
 PROBABILITIES = DISTRIBUTION | {"probability", "score"}
+SURVIVAL = frozenset({"risk", "survival"})
 ANY_RESPONSE = frozenset({"numeric", "binary", "multiclass", "trials"})
 VECTORS = ("weights", "freq_weights", "offset", "exposure")
 PARTS = {
@@ -42,6 +43,8 @@ class FitControl:
     """Of two classes, the number of the one that the user calls positive."""
     start: Fitted | None = field(default=None, kw_only=True)
     """The fit to all rows, for a method that ``starts_from_full_fit``. It may only speed the search."""
+    horizons: tuple[float, ...] = field(default=(), kw_only=True)
+    """The times at which a survival model predicts the chance of surviving."""
 
 
 class Fitted(ABC):
@@ -98,7 +101,7 @@ class Method(ABC):
 
     @property
     def responses(self) -> frozenset[str]:
-        """The kinds of response that it takes, from `ANY_RESPONSE`. The others are refused for it."""
+        """The kinds of response that it takes, from `ANY_RESPONSE` and "survival". Others are refused."""
         return frozenset({"numeric"})
 
     @property

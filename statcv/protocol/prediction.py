@@ -14,7 +14,17 @@ from statcv.protocol.response import Response
 
 TIE = 1e-7
 """Probabilities whose log odds differ by less than this are equal: exact methods differ by up to 1e-8."""
-_ARRAYS = ("mean", "median", "deviance", "log_score", "probability", "label", "decision_value")
+_ARRAYS = (
+    "mean",
+    "median",
+    "deviance",
+    "log_score",
+    "probability",
+    "label",
+    "decision_value",
+    "risk",
+    "survival",
+)
 
 
 def above(threshold: Floats | float) -> Floats | float:
@@ -47,6 +57,10 @@ class Prediction:
     deviance: Floats | None = None
     log_score: Floats | None = None
     """The engine fills in these last two from the ``distribution``."""
+    risk: Floats | None = None
+    """A score that is higher where the event is expected sooner. Only those of one fit can be compared."""
+    survival: Floats | None = None
+    """The chance of surviving past each of the fit's horizons, one column for each."""
 
     def arrays(self) -> dict[str, Floats]:
         return {name: getattr(self, name) for name in _ARRAYS if getattr(self, name) is not None}

@@ -1,14 +1,14 @@
-"""The kinds of response: numbers, classes, and successes in trials."""
+"""The kinds of response: numbers, classes, successes in trials, and censored times."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from statcv.base.arrays import Floats, Positions
+from statcv.base.arrays import Floats, Mask, Positions
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +51,8 @@ class Response:
         """Whether the values are equal. One model may take 0 and 1 as numbers, and another as classes."""
         if len(self.classes) != len(other.classes) and {self.kind, other.kind} != {"numeric", "binary"}:
             return False
+        if (self.kind == "survival") != (other.kind == "survival"):
+            return False
         trials = [1.0 if each.trials is None else each.trials for each in (self, other)]
         return all(a is b or np.allclose(a, b, rtol=1e-12, atol=0) for a, b in ((self.y, other.y), trials))
 
@@ -73,3 +75,26 @@ class Trials(Response):
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame({"observed": self.y, "trials": self.trials})
+
+
+@dataclass(frozen=True, eq=False)
+class Survival(Response):
+    """A response whose ``y`` holds the time of each row's ``event``, or the time at which it was censored."""
+
+    event: Mask = field(kw_only=True)
+
+    @property
+    def kind(self) -> str:
+        return "survival"
+
+    def take(self, rows: Positions) -> Self:
+        return replace(self, y=self.y[rows], event=self.event[rows])
+
+    def strata(self) -> Floats:
+        return self.event.astype(np.intp)
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame({"observed": self.y, "event": self.strata()})
+
+    def same_as(self, other: Response) -> bool:
+        return super().same_as(other) and np.array_equal(self.strata(), other.strata())

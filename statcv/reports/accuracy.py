@@ -16,6 +16,7 @@ from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scored import ScoredRows
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
+from statcv.metrics.survival import brier_at
 from statcv.protocol.prediction import Prediction
 from statcv.results.follow_up.validated import Validated
 
@@ -42,6 +43,7 @@ class Contest:
 @dataclass(frozen=True)
 class Accuracy:
     """``plain`` is in the average miss, or the share of wrong classes, whatever the run's metrics are.
+    For censored times it is in the C index.
 
     ``first`` is in the run's first metric, unless that says the same. ``probabilities`` is in the Brier
     score, since a model that never predicts a rare class may still tell where it is likelier.
@@ -71,7 +73,13 @@ class Accuracy:
             )
 
         probabilities = commonest = None
-        if not response.has_labels:
+        if response.kind == "survival":
+            at_horizon = brier_at(scorer.observed.horizons[0])
+            if scorer.splits.one_row_each and scored.prediction.survival is not None:
+                plain = contest(at_horizon, guesses)
+            else:
+                plain = contest(BUILTIN["c_index"], guesses or Prediction(risk=np.zeros(len(scored.rows))))
+        elif not response.has_labels:
             plain = contest(BUILTIN["mae"] if response.trials is None else _SHARE_ERROR, guesses)
         elif guesses is None or guesses.probability is None:
             plain = contest(BUILTIN["mer"], guesses)
@@ -86,7 +94,8 @@ class Accuracy:
                 probabilities = contest(BUILTIN["brier"], guesses)
         first = _contest(scorer, estimate, null.estimate) if null else _untested(estimate, baseline)
         is_same = {estimate.metric_id, plain.score.metric_id} in ({"mae"}, {"mer"}, {"mer", "accuracy"})
-        if is_same and null is None and not scorer.splits.bootstrap:
+        is_same = is_same or (response.kind == "survival" and estimate.metric_id == plain.score.metric_id)
+        if is_same and null is None and math.isnan(plain.guess) and not scorer.splits.bootstrap:
             plain = _untested(plain.score, 1 - baseline if estimate.metric_id == "accuracy" else baseline)
         is_moot = is_same or estimate.target is not None  # guessing is well calibrated
         return cls(

@@ -12,7 +12,7 @@ from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.scoring import Scorer
 from statcv.render import numbers
 from statcv.render.document import Block, Numbers, Paragraph
-from statcv.reports import words
+from statcv.reports import survival, words
 from statcv.reports.accuracy import Accuracy, Contest
 from statcv.results import comparison_summary
 from statcv.results.comparison import Comparison
@@ -51,6 +51,14 @@ def first_screen(result: Run, accuracy: Accuracy | None) -> Iterator[Block]:
         yield Paragraph(_optimism(result), "How sure is that?")
         return
     scorer, plain = result._info.scorer, accuracy.plain
+    is_survival = scorer.observed.response.kind == "survival"
+    yield from survival.performance(accuracy) if is_survival else _performance(result, accuracy)
+    yield Paragraph(_joined(_guessing(scorer, accuracy)), "Is that better than guessing?")
+    yield Paragraph(_joined(_certainty(result, plain)), "How sure is that?")
+
+
+def _performance(result: Run, accuracy: Accuracy) -> Iterator[Block]:
+    scorer, plain = result._info.scorer, accuracy.plain
     show, is_class = _plain_format(scorer), scorer.observed.response.has_labels
     what = "wrong" if is_class else "average miss"
     pairs = ((plain.score.estimate, f"{what} with the model"), (plain.guess, f"{what} by guessing"))
@@ -59,8 +67,6 @@ def first_screen(result: Run, accuracy: Accuracy | None) -> Iterator[Block]:
         yield Paragraph(_mistakes(result, accuracy), "How often is it wrong?")
     else:
         yield Paragraph(_misses(scorer, accuracy), "How far off is it?")
-    yield Paragraph(_joined(_guessing(scorer, accuracy)), "Is that better than guessing?")
-    yield Paragraph(_joined(_certainty(result, plain)), "How sure is that?")
 
 
 def _saved_standing(result: Run) -> str:
@@ -151,7 +157,8 @@ def _plain_format(scorer: Scorer) -> Callable[[float], str]:
     response = scorer.observed.response
     if response.trials is not None:
         return lambda value: f"{numbers.rounded(100 * value, 2)} points"
-    return numbers.share if response.has_labels else numbers.rounded
+    is_c_index = response.kind == "survival" and not scorer.splits.one_row_each
+    return numbers.share if response.has_labels or is_c_index else numbers.rounded
 
 
 def _misses(scorer: Scorer, accuracy: Accuracy) -> str:
@@ -198,13 +205,15 @@ def _guessing(scorer: Scorer, accuracy: Accuracy) -> Iterator[str]:
     plain, first, guess = accuracy.plain, accuracy.first, _plain_format(scorer)(accuracy.plain.guess)
     if math.isnan(plain.guess):
         pass
+    elif plain.score.metric_id in survival.PLAIN:
+        yield survival.guess(plain)
     elif not scorer.observed.response.has_labels:
         yield f"A guess that uses no predictors, only the average, misses by {guess}."
     elif accuracy.commonest is None:
         yield f"A guess that uses no predictors is wrong for {guess}."
     else:
         yield f"Always answering {words.quoted(accuracy.commonest)} is wrong for {guess}."
-    if plain.standing == "better":
+    if plain.standing == "better" and not plain.score.greater_is_better:
         saved = numbers.rounded(100 * (1 - plain.score.estimate / plain.guess), 2).replace("100", "over 99")
         yield f"The model cuts that error by {saved}%, which is more than chance would explain."
     else:
@@ -238,6 +247,7 @@ def _certainty(result: Run, plain: Contest) -> Iterator[str]:
         yield f"The model was tested on {tested}, each predicted by a fit that had not seen {unseen}."
     if math.isfinite(sum(plain.score.ci)):
         what = "share of wrong answers" if scorer.observed.response.has_labels else "average miss"
+        what = survival.PLAIN.get(plain.score.metric_id, what)
         low, high = map(show, plain.score.ci)
         yield (
             f"On more data like these, expect the {what} to lie between {low} and {high}, with "

@@ -55,6 +55,8 @@ def _subtitle(result: Run) -> str:
     left_out = f", leaving out {dropped:,} with missing values" if dropped else ""
     weighted = "" if result._info.scorer.observed.score_weights is None else " Each counts by its weight."
     key = "A model written y ~ a + b predicts y from a and b; y ~ . uses every other column."
+    if result._info.scorer.observed.response.kind == "survival":
+        key += " Surv(time, event) is the time until an event, which some rows had not yet had."
     return f"From {counted(result.n, 'row')}{left_out}.{weighted} {key}"
 
 

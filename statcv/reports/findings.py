@@ -13,7 +13,7 @@ from statcv.metrics.builtin import BUILTIN
 from statcv.render import numbers, plots
 from statcv.render.document import Block, Figure, Heading, Paragraph
 from statcv.render.tree import PrunedTree
-from statcv.reports import words
+from statcv.reports import survival, words
 from statcv.reports.answer import Run
 from statcv.reports.extras import NO_DATA, formatted
 from statcv.results import drawing, wording
@@ -162,6 +162,7 @@ def _coefficients(result: Run) -> Iterator[Block]:
         "term's units, and on any scale that the model works on, such as logarithms or log odds, so it "
         "does not measure importance.",
         f"A positive one raises the chance of {words.quoted(classes[1])}." if is_binomial else "",
+        survival.direction(result),
         "A term such as x[T.b] sets category b of x against its first category."
         * any("[T." in r[0] for r in rows),
         "SE, the standard error, is about how far chance moves a coefficient." * (len(table.columns) > 2),
@@ -176,6 +177,9 @@ def predictions(result: Run) -> Iterator[Block]:
     response, cases = scorer.observed.response, f"{words.case(scorer)}s"
     is_repeated = len(scorer.splits.repeats) > 1
     yield Heading("Predictions against what happened")
+    if response.kind == "survival":
+        yield from survival.predictions(result, _bars(result))
+        return
     if response.has_labels:
         caption = (
             f"The {cases} tested, by their true {words.outcome(scorer)} (down) and the model's answer "

@@ -26,6 +26,7 @@ _METRICS = {
     "auc": "area under the ROC curve (AUC)",
     "mape": "mean absolute percentage error (MAPE)",
     "mcc": "Matthews correlation coefficient (MCC)",
+    "c_index": "concordance index of Harrell (C index), over pairs of rows from the same fold",
     "deviance": "mean unit deviance",
     "log_score": "log score (mean negative log predictive density)",
 }
@@ -98,7 +99,7 @@ def _kind(result: Result) -> str:
 
 def _scale(scorer: Scorer) -> str:
     response = scorer.observed.response
-    return "" if response.classes else f" on the scale of {response.name}"
+    return "" if response.classes or response.kind == "survival" else f" on the scale of {response.name}"
 
 
 def _scoring(scorer: Scorer, score: MetricEstimate) -> list[str]:
@@ -116,6 +117,11 @@ def _scoring(scorer: Scorer, score: MetricEstimate) -> list[str]:
     ]
     if response.kind == "multiclass" and score.metric_id in _BY_CLASS:
         said.append("It is the macro average over the classes.")
+    if score.metric_id == "brier_at":
+        source = "each table's own rows" if splits.external else "all rows"
+        said.append(
+            f"Rows were weighted by their inverse Kaplan-Meier chance of being uncensored, from {source}."
+        )
     if response.kind == "binary":
         said.append(
             f"The positive class was {response.classes[observed.positive]}; where statcv derived a class "

@@ -100,8 +100,8 @@ def run_analysis(
     if held_out:
         scored_file.write(held_out, scored_file.held_out_rows(result, analysis.files, given.get("test")))
     if scored:
-        new, interval = given["predict"]["data"], given["predict"].get("interval")
-        scored_file.write(scored, scored_file.new_rows(result, analysis.files, new, interval))
+        new, interval, times = (given["predict"].get(key) for key in ("data", "interval", "times"))
+        scored_file.write(scored, scored_file.new_rows(result, analysis.files, new, interval, times))
     return result, list(filter(None, [target, saved, held_out, scored]))
 
 

@@ -23,8 +23,8 @@ def check_name(path: Path | None) -> None:
     check_format(path.suffix[1:].lower() if path else "")
 
 
-def new_rows(result: Result, files: Files, name: str, interval: float | None) -> pd.DataFrame:
-    predictions = result._all_predictions(files.beside(name), interval)
+def new_rows(result: Result, files: Files, name: str, interval: float | None, times: object) -> pd.DataFrame:
+    predictions = result._all_predictions(files.beside(name), interval, times)
     run, model = result._info.live("a prediction"), result._winner.model("a prediction")
     scored, column = run.scorer.observed.response, model.origin and model.origin.column
     is_transformed = column and not scored.classes and not np.array_equal(scored.y, column.values)

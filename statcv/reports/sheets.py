@@ -33,6 +33,8 @@ def sheets(result: Run, extras: Extras) -> dict[str, pd.DataFrame]:
     for name, make in possible.items():
         with suppress(StatcvError):  # which says that this model has no such table
             tables[name] = make()
+    if isinstance(found := tables.get("calibration"), pd.DataFrame) and "time" in found.attrs:
+        found.insert(0, "time", found.attrs["time"])
     if result._info.run is None:
         tables["coefficients"] = NO_DATA
     summary = result.summary()

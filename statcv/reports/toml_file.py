@@ -30,7 +30,7 @@ _OWN: dict[str, tuple[type | tuple[type, ...], str]] = {
     "predictions": (str, "a file name"),
     "by": ((str, list), "a column's name, or a list of names"),
     "importance": (bool, "true or false"),
-    "predict": (dict, "a table with data, output and perhaps interval"),
+    "predict": (dict, "a table with data, output and perhaps interval or times"),
     "read_new": (dict, "a table of the reader's options"),
     "models": (list, "a list of formulas, or [[models]] tables"),
     "read": (dict, "a table of the reader's options"),
@@ -42,7 +42,7 @@ _TABLES = {
     "read": settings.READ_KEYS,
     "read_new": settings.READ_KEYS,
     "tune": _SEARCH,
-    "predict": ("data", "output", "interval"),
+    "predict": ("data", "output", "interval", "times"),
 }
 _EXAMPLES = {"data": 'data = "cars.csv"', "models": 'models = ["y ~ x", "y ~ z"]'}
 

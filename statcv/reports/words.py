@@ -37,6 +37,8 @@ _MEANINGS = {
     "average_precision": "share of the alarms that are right, averaged over every strictness of alarm",
     "calibration_slope": "rate at which the outcome rises with the prediction",
     "calibration_intercept": "amount by which the predictions are too low overall",
+    "c_index": "share of pairs in which the earlier event got the higher risk, where 0.5 is a coin toss",
+    "brier_at": "average squared gap between the predicted chance of surviving that long and what happened",
     "pinball": "average miss, with misses above and below the true value counted at different rates",
     "cost": "average cost of the mistakes, at the prices given for a false alarm and a missed case",
 }

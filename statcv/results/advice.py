@@ -18,6 +18,7 @@ from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 from statcv.protocol.prediction import Prediction
+from statcv.results.survival_advice import on_survival
 
 _FEW_ROWS = 100
 _FEW_GROUPS = 30
@@ -76,6 +77,8 @@ def on_scores(
     if prediction.probability is not None and any(map(_takes_log_of_probability, metrics)):
         notes += _on_zero_probabilities(scorer, prediction)
     notes += [*_on_classifier(scorer, metrics[0], scores[0]), *_on_signal(scorer, metrics, prediction)]
+    if scorer.observed.response.kind == "survival":
+        notes += on_survival(scorer, metrics, scores[0])
     if scores[0].has_losses and 0 < scores[0].se < math.inf:
         notes += _on_dominant_row(scorer, scores[0]) or _on_skewness(scorer, scores[0])
         notes += _on_persistence(scorer, scores[0])

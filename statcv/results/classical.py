@@ -46,9 +46,14 @@ class ClassicalTests:
 
 
 def likelihood_kind(model: BoundModel) -> str:
-    """A ``"mass"``, a ``"density"``, or ``"both"``, as Tweedie's is where the response has zeros."""
+    """A ``"mass"``, a ``"density"``, or ``"both"``, as Tweedie's is where the response has zeros.
+
+    That of censored times is ``"censored"``, whether it is whole or partial.
+    """
     assert model.family is not None
     response = model.frame.response if isinstance(model, SingleModel) else model.response
+    if response.kind == "survival":
+        return "censored"
     if model.family.is_discrete or response.classes:
         return "mass"
     return "both" if model.family.name == "tweedie" and not response.y.all() else "density"
@@ -101,7 +106,7 @@ class FullFit:
     @cached_property
     def is_exact(self) -> bool:
         """Whether the residuals are rounding error, so that no dispersion can be estimated."""
-        if self.kind == "mass":
+        if self.kind in ("mass", "censored"):
             return False
         y = self.y[self.rows]
         residual = np.abs(y - self.mean).max()
@@ -110,7 +115,9 @@ class FullFit:
     def criteria(self) -> tuple[float, float]:
         """AIC and BIC. As in R, an estimated dispersion counts as a parameter."""
         count, minus_twice = self.likelihood.parameters, -2 * self.log_likelihood
-        return minus_twice + 2 * count, minus_twice + math.log(self.train.count) * count
+        return minus_twice + 2 * count, minus_twice + math.log(
+            self.likelihood.events or self.train.count
+        ) * count
 
     def _same(self, other: FullFit, name: str) -> bool:
         return np.array_equal(self.rows, other.rows) and _equal(self.vector(name, 1), other.vector(name, 1))
@@ -118,8 +125,13 @@ class FullFit:
     def is_comparable(self, other: FullFit) -> bool:
         """Whether the two likelihoods are finite, of one kind, and describe the same observations."""
         finite = all(math.isfinite(each.log_likelihood) and not each.is_exact for each in (self, other))
-        same = self._same(other, "weights" if self.kind == "mass" else "frequencies")
-        return self.kind == other.kind and same and finite
+        same = self._same(other, "weights" if self.kind in ("mass", "censored") else "frequencies")
+        return self.kind == other.kind and same and finite and self.has_risk_sets_of(other)
+
+    def has_risk_sets_of(self, other: FullFit) -> bool:
+        """Whether neither likelihood is partial, or both are and have the same strata."""
+        own, theirs = self.likelihood.strata, other.likelihood.strata
+        return own is theirs if own is None or theirs is None else np.array_equal(own, theirs)
 
     def has_family_of(self, other: FullFit) -> bool:
         """Whether the two have the same family, link and weights."""
@@ -162,6 +174,10 @@ def relation(a: FullFit | None, b: FullFit | None) -> str:
         return "undecided"
     small, large = _by_size(a, b)
     with quietly():
+        if not a.has_risk_sets_of(b):
+            return "undecided"
+        if _is_weibull_with_fixed_scale(small, large):
+            return "nested"
         if small.has_family_of(large) and small.has_span_within(large):
             return "same" if small.size == large.size else "nested"
         # Two models may fill one column differently, which hides that their formulas are nested.
@@ -170,7 +186,12 @@ def relation(a: FullFit | None, b: FullFit | None) -> str:
 
 
 def _by_size(a: FullFit, b: FullFit) -> tuple[FullFit, FullFit]:
-    return (a, b) if a.size <= b.size else (b, a)
+    return (a, b) if (a.size, a.likelihood.parameters) <= (b.size, b.likelihood.parameters) else (b, a)
+
+
+def _is_weibull_with_fixed_scale(small: FullFit, large: FullFit) -> bool:
+    is_pair = (small.family.name, large.family.name) == ("exponential", "weibull")
+    return is_pair and small.is_comparable(large) and small.has_span_within(large)
 
 
 def classical_tests(a: FullFit | None, b: FullFit | None, splits: Splits) -> ClassicalTests:
@@ -194,14 +215,18 @@ def _obstacle(a: FullFit, b: FullFit, splits: Splits) -> str:
         return "Classical tests would take imputed values for observed ones, and are withheld."
     if not (a.likelihood.is_regular and b.likelihood.is_regular):
         return "A fit to all rows is not a regular maximum, so classical tests do not hold."
+    if not a.has_risk_sets_of(b):
+        return "A partial likelihood can be compared only with that of a Cox model with the same strata."
+    if a.kind == "censored" and any((each.vector("weights", 1.0) % 1).any() for each in (a, b)):
+        return "Classical tests of survival take case weights as counts, and these are not whole numbers."
     if a.is_exact or b.is_exact:
         return "A model fits exactly, which leaves no error to test against."
     return ""
 
 
 def _nested(small: FullFit, large: FullFit) -> ClassicalTests:
-    df = large.size - small.size
-    if large.kind == "mass":
+    df = large.likelihood.parameters - small.likelihood.parameters
+    if large.kind in ("mass", "censored"):
         test = classical.likelihood_ratio(large.log_likelihood - small.log_likelihood, df)
         return ClassicalTests(
             "nested", {"LR": test}, f"LR has {counted(df, 'degree')} of freedom.{_overdispersion(large)}"
@@ -226,7 +251,13 @@ def _not_nested(a: FullFit, b: FullFit, found: str) -> ClassicalTests:
         return ClassicalTests(
             found, reason="Their likelihoods are not comparable, so Vuong's test does not apply either."
         )
-    tests = {"Vuong": classical.vuong(a.log_likelihoods - b.log_likelihoods, a.vector("frequencies", 1.0))}
+    if a.likelihood.strata is not None:
+        return ClassicalTests(
+            found, reason="Vuong's test needs a likelihood for each row, which a Cox model does not have."
+        )
+    counts = a.vector("weights", 1.0) if a.kind == "censored" else np.ones(len(a.rows))  # case weights
+    differences = (a.log_likelihoods - b.log_likelihoods) / counts
+    tests = {"Vuong": classical.vuong(differences, counts * a.vector("frequencies", 1.0))}
     if found == "undecided":
         return ClassicalTests(found, tests, _ON_THE_BOUNDARY)
     plain = a.family.is_linear and a.has_family_of(b) and a.train.frequencies is None

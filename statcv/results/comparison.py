@@ -164,14 +164,16 @@ class Comparison(Result):
         show = numbers.formatter([score.se for score in first], [score.estimate for score in first])
         return replace(summary, facts=(*summary.facts, *self._baseline_fact(first[0].label, show)))
 
-    def plot(self, ax: Any = None, *, kind: str = "differences", column: Any = None) -> Any:
+    def plot(
+        self, ax: Any = None, *, kind: str = "differences", column: Any = None, time: float | None = None
+    ) -> Any:
         """Draw on ``ax``, or a new figure, and return the matplotlib axes.
 
         ``kind`` is ``"differences"`` (from the best, with intervals), ``"scores"`` (by fold), ``"roc"``,
         ``"calibration"`` or ``"folds"`` (the plan). The best model has ``"importance"``, ``"by"`` with its
         ``column``, ``"thresholds"``, ``"lift"``, ``"learning_curve"`` and the calibration of several classes.
         """
-        kind, info = drawing.checked(kind, PLOTS, column), self._info
+        kind, info = drawing.checked(kind, PLOTS, column, time), self._info
         first = {name: scores[0] for name, scores in self._ranked_scores.items()}
         metric = first[self.best].label
         if kind == "differences":
@@ -198,10 +200,10 @@ class Comparison(Result):
             return plots.fold_scores(scores, info.fold_names(), metric=metric, estimates=estimates, ax=ax)
         is_several = info.scorer.observed.response.kind == "multiclass"
         if kind == "calibration" and not is_several:
-            tables = {name: self._results[name].calibration() for name in first}
+            tables = {name: self._results[name].calibration(time) for name in first}
             return drawing.calibration(tables, self._winner, ax)
         if kind != "roc":
-            return drawing.draw(self, kind, column, ax)
+            return drawing.draw(self, kind, column, time, ax)
         if is_several:
             raise StatcvError(
                 "With more than two classes, draw one model at a time: .results[name].plot(kind='roc')."

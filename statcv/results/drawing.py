@@ -12,23 +12,26 @@ from statcv.base.errors import StatcvError
 from statcv.render import plots
 from statcv.render.numbers import percent
 from statcv.results.follow_up.methods import FollowUp
+from statcv.results.follow_up.survival import curves_by_risk
 from statcv.results.follow_up.validated import Validated
 from statcv.results.predictions import curves
 
 _SHARED = ("importance", "by", "calibration", "thresholds", "lift", "learning_curve", "folds")
 
 
-def checked(kind: str, own: tuple[str, ...], column: Any) -> str:
+def checked(kind: str, own: tuple[str, ...], column: Any, time: float | None) -> str:
     """The kind, if it is one of a result's ``own`` or a shared one, and has a column only if it needs one."""
     kind = checks.one_of(kind, "kind of plot", (*own, *_SHARED))
     if kind == "by" and column is None:
         raise StatcvError("kind='by' needs a column, as in plot(kind='by', column='region').")
     if kind != "by" and column is not None:
         raise StatcvError("column= is only for kind='by'. Leave it out.")
+    if kind != "calibration" and time is not None:
+        raise StatcvError("time= is only for kind='calibration'. Leave it out.")
     return kind
 
 
-def draw(result: FollowUp, kind: str, column: Any, ax: Any) -> Any:
+def draw(result: FollowUp, kind: str, column: Any, time: float | None, ax: Any) -> Any:
     """Draw the plan, or a plot of the result's one model, its best or its chosen one."""
     if kind == "folds":
         return result._info.plot_plan(ax)
@@ -40,7 +43,7 @@ def draw(result: FollowUp, kind: str, column: Any, ax: Any) -> Any:
     if kind == "by":
         return by(result.by(column), model, ax)
     if kind == "calibration":
-        return calibration(result.calibration(), model, ax)
+        return calibration(result.calibration(time), model, ax)
     if kind == "learning_curve":
         return plots.learning_curve(result.learning_curve(), metric=model.estimate.label, ax=ax)
     table, observed = result.thresholds(), model.info.scorer.observed
@@ -71,14 +74,17 @@ def calibration(table: pd.DataFrame | Mapping[str, pd.DataFrame], model: Validat
         tables = {str(name): part for name, part in table.groupby(level=0, sort=False)}
     else:
         tables = {str(response.classes[scorer.observed.positive]) if response.classes else "model": table}
-    name = None if response.classes else response.name
-    return plots.calibration(tables, response=name, level=scorer.level, ax=ax)
+    time = next(iter(tables.values())).attrs.get("time")
+    name = None if response.classes or time is not None else response.name
+    return plots.calibration(tables, response=name, level=scorer.level, time=time, ax=ax)
 
 
 def predictions(model: Validated, ax: Any = None) -> Any:
     scored, response = model.first_repeat, model.info.scorer.observed.response
     if response.has_labels:
         return confusion(model, ax)
+    if response.kind == "survival":
+        return plots.survival_curves(curves_by_risk(scored), ax=ax)
     name = response.name if response.trials is None else "share of successes"
     return plots.observed_predicted(scored.y, scored.predicted, response=name, ax=ax)
 

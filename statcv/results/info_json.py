@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from statcv.folds.by_time import Windows
 from statcv.folds.splits import Copies, Splits
 from statcv.metrics.scored import Observed
 from statcv.metrics.scoring import Scorer
-from statcv.protocol.response import Classes, Numeric, Trials
+from statcv.protocol.response import Classes, Numeric, Survival, Trials
 from statcv.results.run_info import RunInfo
 from statcv.runfile.codec import NUMBERS, record
 from statcv.runfile.values import (
@@ -50,6 +51,7 @@ def read_info(document: Json) -> RunInfo:
     rows = document["rows"]
     kept = np.delete(np.arange(rows["given"]), read_positions(rows["dropped"]))
     observed, splits = _read_observed(document), _read_splits(document["folds"], len(kept))
+    observed = replace(observed, test_from=splits.test_from)
     scorer = Scorer(observed, splits, document["level"], document["aggregate"], document["methods"])
     return RunInfo(
         scorer=scorer,
@@ -63,6 +65,7 @@ def read_info(document: Json) -> RunInfo:
 
 def _write_observed(observed: Observed) -> Json:
     response = observed.response
+    is_survival = isinstance(response, Survival)
     return {
         "name": response.name,
         "classes": write_value(list(response.classes)),
@@ -71,6 +74,7 @@ def _write_observed(observed: Observed) -> Json:
         "score_weights": optional(write_numbers, observed.score_weights),
         "positive": observed.positive,
         "threshold": observed.threshold,
+        **({"event": response.strata().tolist(), "horizons": list(observed.horizons)} if is_survival else {}),
     }
 
 
@@ -83,12 +87,15 @@ def _read_observed(document: Json) -> Observed:
         classes=tuple(read_value(written["classes"])),
         trials=optional(read_numbers, written["trials"]),
     )
+    if "event" in written:
+        response = Survival(response.name, response.y, event=read_positions(written["event"]) == 1)
     return Observed(
         response=response,
         index=read_index(document["rows"]["index"]),
         score_weights=optional(read_numbers, written["score_weights"]),
         positive=written["positive"],
         threshold=written["threshold"],
+        horizons=tuple(map(read_number, written.get("horizons", ()))),
     )
 
 

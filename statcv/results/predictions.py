@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,13 @@ from statcv.protocol.response import Response
 def predicted_columns(
     response: Response, prediction: Prediction, positive: int, threshold: float | None
 ) -> dict[str, Any]:
-    """``predicted`` holds numbers, class labels, or for counts the probability of success."""
+    """``predicted`` holds numbers, class labels, or for counts the probability of success.
+
+    For censored times it holds the median time, or the risk score of a model that gives none.
+    """
     probability = prediction.probability
+    if response.kind == "survival":
+        return {"predicted": prediction.risk if prediction.median is None else prediction.median}
     if response.has_labels:
         columns: dict[str, Any] = {
             "predicted": response.class_labels()[prediction.classify(positive, threshold)]
@@ -27,6 +33,12 @@ def predicted_columns(
     if probability is not None:
         columns |= {f"p_{label}": probability[:, code] for code, label in enumerate(response.classes)}
     return columns
+
+
+def survival_columns(prediction: Prediction, times: Sequence[float]) -> dict[str, Floats]:
+    """The chance of surviving past each time. A model that could predict no row gives empty columns."""
+    found = prediction.survival
+    return {f"survival_{t:.12g}": np.empty(0) if found is None else found[:, j] for j, t in enumerate(times)}
 
 
 def curves(scored: ScoredRows) -> dict[str, tuple[Floats, Floats, Floats]]:

@@ -33,6 +33,8 @@ PREDICTION = record(
         "probability": NUMBERS.or_none(),
         "label": Codec(np.ndarray.tolist, read_positions).or_none(),
         "score": NUMBERS.or_none().at("decision_value"),
+        "risk": NUMBERS.if_present(),
+        "survival": NUMBERS.if_present(),
     },
 )
 ESTIMATE = record(

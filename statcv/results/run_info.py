@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from statcv.base.arrays import Floats, Positions
-from statcv.base.errors import StatcvError
+from statcv.base.errors import StatcvError, counted
 from statcv.engine.run import Run
 from statcv.folds.resampling import METHODS
 from statcv.metrics.scoring import Scorer
@@ -98,6 +98,9 @@ class RunInfo:
         if response.trials is not None:
             trials = response.trials.sum() if copies is None else response.trials @ copies.frequencies
             rows += f"; {trials:,.0f} trials, each scored as a row"
+        if response.kind == "survival":
+            used = slice(None) if with_folds else self.scorer.splits.whole.rows
+            rows += f"; {counted(int(observed.event[used].sum()), 'event')}"
         if observed.score_weights is not None:
             rows += "; errors are weighted"
         pooled = "; scores are pooled over the folds" if self.scorer.aggregate == "pooled" else ""

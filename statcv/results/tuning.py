@@ -121,16 +121,18 @@ class TuneResult(Result):
             f"Tuning by {self._info.noun}", facts, (self._candidates(show),), tuple(self.notes), verdict
         )
 
-    def plot(self, ax: Any = None, *, kind: str = "curve", column: Any = None) -> Any:
+    def plot(
+        self, ax: Any = None, *, kind: str = "curve", column: Any = None, time: float | None = None
+    ) -> Any:
         """Draw on ``ax``, or a new figure, and return the matplotlib axes.
 
         ``kind`` is ``"curve"`` (error bars and both choices), ``"tree"`` (the final tree) or ``"folds"``.
         The chosen candidate has ``"importance"``, ``"by"`` with its ``column``, ``"calibration"``,
         ``"thresholds"``, ``"lift"`` and ``"learning_curve"``.
         """
-        kind = drawing.checked(kind, PLOTS, column)
+        kind = drawing.checked(kind, PLOTS, column, time)
         if kind not in PLOTS:
-            return drawing.draw(self, kind, column, ax)
+            return drawing.draw(self, kind, column, time, ax)
         if kind == "tree":
             if "leaves" not in self._entries[self._best_min].columns:
                 raise StatcvError("Only a tuned statcv.tree has a tree to draw. Use kind='curve'.")

@@ -184,21 +184,24 @@ class CVResult(Result):
         facts = (("Model", self._description), *self._info.facts(), *self._baseline_fact(first.label, show))
         return Summary(self._info.title, facts, tuple(tables), tuple(self.notes), verdict)
 
-    def plot(self, ax: Any = None, *, kind: str = "scores", column: Any = None) -> Any:
+    def plot(
+        self, ax: Any = None, *, kind: str = "scores", column: Any = None, time: float | None = None
+    ) -> Any:
         """Draw on ``ax``, or a new figure, and return the matplotlib axes.
 
         ``kind`` is ``"scores"`` (by fold), ``"predictions"`` (observed against held-out predicted),
         ``"confusion"``, ``"roc"`` or ``"folds"`` (the plan); or a table's picture: ``"importance"``, ``"by"``
         with its ``column``, ``"calibration"``, ``"thresholds"``, ``"lift"`` or ``"learning_curve"``.
+        A survival model's calibration is at a ``time``, and its predictions are curves by level of risk.
         """
-        kind, first = drawing.checked(kind, PLOTS, column), self._scores[0]
+        kind, first = drawing.checked(kind, PLOTS, column, time), self._scores[0]
         if kind == "scores":
             scores, estimates = {self._name: first.by_fold}, {self._name: first.estimate}
             names = self._info.fold_names()
             return plots.fold_scores(
                 scores, names, metric=first.label, estimates=estimates, interval=first.ci, ax=ax
             )
-        return drawing.draw(self, kind, column, ax)
+        return drawing.draw(self, kind, column, time, ax)
 
     @cached_property
     def _winner(self) -> Validated:

@@ -14,6 +14,7 @@ class Codec:
     write: Callable[[Any], Json]
     read: Callable[[Json], Any]
     attribute: str = ""
+    is_added: bool = False
 
     def at(self, attribute: str) -> Codec:
         """Name the attribute that holds a record's value, which renaming may change but the key never."""
@@ -21,6 +22,10 @@ class Codec:
 
     def or_none(self) -> Codec:
         return Codec(lambda value: optional(self.write, value), lambda written: optional(self.read, written))
+
+    def if_present(self) -> Codec:
+        """For a key that only a later feature has: it is left out of the file where it is None."""
+        return replace(self, is_added=True)
 
     def or_absent(self) -> Codec:
         """For a number that an older file lacks, which is false here since null stands for NaN."""
@@ -44,10 +49,16 @@ class Codec:
 
 def record(make: Callable[..., Any], keys: dict[str, Codec]) -> Codec:
     """An object as a JSON object with these ``keys``. Each is held in the attribute of its name, or `at`."""
-    return Codec(
-        lambda value: {key: c.write(getattr(value, c.attribute or key)) for key, c in keys.items()},
-        lambda written: make(**{c.attribute or key: c.read(written[key]) for key, c in keys.items()}),
-    )
+
+    def write(value: Any) -> Json:
+        held = ((key, c, getattr(value, c.attribute or key)) for key, c in keys.items())
+        return {key: c.write(each) for key, c, each in held if not (c.is_added and each is None)}
+
+    def read(written: Json) -> Any:
+        present = {key: c for key, c in keys.items() if not c.is_added or key in written}
+        return make(**{c.attribute or key: c.read(written[key]) for key, c in present.items()})
+
+    return Codec(write, read)
 
 
 TEXT, FLAG, WHOLE = Codec(str, str), Codec(bool, bool), Codec(int, int)

@@ -99,14 +99,16 @@ class Search(BoundModel):
     def fit_own_scale(self, train: Subset, control: RunControl) -> FoldFit:
         response, first = shared_response(self.models), control.scoring.metrics[0]
         metric = self.metric or (default_metric(response) if first.greater_is_better is None else first)
-        scorer = control.scoring.scorer(response, control.inner_folds.split(train, self.k))
+        scoring = replace(control.scoring, metrics=(metric,))
+        scorer = scoring.scorer(response, control.inner_folds.split(train, self.k))
         check_suited([metric], response, scorer.splits)
         for model in self.models:
             check_provided([metric], model)
         check_rankable(metric, self.models)
         self.check_thresholds(metric, control.scoring.options.threshold)
         branches = [branch for branch in self.branches if isinstance(branch.model, BoundModel)]
-        candidates, _ = evaluate(branches, scorer, metric, replace(control, wanted=frozenset({metric.needs})))
+        asked = replace(control, wanted=frozenset({metric.needs}), horizons=scorer.observed.horizons)
+        candidates, _ = evaluate(branches, scorer, metric, asked)
         chosen = candidates[self.chooser.choose(candidates)]
         assert chosen.model is not None
         fit = chosen.model.fit(train, control)
@@ -114,6 +116,8 @@ class Search(BoundModel):
             fit.fitted.diagnostics = (*fit.fitted.diagnostics, Diagnostic(_FAILED, items=failed))
         inner = {f"inner {n}" if n in chosen.settings else n: value for n, value in fit.fitted.choice.items()}
         fit.fitted.choice = {**chosen.settings, **inner}
+        if response.kind == "survival":
+            return fit.adjusted(partial(_as_shared, self.predicts))
         if not response.classes:
             return fit.adjusted(partial(_as_numbers, "median" in control.wanted))
         if "label" not in self.predicts:
@@ -129,6 +133,13 @@ def _as_numbers(with_median: bool, predictions: list[Prediction]) -> list[Predic
     mean = each.mean if each.probability is None else each.probability[:, 1]
     median = mean if each.median is None else each.median
     return [replace(each, mean=mean, probability=None, median=median if with_median else None)]
+
+
+def _as_shared(predicts: frozenset[str], predictions: list[Prediction]) -> list[Prediction]:
+    """A survival model's prediction, without what another candidate could not give."""
+    (each,) = predictions
+    median = each.median if "median" in predicts else None
+    return [replace(each, median=median, survival=each.survival if "survival" in predicts else None)]
 
 
 def _as_labels(

@@ -37,11 +37,17 @@ def observed_predicted(
 
 
 def calibration(
-    tables: Mapping[str, pd.DataFrame], *, response: str | None, level: float, ax: Axes | None = None
+    tables: Mapping[str, pd.DataFrame],
+    *,
+    response: str | None,
+    level: float,
+    time: float | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Plot each table's ``observed``, from ``lower`` to ``upper``, against its ``predicted``.
 
-    ``response`` names the number that is predicted, and is None for probabilities.
+    ``response`` names the number that is predicted, and is None for probabilities. With a ``time``, they are
+    those of surviving past it.
     """
     texts = canvas.series_labels(list(tables))
     ax, lines = canvas.square(ax, texts), []
@@ -53,6 +59,8 @@ def calibration(
         lines += ax.plot(table["predicted"], table["observed"], **look)
     if response is None:
         ends, x, y = (0.0, 1.0), "Mean predicted probability", "Observed share"
+        if time is not None:
+            x, y = f"Mean predicted survival at time {time:g}", "Kaplan-Meier survival"
         ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     else:
         predicted = np.concatenate([table["predicted"] for table in tables.values()])

@@ -29,6 +29,8 @@ class FoldErrors:
 def fold_errors(validated: Validated) -> list[FoldErrors]:
     """Those of the first repeat."""
     model, response = validated.model("a prediction interval"), validated.info.scorer.observed.response
+    if response.kind == "survival":
+        raise StatcvError(f"interval= is for numbers, but {response.name} is censored. Use times=.")
     if response.classes:
         raise StatcvError(
             f"interval= is for numbers, but {response.name} has classes. Use probabilities=True."

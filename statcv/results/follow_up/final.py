@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statcv.base import checks
 from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError, counted
 from statcv.base.notes import Note, gather, warn
@@ -22,13 +23,14 @@ from statcv.data.frame import Frame
 from statcv.engine.bound import BoundModel
 from statcv.engine.fit import FittedModel, FoldFit
 from statcv.files.reading import read_like
+from statcv.protocol.capabilities import HasSurvival
 from statcv.protocol.response import Response
 from statcv.render import numbers
 from statcv.render.content import Table
 from statcv.render.summary import Summary
 from statcv.results import wording
 from statcv.results.follow_up.new_rows import TrainingColumns, predict_rows
-from statcv.results.predictions import predicted_columns
+from statcv.results.predictions import predicted_columns, survival_columns
 from statcv.results.run_info import RunInfo
 
 
@@ -58,17 +60,34 @@ class FinalModel(Portable):
         chosen = [("Chose", wording.choice(fit.fitted.choice))] if fit.fitted.choice else []
         facts = (("Model", model.description), *chosen, *info.facts(with_folds=False))
         is_plain = run.scorer.splits.unit == "row" and not chosen and not fit.frame.right_side.gaps
+        if observed.response.kind == "survival":
+            what = (
+                "the median time" if "median" in model.predicts else "a risk score, higher for earlier events"
+            )
+            facts = (*facts, ("Predicts", what))
         columns, response = TrainingColumns.of(fit.encoded), observed.response.take(np.arange(0))
         rule, texts = (observed.positive, observed.threshold), tuple(note.text for note in said)
         return cls(fit.model, columns, response, rule, facts, texts, is_plain, fit)
 
-    def predict(self, new_data: Any, *, probabilities: bool = False) -> pd.Series | pd.DataFrame:
+    def predict(
+        self, new_data: Any, *, probabilities: bool = False, times: float | Iterable[float] | None = None
+    ) -> pd.Series | pd.DataFrame:
         """Predict new rows, from a DataFrame or a file's path, keeping their index and order.
 
         It gives numbers on the scale that was scored, or class labels; with ``probabilities=True``, one
         column per class. A row that cannot be predicted is left empty. A warning counts such rows, and
         names any new level, any gap that was filled, and any value far outside the training range.
+
+        For censored times, `cox` gives a risk score and `aft` the median time. With ``times=[365]`` either
+        gives the chance of surviving past each time, in a column labelled with that time.
         """
+        if probabilities and self._response.kind == "survival":
+            raise StatcvError(
+                "Survival probabilities need a time. Give times=[...] in place of probabilities=."
+            )
+        if times is not None:
+            asked = self._times(times)
+            return self._predict(new_data, times=asked).drop(columns="predicted").set_axis(asked, axis=1)
         table = self._predict(new_data)
         if not probabilities:
             return table["predicted"]
@@ -76,16 +95,32 @@ class FinalModel(Portable):
             raise StatcvError("This model gives no probabilities. Leave out probabilities=True.")
         return table.drop(columns="predicted")
 
+    def _times(self, given: Any) -> list[Any]:
+        """The distinct times that were asked for, as they were written."""
+        if not isinstance(self._model.fitted, HasSurvival):
+            raise StatcvError("times= is for the survival models statcv.cox and statcv.aft. Leave it out.")
+        times = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+        if not times:
+            raise StatcvError("times= is empty. Give at least one time, as in times=[365].")
+        return list({f"{checks.real(time, 'Each time', 0):.12g}": time for time in times}.values())
+
     def _predict(
-        self, new_data: Any, bounds: Callable[[Frame], dict[str, Floats]] | None = None
+        self,
+        new_data: Any,
+        bounds: Callable[[Frame], dict[str, Floats]] | None = None,
+        times: Sequence[float] = (),
     ) -> pd.DataFrame:
-        """Every column that can be predicted, and any ``bounds`` beside them."""
+        """Every column that can be predicted, and any ``bounds`` or survival at ``times`` beside them."""
+        model = self._model
+        if times and isinstance(model.fitted, HasSurvival):
+            model = replace(model, fitted=model.fitted.at_times(times))
         if isinstance(new_data, str | os.PathLike):
             new_data = read_like(new_data, lambda name: self._columns.kinds.get(name) == "text")
         given = Frame(new_data)
         frame, notes = conformed(given, self._columns.kinds, "the new data")
-        rows, prediction, doubts = predict_rows(self._model, frame, len(self._response.classes))
-        table = pd.DataFrame(predicted_columns(self._response, prediction, *self._rule), rows)
+        rows, prediction, doubts = predict_rows(model, frame, len(self._response.classes))
+        columns = predicted_columns(self._response, prediction, *self._rule)
+        table = pd.DataFrame(columns | survival_columns(prediction, times), rows)
         table = table.reindex(range(frame.n))
         if bounds is not None:
             table = table.assign(**bounds(frame)).where(table["predicted"].notna(), axis=0)

@@ -43,7 +43,12 @@ class FollowUp(ABC):
         return FinalModel._of(self._info, model, notes)
 
     def predict(
-        self, new_data: Any, *, probabilities: bool = False, interval: float | None = None
+        self,
+        new_data: Any,
+        *,
+        probabilities: bool = False,
+        interval: float | None = None,
+        times: float | Iterable[float] | None = None,
     ) -> pd.Series | pd.DataFrame:
         """Predict new rows from `final`, as `FinalModel.predict` does.
 
@@ -51,14 +56,15 @@ class FollowUp(ABC):
         held-out errors. It covers that share of new rows like the held-out ones, on average over the rows.
         """
         if interval is None:
-            return self.final.predict(new_data, probabilities=probabilities)
+            return self.final.predict(new_data, probabilities=probabilities, times=times)
         if probabilities:
             raise StatcvError("interval= is for numbers, and probabilities= for classes. Give one of them.")
-        return self._all_predictions(new_data, interval)[["predicted", "lower", "upper"]]
+        return self._all_predictions(new_data, interval, times)[["predicted", "lower", "upper"]]
 
-    def _all_predictions(self, new_data: Any, interval: float | None) -> pd.DataFrame:
+    def _all_predictions(self, new_data: Any, interval: float | None, times: Any = None) -> pd.DataFrame:
+        asked = () if times is None else self.final._times(times)
         if interval is None:
-            return self.final._predict(new_data)
+            return self.final._predict(new_data, times=asked)
         level = checks.real(interval, "interval", 0, 1, ends=False)
         return self.final._predict(new_data, partial(cv_plus.bounds, self._fold_errors, level))
 
@@ -103,12 +109,16 @@ class FollowUp(ABC):
         """
         return segments.by(self._winner, column)
 
-    def calibration(self) -> pd.DataFrame:
+    def calibration(self, time: float | None = None) -> pd.DataFrame:
         """One row per bin of the held-out predictions, with ``n predicted observed lower upper``.
 
         The interval is for the observed mean or share. With more than two classes, each has its own bins.
+
+        For censored times it sets the predicted survival at ``time`` against the Kaplan-Meier estimate. By
+        default that is the time of the first Brier score, or else about the median time of an event.
+        ``.attrs["time"]`` holds it.
         """
-        return segments.calibration(self._winner)
+        return segments.calibration(self._winner, time)
 
     def thresholds(self, thresholds: Iterable[float] | None = None) -> pd.DataFrame:
         """One row per threshold, with ``threshold flagged precision recall specificity lift net_benefit``.

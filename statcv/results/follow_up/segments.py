@@ -17,6 +17,7 @@ from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scored import ScoredRows
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
+from statcv.results.follow_up import survival
 from statcv.results.follow_up.validated import Validated
 
 MOST_SEGMENTS = 5_000
@@ -65,8 +66,15 @@ def _shown(value: object) -> str:
     return str(value).removesuffix(" 00:00:00")
 
 
-def calibration(validated: Validated) -> pd.DataFrame:
+def calibration(validated: Validated, time: float | None = None) -> pd.DataFrame:
     scored = validated.scored
+    if scored.observed.response.kind == "survival":
+        time, predicted = survival.survival_at(validated, time)
+        table = _calibration(validated, predicted, survival.observed_survival(time))
+        table.attrs["time"] = time
+        return table
+    if time is not None:
+        raise StatcvError("time= is for the calibration of a survival model. Leave it out.")
     if not scored.class_count:
         return _calibration(
             validated, scored.predicted, MetricSpec("", "", None, _observed, bounds=(-np.inf, np.inf))
@@ -147,8 +155,9 @@ def _estimate(validated: Validated, metric: MetricSpec, entries: Positions, size
         trains=None,
         bootstrap="",
     )
-    prediction = validated.scored.take(entries).prediction
-    (found,) = Scorer(scorer.observed, part, scorer.level, "pooled").score(metric, [prediction], [size])
+    scored, pooled = validated.scored.take(entries), Scorer(scorer.observed, part, scorer.level, "pooled")
+    pooled.folds = scored.folds
+    (found,) = pooled.score(metric, [scored.prediction], [size])
     if metric.form != "sum":
         return found
     share = _count(validated, entries) / (len(entries) if copies is None else copies.scored[entries].sum())

@@ -21,7 +21,7 @@ from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 from statcv.protocol.capabilities import Probe
 from statcv.protocol.prediction import Prediction
-from statcv.results.predictions import predicted_columns
+from statcv.results.predictions import predicted_columns, survival_columns
 from statcv.results.run_info import RunInfo
 from statcv.selection.reduced import null_model, terms_of
 
@@ -54,7 +54,8 @@ class Validated:
         response = scorer.observed.response
         if not response.classes:
             raise StatcvError(
-                f"{response.name} is modelled as a number, so it has no confusion matrix. See .predictions."
+                f"{response.name} is modelled as a {'time' if response.kind == 'survival' else 'number'}, so "
+                "it has no confusion matrix. See .predictions."
             )
         counts = self.scored.confusion() / len(scorer.splits.repeats)
         counts = counts.round().astype(int) if np.allclose(counts, counts.round(), 0, 1e-6) else counts
@@ -72,6 +73,9 @@ class Validated:
             **self.info.fold_columns(splits.fold_of_held[order]),
             "observed": given.pop("observed").array,
             **predicted_columns(observed.response, scored.prediction, observed.positive, observed.threshold),
+            **survival_columns(
+                scored.prediction, () if self.prediction.survival is None else observed.horizons
+            ),
             **{name: column.array for name, column in given.items()},
             **({} if scored.counts is None else {"count": scored.counts.astype(np.int64)}),
         }

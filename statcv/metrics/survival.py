@@ -1,0 +1,98 @@
+"""Scores for censored times: Harrell's C index, and the Brier score at a horizon."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from statcv.base.arrays import Codes, Floats
+from statcv.base.errors import StatcvError
+from statcv.metrics.influence import Influence, of_ratio
+from statcv.metrics.scored import Observed, ScoredRows
+from statcv.metrics.spec import MetricSpec
+from statcv.numerics.concordance import Pairs
+from statcv.numerics.kaplan_meier import KaplanMeier
+
+
+def _pairs(scored: ScoredRows, fold: Codes) -> Pairs:
+    """Risk scores of different fits are not on one scale, so rows are paired only within a fold."""
+    assert scored.prediction.risk is not None
+    group = fold if scored.folds is None else scored.folds
+    return Pairs(scored.y, scored.event, scored.prediction.risk, scored.weights, group)
+
+
+def c_index(scored: ScoredRows) -> float:
+    concordant, comparable = _pairs(scored, np.zeros(len(scored.rows), int)).as_earlier() @ scored.weights
+    return float(concordant / comparable) if comparable > 0 else math.nan
+
+
+def c_index_influence(scored: ScoredRows, fold: Codes) -> Influence:
+    """Each pair is counted from both its ends, which doubles the sums of which the index is the ratio."""
+    pairs = _pairs(scored, fold)
+    concordant, comparable = pairs.as_earlier() + pairs.as_later()
+    influence, bearing = of_ratio(concordant, comparable, scored.weights, fold)
+    return 2 * influence, bearing
+
+
+def _brier(horizon: float, scored: ScoredRows) -> Floats:
+    errors = (scored.y > horizon) - scored.survival(horizon)
+    return censoring_weights(scored.observed, horizon)[scored.rows] * errors**2
+
+
+def brier_at(horizon: float) -> MetricSpec:
+    return MetricSpec(
+        f"brier({horizon:.12g})",
+        f"Brier score at {horizon:.12g}",
+        False,
+        partial(_brier, horizon),
+        needs="survival",
+        responses=("survival",),
+        horizon=horizon,
+        id="brier_at",
+    )
+
+
+def censoring_weights(observed: Observed, horizon: float) -> Floats:
+    """The inverse of each row's chance of being followed until its fate at the horizon is known, or 0."""
+    if horizon not in observed.censoring_weights:
+        found = np.zeros(len(observed.index))
+        for rows in observed.tables:
+            time, event, weights = observed.response.y[rows], observed.event[rows], observed.weights[rows]
+            uncensored = KaplanMeier(time, event, weights, reverse=True)
+            chance = np.where(time > horizon, uncensored.at(horizon), uncensored.before(time))
+            np.divide(1.0, chance, out=found[rows], where=(event | (time > horizon)) & (weights > 0))
+        observed.censoring_weights[horizon] = found
+    return observed.censoring_weights[horizon]
+
+
+def _end_of_follow_up(observed: Observed) -> float:
+    time = np.where(observed.weights > 0, observed.response.y, 0.0)
+    return float(min(time[rows].max() for rows in observed.tables))
+
+
+def check_horizon(observed: Observed, horizon: float) -> None:
+    if not horizon < (end := _end_of_follow_up(observed)):
+        where = " in one of the two tables" * bool(observed.test_from)
+        raise StatcvError(
+            f"No row is followed past the time {horizon:g}: follow-up ends at {end:g}{where}. Choose an "
+            f"earlier horizon, in the units of the time in {observed.response.name}."
+        )
+
+
+def horizons(observed: Observed, metrics: Sequence[MetricSpec]) -> tuple[float, ...]:
+    """The times at which survival is predicted: the metrics', or else about the median time of an event."""
+    asked = tuple(dict.fromkeys(metric.horizon for metric in metrics if metric.horizon is not None))
+    for horizon in asked:
+        check_horizon(observed, horizon)
+    if asked:
+        return asked
+    time = observed.response.y
+    inside = time[observed.event & (time < _end_of_follow_up(observed))]
+    if not len(inside):
+        return (0.0,)
+    median = float(np.median(inside))
+    rounded = float(f"{median:.2g}")
+    return (rounded if inside.min() <= rounded <= inside.max() else median,)

@@ -1,0 +1,76 @@
+"""The pairs of Harrell's C index, counted for every row in time proportional to n log n.
+
+A pair is comparable if one row's event is known to come first: the other row lasts longer, or is censored at
+that very time. It is concordant if the first row has the higher risk, and counts half if the risks are equal.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from statcv.base.arrays import Codes, Floats, Mask, Positions
+
+_TIE = 1e-10
+"""Risk scores that differ by less than this are equal, so that rounding error breaks no tie."""
+
+
+class Pairs:
+    """The comparable pairs within each ``group``. A pair weighs the product of its rows' ``weights``."""
+
+    def __init__(self, time: Floats, event: Mask, risk: Floats, weights: Floats, group: Codes) -> None:
+        self.order = np.lexsort((~event, time, group))
+        time, event, risk, weights, group = (each[self.order] for each in (time, event, risk, weights, group))
+        self.event, self.weights = event, weights
+        is_new_group = np.diff(group) != 0
+        self.group_start, self.group_stop = _runs(is_new_group)
+        self.tie_start, self.tie_stop = _runs(is_new_group | (np.diff(time) != 0) | np.diff(event))
+        by_risk, self.ranks = np.lexsort((risk, group)), np.empty(len(risk), dtype=np.intp)
+        ranks = np.cumsum(np.append(0, np.diff(risk[by_risk]) > _TIE))
+        self.ranks[by_risk] = ranks - ranks[self.group_start]
+
+    def as_earlier(self) -> Floats:
+        """The weights of the concordant and the comparable rows that outlast each row, as two rows."""
+        found, own = np.zeros((2, len(self.order))), np.flatnonzero(self.event)
+        found[:, self.order[own]] = _below(
+            self.ranks, self.weights, self.ranks[own], self.tie_stop[own], self.group_stop[own]
+        )
+        return found
+
+    def as_later(self) -> Floats:
+        """The same for the events that each row outlasts."""
+        found, ranks = np.empty((2, len(self.order))), self.ranks.max() - self.ranks
+        found[:, self.order] = _below(
+            ranks, self.weights * self.event, ranks, self.group_start, self.tie_start
+        )
+        return found
+
+
+def _runs(is_new: Mask) -> tuple[Positions, Positions]:
+    """Where each row's run starts and stops, given which rows after the first begin a new one."""
+    edges, run = np.flatnonzero(np.r_[True, is_new, True]), np.cumsum(np.append(0, is_new))
+    return edges[run], edges[run + 1]
+
+
+def _below(ranks: Codes, weights: Floats, limits: Codes, start: Positions, stop: Positions) -> Floats:
+    """For each stretch of rows, the weight of those ranked below its limit (ties count half), and of all.
+
+    The rows are parted by one binary digit of their ranks at a time, highest first, keeping their order. The
+    rows of a stretch that agree with its limit so far then stay next to each other.
+    """
+    total, below = _sums(weights, start, stop), np.zeros(len(limits))
+    for digit in reversed(range(int(ranks.max()).bit_length())):
+        is_low, goes_high = (ranks >> digit) & 1 == 0, (limits >> digit) & 1 == 1
+        below += goes_high * _sums(weights * is_low, start, stop)
+        lows = np.append(0, np.cumsum(is_low))
+        start, stop = (
+            np.where(goes_high, lows[-1] + end - before, before)
+            for end, before in ((start, lows[start]), (stop, lows[stop]))
+        )
+        order = np.concatenate([np.flatnonzero(is_low), np.flatnonzero(~is_low)])
+        ranks, weights = ranks[order], weights[order]
+    return np.array([below + _sums(weights, start, stop) / 2, total])
+
+
+def _sums(values: Floats, start: Positions, stop: Positions) -> Floats:
+    running = np.append(0.0, np.cumsum(values))
+    return running[stop] - running[start]

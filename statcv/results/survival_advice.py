@@ -1,0 +1,51 @@
+"""Notes on when censoring or a lack of events puts a survival model's scores in doubt."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from statcv.base.errors import counted
+from statcv.base.notes import Note, doubt
+from statcv.metrics.estimate import MetricEstimate
+from statcv.metrics.scoring import Scorer
+from statcv.metrics.spec import MetricSpec
+from statcv.metrics.survival import censoring_weights
+
+_FEW_EVENTS = 30
+_FEW_SURVIVORS = 20
+_UNLIKE = 0.1
+
+
+def on_survival(scorer: Scorer, metrics: Sequence[MetricSpec], first: MetricEstimate) -> list[Note]:
+    notes = []
+    events = int(scorer.observed.event[np.unique(scorer.splits.held)].sum())
+    if events < _FEW_EVENTS:
+        notes.append(Note(f"With only {counted(events, 'held-out event')}, intervals may be too narrow."))
+    if first.metric_id == "c_index" and first.ci[0] <= 0.5 and first.se > 0:
+        notes.append(Note("The C index is not clearly above 0.5, so its interval may be too narrow."))
+    return notes + [note for m in metrics if m.horizon is not None for note in _on_horizon(scorer, m.horizon)]
+
+
+def _on_horizon(scorer: Scorer, horizon: float) -> list[Note]:
+    """The censoring weights average 1 over the rows that they come from, and about 1 over a fair sample."""
+    held = np.unique(scorer.splits.held)
+    weights, outlives = (
+        censoring_weights(scorer.observed, horizon)[held],
+        scorer.observed.response.y[held] > horizon,
+    )
+    if outlives.sum() < _FEW_SURVIVORS and weights[outlives].max(initial=0.0) > 2:
+        text = (
+            f"Follow-up passes time {horizon:g} in only {counted(outlives.sum(), 'held-out row')}, which "
+            "must stand for the many that were censored, so the Brier score is fragile. Use an earlier time."
+        )
+        return [doubt(text)]
+    gap = abs(np.average(weights, weights=scorer.observed.weights[held]) - 1)
+    if not gap > max(_UNLIKE, 3 * weights.std() / np.sqrt(len(held))):
+        return []
+    text = (
+        f"The held-out rows are censored differently from the rest, so the Brier score at {horizon:g} is "
+        "biased. Use an earlier time, or give those rows as test=."
+    )
+    return [doubt(text)]
