@@ -19,10 +19,10 @@ _SETS: dict[str, dict[str, Any]] = {
     "auto": {"index_col": "name"},
     "election": {},
     "grunfeld": {},
-    "heart": {},
     "macro": {"parse_dates": ["date"]},
     "penguins": {},
     "pima": {},
+    "smokers": {},
     "visits": {},
 }
 
@@ -39,7 +39,7 @@ def names() -> list[str]:
     --------
     >>> from statcv.files import datasets
     >>> datasets.names()
-    ['auto', 'election', 'grunfeld', 'heart', 'macro', 'penguins', 'pima', 'visits']
+    ['auto', 'election', 'grunfeld', 'macro', 'penguins', 'pima', 'smokers', 'visits']
     """
     return list(_SETS)
 
@@ -51,8 +51,8 @@ def load(name: str) -> pd.DataFrame:
     ----------
     name : str
         ``"auto"`` (fuel use of cars), ``"election"`` (two classes), ``"grunfeld"`` (groups),
-        ``"heart"`` (survival times), ``"macro"`` (time order), ``"penguins"`` (three classes,
-        missing values), ``"pima"`` (a diagnosis, missing predictors) or ``"visits"`` (overdispersed counts).
+        ``"macro"`` (time order), ``"penguins"`` (three classes, missing values), ``"pima"`` (a diagnosis,
+        missing predictors), ``"smokers"`` (survival times) or ``"visits"`` (overdispersed counts).
 
     Returns
     -------

@@ -156,9 +156,9 @@ def aft(formula: str, distribution: str = "weibull", *, weights: Any = None, off
     Examples
     --------
     >>> import statcv
-    >>> model = statcv.aft("Surv(time, died) ~ age + ejection_fraction", "lognormal")
-    >>> statcv.fit(model, statcv.datasets.load("heart")).coefficients.index.tolist()
-    ['Intercept', 'age', 'ejection_fraction', 'Log(scale)']
+    >>> model = statcv.aft("Surv(months, died) ~ age", "lognormal")
+    >>> statcv.fit(model, statcv.datasets.load("smokers")).coefficients.index.tolist()
+    ['Intercept', 'age', 'Log(scale)']
     """
     distribution = checks.one_of(distribution, "distribution", _DISTRIBUTIONS)
     method = Aft(distribution, family=Family(distribution, "log"))

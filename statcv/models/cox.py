@@ -210,8 +210,8 @@ def cox(formula: str, weights: Any = None, *, offset: Any = None) -> Model:
     Examples
     --------
     >>> import statcv
-    >>> model = statcv.cox("Surv(time, died) ~ age + ejection_fraction + log(creatinine)")
-    >>> round(statcv.cv(model, statcv.datasets.load("heart")).estimate, 1)
-    0.7
+    >>> model = statcv.cox("Surv(months, died) ~ age + sex + cigarettes")
+    >>> round(statcv.cv(model, statcv.datasets.load("smokers")).estimate, 2)
+    0.8
     """
     return formula_model("cox", formula, Cox(family=COX), weights=weights, offset=offset)

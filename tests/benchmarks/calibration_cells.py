@@ -214,12 +214,33 @@ COSTLY = [
     resampled("optimism"),
     resampled("out_of_bag"),
 ]
+
+
+def survival(name, n, options=None, in_groups=False):
+    """Cox models of x1 against x2, which have equal effects, and of x3 against x4, which have none."""
+    size = WIDER_SIZE if in_groups else SIZE
+    pairs = tuple(
+        Pair(f"{metric}, {signal}", a, a + 1, metric, size)
+        for metric in ("c_index", "brier(1)")
+        for signal, a in (("signal", 0), ("no signal", 2))
+    )
+    draw = partial(data.censored, n=n, beta=(*STRONG, *NOISE), in_groups=in_groups)
+    return Cell(
+        name, draw, [formula(j, response="Surv(time, event)") for j in (1, 2, 3, 4)], options or {}, pairs
+    )
+
+
+SURVIVAL = [
+    survival("Cox, n = 200, k = 10", 200),
+    survival("Cox, 30 groups of 8, k = 5", 240, {"k": 5, **BY_GROUP}, True),
+]
 SECTIONS = [
     Section("True nulls", measures.paired, TESTED, NULLS),
     Section("Power", measures.paired, ("rejects",), POWER),
     Section("The best set", measures.best_set, ("holds the best", "drops any", "share kept"), BEST_SET),
     Section("Trees, selection, forests and the bootstrap", measures.paired, TESTED, COSTLY),
     Section("Coverage of Gaussian errors", measures.single, ("covers", "covers at n"), COVERAGE),
+    Section("Survival", measures.paired, TESTED, SURVIVAL),
     Section("Other sizes and plans", measures.paired, TESTED, PLANS),
     Section("Other models and metrics", measures.paired, TESTED, MODELS),
 ]

@@ -58,6 +58,13 @@ def grouped(rng, groups, beta, response="normal", uneven=False):
     return _frame(x, RESPONSES[response](rng, x @ beta + rng.normal(size=groups)[group]), group=group)
 
 
+def censored(rng, n, beta, in_groups=False):
+    """Weibull times with a median near 1, of which about a third are censored at random."""
+    frame = grouped(rng, n // 8, beta) if in_groups else independent(rng, n, beta)
+    life, lost = rng.weibull(1.5, n) * np.exp(-frame.y / 2), rng.uniform(0, 3.5, n)
+    return frame.assign(time=np.minimum(life, lost), event=life < lost)
+
+
 def series(rng, n, beta, rho):
     """Predictors and errors are stationary AR(1) series of variance 1."""
     shocks = rng.normal(size=(n, len(beta) + 1))
