@@ -38,7 +38,7 @@ def c_index_influence(scored: ScoredRows, fold: Codes) -> Influence:
 
 
 def _brier(horizon: float, scored: ScoredRows) -> Floats:
-    errors = (scored.y > horizon) - scored.survival(horizon)
+    errors: Floats = (scored.y > horizon) - scored.survival(horizon)
     return censoring_weights(scored.observed, horizon)[scored.rows] * errors**2
 
 

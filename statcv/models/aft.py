@@ -90,6 +90,8 @@ class Lifetimes:
 
 
 class AftFit(SurvivalFit):
+    scale: float
+
     def __init__(self, distribution: str, train: Training, control: FitControl) -> None:
         response, (basis, z), full = survival_of(train), rotate(train), control.start
         _, self.error, self.median_error = _DISTRIBUTIONS[distribution]

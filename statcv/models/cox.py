@@ -23,7 +23,7 @@ from statcv.protocol.method import SURVIVAL, FitControl, Method
 from statcv.protocol.model import Model
 from statcv.protocol.prediction import Prediction
 from statcv.protocol.response import Response
-from statcv.protocol.training import Predictors, Training
+from statcv.protocol.training import Groups, Predictors, Training
 
 COX = Family("cox", "log")
 _NO_HAZARD = -1e3
@@ -31,6 +31,10 @@ _NO_HAZARD = -1e3
 _STRATIFIED = Note(
     "The risk score includes the level of its stratum's baseline hazard, so that the C index ranks the same "
     "pairs for every model. R's concordance counts only pairs within a stratum, as .by() of the strata does."
+)
+_NEW_COMBINATION = (
+    "{rows} in {folds} had a combination of strata that the training rows lack. Such a row gets the average "
+    "of their baseline hazards."
 )
 _PAST_FOLLOW_UP = (
     "For {rows} in {folds}, the horizon is past the follow-up of the training rows in the same stratum. "
@@ -51,22 +55,24 @@ class Cox(Method):
 
     def check(self, rows: Training) -> list[Note]:
         parts = rows.predictors.columns.parts("strata")
-        if len(parts) > 1 or any(part.options for part in parts):
-            raise StatcvError(
-                "cox takes one strata() term, with no options. For two columns, write strata(a, b)."
-            )
-        return [_STRATIFIED] * len(parts)
+        if any(part.options for part in parts):
+            raise StatcvError("strata() takes no options. Give it only columns, as in strata(a, b).")
+        return [_STRATIFIED] * bool(parts)
 
     def fit(self, train: Training, control: FitControl) -> CoxFit:
         return CoxFit(train, control)
 
 
-def _strata(rows: Predictors) -> tuple[Codes, tuple[object, ...]]:
-    """Each row's stratum, which is -1 for a new one, and their labels."""
-    for part in rows.columns.parts("strata"):
-        if groups := rows.groups(part):
-            return groups.codes, groups.levels
-    return np.zeros(len(rows), dtype=np.intp), (None,)
+def _labelled(rows: Predictors) -> list[Groups]:
+    return [groups for part in rows.columns.parts("strata") if (groups := rows.groups(part))]
+
+
+def _cells(rows: Predictors) -> Codes:
+    """A number for each row's combination of the levels of all strata() terms, or -1 if one is new."""
+    cells = np.zeros(len(rows), dtype=np.int64)
+    for groups in _labelled(rows):
+        cells = np.where((cells < 0) | (groups.codes < 0), -1, cells * len(groups.levels) + groups.codes)
+    return cells
 
 
 def _matrix(rows: Predictors) -> Floats:
@@ -77,13 +83,17 @@ def _matrix(rows: Predictors) -> Floats:
 class CoxFit(SurvivalFit):
     """Arrays by stratum have one more entry, the average stratum, which a new one gets."""
 
+    anchors: Floats | None
+    """The mean training row of each stratum, if any column is aliased."""
+
     def __init__(self, train: Training, control: FitControl) -> None:
         response, weights, columns = survival_of(train), train.weights_or_ones(), train.predictors.columns
-        (strata, self.labels), x = _strata(train.predictors), _matrix(train.predictors)
+        self.cells = np.sort(pd.unique(_cells(train.predictors)))
+        strata, x = self._strata(train.predictors), _matrix(train.predictors)
         self.names, self.centre = columns.names[int(columns.has_intercept) :], weights @ x / weights.sum()
         offset = train.predictors.offset
         self.mean_offset = 0.0 if offset is None else float(np.average(offset, weights=weights))
-        self.shares, self.last = np.bincount(strata, weights) / weights.sum(), np.zeros(len(self.labels) + 1)
+        self.shares, self.last = np.bincount(strata, weights) / weights.sum(), np.zeros(len(self.cells) + 1)
         np.maximum.at(self.last, strata, response.y)
         self.last[-1] = self.last.max()
         sets = RiskSets(response.y, response.event, strata)
@@ -97,6 +107,10 @@ class CoxFit(SurvivalFit):
         aliased = diagnostics.aliasing(self.basis, self.names) if len(sets.events) else []
         self.diagnostics, self.levels = (*aliased, *found), self._levels(response.y, weights)
         self._aim(control)
+
+    def _strata(self, rows: Predictors) -> Codes:
+        """Each row's position among the training strata, or -1 for a new one."""
+        return pd.Index(self.cells).get_indexer(_cells(rows))
 
     def _estimate(self, train: Training, sets: RiskSets, x: Floats, control: FitControl) -> list[Diagnostic]:
         """Only differences within a stratum count, so a column that is constant in each is aliased."""
@@ -126,7 +140,7 @@ class CoxFit(SurvivalFit):
 
     def _log_hazards(self, shares: Floats) -> Floats:
         """The log of each stratum's sum of jumps in hazard, of which each counts by its share."""
-        top = np.full(len(self.labels), _NO_HAZARD)
+        top = np.full(len(self.cells), _NO_HAZARD)
         np.maximum.at(top, self.event_strata, self.log_jumps)
         sums = np.bincount(
             self.event_strata, shares * np.exp(self.log_jumps - top[self.event_strata]), len(top)
@@ -136,7 +150,7 @@ class CoxFit(SurvivalFit):
 
     def _levels(self, time: Floats, weights: Floats) -> Floats:
         """The log of each stratum's baseline, averaged over the training times, less the average one's."""
-        if len(self.labels) == 1 or not len(self.event_times):
+        if len(self.cells) == 1 or not len(self.event_times):
             return np.zeros(len(self.last))
         order = np.argsort(time)
         followed = np.cumsum(weights[order][::-1])[::-1][np.searchsorted(time[order], self.event_times)]
@@ -152,20 +166,21 @@ class CoxFit(SurvivalFit):
         return super().at_times(times)
 
     def predict(self, new: Predictors) -> Prediction:
-        x, strata, offset = _matrix(new), _strata(new)[0], new.offset
+        x, strata, offset = _matrix(new), self._strata(new), new.offset
         eta = self.basis.rotate(x - self.centre) @ self.rotated_coef
         eta = eta if offset is None else eta + offset - self.mean_offset
         survival = np.empty((len(new), len(self.horizons)))
         for column, horizon in zip(survival.T, self.horizons, strict=True):
             column[:] = np.exp(-np.exp(self._log_hazards(1.0 * (self.event_times <= horizon))[strata] + eta))
         found = self._past_follow_up(self.last[strata], _PAST_FOLLOW_UP)
+        found += diagnostics.on_rows(_NEW_COMBINATION, (strata < 0) & (_cells(new) >= 0))
         if self.anchors is not None:
             found += diagnostics.unidentified(self.basis, x - self.anchors[strata])
         return Prediction(risk=eta + self.levels[strata], survival=survival, diagnostics=tuple(found))
 
     def _on(self, train: Training) -> PartialLikelihood | None:
         response = survival_of(train)
-        sets = RiskSets(response.y, response.event, _strata(train.predictors)[0])
+        sets = RiskSets(response.y, response.event, self._strata(train.predictors))
         return self._partial(train, sets, _matrix(train.predictors)[sets.rows]) if len(sets.events) else None
 
     def likelihood(self, train: Training) -> Likelihood:
@@ -173,7 +188,7 @@ class CoxFit(SurvivalFit):
         if partial := self._on(train):
             rows, terms = partial.by_event(self.rotated_coef)
             by_row[rows] = terms
-        strata: Positions = pd.factorize(_strata(train.predictors)[0])[0]
+        strata: Positions = pd.factorize(_cells(train.predictors))[0]
         return Likelihood(by_row, self.rotated_coef.size, self.is_regular, events=count, strata=strata)
 
     def span(self, train: Training) -> Floats:
@@ -187,8 +202,10 @@ class CoxFit(SurvivalFit):
         jumps = pd.Series(np.exp(self.log_jumps - self.levels[self.event_strata]))
         steps = jumps.groupby([self.event_strata, self.event_times]).sum().groupby(level=0).cumsum()
         baseline = steps.rename_axis(["stratum", "time"]).reset_index(name="cumulative_hazard")
-        baseline["stratum"] = [self.labels[code] for code in baseline["stratum"]]
-        return self._results(covariance, train, baseline.iloc[:, int(self.labels == (None,)) :])
+        terms = _labelled(train.predictors)
+        rows = np.unique(self._strata(train.predictors), return_index=True)[1][baseline.pop("stratum")]
+        labels = pd.DataFrame({each.name: [each.levels[code] for code in each.codes[rows]] for each in terms})
+        return self._results(covariance, train, pd.concat([labels, baseline], axis=1))
 
 
 def cox(formula: str, weights: Any = None, *, offset: Any = None) -> Model:

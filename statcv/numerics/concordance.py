@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from statcv.base.arrays import Codes, Floats, Mask, Positions
+from statcv.numerics.sorting import order_within
 
 _TIE = 1e-10
 """Risk scores that differ by less than this are equal, so that rounding error breaks no tie."""
@@ -18,13 +19,13 @@ class Pairs:
     """The comparable pairs within each ``group``. A pair weighs the product of its rows' ``weights``."""
 
     def __init__(self, time: Floats, event: Mask, risk: Floats, weights: Floats, group: Codes) -> None:
-        self.order = np.lexsort((~event, time, group))
+        self.order = order_within(group, time, ~event)
         time, event, risk, weights, group = (each[self.order] for each in (time, event, risk, weights, group))
         self.event, self.weights = event, weights
         is_new_group = np.diff(group) != 0
         self.group_start, self.group_stop = _runs(is_new_group)
         self.tie_start, self.tie_stop = _runs(is_new_group | (np.diff(time) != 0) | np.diff(event))
-        by_risk, self.ranks = np.lexsort((risk, group)), np.empty(len(risk), dtype=np.intp)
+        by_risk, self.ranks = order_within(group, risk), np.empty(len(risk), dtype=np.intp)
         ranks = np.cumsum(np.append(0, np.diff(risk[by_risk]) > _TIE))
         self.ranks[by_risk] = ranks - ranks[self.group_start]
 
@@ -57,20 +58,25 @@ def _below(ranks: Codes, weights: Floats, limits: Codes, start: Positions, stop:
     The rows are parted by one binary digit of their ranks at a time, highest first, keeping their order. The
     rows of a stretch that agree with its limit so far then stay next to each other.
     """
-    total, below = _sums(weights, start, stop), np.zeros(len(limits))
+    ends, below = np.array([start, stop]), np.zeros(len(limits))
+    total = _sums(weights, ends)
     for digit in reversed(range(int(ranks.max()).bit_length())):
-        is_low, goes_high = (ranks >> digit) & 1 == 0, (limits >> digit) & 1 == 1
-        below += goes_high * _sums(weights * is_low, start, stop)
-        lows = np.append(0, np.cumsum(is_low))
-        start, stop = (
-            np.where(goes_high, lows[-1] + end - before, before)
-            for end, before in ((start, lows[start]), (stop, lows[stop]))
-        )
+        is_low, goes_high = (ranks & 1 << digit) == 0, (limits & 1 << digit) != 0
         order = np.concatenate([np.flatnonzero(is_low), np.flatnonzero(~is_low)])
-        ranks, weights = ranks[order], weights[order]
-    return np.array([below + _sums(weights, start, stop) / 2, total])
+        ranks, weights, lows = ranks.take(order), weights.take(order), _running(is_low, np.intp)
+        low_ends = lows.take(ends)
+        below += goes_high * _sums(weights[: lows[-1]], low_ends)
+        ends = low_ends + goes_high * (lows[-1] + ends - 2 * low_ends)
+    return np.array([below + _sums(weights, ends) / 2, total])
 
 
-def _sums(values: Floats, start: Positions, stop: Positions) -> Floats:
-    running = np.append(0.0, np.cumsum(values))
-    return running[stop] - running[start]
+def _running(values: Floats | Mask, kind: type) -> Floats:
+    """The sum of the values before each position, and then of all."""
+    sums: Floats = np.zeros(len(values) + 1, kind)
+    np.cumsum(values, out=sums[1:])
+    return sums
+
+
+def _sums(values: Floats, ends: Positions) -> Floats:
+    before, through = _running(values, float).take(ends)
+    return through - before

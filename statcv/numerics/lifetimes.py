@@ -57,7 +57,7 @@ class LifetimeLikelihood:
         self.least_squares = (self.share * y) @ z
         residual = y - z @ self.least_squares
         self.spread = 1.0 if is_fixed else math.sqrt(self.share @ residual**2)
-        self.columns = -z if is_fixed else np.column_stack([-z, residual / self.spread])
+        self.columns = np.ascontiguousarray(-z.T if is_fixed else np.vstack([-z.T, residual / self.spread]))
         self.offset = residual if is_fixed else 0.0
         self._last: tuple[Floats, Terms] | None = None
 
@@ -75,7 +75,7 @@ class LifetimeLikelihood:
 
     def _terms(self, parameters: Floats) -> Terms:
         if self._last is None or parameters is not self._last[0]:
-            self._last = parameters, self.error(self.columns @ parameters + self.offset, self.event)
+            self._last = parameters, self.error(parameters @ self.columns + self.offset, self.event)
         return self._last[1]
 
     def value(self, rotated_coef: Floats) -> float:
@@ -86,8 +86,8 @@ class LifetimeLikelihood:
 
     def derivatives(self, rotated_coef: Floats) -> tuple[Floats, Floats]:
         _, first, second = self._terms(rotated_coef)
-        gradient = -(self.share * first) @ self.columns
-        hessian = -(self.columns.T * (self.share * second)) @ self.columns
+        gradient = -(self.columns @ (self.share * first))
+        hessian = -((self.columns * (self.share * second)) @ self.columns.T)
         if not self.is_fixed:
             gradient[-1] -= self.events / rotated_coef[-1]
             hessian[-1, -1] += self.events / rotated_coef[-1] ** 2

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from statcv.base.arrays import Codes, Floats, Mask, Positions
-from statcv.numerics.basis import cross_product
+from statcv.numerics.sorting import order_within
 
 _LEAST_RISK = 1e-250
 
@@ -26,7 +26,7 @@ class RiskSets:
         first_event = np.full(strata.max() + 1, np.inf)
         np.minimum.at(first_event, strata[event], time[event])
         rows = np.flatnonzero(time >= first_event[strata])
-        self.rows = rows[np.lexsort((event[rows], -time[rows], strata[rows]))]
+        self.rows = rows[order_within(strata[rows], -time[rows], event[rows])]
         self.time, self.strata = time[self.rows], strata[self.rows]
         self.events = np.flatnonzero(event[self.rows])
         is_first = np.diff(self.strata, prepend=-1) != 0
@@ -34,22 +34,34 @@ class RiskSets:
         """Where each stratum with events starts, and the number of each row's stratum among those."""
         moment = np.cumsum(is_first | (np.diff(self.time, prepend=np.inf) != 0))[self.events]
         is_new = np.diff(moment, prepend=0) != 0
-        self.tie_starts, self.tie = np.flatnonzero(is_new), np.cumsum(is_new) - 1
-        self.tied = np.bincount(self.tie)[self.tie]
-        before = np.arange(len(self.events)) - self.tie_starts[self.tie]
+        tie = np.cumsum(is_new) - 1
+        self.tied = np.bincount(tie)[tie]
+        self._shared = np.flatnonzero(self.tied > 1)
+        self._tie_starts, self._tie = (
+            np.flatnonzero(is_new[self._shared]),
+            np.cumsum(is_new[self._shared]) - 1,
+        )
+        before = np.arange(len(self.events)) - np.flatnonzero(is_new)[tie]
         self.fraction, self.last = before / self.tied, self.events - before + self.tied - 1
         """For each event, Efron's fraction, and the position of the last row in its risk set."""
 
     def of_tie(self, values: Floats) -> Floats:
         """For each event, the sum of ``values`` over the events tied with it, along the last axis."""
-        if len(self.tie_starts) == len(self.events):
-            return values
-        return np.add.reduceat(values, self.tie_starts, axis=-1).take(self.tie, axis=-1)
+        sums = values.copy()
+        sums[..., self._shared] = self._of_shared(values.take(self._shared, axis=-1))
+        return sums
+
+    def _of_shared(self, values: Floats) -> Floats:
+        """The same for only those events that share their time."""
+        return np.add.reduceat(values, self._tie_starts, axis=-1).take(self._tie, axis=-1)
 
     def over_rows(self, values: Floats) -> Floats:
         """For each event, the sum of the rows' ``values`` over its risk set."""
-        whole = _running(values, self.block).take(self.last, axis=-1)
-        return whole - self.fraction * self.of_tie(values.take(self.events, axis=-1))
+        sums, shared = _running(values, self.block).take(self.last, axis=-1), self._shared
+        sums[..., shared] -= self.fraction[shared] * self._of_shared(
+            values.take(self.events[shared], axis=-1)
+        )
+        return sums
 
     def over_events(self, values: Floats) -> Floats:
         """For each row, the sum of the events' ``values`` over the risk sets that it is in."""
@@ -108,7 +120,7 @@ class PartialLikelihood:
     def derivatives(self, rotated_coef: Floats) -> tuple[Floats, Floats]:
         jumps, means = self._jumps_and_means(rotated_coef)
         expected = self.risk * self.sets.over_events(jumps)
-        hessian = cross_product(self.z.T, expected) - cross_product(means.T, self.mean_share)
+        hessian = (self.z * expected) @ self.z.T - (means * self.mean_share) @ means.T
         expected[self.sets.events] -= self.own
         return self.z @ expected, hessian
 

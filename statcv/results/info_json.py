@@ -12,7 +12,7 @@ from statcv.folds.by_time import Windows
 from statcv.folds.splits import Copies, Splits
 from statcv.metrics.scored import Observed
 from statcv.metrics.scoring import Scorer
-from statcv.protocol.response import Classes, Numeric, Survival, Trials
+from statcv.protocol.response import Classes, Numeric, Response, Survival, Trials
 from statcv.results.run_info import RunInfo
 from statcv.runfile.codec import NUMBERS, record
 from statcv.runfile.values import (
@@ -81,7 +81,7 @@ def _write_observed(observed: Observed) -> Json:
 def _read_observed(document: Json) -> Observed:
     written = document["response"]
     has_labels = written["classes"] and written["trials"] is None
-    response = (Classes if has_labels else Trials if written["classes"] else Numeric)(
+    response: Response = (Classes if has_labels else Trials if written["classes"] else Numeric)(
         name=written["name"],
         y=(read_positions if has_labels else read_numbers)(written["observed"]),
         classes=tuple(read_value(written["classes"])),

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from statcv.base.arrays import Positions
 from statcv.base.errors import counted
 from statcv.base.notes import Note, doubt
 from statcv.metrics.estimate import MetricEstimate
@@ -18,9 +19,13 @@ _FEW_SURVIVORS = 20
 _UNLIKE = 0.1
 
 
+def _held_out(scorer: Scorer) -> Positions:
+    return np.flatnonzero(np.bincount(scorer.splits.held))
+
+
 def on_survival(scorer: Scorer, metrics: Sequence[MetricSpec], first: MetricEstimate) -> list[Note]:
     notes = []
-    events = int(scorer.observed.event[np.unique(scorer.splits.held)].sum())
+    events = int(scorer.observed.event[_held_out(scorer)].sum())
     if events < _FEW_EVENTS:
         notes.append(Note(f"With only {counted(events, 'held-out event')}, intervals may be too narrow."))
     if first.metric_id == "c_index" and first.ci[0] <= 0.5 and first.se > 0:
@@ -30,7 +35,7 @@ def on_survival(scorer: Scorer, metrics: Sequence[MetricSpec], first: MetricEsti
 
 def _on_horizon(scorer: Scorer, horizon: float) -> list[Note]:
     """The censoring weights average 1 over the rows that they come from, and about 1 over a fair sample."""
-    held = np.unique(scorer.splits.held)
+    held = _held_out(scorer)
     weights, outlives = (
         censoring_weights(scorer.observed, horizon)[held],
         scorer.observed.response.y[held] > horizon,

@@ -18,7 +18,13 @@ from statcv.protocol.method import VECTORS
 from statcv.reports.toml_file import Analysis
 from statcv.verbs.replay import Replay
 
-RESPONSES = {"numeric": "count", "binary": "answer", "multiclass": "grade", "trials": "cbind(hits, misses)"}
+RESPONSES = {
+    "numeric": "count",
+    "binary": "answer",
+    "multiclass": "grade",
+    "trials": "cbind(hits, misses)",
+    "survival": "Surv(days, died)",
+}
 ARGUMENTS = {
     "glm": {"family": "poisson"},
     "estimator": {"estimator": LinearRegression()},
@@ -42,6 +48,10 @@ def simulated(n):
         "grade": np.array(["low", "mid", "top"])[np.digitize(latent, [-0.3, 0.8])],
     }
     others = {"hits": hits, "misses": 5 - hits, "w": rng.integers(1, 4, n), "fold": np.arange(n) % 3 + 1}
+    others |= {
+        "days": np.ceil(20 * rng.exponential(np.exp(-x - (g == "a") / 2))),
+        "died": rng.random(n) < 0.8,
+    }
     return pd.DataFrame({"x": x, "g": g, **responses, **others})
 
 
@@ -64,9 +74,20 @@ def run(model, data=DATA, **options):
     return statcv.cv(model, data, folds="fold", **options)
 
 
+def is_survival(kind):
+    return make(kind).formula.text.startswith("Surv")
+
+
+def loss(kind):
+    """A squared error that the kind can give."""
+    return "brier(10)" if is_survival(kind) else "mse"
+
+
 def predicted(result):
     """The held-out numbers: probabilities where there are any."""
     table = result.predictions
+    if "event" in table:
+        return table[["predicted"]].to_numpy()
     return table.filter(like="p_").to_numpy() if table.shape[1] > 5 else table[["predicted"]].to_numpy()
 
 
@@ -97,23 +118,26 @@ def test_held_out_rows_are_predicted_as_new_data_are_by_a_fit_that_never_saw_the
 
 
 def test_all_that_follows_the_ranking_works(kind):
-    result = run(make(kind), metric="mse")
+    result = run(make(kind), metric=loss(kind))
     assert result.estimate < result.baseline
     assert result.importance().index[0] == "x"
     assert result.by("g").n.sum() == result.calibration().n.sum() == len(DATA)
     assert result.learning_curve().estimate.iloc[-1] == result.estimate
-    if predicted(result).shape[1] == 1:
+    if is_survival(kind):
+        assert 0.5 < result.predict(DATA, times=[10])[10].mean() / (DATA.days > 10).mean() < 1.5
+    elif predicted(result).shape[1] == 1:
         found = result.predict(DATA, interval=0.8)
         assert 0.75 < DATA["count"].between(found.lower, found.upper).mean() < 0.95
-    external = statcv.cv(make(kind), DATA[DATA.fold != 1], test=DATA[DATA.fold == 1], metric="mse")
-    assert external.estimate == pytest.approx(result.scores.mse.iloc[0], 1e-6)
+    metric = "c_index" if is_survival(kind) else "mse"  # test rows have their own censoring weights
+    external = statcv.cv(make(kind), DATA[DATA.fold != 1], test=DATA[DATA.fold == 1], metric=metric)
+    assert external.estimate == pytest.approx(run(make(kind), metric=metric).scores[metric].iloc[0], 1e-6)
 
 
 def test_its_fit_holds_no_training_rows(kind):
     data = simulated(600)
     stored = pickle.dumps(statcv.fit(make(kind, "x + ns(w, 2) + g"), data))
     assert not any(value.tobytes() in stored for value in data.x.to_numpy())
-    assert kind == "tree" or len(stored) < 1.1 * len(
+    assert kind in ("tree", "cox") or len(stored) < 1.1 * len(
         pickle.dumps(statcv.fit(make(kind, "x + ns(w, 2) + g"), DATA))
     )
 
@@ -169,8 +193,11 @@ def test_what_it_accepts_has_an_effect_and_all_else_is_refused(kind, role):
 @pytest.mark.parametrize("response", RESPONSES)
 def test_a_response_that_it_does_not_declare_is_refused(kind, response):
     model = make(kind, left="I(count / 7)" if response == "numeric" else RESPONSES[response])
-    if response not in model.method.responses:
-        with pytest.raises(statcv.StatcvError, match=r"numeric|classes|not counts"):
+    if response == "survival" and kind in ("formula", "stepwise"):  # these leave the model to the response
+        assert "(Cox" in dict(run(model).summary().facts)["Model"]
+    elif response not in model.method.responses:
+        cause = "cannot fit the censored times" if response == "survival" else r"numeric|classes|not counts"
+        with pytest.raises(statcv.StatcvError, match=cause):
             run(model)
     elif model.method.family is None and kind != "custom":  # a family, or the user's function, narrows them
         assert np.isfinite(run(model).estimate)
@@ -178,5 +205,5 @@ def test_a_response_that_it_does_not_declare_is_refused(kind, response):
 
 def test_it_can_be_compared_and_chosen(kind):
     models = {"own": make(kind), "null": f"{make(kind).formula.text.partition('~')[0]} ~ 1"}
-    assert statcv.compare(models, DATA, folds="fold", metric="mse").best == "own"
-    assert set(run(statcv.best_of(models, k=3), metric="mse").choices["model"]) == {"own"}
+    assert statcv.compare(models, DATA, folds="fold", metric=loss(kind)).best == "own"
+    assert set(run(statcv.best_of(models, k=3), metric=loss(kind)).choices["model"]) == {"own"}
