@@ -57,7 +57,7 @@ class Scorer:
             return [
                 self._from_values(metric, each, values, pool, size)
                 if loss is None
-                else self._from_losses(metric, loss, values, pool, size)
+                else self._from_losses(metric, each, loss, values, pool, size)
                 for each, loss, values, size in zip(scored, losses, by_fold, sizes, strict=True)
             ]
 
@@ -151,7 +151,7 @@ class Scorer:
         return np.add.reduceat(weights * y * y, starts) / total
 
     def _from_losses(
-        self, metric: MetricSpec, loss: Floats, by_fold: Floats, pool: bool, size: float
+        self, metric: MetricSpec, scored: ScoredRows, loss: Floats, by_fold: Floats, pool: bool, size: float
     ) -> MetricEstimate:
         starts = self._repeat_bounds[:-1]
         pooled = float(self._aggregate(metric, loss, self._y, self.weights, starts).mean())
@@ -162,13 +162,23 @@ class Scorer:
             pooled=pooled,
             is_pooled=pool,
             method="rate" if is_rate else "loss",
-            parts=loss,
+            parts=self._with_weighting(metric, scored, loss, pool),
             size=size,
             equal_weights=pool or metric.form == "sum",
             slope=self._slope(metric, pool),
             root=metric.form == "root",
         )
         return self.uncertainty.with_interval(metric, score)
+
+    def _with_weighting(self, metric: MetricSpec, scored: ScoredRows, loss: Floats, pool: bool) -> Floats:
+        """The losses, plus any influence through estimated weights, which leaves their mean as it is."""
+        if metric.weighting_influence is None:
+            return loss
+        parts = loss.copy()
+        for units in self.uncertainty.units(pool):
+            found = metric.weighting_influence(scored.take(units.entries), loss[units.entries])
+            parts[units.entries] += found - units.weights @ found
+        return parts
 
     def _slope(self, metric: MetricSpec, pool: bool) -> float:
         """The change in the metric for a unit change in the mean loss."""

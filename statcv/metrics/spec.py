@@ -42,6 +42,8 @@ class MetricSpec(Portable):
     """The ideal value, where models rank by their distance from it."""
     horizon: float | None = None
     """The time at which it scores the predicted survival."""
+    weighting_influence: Callable[[ScoredRows, Floats], Floats] | None = None
+    """How each row moves the total of these losses through weights that were estimated from the rows."""
     gets_labels: bool = False
     """Whether a user's own function is handed predicted classes, where it might expect probabilities."""
     sorts_classes: bool = True

@@ -42,6 +42,18 @@ def _brier(horizon: float, scored: ScoredRows) -> Floats:
     return censoring_weights(scored.observed, horizon)[scored.rows] * errors**2
 
 
+def _through_censoring(horizon: float, scored: ScoredRows, loss: Floats) -> Floats:
+    """A censored row hands its weight to later ones, so the score varies less than its losses suggest.
+
+    That is allowed for only where the rows that are scored are those that gave the weights.
+    """
+    n = len(scored.observed.index) - scored.observed.test_from
+    if len(scored.rows) != n or np.count_nonzero(np.bincount(scored.rows)) != n:
+        return np.zeros(len(loss))
+    uncensored = KaplanMeier(scored.y, scored.event, scored.weights, reverse=True)
+    return uncensored.influence_on_weighted(horizon, scored.weights * loss)
+
+
 def brier_at(horizon: float) -> MetricSpec:
     return MetricSpec(
         f"brier({horizon:.12g})",
@@ -51,6 +63,7 @@ def brier_at(horizon: float) -> MetricSpec:
         needs="survival",
         responses=("survival",),
         horizon=horizon,
+        weighting_influence=partial(_through_censoring, horizon),
         id="brier_at",
     )
 

@@ -18,8 +18,10 @@ class KaplanMeier:
     def __init__(self, time: Floats, event: Mask, weights: Floats, reverse: bool = False) -> None:
         self.times, self._place = np.unique(time, return_inverse=True)
         self._is_ended = ~event if reverse else event
+        self._is_at_risk = self._is_ended | (not reverse)
+        """Whether a row is at risk at its own time."""
         ended, leaving = (np.bincount(self._place, each) for each in (weights * self._is_ended, weights))
-        later = np.append(np.cumsum(leaving[:0:-1])[::-1], 0.0)
+        later = _later(leaving)
         self._staying = later if reverse else later + (leaving - ended)
         self._hazard = np.divide(ended, ended + self._staying, out=np.zeros_like(ended), where=ended > 0)
         self.chances = np.append(1.0, np.cumprod(1 - self._hazard))
@@ -35,8 +37,22 @@ class KaplanMeier:
 
     def influence(self, time: float) -> Floats:
         """The derivative of `at` by each row's weight. Their squares add up to Greenwood's variance."""
-        counts = (self.times <= time) & (self._staying > 0)
-        step = np.divide(1.0, self._staying, out=np.zeros(len(counts)), where=counts)
-        return self.at(time) * (
-            np.cumsum(step * self._hazard)[self._place] - step[self._place] * self._is_ended
-        )
+        return -self.at(time) * self._influence_on_logs(1.0 * (self.times <= time))
+
+    def influence_on_weighted(self, time: float, values: Floats) -> Floats:
+        """The same for the sum of ``values``, each divided by its row's chance of being uncensored.
+
+        That is the chance just before the row's own time, or at ``time`` for a row that outlives it.
+        """
+        return self._influence_on_logs(_later(np.bincount(self._place, values)) * (self.times <= time))
+
+    def _influence_on_logs(self, multiples: Floats) -> Floats:
+        """The derivative of the sum over the times of ``-multiples * log(1 - hazard)``."""
+        step = np.divide(multiples, self._staying, out=np.zeros(len(multiples)), where=self._staying > 0)
+        expected = np.append(0.0, np.cumsum(step * self._hazard))
+        return step[self._place] * self._is_ended - expected[self._place + self._is_at_risk]
+
+
+def _later(values: Floats) -> Floats:
+    """The sum of the values after each."""
+    return np.append(np.cumsum(values[:0:-1])[::-1], 0.0)

@@ -1,5 +1,7 @@
 """The C index and the Brier score at a horizon, against their definitions written out pair by pair."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import statcv
 from statcv.metrics.scored import Observed, ScoredRows
-from statcv.metrics.survival import c_index, c_index_influence, censoring_weights
+from statcv.metrics.survival import brier_at, c_index, c_index_influence, censoring_weights
 from statcv.numerics.kaplan_meier import KaplanMeier
 from statcv.protocol.prediction import Prediction
 from statcv.protocol.response import Survival
@@ -61,6 +63,24 @@ def test_censoring_weights_give_the_kaplan_meier_estimate(seed):
     assert found[time > horizon].sum() / found.sum() == pytest.approx(
         KaplanMeier(time, event, weights).at(horizon)
     )
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_parts_of_the_brier_score_are_its_derivatives_by_each_weight(seed):
+    time, event, risk, weights, _ = drawn(seed)
+    metric, weights = brier_at(time.max() // 2), weights + 0.1
+    prediction = Prediction(survival=np.exp(-risk / 20)[:, None])
+
+    def scored(weights):
+        given = replace(observed(time, event, weights), horizons=(metric.horizon,))
+        return ScoredRows(given, np.arange(len(time)), prediction)
+
+    def total(weights):
+        return weights @ metric.loss(scored(weights))
+
+    loss = metric.loss(scored(weights))
+    slopes = [(total(weights + step) - total(weights - step)) / 2e-6 for step in 1e-6 * np.eye(len(time))]
+    assert_allclose(loss + metric.weighting_influence(scored(weights), loss), slopes, atol=1e-6)
 
 
 def test_pooled_values_and_segments_pair_rows_only_within_a_fold():

@@ -155,12 +155,10 @@ def test_scaling_and_whole_weights_change_nothing(make):
 
 def test_strata_take_part_in_the_ranking_and_alias_what_is_constant_in_them():
     assert cv("Surv(time, died) ~ strata(g)", DATA).estimate > 0.55
-    with pytest.warns(
-        StatcvWarning, match=r"Aliased columns were dropped .*: g\[T.b\] and g\[T.c\]"
-    ) as heard:
+    with pytest.warns(StatcvWarning, match=r"Aliased columns were dropped .*: g\[T.b\] and g\[T.c\]"):
         final = statcv.fit(f"{FORMULA} + strata(g)", DATA)
-        final.predict(DATA)
-    assert len(heard) == 1
+    with warnings.catch_warnings(action="error"):
+        assert final.predict(DATA).notna().all()
     assert final.coefficients["x"] == pytest.approx(
         statcv.fit("Surv(time, died) ~ x + strata(g)", DATA).coefficients["x"]
     )

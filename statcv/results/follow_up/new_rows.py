@@ -78,7 +78,8 @@ def predict_rows(model: FittedModel, frame: Frame, classes: int) -> tuple[Positi
     """The positions of the rows that can be predicted, their prediction, and the doubts."""
     left = np.arange(frame.n)
     causes: dict[str, None] = {}
-    prediction = Prediction(probability=np.empty((0, classes))) if classes else Prediction(np.empty(0))
+    none = np.empty(0)
+    prediction = Prediction(probability=np.empty((0, classes))) if classes else Prediction(none, risk=none)
     while len(left):
         rows = np.arange(len(left))
         try:
