@@ -110,7 +110,9 @@ class CoxFit(SurvivalFit):
 
     def _strata(self, rows: Predictors) -> Codes:
         """Each row's position among the training strata, or -1 for a new one."""
-        return pd.Index(self.cells).get_indexer(_cells(rows))
+        cells = _cells(rows)
+        places = np.searchsorted(self.cells[:-1], cells)
+        return np.where(self.cells[places] == cells, places, -1)
 
     def _estimate(self, train: Training, sets: RiskSets, x: Floats, control: FitControl) -> list[Diagnostic]:
         """Only differences within a stratum count, so a column that is constant in each is aliased."""
