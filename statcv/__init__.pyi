@@ -9,6 +9,7 @@ from .models.aft import aft as aft
 from .models.cox import cox as cox
 from .models.custom import custom as custom
 from .models.estimator import estimator as estimator
+from .models.mixed import mixed as mixed
 from .models.multinomial import mnlogit as mnlogit
 from .models.negative_binomial import negbin as negbin
 from .models.penalised import elastic_net as elastic_net

@@ -81,6 +81,10 @@ KINDS = {
     "aft": Kind("aft.aft", flags=_AFT_FLAGS),
     "estimator": Kind("estimator.estimator", flags=None),
     "custom": Kind("custom.custom", flags=None),
+    "mixed": Kind(
+        "mixed.mixed",
+        flags=(("--reml", bool, "true|false", "For mixed: false is maximum likelihood [true]."),),
+    ),
     "robust": Kind(
         "robust.robust", ("RLM",), (("--norm", str, "NAME", "For robust: huber (default) or bisquare."),)
     ),

@@ -38,7 +38,7 @@ class Regression(Method):
     responses, accepts, has_likelihood = ANY_RESPONSE, frozenset(VECTORS), True
 
     def for_response(self, response: Response, weighted: bool) -> Method:
-        if response.kind == "survival" and not self.solver and self.family in (None, COX):
+        if response.kind == "survival" and not self.solver and (self.family or COX).key == COX.key:
             return Cox(family=COX)
         if response.kind == "multiclass":
             return Multinomial().for_response(response, weighted)

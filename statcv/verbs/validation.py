@@ -31,7 +31,7 @@ def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
     Parameters
     ----------
     model : str, Model, or statsmodels model or results
-        A bare formula is logit for two classes, mnlogit for more, and otherwise OLS.
+        A bare formula is logit for two classes, mnlogit for more, Cox for ``Surv``, and otherwise OLS.
     data : DataFrame
         pandas or polars. It may be left out for a statsmodels model.
     k : int or "loo", default 10
@@ -41,7 +41,7 @@ def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
     seed : int or None, default 0
         None draws a seed and records it. Global random state is never touched.
     stratify : bool, str or array, optional
-        By default class responses are stratified. Numbers are stratified by their quantiles.
+        By default classes and events are stratified. Numbers are stratified by their quantiles.
     groups : str or array, optional
         Rows of a group stay together, and standard errors count groups, not rows.
     cluster : str or array, optional
@@ -51,7 +51,8 @@ def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
     test : DataFrame, optional
         In place of folds: fit to ``data``, and score these other rows as an external test.
     metric : str, callable, Metric, list or dict, optional
-        By default ``"mse"`` for numbers and ``"mer"`` for classes. The first one ranks.
+        By default ``"mse"`` for numbers, ``"mer"`` for classes and ``"c_index"`` for censored times.
+        The first one ranks.
     aggregate : {"folds", "pooled"}, default "folds"
         Average the metric over the folds, or compute it over all held-out rows at once.
     scale : {"model", "original"}, optional

@@ -76,7 +76,8 @@ class FollowUp(ABC):
     def baseline(self) -> float:
         """The first metric of a model with no predictors, on the same folds, or NaN if it has none.
 
-        That model keeps the family, weights and offsets. It predicts the mean, or the classes' shares.
+        That model keeps the family, weights and offsets. It predicts the mean, the classes' shares, or
+        one survival curve.
         """
         if self._info.run is None:
             return self._info.saved_baseline
