@@ -85,7 +85,7 @@ folds = _section(
     ("--k -k", plain_value, "N|loo", "The number of folds [10], or loo to leave one out."),
     ("--repeats", int, "N", "How many times to reshuffle [1]."),
     ("--seed", int, "N", "The same seed gives the same folds [0]."),
-    ("--stratify", str, "COLUMN|true|false", "By default, class responses are stratified."),
+    ("--stratify", str, "COLUMN|true|false", "By default, classes and events are stratified."),
     ("--groups", str, "COLUMN", "Rows of a group stay together."),
     ("--cluster", str, "COLUMN", "Independent units for standard errors, which folds may split."),
     ("--folds", str, "COLUMN", "Take the folds from a column."),

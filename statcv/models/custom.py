@@ -129,8 +129,9 @@ def custom(
     predict : callable
         ``predict(fitted, new)`` gets what ``fit`` returned, and rows without the response's columns.
         It returns one number per row, on the scale of the formula's left side. For classes it returns
-        a column of probabilities per class; of two classes, the second's alone will do. It is also
-        called on training rows, for the training error.
+        a column of probabilities per class; of two classes, the second's alone will do. For
+        ``Surv(time, event)`` it returns a risk score, higher for earlier events. It is also called on
+        training rows, for the training error.
 
     Examples
     --------
