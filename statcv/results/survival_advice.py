@@ -13,6 +13,8 @@ from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 from statcv.metrics.survival import censoring_weights
+from statcv.numerics.kaplan_meier import KaplanMeier
+from statcv.protocol.prediction import Prediction
 
 _FEW_EVENTS = 30
 _FEW_SURVIVORS = 20
@@ -30,6 +32,12 @@ def on_survival(scorer: Scorer, metrics: Sequence[MetricSpec], first: MetricEsti
         notes.append(Note(f"With only {counted(events, 'held-out event')}, intervals may be too narrow."))
     if first.metric_id == "c_index" and first.ci[0] <= 0.5 and first.se > 0:
         notes.append(Note("The C index is not clearly above 0.5, so its interval may be too narrow."))
+    if metrics[0].horizon is not None:
+        scored = scorer.scored(Prediction())
+        share = KaplanMeier(scored.y, scored.event, scored.weights).at(metrics[0].horizon)
+        if first.ci[1] >= share * (1 - share):
+            text = "The Brier score is not clearly better than guessing, so its interval may be too narrow."
+            notes.append(Note(text))
     return notes + [note for m in metrics if m.horizon is not None for note in _on_horizon(scorer, m.horizon)]
 
 

@@ -108,6 +108,13 @@ def test_an_external_test_is_weighted_by_its_own_censoring():
     assert result.estimate == pytest.approx((((table.observed > 60) - table.survival_60) ** 2).mean())
 
 
+@pytest.mark.parametrize("metric", ["c_index", "brier(100)"])
+def test_a_note_says_when_a_model_is_no_better_than_guessing(metric):
+    data = statcv.datasets.load("smokers").assign(noise=lambda d: d.index % 7)
+    notes = [statcv.cv(f"Surv(months, died) ~ {x}", data, k=2, metric=metric).notes for x in ("noise", "age")]
+    assert ["not clearly" in " ".join(each) for each in notes] == [True, False]
+
+
 def test_unlike_censoring_and_a_horizon_that_few_reach_are_doubted():
     rng = np.random.default_rng(0)
     life, lost = rng.exponential(100, 600), np.linspace(120, 1, 600)  # later rows are followed for less long

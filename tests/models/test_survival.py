@@ -308,6 +308,20 @@ def test_the_command_line_predicts_survival():
     assert "Predicts: a risk score" in outcome.stderr
 
 
+def test_a_toml_file_predicts_survival(tmp_path):
+    DATA.to_csv(tmp_path / "data.csv", index=False)
+    lines = ['data = "data.csv"', "k = 2", f'models = ["{FORMULA}"]', "[predict]", 'data = "data.csv"']
+    (tmp_path / "run.toml").write_text("\n".join([*lines, 'output = "out.csv"', "times = [4]"]))
+    outcome = CliRunner().invoke(
+        main, ["report", str(tmp_path / "run.toml"), "-o", str(tmp_path / "run.xlsx")]
+    )
+    assert outcome.exit_code == 0, outcome.stderr
+    assert_allclose(
+        pd.read_csv(tmp_path / "out.csv").survival_4, statcv.fit(FORMULA, DATA).predict(DATA, times=4)[4]
+    )
+    assert pd.read_excel(tmp_path / "run.xlsx", "calibration").time.nunique() == 1
+
+
 @pytest.mark.parametrize("extras", [{}, {"strata": "g", "offset": DATA.z.to_numpy() / 3}])
 def test_a_phreg_is_imported(extras):
     theirs = PHReg.from_formula("time ~ x + np.sqrt(site)", DATA, status="died", ties="efron", **extras).fit()
