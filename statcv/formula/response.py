@@ -52,6 +52,7 @@ def _as_survival(response: Response, method: Method, model: str) -> Response:
             "side as Surv(time, event), with no function of your own named Surv in scope."
         )
     if "survival" not in method.for_response(response, False).responses:
+        model = "A formula with random or smooth terms" if model == "formula" else model
         raise StatcvError(
             f"{model} cannot fit the censored times {response.name}. Use statcv.cox or statcv.aft, or "
             "statcv.custom for another library's model."

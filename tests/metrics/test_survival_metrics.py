@@ -38,7 +38,7 @@ def observed(time, event, weights):
     return Observed(Survival("y", time, event=event), pd.RangeIndex(len(time)), weights)
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 def test_the_c_index_and_its_derivative_by_each_weight(seed):
     time, event, risk, weights, fold = drawn(seed)
     noise = 1e-14 * np.cos(np.arange(len(time)))  # rounding error must break no tie

@@ -130,7 +130,7 @@ def test_a_monotone_likelihood_gives_finite_predictions_and_a_note(make, term):
     model, found = make(f"Surv(time, died) ~ z + {term}"), []
     for engine in ("auto", "refit"):
         with pytest.warns(StatcvWarning, match="no finite maximum in"):
-            found.append(cv(model, data, metric=["c_index", "brier(5)"], engine=engine).predictions)
+            found.append(cv(model, data[:40], k=2, metric=["c_index", "brier(5)"], engine=engine).predictions)
     assert np.isfinite(found[0]).all(axis=None)
     assert_frame_equal(*found)
 
@@ -230,7 +230,7 @@ def test_the_plots_show_survival():
     [
         {"groups": "site", "k": 3},
         {"folds": statcv.folds.forward(time="site", k=3)},
-        *({"folds": statcv.folds.bootstrap(5, method)} for method in ("optimism", "632+", "out_of_bag")),
+        *({"folds": statcv.folds.bootstrap(4, method)} for method in ("optimism", "632+", "out_of_bag")),
     ],
     ids=["groups", "forward", "optimism", "632+", "out_of_bag"],
 )

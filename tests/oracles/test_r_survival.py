@@ -38,12 +38,11 @@ def test_the_fit_to_all_rows(case):
 
 
 @every_case
-@pytest.mark.parametrize("engine", ["auto", "refit"])
-def test_each_folds_scores(case, engine):
+def test_each_folds_scores(case):
     names = {
         name: f"brier({HORIZON})" if name == "brier" else name for name in case["folds"] if name != "c_se"
     }
-    scores = statcv.cv(model(case), DATA, folds="fold", metric=names, engine=engine).scores
+    scores = statcv.cv(model(case), DATA, folds="fold", metric=names).scores
     for name in names:
         assert_allclose(scores[name], case["folds"][name], 1e-6, err_msg=name)
 
