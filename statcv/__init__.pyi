@@ -6,8 +6,10 @@ from .files import datasets as datasets
 from .files.reading import read as read
 from .metrics.custom import Metric as Metric
 from .models.additive import gam as gam
+from .models.aft import aft as aft
 from .models.bare import glm as glm
 from .models.beta import beta as beta
+from .models.cox import cox as cox
 from .models.custom import custom as custom
 from .models.estimator import estimator as estimator
 from .models.mixed import mixed as mixed

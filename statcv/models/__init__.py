@@ -47,8 +47,8 @@ _GLM_FLAGS = (
         "--family",
         str,
         "NAME",
-        "gaussian, binomial, poisson, gamma, inverse_gaussian or tweedie. For zero_inflated and hurdle: poisson "
-        "(default) or negbin.",
+        "gaussian, binomial, poisson, gamma, inverse_gaussian or tweedie. For zero_inflated and hurdle: "
+        "poisson (default) or negbin.",
     ),
     ("--link", str, "NAME", "The link of the family, or of ordinal, if not R's default."),
     ("--weights", str, "COLUMN", "Prior weights for the fit."),
@@ -73,6 +73,9 @@ _STEPWISE_FLAGS = (
         "For stepwise: aic (default) or bic. It makes any other model stepwise too.",
     ),
     ("--direction", str, "NAME", "For stepwise: both (default), backward or forward."),
+)
+_AFT_FLAGS = (
+    ("--distribution", str, "NAME", "For aft: weibull (default), lognormal, loglogistic or exponential."),
 )
 KINDS = {
     "formula": Kind("bare.bare", flags=None),
@@ -99,6 +102,8 @@ KINDS = {
     "elastic_net": Kind("penalised.elastic_net", flags=_PENALTY_FLAGS),
     "tree": Kind("tree.tree", flags=_TREE_FLAGS),
     "stepwise": Kind("stepwise.stepwise", flags=_STEPWISE_FLAGS),
+    "cox": Kind("cox.cox", ("PHReg",)),
+    "aft": Kind("aft.aft", flags=_AFT_FLAGS),
     "estimator": Kind("estimator.estimator", flags=None),
     "custom": Kind("custom.custom", flags=None),
     "mixed": Kind(

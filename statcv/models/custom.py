@@ -29,7 +29,7 @@ class Custom(Method):
     columns: tuple[object, ...] = field(default=(), repr=False)
     """The classes in the order of its probabilities, which stays if an ordinal model reorders them."""
 
-    responses, coding = ANY_RESPONSE, "none"
+    responses, coding = ANY_RESPONSE | {"survival"}, "none"
 
     @property
     def takes_missing(self) -> None:
@@ -40,6 +40,9 @@ class Custom(Method):
 
     def title(self, response: Response) -> str:
         return "custom model"
+
+    def predicts(self, response: Response) -> frozenset[str]:
+        return frozenset({"risk"}) if response.kind == "survival" else super().predicts(response)
 
     def arguments(self) -> dict[str, object]:
         return {"fit": self.fitter, "predict": self.predictor}
@@ -55,11 +58,14 @@ class CustomFit(Fitted):
     def __init__(self, method: Custom, train: Training, seed: int) -> None:
         self.predictor, self.seed, self.classes = method.predictor, seed, method.columns
         self.places = [self.classes.index(label) for label in train.response.classes]
+        self.gives_risk = train.response.kind == "survival"
         self.own, self.diagnostics = foreign.call("fit function", seed, method.fitter, train.data)
 
     def predict(self, new: Predictors) -> Prediction:
         returned, warned = foreign.call("predict function", self.seed, self.predictor, self.own, new.frame())
         values = self._numbers(self._aligned(returned, new.index), new.index)
+        if self.gives_risk:
+            return Prediction(risk=values[:, 0], diagnostics=warned)
         if not self.classes:
             return Prediction(values[:, 0], diagnostics=warned)
         values = np.column_stack([1 - values, values]) if values.shape[1] == 1 else values
@@ -129,8 +135,9 @@ def custom(
     predict : callable
         ``predict(fitted, new)`` gets what ``fit`` returned, and rows without the response's columns.
         It returns one number per row, on the scale of the formula's left side. For classes it returns
-        a column of probabilities per class; of two classes, the second's alone will do. It is also
-        called on training rows, for the training error.
+        a column of probabilities per class; of two classes, the second's alone will do. For
+        ``Surv(time, event)`` it returns a risk score, higher for earlier events. It is also called on
+        training rows, for the training error.
 
     Examples
     --------

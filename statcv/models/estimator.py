@@ -186,8 +186,8 @@ class EstimatorFit(Fitted):
         foreign.seed_parts(self.estimator, self.seed)
         _rename_classes(self.estimator, dict(zip(response.classes, labels.tolist(), strict=True)))
         y = labels.to_numpy()[response.y] if response.classes else response.y
-        weights = {} if train.weights is None else {_weights_keyword(self.estimator): train.weights}
-        fit = partial(self.estimator.fit, **weights)  # type: ignore[misc]
+        weights = {} if train.weights is None else {str(_weights_keyword(self.estimator)): train.weights}
+        fit = partial(self.estimator.fit, **weights)
         _, self.diagnostics = foreign.call("estimator", self.seed, fit, self._x(train.predictors), y)
 
     def _x(self, rows: Predictors) -> Floats | pd.DataFrame:

@@ -125,7 +125,7 @@ class MixedFit(RotatedFit):
             return MixedFit(self.family, False, train, self).likelihood(train)
         (mean, total), count = self._fitted(train), int(self.df(train)) + self.family.is_linear
         by_row = np.full(len(mean), total / len(mean))
-        return Likelihood(by_row, count, self.is_regular, mean, random_terms.spans(train))
+        return Likelihood(by_row, count, self.is_regular, mean, random=random_terms.spans(train))
 
     def results(self, train: Training) -> MixedResults:
         again, kept = _likelihood(self.family, self.reml, train)[2], self.basis.kept

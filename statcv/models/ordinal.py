@@ -59,7 +59,7 @@ class Ordinal(Method):
         return "" if self.family is not None and self.family.name == "binomial" else "ordinal"
 
     def for_response(self, response: Response, weighted: bool) -> Method:
-        """Of two classes, it is the binomial GLM if its link is symmetric, as the classical tests must know."""
+        """With two classes and a symmetric link it is a binomial GLM, as the classical tests must know."""
         is_binomial = response.kind == "binary" and "loglog" not in self.link
         return replace(self, family=Family("binomial" if is_binomial else "ordinal", self.link))
 
@@ -100,7 +100,7 @@ def _likelihood(link: str, z: Floats, train: Training, present: Positions) -> Cu
 
 
 class OrdinalFit(RotatedFit):
-    """``present`` has the classes of the training rows, lowest first. ``cuts`` lacks the first, which is 0."""
+    """``present`` has the training rows' classes, lowest first. ``cuts`` lacks the first, which is 0."""
 
     results_hold_rows = False
     legend = (

@@ -89,7 +89,7 @@ def spans(train: Training) -> tuple[RandomSpan, ...]:
 def check_clusters(rows: Predictors, has_residual: bool) -> None:
     """Refuse random terms that the rows cannot identify, or that are too large to fit."""
     factors = list(_by_size(rows).values())
-    for (name, _, levels), width in factors:
+    for (name, _, levels, _), width in factors:
         if len(levels) < 2:
             raise StatcvError(
                 f"{name} is {levels[0]!r} in every row, and one cluster says nothing of how clusters vary. "

@@ -69,7 +69,7 @@ class Robust(Method):
             if may_switch and last < _NEAR * scale:
                 newton, may_switch = self._inverse_curvature(z, size), False
             if newton is None or np.linalg.norm(step := newton @ pull) > last / 2:
-                # The bisquare can give no weight to all the rows of a level, whose coefficient then stays put.
+                # The bisquare can give no weight to all the rows of a level, whose coefficient then stays.
                 newton, step = None, np.linalg.lstsq(cross_product(z, weights), pull, rcond=1e-13)[0]
             coef, last = coef + step, float(np.linalg.norm(step))
             if last <= max(1e-10 * scale, rounding):

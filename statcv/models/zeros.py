@@ -124,6 +124,10 @@ class _Part(RotatedFit):
 class TwoPartFit(Fitted):
     """The ``count`` and ``zero`` parts are each a linear predictor. ``alpha`` is 0 for Poisson counts."""
 
+    count: _Part
+    zero: _Part
+    alpha: float
+
     def __init__(self, method: TwoPart, train: Training, has_alpha: bool, full: TwoPartFit | None) -> None:
         self.method, sets = method, (train, replace(train, predictors=_zero_terms(train.predictors)))
         bases, designs = zip(*map(rotate, sets), strict=True)

@@ -88,7 +88,7 @@ class Reweighted:
         found = newton.maximise(scaled, guess if is_better else None, self.ridge)
         steadied = ridges + self.ridge * scaled.information / scaled.sizes**2
         coef = found.rotated_coef * scaled.sizes
-        deviance = 2 * scaled.value(found.rotated_coef) + (steadied - ridges) @ coef**2
+        deviance = 2 * scaled.value(found.rotated_coef) + float((steadied - ridges) @ coef**2)
         is_separated = bool(self.ridge) and found.curvature <= newton.SEPARATED
         hessian = scaled.unpenalised
         return Ridged(

@@ -56,7 +56,9 @@ class Dispersion:
         log_scale = math.log(self.total * deviance / self.residual_df)
         for _ in range(_MOST_STEPS):
             misfit = self.total * deviance / 2 / math.exp(log_scale)
-            fit, rise, bend = (self.counts @ self.saturated(self.sizes - log_scale, j) for j in range(3))
+            fit, rise, bend = (
+                float(self.counts @ self.saturated(self.sizes - log_scale, j)) for j in range(3)
+            )
             value, bend = misfit - fit - self.free * log_scale / 2, max(misfit - bend, misfit / 2)
             step = (misfit - rise + self.free / 2) / bend
             if abs(step) < 1e-11:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -76,10 +76,15 @@ class Likelihood:
     """Whether the maximum is finite and was reached."""
     mean: Floats | None = None
     """The fitted means of a numeric response."""
+    _: KW_ONLY
     zero_span: Floats | None = None
     """Well-conditioned columns that span the linear predictors of a zero part."""
     random: tuple[RandomSpan, ...] = ()
     """With any, the rows are not independent, and only the sum of ``by_row`` has a meaning."""
+    events: int | None = None
+    """For a partial likelihood, the number of events, which BIC takes as the sample's size."""
+    strata: Positions | None = None
+    """For a partial likelihood, each row's stratum. Only those of the same strata are comparable."""
 
 
 @runtime_checkable
@@ -96,6 +101,13 @@ class HasCheck(Protocol):
     """A `Method` that looks at all the rows of a run before any fit, to refuse them or give notes."""
 
     def check(self, rows: Training) -> list[Note]: ...
+
+
+@runtime_checkable
+class HasSurvival(Protocol):
+    """A `Fitted` model that can predict survival at other times than the run's horizons."""
+
+    def at_times(self, times: Sequence[float]) -> Fitted: ...
 
 
 class Probe(NamedTuple):

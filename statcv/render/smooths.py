@@ -43,7 +43,7 @@ class Axis(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """The curve of a smooth ``term``, or that for one ``level`` of its ``by``, at even steps along its axis."""
+    """The curve of a smooth ``term``, or of one ``level`` of its ``by``, at even steps along its axis."""
 
     term: str
     name: str

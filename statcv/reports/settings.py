@@ -125,7 +125,7 @@ def make_model(formula: str, kind: Any, settings: Mapping[str, Any], variables: 
 
 
 def shares(kinds: Sequence[Any], settings: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Each model's settings. One that only some of the ``kinds`` take goes to those, unless it is a column."""
+    """Each model's settings. One that only some of the ``kinds`` take, and is no column, goes to those."""
     takes = [_keywords(MAKERS.get(str(kind).lower().replace("-", "_"), MAKERS["glm"])) for kind in kinds]
     taken = {name for each in takes for name in each if name not in VECTORS}
     return [{n: value for n, value in settings.items() if n in each or n not in taken} for each in takes]

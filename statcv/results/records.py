@@ -34,6 +34,8 @@ PREDICTION = record(
         "label": Codec(np.ndarray.tolist, read_positions).or_none(),
         "score": NUMBERS.or_none().at("decision_value"),
         "q": NUMBERS.if_present(),
+        "risk": NUMBERS.if_present(),
+        "survival": NUMBERS.if_present(),
     },
 )
 ESTIMATE = record(
