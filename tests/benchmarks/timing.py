@@ -68,3 +68,9 @@ def race_row(case, peer_name, ours, theirs, agrees):
 def limit_row(name, ratio, limit):
     """A row of the table of limits, and whether it passes."""
     return [name, f"{ratio:.2f}", f"{limit:g}"], ratio <= limit
+
+
+def cpu_ratio(call, unit, rounds=5):
+    """The ratio of two calls' least CPU times, in alternate turns."""
+    times = [[timeit.timeit(each, timer=time.process_time, number=1) for each in (call, unit)] for _ in range(rounds)]
+    return np.divide(*np.min(times, axis=0))
