@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-
-import numpy as np
+from typing import cast
 
 from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Diagnostic, Note
 from statcv.data.frame import Rows
-from statcv.engine.fit import FittedModel, FoldFit, OneClass, decided, with_losses
+from statcv.engine.fit import FittedModel, FoldFit, OneClass, decided
 from statcv.engine.rescaling import Rescaling
 from statcv.engine.scoring import RunControl
+from statcv.engine.shortcut import Shortcut
 from statcv.folds.splits import Splits, Subset
 from statcv.formula.model import FormulaModel
 from statcv.formula.model_frame import Binding, ModelFrame, Origin, Request, bind_frame
-from statcv.formula.values import Levels
 from statcv.numerics.families import Family
-from statcv.protocol.capabilities import AllFolds, HasShortcut, PathMethod, Probe, ShortcutResult
+from statcv.protocol.capabilities import HasShortcut, PathMethod
 from statcv.protocol.method import Fitted, Method
 from statcv.protocol.model import Model
 from statcv.protocol.response import Response
@@ -48,6 +46,10 @@ class BoundModel(ABC):
 
     @abstractmethod
     def fit_own_scale(self, train: Subset, control: RunControl) -> FoldFit: ...
+
+    def shortcut(self, splits: Splits, control: RunControl) -> Shortcut | None:
+        """A way to all these folds at once, if it may have one."""
+        return None
 
     def fit(self, train: Subset, control: RunControl) -> FoldFit:
         fit = self.fit_own_scale(train, control)
@@ -95,51 +97,17 @@ class SingleModel(BoundModel):
         return FoldFit(FittedModel(encoded.columns, fitted), self.frame, encoded)
 
     def may_take_shortcut(self, splits: Splits) -> bool:
-        is_plain = not (self.rescaling or splits.external or splits.bootstrap) and self.threshold is None
-        return is_plain and isinstance(self.method, HasShortcut) and self.frame.right_side.has_fixed_span
+        """Whether one decomposition may give all the folds, with no more work for each."""
+        return not self.rescaling and self._has_shortcut(splits) and self.frame.right_side.has_fixed_span
 
-    def all_folds(
-        self,
-        splits: Splits,
-        control: RunControl,
-        keep_coefficients: bool,
-        tick: Callable[[int], object],
-        probe: Probe | None,
-        without: Sequence[Sequence[int]] = (),
-    ) -> ShortcutResult | None:
-        """The method's shortcut, if it has one, and one design with positive weights serves all folds."""
-        frame, side = self.frame, self.frame.right_side
-        if not self.may_take_shortcut(splits) or (keep_coefficients and not side.is_fixed):
+    def _has_shortcut(self, splits: Splits) -> bool:
+        is_plain = not (splits.external or splits.bootstrap) and self.threshold is None
+        return is_plain and isinstance(self.method, HasShortcut)
+
+    def shortcut(self, splits: Splits, control: RunControl) -> Shortcut | None:
+        if not (control.allow_shortcut and self._has_shortcut(splits)):
             return None
-        assert isinstance(self.method, HasShortcut)
-        if not all(
-            each[splits.rows].all() for each in (frame.weights, frame.frequencies) if each is not None
-        ):
-            return None
-        if splits.copies is not None and frame.frequencies is None:
-            return None
-        eligible = np.ones(len(splits), dtype=bool)
-        for value in frame.design.values.values():
-            if isinstance(value, Levels):
-                eligible &= ~splits.starved(value.codes)
-        encoded = frame.training_rows(splits.whole)
-        rows, local = frame.with_response(encoded), splits.local or splits
-        result = self.method.all_folds(
-            AllFolds(rows, local, control, eligible, side.is_fixed, keep_coefficients, tick, probe, without)
-        )
-        if result is None:
-            return None
-        if probe is not None and result.probed:
-            everywhere = encoded.at(np.tile(probe.rows, len(probe.folds)))
-            result = replace(
-                result, probed=with_losses(list(result.probed), frame, everywhere, control.wanted)
-            )
-        held_out = with_losses(result.held_out, frame, encoded.at(splits.held), control.wanted)
-        return replace(
-            result,
-            held_out=held_out,
-            training=with_losses(result.training, frame, encoded.at(splits.rows), control.wanted),
-        )
+        return Shortcut(self.frame, cast(HasShortcut, self.method), self.rescaling, splits, control)
 
 
 def bind(model: Model, request: Request) -> Binding[BoundModel]:

@@ -3,9 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 
+import numpy as np
+
+from statcv.base.errors import StatcvError
+from statcv.base.quiet import quietly
 from statcv.engine.bound import BoundModel, SingleModel
 from statcv.engine.loop import Outcome
+from statcv.engine.scoring import RunControl
 from statcv.metrics.bootstrap import corrected
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.refitting import Refitting
@@ -32,6 +39,21 @@ def estimates(
             probed = outcome.probed[place] if scorer.splits.bootstrap == "optimism" else None
             found[position] = corrected(scorer, metric, found[position], training, probed)
     return found
+
+
+def on_all_rows(scorer: Scorer, metric: MetricSpec, model: BoundModel, control: RunControl) -> list[float]:
+    """The metric of each fold's fit on all the rows, held out or not."""
+    splits, score, found = scorer.splits, partial(scorer.overall, metric), {}
+    with quietly():
+        if shortcut := model.shortcut(splits, control):
+            with suppress(StatcvError, np.linalg.LinAlgError):  # refitting says what is wrong
+                found = shortcut.on_all_rows(score, scorer.from_mse(metric), scorer.all_rows().weights)
+        return [
+            found[fold]
+            if fold in found
+            else score(*model.fit(splits.training(fold), control).predict(splits.rows, control.wanted))
+            for fold in range(len(splits))
+        ]
 
 
 def refitting_of(scorer: Scorer, metric: MetricSpec, models: Mapping[str, BoundModel]) -> Refitting:

@@ -127,9 +127,10 @@ def _begin(
             quietly(),
             suppress(StatcvError, *_ARITHMETIC),
         ):  # refitting says what is wrong, and where
-            if shortcut := model.all_folds(splits, control, keep_coefficients, tick, probe):
-                inexact = np.flatnonzero(~shortcut.exact_folds).tolist()
-                return _Progress(inexact, control, shortcut, time.perf_counter() - start)
+            way = model.shortcut(splits, control)
+            if way and (shortcut := way.all_folds(keep_coefficients, tick, probe)):
+                left = np.flatnonzero(~shortcut.exact_folds).tolist() + [ALL_ROWS] * (not shortcut.training)
+                return _Progress(left, control, shortcut, time.perf_counter() - start)
             if model.method.starts_from_full_fit and len(splits) > 1:
                 control = replace(control, start=model.fit(splits.whole, control).fitted)
     return _Progress([*range(len(splits)), ALL_ROWS], control)
@@ -239,15 +240,15 @@ def _assemble(state: _Progress, splits: Splits, probe: Probe | None) -> Outcome:
     shortcut, refits = state.shortcut, [refit for refit in state.done if refit.fold != ALL_ROWS]
     found = [(refit.fold, diagnostic) for refit in refits for diagnostic in refit.diagnostics]
     times = np.zeros((len(splits), 2))
+    if shortcut is not None and shortcut.training:
+        training, df = shortcut.training, shortcut.df
+    else:
+        training, df = state.done[-1].predictions, state.done[-1].df
     if shortcut is None:
         held_out = [Prediction.joined(parts) for parts in zip(*(r.predictions for r in refits), strict=True)]
-        training, df = state.done[-1].predictions, state.done[-1].df
     else:
         held_out = [prediction.map(lambda _, array: array) for prediction in shortcut.held_out]
-        training, df = shortcut.training, shortcut.df
-        found += [
-            (f, each) for each in shortcut.diagnostics for f in np.flatnonzero(shortcut.exact_folds).tolist()
-        ]
+        found += shortcut.by_fold
         times[:, 0] = state.seconds / len(splits)
         for refit in refits:
             _overwrite(held_out, refit.predictions, splits.entries(slice(refit.fold, refit.fold + 1)))
@@ -275,7 +276,7 @@ def _engine(shortcut: ShortcutResult | None, refits: list[Refit]) -> str:
 def _coefficients(shortcut: ShortcutResult | None, refits: list[Refit]) -> pd.DataFrame | None:
     parts = []
     if shortcut is not None and shortcut.coefficients is not None:
-        parts.append(shortcut.coefficients[shortcut.exact_folds])
+        parts.append(shortcut.coefficients)
     if by_fold := {refit.fold: refit.coefficients for refit in refits if refit.coefficients is not None}:
         parts.append(pd.DataFrame(list(by_fold.values()), index=list(by_fold)))
     return pd.concat(parts).sort_index() if parts else None

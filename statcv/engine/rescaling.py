@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -24,21 +25,36 @@ class Rescaling:
     def applied(self, fit: FoldFit, wanted: frozenset[str]) -> FoldFit:
         y = fit.train.response.y
         residuals = [y - each.mean for each in fit.model.predict(fit.encoded.design, fit.encoded.rows)]
-        restore = partial(_restored, self.transform, residuals, "median" in wanted)
+        restore = partial(_each_restored, self.transform, residuals, "median" in wanted)
         return replace(fit.adjusted(restore), log_jacobian=self.log_jacobian)
+
+    def restored(
+        self, prediction: Prediction, parts: Iterable[tuple[slice, Floats]], wanted: frozenset[str]
+    ) -> Prediction:
+        """Restore a prediction whose ``parts`` come from different fits, each with its training residuals."""
+        return _restored(self.transform, parts, "median" in wanted, prediction)
+
+
+def _each_restored(
+    transform: Transform, residuals: list[Floats], with_median: bool, predictions: list[Prediction]
+) -> list[Prediction]:
+    return [
+        _restored(transform, [(slice(None), errors)], with_median, prediction)
+        for prediction, errors in zip(predictions, residuals, strict=True)
+    ]
 
 
 def _restored(
-    transform: Transform, residuals: list[Floats], with_median: bool, predictions: list[Prediction]
-) -> list[Prediction]:
-    restored = []
-    for prediction, errors in zip(predictions, residuals, strict=True):
-        own, median = np.asarray(prediction.mean), None
-        mean = transform.inverse(own) if transform.is_linear else transform.smeared(own, errors)
-        if not np.isfinite(mean).all():
-            cause = "its predictions overflow on the original scale"
-            raise FitError(cause).in_rows(np.flatnonzero(~np.isfinite(mean)), cause)
-        if with_median and not transform.is_linear:
-            median = transform.inverse(own + np.median(errors))
-        restored.append(replace(prediction, mean=mean, median=median))
-    return restored
+    transform: Transform, parts: Iterable[tuple[slice, Floats]], with_median: bool, prediction: Prediction
+) -> Prediction:
+    own = np.asarray(prediction.mean)
+    mean = transform.inverse(own) if transform.is_linear else np.zeros(len(own))
+    median = np.zeros(len(own)) if with_median and not transform.is_linear else None
+    for entries, errors in () if transform.is_linear else parts:
+        mean[entries] = transform.smeared(own[entries], errors)
+        if median is not None:
+            median[entries] = transform.inverse(own[entries] + np.median(errors))
+    if not np.isfinite(mean).all():
+        cause = "its predictions overflow on the original scale"
+        raise FitError(cause).in_rows(np.flatnonzero(~np.isfinite(mean)), cause)
+    return replace(prediction, mean=mean, median=median)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,30 +10,16 @@ import numpy as np
 import pandas as pd
 
 from statcv.base import checks
-from statcv.base.arrays import Floats, Positions
+from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError, counted
 from statcv.data.column import Column, days
 from statcv.data.frame import Frame
 from statcv.folds.plan import Plan, Structure
 from statcv.folds.splits import Splits
+from statcv.folds.windows import Windows
 
 DEFAULT_FOLDS = INNER_FOLDS = 5
 _MOST_INNER_ORIGINS = 20
-
-
-@dataclass(frozen=True, eq=False)
-class Windows(Sequence):
-    """Training sets as stretches of the rows in time order, so that many take no more memory than one."""
-
-    order: Positions
-    starts: Positions
-    stops: Positions
-
-    def __len__(self) -> int:
-        return len(self.starts)
-
-    def __getitem__(self, fold: int) -> Positions:  # type: ignore[override]
-        return self.order[self.starts[fold] : self.stops[fold]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ import numpy as np
 
 from statcv.base.arrays import Codes, Floats, Mask, Positions
 from statcv.base.errors import StatcvError, listing
+from statcv.folds.windows import Windows
 
 MOST_HELD_OUT = 200_000_000
 """The greatest number of held-out predictions in one run, which is rows times repeats."""
@@ -109,6 +110,8 @@ class Splits:
 
     @property
     def train_sizes(self) -> Codes:
+        if isinstance(self.trains, Windows):
+            return self.trains.stops - self.trains.starts
         return len(self.rows) - self.sizes if self.trains is None else np.array([len(t) for t in self.trains])
 
     @cached_property
@@ -193,6 +196,13 @@ class Splits:
             return np.sort(self.trains[fold])
         return self._without(self.test(fold)) if self.copies is None else self.training(fold).rows
 
+    def trained(self, fold: int) -> Mask:
+        """Return whether a fold trains on each row, where the rows are numbered from 0 without gaps."""
+        is_listed = self.trains is not None or self.copies is not None
+        trained = np.full(len(self.rows), not is_listed)
+        trained[self.train(fold) if is_listed else self.test(fold)] = is_listed
+        return trained
+
     def excluded(self, fold: int) -> Positions:
         """Return the rows that a fold does not train on."""
         return self.test(fold) if self.trains is None else self._without(self.trains[fold])
@@ -204,11 +214,17 @@ class Splits:
 
     def renumbered(self, rows: Positions) -> Splits:
         """Return the same folds with the rows renumbered. ``rows`` gives the new numbers, which increase."""
-        trains = None if self.trains is None else tuple(rows[train] for train in self.trains)
+        trains = self.trains
+        if isinstance(trains, Windows):
+            trains = replace(trains, order=rows[trains.order])
+        elif trains is not None:
+            trains = tuple(rows[train] for train in trains)
         return replace(self, rows=rows[self.rows], held=rows[self.held], trains=trains, local=self)
 
     def starved(self, codes: Codes) -> Mask:
         """Return the folds whose training rows lack one of the levels in ``codes``."""
+        if isinstance(self.trains, Windows):
+            return self.trains.starved(codes)
         total = np.bincount(codes[self.rows])
         if self.trains is not None:
             return np.array([len(np.unique(codes[train])) < np.count_nonzero(total) for train in self.trains])

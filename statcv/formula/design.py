@@ -82,13 +82,19 @@ class RightSide:
     @property
     def has_fixed_span(self) -> bool:
         """Whether those columns at least span the same space, which is all an unpenalised fit depends on."""
+        return not (self.gaps or self.parts or self.unsteady)
+
+    @property
+    def unsteady(self) -> set[int]:
+        """The positions of the factors that make the span depend on the training rows, as splines do."""
         present = {frozenset(term) for term in self.terms}
-        return not (self.gaps or self.parts) and all(
-            position in self.keeps_span and frozenset(term) - {position} in present
+        return {
+            position
             for term in self.terms
             for position in term
             if self.factors[position].stateful
-        )
+            and not (position in self.keeps_span and frozenset(term) - {position} in present)
+        }
 
     def with_terms(self, terms: Sequence[Term]) -> RightSide:
         return replace(self, terms=tuple(terms))

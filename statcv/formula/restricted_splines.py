@@ -8,11 +8,15 @@ import numpy as np
 from patsy import stateful_transform
 
 from statcv.base.arrays import Floats
-from statcv.formula.transforms import Transform, count, vector
+from statcv.formula.transforms import Transform, count, quantile_landmarks, vector
 
 _TIED = 0.05
 """A value counts as heavily tied if at least this share of the rows have it."""
 _SMALL_SAMPLE = 100
+
+
+def _outer_share(knots: int) -> float:
+    return 0.1 if knots == 3 else 0.05 if knots <= 6 else 0.025
 
 
 def default_knots(x: Floats, wanted: int) -> Floats:
@@ -23,7 +27,7 @@ def default_knots(x: Floats, wanted: int) -> Floats:
     distinct, counts = np.unique(x, return_counts=True)
     if len(distinct) - 2 <= wanted:
         return distinct[1:-1]
-    outer = 0.1 if wanted == 3 else 0.05 if wanted <= 6 else 0.025
+    outer = _outer_share(wanted)
     # Where only an end is heavily tied, its neighbour is a knot, and the other knots go among the rest.
     tied = counts / len(x) >= _TIED
     first, last = [], []
@@ -53,13 +57,23 @@ class RestrictedSplines(Transform):
     """``x`` itself, then one column for each knot but the last two. ``knots`` is a number or positions."""
 
     def learn(self, x: Any, knots: Any = 5) -> None:
-        if np.size(knots) == 1:
-            self.knots = default_knots(vector(x), count(np.ravel(knots).item(), "the number of knots", 3))
+        self.wanted = count(np.ravel(knots).item(), "the number of knots", 3) if np.size(knots) == 1 else 0
+        if self.wanted:
+            self.knots = default_knots(vector(x), self.wanted)
             if len(self.knots) < 3:
                 raise ValueError("its values are too few or too tied for 3 distinct knots, so give positions")
         else:
             self.knots = np.unique(np.asarray(knots, dtype=float))
             count(len(self.knots), "the number of distinct knots", 3)
+
+    def landmarks(self, x: Floats) -> Floats | None:
+        """As for ``bs``, or None where ties or a small sample can move the knots off the quantiles."""
+        if not self.wanted:
+            return np.empty(0)
+        counts, rest, outer = np.unique(x, return_counts=True)[1], len(x) - 1, _outer_share(self.wanted)
+        if rest < _SMALL_SAMPLE or counts.max() / rest >= _TIED or len(counts) - 3 <= self.wanted:
+            return None
+        return quantile_landmarks(x, np.linspace(outer, 1 - outer, self.wanted))
 
     def transform(self, x: Any, *_: Any, **__: Any) -> Floats:
         x, knots = vector(x), self.knots

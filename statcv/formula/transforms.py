@@ -139,7 +139,26 @@ def _within(x: Floats, boundary: Any) -> tuple[Floats, Floats]:
     return bounds, x[(x >= bounds[0]) & (x <= bounds[1])]
 
 
-class BSplines(Transform):
+def quantile_landmarks(x: Floats, shares: Floats) -> Floats:
+    """Give the values of ``x`` that decide its quantiles without one row.
+
+    Such a quantile lies between two neighbours among the rest. Which two they are depends only on whether
+    the row left out is below, at or above one value.
+    """
+    return np.sort(x)[np.floor(shares * (len(x) - 2)).astype(int) + 1] if len(x) > 1 else x
+
+
+class _Splines(Transform):
+    size: int
+    boundary: Any
+
+    def landmarks(self, x: Floats) -> Floats | None:
+        """Give values such that leaving out any one row of ``x`` between two of them gives the same knots."""
+        bounds, inside = _within(x, self.boundary)
+        return np.append(bounds, quantile_landmarks(inside, np.linspace(0, 1, self.size + 2)[1:-1]))
+
+
+class BSplines(_Splines):
     """B-splines that take patsy's arguments or R's. As in R, the end pieces go on beyond the boundary."""
 
     def learn(
@@ -162,13 +181,14 @@ class BSplines(Transform):
         bounds[1] = bounds[1] if upper_bound is None else upper_bound
         least = degree + 1 - self.skipped
         size = 0 if df is None else count(df, "df", least) - least
+        self.size, self.boundary = size, Boundary_knots
         self.basis = _b_splines(_knot_sequence(inside, size, knots, bounds, degree), degree)
 
     def transform(self, x: Any, *_: Any, **__: Any) -> Floats:
         return self.basis(vector(x))[:, self.skipped :]
 
 
-class NaturalSplines(Transform):
+class NaturalSplines(_Splines):
     """Cubic splines with no curvature at the boundary, and straight beyond it."""
 
     def learn(
@@ -178,6 +198,7 @@ class NaturalSplines(Transform):
         self.bounds, inside = _within(vector(x), Boundary_knots)
         least = 2 - self.skipped
         size = 0 if df is None else count(df, "df", least) - least
+        self.size, self.boundary = size, Boundary_knots
         self.basis = _b_splines(_knot_sequence(inside, size, knots, self.bounds, 3), 3)
         curvature = self.basis(self.bounds, nu=2)[:, self.skipped :]
         self.free = np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]
@@ -198,6 +219,7 @@ class Scale(Transform):
         values = np.asarray(x, dtype=float)
         self.centre = values.mean(axis=0) if center is True else center
         self.spread = 1.0 if scale is False or not rescale else scale
+        self.learns_centre, self.ddof = center is True, ddof if self.spread is True else None
         if self.spread is True:
             spread = np.sqrt(((values - self.centre) ** 2).sum(axis=0) / (len(values) - ddof))
             self.spread = np.where(spread > 0, spread, 1.0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
 import numpy as np
@@ -67,10 +67,18 @@ class Scorer:
 
     def overall(self, metric: MetricSpec, prediction: Prediction) -> float:
         """The metric of a prediction for all the rows."""
-        return self.value(
-            metric,
-            ScoredRows(self.observed, self.splits.whole.rows, prediction, self.splits.whole.frequencies),
-        )
+        return self.value(metric, self.all_rows(prediction))
+
+    def all_rows(self, prediction: Prediction | None = None) -> ScoredRows:
+        rows, frequencies = self.splits.whole
+        return ScoredRows(self.observed, rows, prediction or Prediction(), frequencies)
+
+    def from_mse(self, metric: MetricSpec) -> Callable[[Floats], Floats] | None:
+        """The metric of all the rows as a function of their mean squared error, if it is one."""
+        if metric.loss is not squared_error or self.observed.response.classes:
+            return None
+        rows = self.all_rows()
+        return lambda mse: self._from_mean(metric, mse, rows.y, rows.weights, np.zeros(1, int))
 
     def value(self, metric: MetricSpec, scored: ScoredRows) -> float:
         with quietly():
@@ -131,13 +139,17 @@ class Scorer:
         self, metric: MetricSpec, loss: Floats, y: Floats, weights: Floats, starts: Codes
     ) -> Floats:
         """The metric of each run of entries that begins at one of ``starts``."""
-        total = np.add.reduceat(weights, starts)
-        mean = np.add.reduceat(weights * loss, starts) / total
+        mean = np.add.reduceat(weights * loss, starts) / np.add.reduceat(weights, starts)
+        return self._from_mean(metric, mean, y, weights, starts)
+
+    def _from_mean(
+        self, metric: MetricSpec, mean: Floats, y: Floats, weights: Floats, starts: Codes
+    ) -> Floats:
         if metric.form == "explained":
             spread = self._variance(y, weights, starts)
             return 1 - mean / np.where(spread > 0, spread, np.nan)
         if metric.form == "sum":
-            return mean * total
+            return mean * np.add.reduceat(weights, starts)
         return np.sqrt(mean) if metric.form == "root" else 1 - mean if metric.form == "complement" else mean
 
     def _variance(self, y: Floats, weights: Floats, starts: Codes) -> Floats:

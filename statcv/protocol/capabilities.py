@@ -101,6 +101,7 @@ class AllFolds:
 
     Every ``eligible`` fold would build columns with the span of those of ``rows``, and with
     ``same_columns`` the very same ones. ``tick`` counts finished folds for the progress bar.
+    Some of the rows may have weight zero: they are predicted, but take no part in a fit.
     """
 
     rows: Training
@@ -113,6 +114,17 @@ class AllFolds:
     probe: Probe | None = None
     without: Sequence[Sequence[int]] = ()
     """Sets of columns. A method that can do so adds a candidate for the fit without each, held out only."""
+    keep_fits: bool = False
+    """Whether the result is of use only with its ``fits``."""
+
+
+class FoldFits(Protocol):
+    """The fit of every exact fold, which can predict all the rows of the request."""
+
+    def mean(self, fold: int) -> Floats: ...
+    def predict(self, fold: int) -> Prediction: ...
+    def mse(self, y: Floats, weights: Floats) -> Floats | None:
+        """Each fit's mean squared error on all the rows, or None if that has no closed form."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,12 +135,16 @@ class ShortcutResult:
     held_out: list[Prediction]
     exact_folds: Mask
     training: list[Prediction]
+    """If there are none, the engine fits all rows for them and for ``df``."""
     df: Floats
     diagnostics: tuple[Diagnostic, ...] = ()
     """Those that every exact fold shares."""
     coefficients: pd.DataFrame | None = None
     probed: Sequence[Prediction] = ()
     """For each candidate, its predictions for a probe's rows, one fold after another."""
+    fits: FoldFits | None = None
+    by_fold: Sequence[tuple[int, Diagnostic]] = ()
+    """The engine fills this in from ``diagnostics``, with each one's fold."""
 
 
 @runtime_checkable

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from statcv.base.arrays import Positions
-from statcv.folds.by_time import Windows
 from statcv.folds.splits import Copies, Splits
+from statcv.folds.windows import Windows
 from statcv.metrics.scored import Observed
 from statcv.metrics.scoring import Scorer
 from statcv.protocol.response import Classes, Numeric, Trials

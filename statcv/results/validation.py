@@ -15,7 +15,7 @@ from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Note
 from statcv.base.quiet import quietly
-from statcv.engine import loop
+from statcv.engine import estimates, loop
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scored import ScoredRows
 from statcv.protocol.prediction import Prediction
@@ -147,11 +147,7 @@ class CVResult(Result):
             raise StatcvError(
                 "The adjusted estimate needs folds that hold out every row once. Use k-fold or 'loo'."
             )
-        fits = (run.bound[self._name].fit(splits.training(fold), run.control) for fold in range(len(splits)))
-        with quietly():
-            on_all_rows = [
-                scorer.overall(metric, *fit.predict(splits.rows, run.control.wanted)) for fit in fits
-            ]
+        on_all_rows = estimates.on_all_rows(scorer, metric, run.bound[self._name], run.control)
         weights = np.add.reduceat(scorer.weights, splits.bounds[:-1])
         return self.pooled + self._scores[0].training - float(np.average(on_all_rows, weights=weights))
 
@@ -193,10 +189,10 @@ class CVResult(Result):
         """
         kind, first = drawing.checked(kind, PLOTS, column), self._scores[0]
         if kind == "scores":
-            scores, estimates = {self._name: first.by_fold}, {self._name: first.estimate}
+            scores, means = {self._name: first.by_fold}, {self._name: first.estimate}
             names = self._info.fold_names()
             return plots.fold_scores(
-                scores, names, metric=first.label, estimates=estimates, interval=first.ci, ax=ax
+                scores, names, metric=first.label, estimates=means, interval=first.ci, ax=ax
             )
         return drawing.draw(self, kind, column, ax)
 

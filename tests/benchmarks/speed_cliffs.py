@@ -20,15 +20,19 @@ def frame(n):
     rng = np.random.default_rng(0)
     x, level = rng.normal(size=(n, 30)), rng.integers(5, size=n)
     signal = x[:, :5] @ np.linspace(0.2, 0.6, 5)
-    return pd.DataFrame(x).add_prefix("x").assign(
-        t=np.arange(n),
-        g=np.array(list("abcde"))[level],
-        w=rng.choice(3, n, p=[0.1, 0.6, 0.3]),
-        y=signal + rng.normal(size=n),
-        amount=np.exp(signal + rng.normal(size=n)),
-        count=rng.poisson(rng.gamma(2, np.exp(signal) / 2)),
-        kind=np.digitize(signal + rng.logistic(size=n), [-0.7, 0.7]),
-        event=((signal + rng.logistic(size=n) > 0) & (level != 4)).astype(int),
+    return (
+        pd.DataFrame(x)
+        .add_prefix("x")
+        .assign(
+            t=np.arange(n),
+            g=np.array(list("abcde"))[level],
+            w=rng.choice(3, n, p=[0.1, 0.6, 0.3]),
+            y=signal + rng.normal(size=n),
+            amount=np.exp(signal + rng.normal(size=n)),
+            count=rng.poisson(rng.gamma(2, np.exp(signal) / 2)),
+            kind=np.digitize(signal + rng.logistic(size=n), [-0.7, 0.7]),
+            event=((signal + rng.logistic(size=n) > 0) & (level != 4)).astype(int),
+        )
     )
 
 
@@ -42,10 +46,25 @@ def work():
     def loo(model, **options):
         return lambda data: cv(model, data, k="loo", **options)
 
-    for ours, theirs in (("bs(x0, df=6)", "bs(x0, df=6)"), ("ns(x0, df=4)", "cr(x0, df=4, constraints='center')")):
-        yield f"Leave-one-out, `{ours}`", 10, 5_000, loo(f"y ~ {ours} + {FOUR}"), fit(f"y ~ {theirs} + {FOUR}")
+    for ours, theirs in (
+        ("bs(x0, df=6)", "bs(x0, df=6)"),
+        ("ns(x0, df=4)", "cr(x0, df=4, constraints='center')"),
+    ):
+        yield (
+            f"Leave-one-out, `{ours}`",
+            10,
+            5_000,
+            loo(f"y ~ {ours} + {FOUR}"),
+            fit(f"y ~ {theirs} + {FOUR}"),
+        )
     logged = f"np.log(amount) ~ {FIVE}"
-    yield "Leave-one-out, `log(y)` on the original scale", 60, 10_000, loo(logged, scale="original"), fit(logged)
+    yield (
+        "Leave-one-out, `log(y)` on the original scale",
+        60,
+        10_000,
+        loo(logged, scale="original"),
+        fit(logged),
+    )
     yield "Leave-one-out and `.adjusted`", 10, 5_000, lambda data: loo(plain)(data).adjusted, fit(plain)
     curved = "y ~ poly(x0, 2) + scale(x1) + x2 + x3"
     for formula, theirs in ((plain, plain), (curved, "y ~ x0 + I(x0 ** 2) + scale(x1) + x2 + x3")):
@@ -62,18 +81,50 @@ def work():
     yield "`stepwise`, 30 terms, 10-fold", 15, 1_000, lambda data: cv(statcv.stepwise(wide), data), fit(wide)
     counts, kinds = f"count ~ {FIVE}", f"kind ~ {FIVE}"
     for n in (1_000, 10_000):
-        yield "`negbin`, 10-fold", 4, n, lambda data: cv(statcv.negbin(counts), data), fit(counts, smf.negativebinomial)
-        yield "`mnlogit`, 10-fold", 4, n, lambda data: cv(statcv.mnlogit(kinds), data), fit(kinds, smf.mnlogit)
+        yield (
+            "`negbin`, 10-fold",
+            4,
+            n,
+            lambda data: cv(statcv.negbin(counts), data),
+            fit(counts, smf.negativebinomial),
+        )
+        yield (
+            "`mnlogit`, 10-fold",
+            4,
+            n,
+            lambda data: cv(statcv.mnlogit(kinds), data),
+            fit(kinds, smf.mnlogit),
+        )
     zeros = f"event ~ {FOUR} + g"
     for n in (500, 5_000):
-        yield "Logit with a level of zeros, 10-fold", 3, n, lambda data: cv(zeros, data), fit(zeros, smf.logit)
+        yield (
+            "Logit with a level of zeros, 10-fold",
+            3,
+            n,
+            lambda data: cv(zeros, data),
+            fit(zeros, smf.logit),
+        )
     yield "Logit with a level of zeros, leave-one-out", 30, 500, loo(zeros), fit(zeros, smf.logit)
     for origins, n in ((10_000, 20_000), (20_000, 200_000)):
         plan = statcv.folds.forward("t", k=origins)
-        yield f"Forward folds, {origins:,} origins", 15, n, lambda data, plan=plan: cv(plain, data, folds=plan), fit(plain)
+        yield (
+            f"Forward folds, {origins:,} origins",
+            15,
+            n,
+            lambda data, plan=plan: cv(plain, data, folds=plan),
+            fit(plain),
+        )
     rng = np.random.default_rng(0)
-    models = {f"m{j}": "y ~ " + " + ".join(f"x{c}" for c in rng.choice(30, 5, replace=False)) for j in range(200)}
-    yield "`compare`, 200 OLS models on shared columns", 50, 10_000, lambda data: statcv.compare(models, data), fit(plain)
+    models = {
+        f"m{j}": "y ~ " + " + ".join(f"x{c}" for c in rng.choice(30, 5, replace=False)) for j in range(200)
+    }
+    yield (
+        "`compare`, 200 OLS models on shared columns",
+        50,
+        10_000,
+        lambda data: statcv.compare(models, data),
+        fit(plain),
+    )
 
 
 def limits():

@@ -72,5 +72,8 @@ def limit_row(name, ratio, limit):
 
 def cpu_ratio(call, unit, rounds=5):
     """The ratio of two calls' least CPU times, in alternate turns."""
-    times = [[timeit.timeit(each, timer=time.process_time, number=1) for each in (call, unit)] for _ in range(rounds)]
+    times = [
+        [timeit.timeit(each, timer=time.process_time, number=1) for each in (call, unit)]
+        for _ in range(rounds)
+    ]
     return np.divide(*np.min(times, axis=0))

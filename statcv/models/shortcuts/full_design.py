@@ -3,25 +3,59 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from statcv.base.arrays import Floats
 from statcv.models import diagnostics
+from statcv.models.means import from_mean
 from statcv.models.rotated import rotate
+from statcv.numerics.basis import cross_product
+from statcv.numerics.families import Family
 from statcv.protocol.capabilities import AllFolds, ShortcutResult
+from statcv.protocol.prediction import Prediction
 
 _WORST_CONDITION = 1e7
 """Beyond this, rounding alone can make two exact methods differ in the eighth digit."""
+
+
+@dataclass(frozen=True, eq=False)
+class LinearFits:
+    """Each fold's linear predictor is the full fit's, ``eta``, plus ``z`` times its row of ``changes``."""
+
+    family: Family
+    z: Floats
+    eta: Floats
+    changes: Floats
+    dispersions: Floats | None = None
+
+    def mean(self, fold: int) -> Floats:
+        return self.family.mean(self.eta + self.z @ self.changes[fold])
+
+    def predict(self, fold: int) -> Prediction:
+        return from_mean(
+            self.family, self.mean(fold), 1.0 if self.dispersions is None else self.dispersions[fold]
+        )
+
+    def mse(self, y: Floats, weights: Floats) -> Floats | None:
+        if not self.family.is_linear:
+            return None
+        share, residual = weights / weights.sum(), y - self.eta
+        slopes = self.changes @ cross_product(self.z, share) - 2 * (share * residual) @ self.z
+        return (share * residual) @ residual + np.einsum("ij,ij->i", slopes, self.changes)
 
 
 class FullDesign:
     def __init__(self, request: AllFolds) -> None:
         self.names = request.rows.predictors.columns.names
         self.basis, self.z = rotate(request.rows)
-        self.is_usable = 0 < self.z.shape[1] < len(self.z) and self.basis.condition < _WORST_CONDITION
+        rows = request.rows
+        count = len(self.z) if rows.weights is None else np.count_nonzero(rows.weights)
+        self.is_usable = 0 < self.z.shape[1] < count and self.basis.condition < _WORST_CONDITION
+        if count < len(self.z) and len(self.basis.aliased):  # a row of weight zero may break the aliasing
+            self.is_usable &= not self.basis.unidentified(rows.predictors.matrix()).any()
         self.rotated_coefs: list[Floats] = []
 
     def constraints(self, without: Sequence[Sequence[int]]) -> list[Floats]:

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from statcv.base.arrays import Floats, Mask
+from statcv.base.arrays import Floats, Mask, Positions
 from statcv.models.likelihood import glm_likelihood
 from statcv.models.means import from_mean, needs_dispersion
-from statcv.models.shortcuts.full_design import FullDesign
+from statcv.models.shortcuts.full_design import FullDesign, LinearFits
 from statcv.models.shortcuts.removal import Removal, removals
 from statcv.numerics import newton
 from statcv.numerics.basis import multiply
@@ -43,15 +43,18 @@ def all_folds(family: Family, request: AllFolds) -> ShortcutResult | None:
     start = _Start.at(likelihood, optimum)
 
     exact, eta, (n, p) = request.eligible.copy(), start.eta[splits.held], full.z.shape
-    probe, moves = request.probe, []
+    probe, moves, kept = request.probe, [], []
     most_folds = min(_FOLDS_AT_ONCE, max(2_000_000 // n, 2 * p, 10))
     for removal in removals(full.z, start.information, splits, most_folds, max(n * p * 6 // 5, 1_000_000)):
-        changes, converged = _iterate(start, removal)
+        exact[removal.folds] &= removal.sure & (removal.least * optimum.curvature > newton.CLEARLY_FINITE)
+        changes, converged = _iterate(start, removal, np.flatnonzero(exact[removal.folds]))
         eta[removal.entries] += removal.held_out(changes)
-        exact[removal.folds] &= converged & (removal.least * optimum.curvature > newton.CLEARLY_FINITE)
+        exact[removal.folds] &= converged
         request.tick(int(exact[removal.folds].sum()))
         if probe is not None:
             moves.append(removal.probed(changes, probe))
+        if request.keep_fits:
+            kept.append(changes)
         if request.keep_coefficients:
             full.rotated_coefs.append(optimum.rotated_coef + changes @ start.rotation.T)
     mean = family.mean(eta)
@@ -61,6 +64,8 @@ def all_folds(family: Family, request: AllFolds) -> ShortcutResult | None:
     if probe is not None:
         mean = family.mean((start.eta[probe.rows] + np.vstack(moves)).ravel())
         result = replace(result, probed=[from_mean(family, mean)])
+    if request.keep_fits:
+        result = replace(result, fits=LinearFits(family, full.z, start.eta, np.vstack(kept)))
     return full.finished(result)
 
 
@@ -101,12 +106,12 @@ class _Start:
         return total * share[0] if is_even else total
 
 
-def _iterate(start: _Start, removal: Removal) -> tuple[Floats, Mask]:
-    """Each fold's change in the coefficients, and whether it converged."""
+def _iterate(start: _Start, removal: Removal, active: Positions) -> tuple[Floats, Mask]:
+    """Each ``active`` fold's change in the coefficients, and whether it converged."""
     trains = removal.trains()
     changes = removal.solve(-removal.removed(start.score))  # the full fit's own gradient is zero
     last = np.linalg.norm(changes, axis=1) * start.reach
-    converged, active = np.zeros(len(changes), dtype=bool), np.flatnonzero(removal.sure)
+    converged = np.zeros(len(changes), dtype=bool)
     for count in range(_MOST_STEPS):
         if not len(active):
             break

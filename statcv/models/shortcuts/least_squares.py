@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from statcv.base.arrays import Floats, Positions
 from statcv.models.means import from_mean, needs_dispersion
-from statcv.models.shortcuts.full_design import FullDesign
+from statcv.models.shortcuts.full_design import FullDesign, LinearFits
 from statcv.models.shortcuts.removal import Removal, removals
 from statcv.numerics.families import Family
 from statcv.protocol.capabilities import AllFolds, ShortcutResult
@@ -32,29 +34,35 @@ def all_folds(family: Family, request: AllFolds) -> ShortcutResult | None:
     constraints = full.constraints(request.without)
     sizes = np.array([len(coef), *(len(coef) - len(each) for each in constraints)])
     change, left = np.empty((len(sizes), len(splits.held))), np.empty((len(sizes), len(splits)))
-    exact, counts, probe, moves = request.eligible.copy(), splits.train_sizes.astype(float), request.probe, []
+    exact, probe, moves, changes = request.eligible.copy(), request.probe, [], []
+    observations, counts = None, np.empty(len(splits))
+    if needs_dispersion(family, request.control):
+        observations = (weights > 0) * (1.0 if rows.frequencies is None else rows.frequencies)
+    count = rows.count if observations is None else observations.sum()
     for removal in removals(z, share, splits, len(splits), _BLOCK_CELLS):
         gradients = removal.removed(pull)
         steps = removal.solve(gradients)
-        least = total - removal.total(squares) - np.einsum("ij,ij->i", gradients, steps)
+        kept = removal.kept(squares, total)
+        least = kept - np.einsum("ij,ij->i", gradients, steps)
         fits = [(steps, 0.0), *(_constrained(removal, coef, steps, each) for each in constraints)]
         for place, (step, rise) in enumerate(fits):
             change[place, removal.entries], left[place, removal.folds] = removal.held_out(step), least + rise
-        exact[removal.folds] &= removal.sure
-        if rows.frequencies is not None:
-            counts[removal.folds] = rows.count - removal.total(rows.frequencies)
+        exact[removal.folds] &= removal.sure & (
+            least > _LEAST_RESIDUAL * np.maximum(kept, removal.size * total)
+        )
+        if observations is not None:
+            counts[removal.folds] = removal.kept(observations, count)
+        if request.keep_fits:
+            changes.append(-steps)
         if probe is not None:
             moves.append([removal.probed(step, probe) for step, _ in fits])
         if request.keep_coefficients:
             full.rotated_coefs.append(coef - steps)
-    exact &= left[0] > _LEAST_RESIDUAL * total
     request.tick(int(exact.sum()))
 
     if rows.predictors.offset is not None:
         fitted += rows.predictors.offset
-    dispersions = None
-    if needs_dispersion(family, request.control):
-        dispersions = left * weights.sum() / (counts - sizes[:, None])
+    dispersions = None if observations is None else left * weights.sum() / (counts - sizes[:, None])
 
     def predicted(place: int, mean: Floats, folds: Positions) -> Prediction:
         return from_mean(family, mean, 1.0 if dispersions is None else dispersions[place, folds])
@@ -68,9 +76,15 @@ def all_folds(family: Family, request: AllFolds) -> ShortcutResult | None:
             )
             for place, moved in enumerate(zip(*moves, strict=True))
         ]
-    training = from_mean(family, fitted, total * weights.sum() / (rows.count - len(coef)))
-    name = "hat values" if splits.one_row_each else "least-squares update"
-    return full.finished(ShortcutResult(name, held_out, exact, [training], sizes, probed=probed))
+    training = from_mean(family, fitted, total * weights.sum() / (count - len(coef)))
+    name = "hat values" if splits.one_row_each and splits.trains is None else "least-squares update"
+    result = ShortcutResult(name, held_out, exact, [training], sizes, probed=probed)
+    if request.keep_fits:
+        own = None if dispersions is None else dispersions[0]
+        result = replace(
+            result, fits=LinearFits(family, np.asfortranarray(z), fitted, np.vstack(changes), own)
+        )
+    return full.finished(result)
 
 
 def _constrained(removal: Removal, coef: Floats, steps: Floats, constraint: Floats) -> tuple[Floats, Floats]:

@@ -26,7 +26,8 @@ class _Solution:
 
 def all_folds(alphas: Floats, l1_ratio: float, free: Mask, request: AllFolds) -> ShortcutResult | None:
     rows, splits, predictors = request.rows, request.splits, request.rows.predictors
-    if request.keep_coefficients or "log_score" in request.control.wanted or not request.same_columns:
+    needs_more = request.keep_coefficients or request.keep_fits or "log_score" in request.control.wanted
+    if needs_more or not request.same_columns:
         return None
     width = len(predictors.columns.names)
     if not predictors.columns.has_intercept or not 1 < width < splits.train_sizes.min():

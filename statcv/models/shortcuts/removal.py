@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from statcv.base.arrays import Floats, Mask, Positions
 from statcv.folds.splits import Splits
+from statcv.folds.windows import Windows
 from statcv.protocol.capabilities import Probe
 
 LEAST_REMAINING = 1e-4
 """A fold must keep this share of the information in every direction; a row of leverage near 1 does not."""
+_LEAST_WINDOW = 1e-6
+"""A window with less of all the rows' information than this is lost in the rounding of running sums."""
+_WINDOW_CELLS = 2_000_000
 
 
 class Removal(ABC):
@@ -25,10 +30,12 @@ class Removal(ABC):
         self.z, self.splits, self.folds = z, splits, folds
         self.entries = splits.entries(folds)
         self.least = np.empty(0)
+        self.size: Floats | float = 1.0
+        """The share of the information against which ``least`` is judged."""
 
     @property
     def sure(self) -> Mask:
-        return self.least > LEAST_REMAINING
+        return self.least > LEAST_REMAINING * self.size
 
     def probed(self, rotated_coefs: Floats, probe: Probe) -> Floats:
         """The probe's rows times the coefficients of each of its folds that is among these."""
@@ -39,11 +46,11 @@ class Removal(ABC):
 
     @abstractmethod
     def removed(self, values: Floats) -> Floats:
-        """The sum of ``values`` times ``z`` over each fold's excluded rows."""
+        """The sum of ``values`` times ``z`` over each fold's excluded rows. Over all rows it must be zero."""
 
     @abstractmethod
-    def total(self, values: Floats) -> Floats:
-        """The sum of ``values`` over each fold's excluded rows."""
+    def kept(self, values: Floats, total: float) -> Floats:
+        """The sum of ``values`` over each fold's training rows, given their ``total`` over all rows."""
 
     @abstractmethod
     def solve(self, gradients: Floats, which: Positions | slice = slice(None)) -> Floats:
@@ -70,10 +77,10 @@ class OneRow(Removal):
         self.least = 1 - self.lost * np.einsum("ij,ij->i", self.part, self.part)
 
     def removed(self, values: Floats) -> Floats:
-        return self.part * self.total(values)[:, None]
+        return self.part * (values[self.rows] * self.shares)[:, None]
 
-    def total(self, values: Floats) -> Floats:
-        return values[self.rows] * self.shares
+    def kept(self, values: Floats, total: float) -> Floats:
+        return total - values[self.rows] * self.shares
 
     def trains(self) -> Mask:
         trains = np.ones((len(self.rows), len(self.z)), dtype=bool if self.splits.copies is None else float)
@@ -89,7 +96,20 @@ class OneRow(Removal):
         return np.einsum("ij,ij->i", self.part, rotated_coefs)
 
 
-class ManyRows(Removal):
+class _Decomposed(Removal):
+    """Each fold's information is a matrix of its own, held as its eigenvalues and eigenvectors."""
+
+    values: Floats
+    vectors: Floats
+
+    def solve(self, gradients: Floats, which: Positions | slice = slice(None)) -> Floats:
+        vectors = self.vectors[which]
+        return np.einsum(
+            "fij,fj->fi", vectors, np.einsum("fi,fij->fj", gradients, vectors) / self.values[which]
+        )
+
+
+class ManyRows(_Decomposed):
     def __init__(self, z: Floats, weights: Floats, splits: Splits, folds: slice) -> None:
         super().__init__(z, weights, splits, folds)
         self._excluded = [splits.excluded(fold) for fold in range(folds.start, folds.stop)]
@@ -99,8 +119,8 @@ class ManyRows(Removal):
         values, self.vectors = np.linalg.eigh(np.eye(z.shape[1]) - np.array(lost))
         self.least, self.values = values[:, 0], np.maximum(values, LEAST_REMAINING)
 
-    def total(self, values: Floats) -> Floats:
-        return np.array([taken.sum() for taken in self._taken(values)])
+    def kept(self, values: Floats, total: float) -> Floats:
+        return total - np.array([taken.sum() for taken in self._taken(values)])
 
     def _taken(self, values: Floats) -> Iterator[Floats]:
         """What each fold takes from the ``values`` of its excluded rows."""
@@ -118,12 +138,6 @@ class ManyRows(Removal):
     def removed(self, values: Floats) -> Floats:
         return np.array([taken @ part for taken, part in zip(self._taken(values), self.parts, strict=True)])
 
-    def solve(self, gradients: Floats, which: Positions | slice = slice(None)) -> Floats:
-        vectors = self.vectors[which]
-        return np.einsum(
-            "fij,fj->fi", vectors, np.einsum("fi,fij->fj", gradients, vectors) / self.values[which]
-        )
-
     def held_out(self, rotated_coefs: Floats) -> Floats:
         parts = self.parts
         if self.splits.trains is not None:
@@ -131,6 +145,48 @@ class ManyRows(Removal):
         return np.concatenate(
             [part @ rotated_coef for part, rotated_coef in zip(parts, rotated_coefs, strict=True)]
         )
+
+
+class Running(_Decomposed):
+    """Forward folds: each window is the one before, with some rows added and perhaps some dropped."""
+
+    def __init__(self, z: Floats, weights: Floats, splits: Splits, folds: slice) -> None:
+        super().__init__(z, weights, splits, folds)
+        windows = splits.trains
+        assert isinstance(windows, Windows)
+        first = windows.starts[folds.start]
+        self.starts, self.stops = windows.starts[folds] - first, windows.stops[folds] - first
+        self.rows = windows.order[first : first + self.stops[-1]]
+        self.part = z.take(self.rows, axis=0)
+        scaled = self.part * np.sqrt(weights[self.rows])[:, None]
+        values, self.vectors = np.linalg.eigh(self._within(lambda rows: scaled[rows].T @ scaled[rows]))
+        self.least, self.size = values[:, 0], np.maximum(values[:, -1], _LEAST_WINDOW / LEAST_REMAINING)
+        self.values = np.maximum(values, LEAST_REMAINING * self.size[:, None])
+
+    def _within(self, total: Callable[[slice], Floats]) -> Floats:
+        """The sum over each window, from a function that gives the ``total`` of a stretch of the rows."""
+
+        def up_to(ends: Positions) -> Floats:
+            return np.cumsum([total(slice(*pair)) for pair in pairwise([0, *ends.tolist()])], axis=0)
+
+        return up_to(self.stops) - up_to(self.starts) if self.starts[-1] else up_to(self.stops)
+
+    def removed(self, values: Floats) -> Floats:
+        values = values[self.rows]
+        return -self._within(lambda rows: values[rows] @ self.part[rows])
+
+    def kept(self, values: Floats, total: float) -> Floats:
+        running = np.append(0.0, np.cumsum(values[self.rows]))
+        return running[self.stops] - running[self.starts]
+
+    def trains(self) -> Mask:
+        place = np.full(len(self.z), -1)
+        place[self.rows] = np.arange(len(self.rows))
+        return (self.starts[:, None] <= place) & (place < self.stops[:, None])
+
+    def held_out(self, rotated_coefs: Floats) -> Floats:
+        own = rotated_coefs.repeat(self.splits.sizes[self.folds], axis=0)
+        return np.einsum("ij,ij->i", self.z.take(self.splits.held[self.entries], axis=0), own)
 
 
 def _gram(part: Floats, weights: Floats) -> Floats:
@@ -145,10 +201,13 @@ def removals(
 ) -> Iterator[Removal]:
     """All the folds, in blocks whose excluded rows and updates come to about ``most_cells`` numbers."""
     n, p = z.shape
-    one_row = splits.one_row_each and splits.trains is None
-    cells = p if one_row else p * (p + n - int(splits.train_sizes.min()))
-    step = max(1, min(most_folds, most_cells // cells))
+    kind: type[Removal]
+    if isinstance(splits.trains, Windows):  # each block sums its first window afresh, so blocks are large
+        kind, step = Running, _WINDOW_CELLS // (p * p)
+    elif splits.one_row_each and splits.trains is None:
+        kind, step = OneRow, most_cells // p
+    else:
+        kind, step = ManyRows, most_cells // (p * (p + n - int(splits.train_sizes.min())))
+    step = max(1, min(most_folds, step))
     for start in range(0, len(splits), step):
-        yield (OneRow if one_row else ManyRows)(
-            z, weights, splits, slice(start, min(start + step, len(splits)))
-        )
+        yield kind(z, weights, splits, slice(start, min(start + step, len(splits))))

@@ -64,15 +64,14 @@ def _from_one_fit(
     is_linear = model.family is not None and model.family.is_linear
     if not (is_linear and control.allow_shortcut and isinstance(model, SingleModel)):
         return
-    if not (model.method.has_likelihood and model.may_take_shortcut(scorer.splits)):
+    shortcut = model.shortcut(scorer.splits, control)
+    if not (shortcut and model.method.has_likelihood and model.may_take_shortcut(scorer.splits)):
         return
     lost = lost_columns(model, scorer.splits.whole)
     step = max(1, _MOST_PREDICTIONS // len(scorer.splits.held))
     for terms in (list(lost)[start : start + step] for start in range(0, len(lost), step)):
         with quietly():
-            found = model.all_folds(
-                scorer.splits, control, False, lambda _: None, probe, [lost[t] for t in terms]
-            )
+            found = shortcut.all_folds(False, lambda _: None, probe, [lost[t] for t in terms])
         if found is None or len(found.held_out) == 1 or not found.exact_folds.all():
             return
         full = replace(validated, probed=found.probed[:1])

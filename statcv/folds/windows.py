@@ -1,0 +1,36 @@
+"""Training sets that are stretches of the rows in time order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from statcv.base.arrays import Codes, Mask, Positions
+
+
+@dataclass(frozen=True, eq=False)
+class Windows(Sequence):
+    """Many such sets take no more memory than one. Neither ``starts`` nor ``stops`` ever falls."""
+
+    order: Positions
+    starts: Positions
+    stops: Positions
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, fold: int) -> Positions:  # type: ignore[override]
+        return self.order[self.starts[fold] : self.stops[fold]]
+
+    def starved(self, codes: Codes) -> Mask:
+        """Return the windows that lack one of the levels in ``codes``."""
+        codes = codes[self.order]
+        by_level = np.argsort(codes, kind="stable")
+        is_same = np.diff(codes[by_level]) == 0
+        following = np.full(len(codes), len(codes))
+        following[by_level[:-1][is_same]] = by_level[1:][is_same]
+        # A window must reach each level's first row, and the next row of every level that it has dropped.
+        last_to_appear = by_level[np.append(True, ~is_same)].max()
+        return np.maximum.accumulate(np.append(last_to_appear, following))[self.starts] >= self.stops
