@@ -22,6 +22,7 @@ from statcv.protocol.prediction import Prediction
 
 _FEWEST_FOLDS = 3
 """A design that serves fewer folds is not worth decomposing."""
+_BLOCK_CELLS = 65_536
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +76,11 @@ class Shortcut:
             if from_mse and not self.rescaling and (mse := fits.mse(y, weights)) is not None:
                 scores.update(zip(folds, from_mse(mse[folds]), strict=True))
                 continue
+            ends = np.array([0, len(y)])
             for fold in folds:
                 predictions = [fits.predict(fold)]
                 if self.rescaling:
-                    predictions = [self._restored(request, result, predictions[0], [fold], [slice(None)])]
+                    predictions = [self._restored(request, result, predictions[0], np.array([fold]), ends)]
                 scores[fold] = score(*self._with_losses(predictions, encoded, self.splits.rows))
         return scores
 
@@ -139,10 +141,10 @@ class Shortcut:
     ) -> ShortcutResult:
         splits, held_out, probed = self.splits, result.held_out, list(result.probed)
         if self.rescaling and result.fits is not None:
-            entries = map(slice, splits.bounds[:-1].tolist(), splits.bounds[1:].tolist())
-            held_out = [self._restored(request, result, held_out[0], range(len(splits)), list(entries))]
+            held_out = [self._restored(request, result, held_out[0], np.arange(len(splits)), splits.bounds)]
             if probe is not None and probed:
-                probed = [self._restored(request, result, probed[0], probe.folds.tolist(), _entries(probe))]
+                bounds = np.arange(len(probe.folds) + 1) * len(probe.rows)
+                probed = [self._restored(request, result, probed[0], probe.folds, bounds)]
         if probe is not None and probed:
             probed = self._with_losses(probed, encoded, np.tile(probe.rows, len(probe.folds)))
         is_whole = not (self.rescaling or self.frame.right_side.unsteady)
@@ -161,32 +163,30 @@ class Shortcut:
         request: AllFolds,
         result: ShortcutResult,
         prediction: Prediction,
-        folds: Sequence[int],
-        entries: Sequence[slice],
+        folds: Positions,
+        bounds: Positions,
     ) -> Prediction:
-        """The prediction on the original scale, where each of the ``folds`` made its own ``entries``."""
+        """The prediction on the original scale. Each of the ``folds`` made it between two ``bounds``."""
         assert self.rescaling is not None
         assert result.fits is not None
         y, weights, fits = request.rows.response.y, request.rows.weights, result.fits
 
-        def residuals(fold: int) -> Floats:
-            trains = request.splits.trained(fold)
-            return (y - fits.mean(fold))[trains if weights is None else trains & (weights > 0)]
+        def parts() -> Iterator[tuple[slice, Floats]]:
+            exact = np.flatnonzero(result.exact_folds[folds])
+            for block in np.array_split(exact, 1 + len(exact) * len(y) // _BLOCK_CELLS):
+                means = fits.mean(folds[block])
+                for place, errors in zip(block.tolist(), np.subtract(y, means, out=means), strict=True):
+                    trains = request.splits.trained(folds[place])
+                    own = slice(bounds[place], bounds[place + 1])
+                    yield own, errors[trains if weights is None else trains & (weights > 0)]
 
-        exact = ((fold, part) for fold, part in zip(folds, entries, strict=True) if result.exact_folds[fold])
-        return self.rescaling.restored(prediction, ((e, residuals(f)) for f, e in exact), self.control.wanted)
+        return self.rescaling.restored(prediction, parts(), self.control.wanted)
 
     def _with_losses(
         self, predictions: list[Prediction], encoded: EncodedRows, rows: Positions
     ) -> list[Prediction]:
         gain = None if self.rescaling is None else self.rescaling.log_jacobian
         return with_losses(predictions, self.frame, encoded.at(rows), self.control.wanted, gain)
-
-
-def _entries(probe: Probe) -> list[slice]:
-    return [
-        slice(place * len(probe.rows), (place + 1) * len(probe.rows)) for place in range(len(probe.folds))
-    ]
 
 
 def _merged(

@@ -150,6 +150,16 @@ class Encoder:
         names = self.right_side.names
         return {term: ":".join(names[position] for position in term) or "1" for term in self.right_side.terms}
 
+    def by_term(self) -> dict[Term, list[int]] | None:
+        terms = self.right_side.terms
+        present = {frozenset(term) for term in terms}
+        if any(p in self.shares and frozenset(term) - {p} not in present for term in terms for p in term):
+            return None
+        columns: dict[Term, list[int]] = {term: [] for term in terms}
+        for block in self.layout.blocks:
+            columns[block.term] += range(block.start, block.stop)
+        return columns
+
     def factors(self) -> list[Factor]:
         return [
             Factor(self.right_side.factors[p].name, tuple(self.shares[p]), slice(block.start, block.stop))

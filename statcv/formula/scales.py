@@ -43,7 +43,7 @@ class Transform:
         """Estimate the mean as Duan does, by averaging the inverse of the prediction plus each residual."""
         centre, noise = (predicted - self.constant) / self.slope, residuals / self.slope
         if self.power == 0:
-            return np.exp(centre) * np.exp(noise).mean() - self.shift
+            return np.exp(centre) * (np.exp(noise, out=noise).sum() / len(noise)) - self.shift
         if self.power < 0 and centre.min() + noise.min() <= 0:
             raise FitError(
                 "smearing would cross a pole of the inverse transform, so there is no mean on the original "

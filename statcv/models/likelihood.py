@@ -13,7 +13,7 @@ from statcv.base.notes import Diagnostic
 from statcv.models import diagnostics
 from statcv.numerics import newton
 from statcv.numerics.families import Family
-from statcv.numerics.newton import GlmLikelihood, Likelihood
+from statcv.numerics.newton import GlmLikelihood, Likelihood, Optimum
 from statcv.protocol.training import Training
 
 _VANISHING_RIDGE = 1e-10
@@ -42,9 +42,10 @@ def estimate(
     ``start`` is where the direct search begins.
     """
     if direct:
-        optimum = newton.maximise(likelihood, start)
-        if optimum.converged and optimum.curvature > newton.CLEARLY_FINITE:
-            return Estimate(optimum.rotated_coef, is_direct=True)
+        for begin in (None,) if start is None else (start, None):
+            if optimum := clear_optimum(likelihood, can_separate, begin):
+                found = (diagnostics.SEPARATION,) if optimum.ridge else ()
+                return Estimate(optimum.rotated_coef, found, is_direct=True)
     rotated_coef = _attempt(by_statsmodels)
     # statsmodels can report convergence with NaN coefficients, or once it has clipped its probabilities.
     if rotated_coef is not None and np.isfinite(likelihood.value(rotated_coef)):
@@ -52,6 +53,20 @@ def estimate(
         if not can_separate or flattest > newton.SEPARATED:
             return Estimate(rotated_coef)
     return _rescue(likelihood, can_separate)
+
+
+def clear_optimum(likelihood: Likelihood, can_separate: bool, start: Floats | None = None) -> Optimum | None:
+    """The maximum by Newton's method alone, if it is clearly finite, or clearly at infinity.
+
+    In the second case a vanishing ridge stops it just short, where every route would end.
+    """
+    optimum = newton.maximise(likelihood, start)
+    if optimum.converged and optimum.curvature > newton.CLEARLY_FINITE:
+        return optimum
+    if not can_separate:
+        return None
+    optimum = newton.maximise(likelihood, optimum.rotated_coef, _VANISHING_RIDGE)
+    return optimum if optimum.converged and optimum.curvature <= newton.CLEARLY_SEPARATED else None
 
 
 def _attempt(by_statsmodels: Callable[[], Floats | None]) -> Floats | None:

@@ -36,7 +36,7 @@ def _statsmodels(y: Any, x: Any) -> Any:
 @dataclass(frozen=True, eq=False)
 class Multinomial(Method):
     name, responses, has_likelihood = "mnlogit", frozenset({"binary", "multiclass"}), True
-    accepts = frozenset({"weights"})
+    accepts, starts_from_full_fit = frozenset({"weights"}), True
 
     def for_response(self, response: Response, weighted: bool) -> Method:
         return Multinomial(family=LOGIT if response.kind == "binary" else Family("multinomial", "logit"))
@@ -61,7 +61,10 @@ class Multinomial(Method):
             return results.params.T.ravel() if results.mle_retvals["converged"] else None
 
         likelihood = newton.MultinomialLikelihood(z, y, len(present), train.weights)
-        found = estimate(likelihood, by_statsmodels, control.allow_shortcut, can_separate=True)
+        start = None
+        if isinstance(control.start, MultinomialFit) and np.array_equal(control.start.present, present):
+            start = control.start.carried_to(basis, train.predictors.columns.names).T.ravel()
+        found = estimate(likelihood, by_statsmodels, control.allow_shortcut, can_separate=True, start=start)
         return MultinomialFit(train, basis, found, present)
 
 

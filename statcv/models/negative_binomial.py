@@ -17,6 +17,7 @@ from statcv.models.glm_fit import GlmFit
 from statcv.models.likelihood import Estimate, estimate, glm_likelihood
 from statcv.models.rotated import named_like, rotate
 from statcv.numerics import newton
+from statcv.numerics.basis import cross_product
 from statcv.numerics.families import POISSON, Family
 from statcv.protocol.capabilities import Likelihood
 from statcv.protocol.method import DISTRIBUTION, FitControl, Method
@@ -45,7 +46,7 @@ class NegativeBinomial(Method):
 
     def fit(self, train: Training, control: FitControl) -> NegativeBinomialFit:
         basis, z = rotate(train)
-        found, alpha = _alternate(z, train)
+        found, alpha = _alternate(z, train, control.allow_shortcut)
         if not alpha:
             found = replace(found, diagnostics=(*found.diagnostics, diagnostics.NOT_OVERDISPERSED))
         elif not found.diagnostics and not control.allow_shortcut:
@@ -57,16 +58,63 @@ class NegativeBinomial(Method):
         return NegativeBinomialFit(_family(alpha), train, basis, found, control)
 
 
-def _alternate(z: Floats, train: Training) -> tuple[Estimate, float]:
+def _alternate(z: Floats, train: Training, jointly: bool) -> tuple[Estimate, float]:
+    """Fit the coefficients and the dispersion in turn, or ``jointly`` once the first turn has found both."""
     alpha, start = 0.0, None
     for _ in range(newton.MOST_STEPS):
         likelihood = glm_likelihood(_family(alpha), z, train)
         found = estimate(likelihood, lambda: None, direct=True, can_separate=True, start=start)
-        start = found.rotated_coef
-        before, alpha = alpha, _best_alpha(likelihood.y, np.exp(likelihood.eta(start)))
+        before, alpha = alpha, _best_alpha(likelihood.y, np.exp(likelihood.eta(found.rotated_coef)))
         if abs(alpha - before) <= 1e-9 * (1 + alpha):
             return found, alpha
+        if jointly and start is None and not found.diagnostics:
+            both = newton.maximise(
+                _JointLikelihood(likelihood), np.append(found.rotated_coef, math.log(alpha))
+            )
+            reached = float(np.exp(both.rotated_coef[-1]))
+            if both.converged and both.curvature > newton.CLEARLY_FINITE and reached < _ALPHA_RANGE[1]:
+                return Estimate(both.rotated_coef[:-1]), reached
+        start = found.rotated_coef
     return replace(found, diagnostics=(diagnostics.NOT_CONVERGED,)), alpha
+
+
+class _JointLikelihood:
+    """The likelihood of the coefficients and, last, the log of alpha, for the rows of a Poisson model."""
+
+    unit, has_boundary = 1.0, False
+
+    def __init__(self, poisson: newton.GlmLikelihood) -> None:
+        self.poisson, self.information = poisson, poisson.information
+        self.counts, times = np.unique(poisson.y, return_counts=True)
+        self.shares = times / len(poisson.y)
+
+    def start(self) -> Floats:
+        return np.append(self.poisson.start(), 0.0)
+
+    def value(self, rotated_coef: Floats) -> float:
+        from scipy.special import gammaln
+
+        y, size, excess = self.poisson.y, np.exp(-rotated_coef[-1]), self._excess(rotated_coef)
+        ways = self.shares @ (gammaln(self.counts + size) - gammaln(size) - gammaln(self.counts + 1))
+        return float(np.mean(y * np.log1p(1 / excess) + size * np.log1p(excess)) - ways)
+
+    def _excess(self, rotated_coef: Floats) -> Floats:
+        """Alpha times the mean, which is the share by which the variance exceeds the Poisson's."""
+        return np.exp(self.poisson.eta(rotated_coef[:-1]) + rotated_coef[-1])
+
+    def derivatives(self, rotated_coef: Floats) -> tuple[Floats, Floats]:
+        from scipy.special import digamma, polygamma
+
+        z, y, size = self.poisson.z, self.poisson.y, np.exp(-rotated_coef[-1])
+        excess = self._excess(rotated_coef)
+        q = excess / (1 + excess)
+        score, information = (y - size * excess) / (1 + excess), (y + size) * q / (1 + excess)
+        first = size * (np.log1p(excess).mean() - self.shares @ (digamma(self.counts + size) - digamma(size)))
+        second = size**2 * self.shares @ (polygamma(1, self.counts + size) - polygamma(1, size))
+        mixed = (score * q) @ z / len(y)
+        own = first - second - np.mean((size - score) * q)
+        hessian = np.block([[cross_product(z, information / len(y)), mixed[:, None]], [mixed, own]])
+        return -np.append(score @ z / len(y), first + score.mean()), hessian
 
 
 def _statsmodels(x: Any, train: Training, alpha: float) -> Any:
@@ -82,9 +130,13 @@ def _best_alpha(y: Floats, mu: Floats) -> float:
     from scipy.optimize import brentq
     from scipy.special import digamma
 
+    counts, times = np.unique(y, return_counts=True)
+
     def score(log_alpha: float) -> float:
         size = math.exp(-log_alpha)
-        return -np.sum(digamma(y + size) - digamma(size) - np.log1p(mu / size) + (mu - y) / (mu + size))
+        return np.sum(np.log1p(mu / size) + (y - mu) / (mu + size)) - times @ (
+            digamma(counts + size) - digamma(size)
+        )
 
     low, high = np.log(_ALPHA_RANGE)
     if np.sum((y - mu) ** 2 - y) <= 0 or not y.any() or score(low) <= 0:

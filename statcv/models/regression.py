@@ -86,11 +86,8 @@ class Regression(Method):
             results = model.fit(method="newton", maxiter=100, tol=tolerance, disp=False)
             return np.asarray(results.params) if results.mle_retvals["converged"] else None
 
-        has_zeros = family.link == "log" and family.name != "gaussian" and not likelihood.y.all()
         direct = control.allow_shortcut and family.has_one_maximum
-        return estimate(
-            likelihood, by_statsmodels, direct, can_separate=family.name == "binomial" or has_zeros
-        )
+        return estimate(likelihood, by_statsmodels, direct, likelihood.can_separate)
 
     def statsmodels(self, x: Any, train: Training) -> Any:
         """The unfitted statsmodels model of the design ``x``."""

@@ -46,9 +46,12 @@ class RotatedFit(Fitted):
 
     def carried_to(self, basis: Basis, names: Sequence[str]) -> Floats:
         """Its coefficients in the basis of another training set, as a start. Columns it lacks get zero."""
-        own = pd.DataFrame(self.basis.coefficients(self.rotated_coef), self.names)
-        beta = own.reindex(names).fillna(0).to_numpy()
-        return basis.rotated(beta.reshape(len(names), *self.rotated_coef.shape[1:]))
+        own, place = (
+            self.basis.coefficients(self.rotated_coef),
+            {name: j for j, name in enumerate(self.names)},
+        )
+        own = np.nan_to_num(np.concatenate([own, np.zeros((1, *own.shape[1:]))]))
+        return basis.rotated(own[[place.get(name, -1) for name in names]])
 
     def span(self, train: Training) -> Floats:
         return self.basis.rotate(train.predictors.matrix())

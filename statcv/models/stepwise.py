@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from statcv.base import checks
 from statcv.base.errors import StatcvError
 from statcv.formula.model import formula_model
 from statcv.models.regression import Regression
+from statcv.models.shortcuts import subsets
 from statcv.numerics.families import Family
 from statcv.protocol.capabilities import HasLikelihood
 from statcv.protocol.method import FitControl, Fitted, Method
@@ -64,21 +65,27 @@ class Stepwise(Method):
         def restricted(chosen: frozenset[Term]) -> Training:
             return replace(train, predictors=train.predictors.with_terms([t for t in terms if t in chosen]))
 
-        criterion = functools.cache(lambda chosen: self._criterion(restricted(chosen), control))
+        refitted = functools.cache(lambda chosen: self._criterion(restricted(chosen), control))
+        is_linear = isinstance(self.inner, Regression) and self.family is not None and self.family.is_linear
+        quick = None
+        if is_linear and control.allow_shortcut:
+            quick = subsets.information_criterion(train, self._penalty(train))
+
+        def criterion(chosen: frozenset[Term]) -> float:
+            return quick(chosen, current) if quick else refitted(chosen)
+
+        margins = {term: {t for t in terms if len(t) < len(term) and set(t) < set(term)} for term in terms}
         current = frozenset(term for term in terms if not term or self.direction != "forward")
         if criterion(current) == math.inf:
             raise StatcvError(
                 "stepwise needs more rows than coefficients. Use direction='forward', or statcv.lasso."
             )
         while True:
-            moves = list(self._moves(current, terms))
-            least = min(map(criterion, moves), default=math.inf)
-            tie = _TIE * (1 + 1e-4 * abs(criterion(current)))
-            best = next((move for move in moves if criterion(move) <= least + tie), current)
+            moves, now = {move: criterion(move) for move in self._moves(current, margins)}, criterion(current)
+            least, tie = min(moves.values(), default=math.inf), _TIE * (1 + 1e-4 * abs(now))
+            best = next((move for move, value in moves.items() if value <= least + tie), current)
             # An aliased term costs nothing and adds nothing; R drops it too.
-            if best == current or not least <= criterion(current) + (
-                tie if len(best) < len(current) else -tie
-            ):
+            if best == current or not least <= now + (tie if len(best) < len(current) else -tie):
                 break
             current = best
         fit = self.inner.fit(restricted(current), control)
@@ -87,18 +94,18 @@ class Stepwise(Method):
         fit.choice = {"terms": " + ".join(names if () in terms else ["0", *names]) or "1"}
         return fit
 
-    def _moves(self, current: frozenset[Term], terms: Collection[Term]) -> Iterator[frozenset[Term]]:
+    def _moves(self, current: frozenset[Term], margins: dict[Term, set[Term]]) -> Iterator[frozenset[Term]]:
         """The sets one step away, in the order that settles ties: drop the last term, else add the first."""
-        for term in reversed([term for term in terms if term and term in current]):
-            if (
-                self.direction != "forward"
-                and len(current) > 1
-                and not any(set(term) < set(t) for t in current)
-            ):
+        needed = {margin for term in current for margin in margins[term]}
+        for term in reversed([term for term in margins if term and term in current]):
+            if self.direction != "forward" and len(current) > 1 and term not in needed:
                 yield current - {term}
-        for term in (term for term in terms if term not in current and self.direction != "backward"):
-            if all(other in current for other in terms if set(other) < set(term)):
+        for term in (term for term in margins if term not in current and self.direction != "backward"):
+            if margins[term] <= current:
                 yield current | {term}
+
+    def _penalty(self, train: Training) -> float:
+        return 2.0 if self.criterion == "aic" else math.log(train.count)
 
     def _criterion(self, train: Training, control: FitControl) -> float:
         fit = self.inner.fit(train, replace(control, wanted=frozenset()))
@@ -109,8 +116,9 @@ class Stepwise(Method):
             fit.likelihood(train),
             1.0 if train.frequencies is None else train.frequencies,
         )
-        penalty = 2.0 if self.criterion == "aic" else math.log(train.count)
-        return float(-2 * np.sum(frequencies * likelihood.by_row) + penalty * likelihood.parameters)
+        return float(
+            -2 * np.sum(frequencies * likelihood.by_row) + self._penalty(train) * likelihood.parameters
+        )
 
 
 def stepwise(

@@ -19,7 +19,7 @@ TOLERANCE = 1e-10
 MOST_STEPS = 200
 SEPARATED = 1e-7
 """A direction with less than this share of the null model's information has its maximum at infinity."""
-CLEARLY_FINITE = 1e-5
+CLEARLY_FINITE, CLEARLY_SEPARATED = 1e-5, 5e-8
 _SAMPLE_ROWS_PER_COLUMN = 200
 
 
@@ -42,6 +42,7 @@ class Optimum:
     curvature: float
     """The least information in any direction, as a share of the null model's."""
     hessian: Floats
+    ridge: float = 0.0
 
 
 class GlmLikelihood:
@@ -60,6 +61,12 @@ class GlmLikelihood:
         self.has_boundary = family.link not in ("logit", "probit")
         is_unitless = family.link == "log" or family.name == "binomial"
         self.unit = 1.0 if is_unitless else float(abs(self.null[0]) or np.std(y) or 1.0)
+
+    @property
+    def can_separate(self) -> bool:
+        """Whether some rows could be fitted perfectly by infinite coefficients."""
+        has_zeros = self.family.link == "log" and self.family.name != "gaussian" and not self.y.all()
+        return self.family.name == "binomial" or has_zeros
 
     def start(self) -> Floats:
         """Return starting values: the fit to a sample if there are many rows, else nearly the null model."""
@@ -92,35 +99,44 @@ class MultinomialLikelihood:
     unit, information, has_boundary = 1.0, 0.25, False
 
     def __init__(self, z: Floats, y: Floats, classes: int, weights: Floats | None = None) -> None:
-        self.z, self.y, self.others = z, y, classes - 1
+        self.z, self.others = np.asfortranarray(z), classes - 1
         self.share = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
+        self._observed, self._last = (
+            y.astype(np.intp) * len(y) + np.arange(len(y)),
+            (np.empty(0), np.empty(0)),
+        )
 
     def start(self) -> Floats:
         return np.zeros(self.others * self.z.shape[1])
 
     def _log_probability(self, rotated_coef: Floats) -> Floats:
-        return log_softmax(self.z @ rotated_coef.reshape(self.others, -1).T)
+        """One row for each class."""
+        if rotated_coef is not self._last[0]:
+            self._last = rotated_coef, log_softmax((rotated_coef.reshape(self.others, -1) @ self.z.T).T).T
+        return self._last[1]
 
     def value(self, rotated_coef: Floats) -> float:
-        return float(-self._log_probability(rotated_coef)[np.arange(len(self.y)), self.y] @ self.share)
+        return float(-self._log_probability(rotated_coef).take(self._observed) @ self.share)
 
     def derivatives(self, rotated_coef: Floats) -> tuple[Floats, Floats]:
         p, others = self.z.shape[1], range(self.others)
-        probability = np.exp(self._log_probability(rotated_coef))[:, 1:]
-        gradient = (probability - (self.y[:, None] == np.arange(1, self.others + 1))).T * self.share @ self.z
-        hessian = np.empty((self.others, p, self.others, p))
+        excess = np.exp(self._log_probability(rotated_coef))
+        hessian, probability = np.empty((self.others, p, self.others, p)), excess[1:]
         for a in others:
             for b in others[a:]:
-                weights = self.share * probability[:, a] * ((a == b) - probability[:, b])
-                hessian[a, :, b] = hessian[b, :, a] = (self.z * weights[:, None]).T @ self.z
-        return gradient.ravel(), hessian.reshape(gradient.size, -1)
+                weights = self.share * probability[a] * ((a == b) - probability[b])
+                hessian[a, :, b] = hessian[b, :, a] = (self.z.T * weights) @ self.z
+        excess.ravel()[self._observed] -= 1
+        return (excess[1:] * self.share @ self.z).ravel(), hessian.reshape(self.others * p, -1)
 
 
 def log_softmax(eta: Floats) -> Floats:
     """Return the log probabilities of all classes, from the linear predictors of all but the first."""
-    eta = np.column_stack([np.zeros(len(eta)), eta])
-    eta -= eta.max(axis=1, keepdims=True)
-    return eta - np.log(np.exp(eta).sum(axis=1, keepdims=True))
+    logs = np.zeros((eta.shape[1] + 1, len(eta)))  # sums over a few classes are quickest along this axis
+    logs[1:] = eta.T
+    logs -= logs.max(axis=0)
+    logs -= np.log(np.exp(logs).sum(axis=0))
+    return logs.T
 
 
 def curvature(likelihood: Likelihood, hessian: Floats) -> float:
@@ -149,7 +165,9 @@ def maximise(likelihood: Likelihood, start: Floats | None = None, ridge: float =
         noise = 1e-15 / max(flattest, ridge)
         if np.abs(step).max(initial=0.0) <= max(TOLERANCE, noise) * likelihood.unit:
             on_boundary = likelihood.has_boundary and not np.isfinite(likelihood.value(rotated_coef - step))
-            return Optimum(rotated_coef if on_boundary else rotated_coef - step, True, flattest, hessian)
+            return Optimum(
+                rotated_coef if on_boundary else rotated_coef - step, True, flattest, hessian, ridge
+            )
         for _ in range(50):
             trial = rotated_coef - step
             reached = likelihood.value(trial) + penalty * (trial @ trial) / 2
@@ -159,4 +177,4 @@ def maximise(likelihood: Likelihood, start: Floats | None = None, ridge: float =
         else:
             break
         rotated_coef, value = trial, reached
-    return Optimum(rotated_coef, False, flattest, hessian)
+    return Optimum(rotated_coef, False, flattest, hessian, ridge)

@@ -121,7 +121,9 @@ class AllFolds:
 class FoldFits(Protocol):
     """The fit of every exact fold, which can predict all the rows of the request."""
 
-    def mean(self, fold: int) -> Floats: ...
+    def mean(self, folds: Positions) -> Floats:
+        """A new array with a row of means for each of the ``folds``."""
+
     def predict(self, fold: int) -> Prediction: ...
     def mse(self, y: Floats, weights: Floats) -> Floats | None:
         """Each fit's mean squared error on all the rows, or None if that has no closed form."""

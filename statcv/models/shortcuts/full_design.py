@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from statcv.base.arrays import Floats
+from statcv.base.arrays import Floats, Positions
 from statcv.models import diagnostics
 from statcv.models.means import from_mean
 from statcv.models.rotated import rotate
@@ -31,8 +31,10 @@ class LinearFits:
     changes: Floats
     dispersions: Floats | None = None
 
-    def mean(self, fold: int) -> Floats:
-        return self.family.mean(self.eta + self.z @ self.changes[fold])
+    def mean(self, folds: Positions | int) -> Floats:
+        eta = self.changes[folds] @ self.z.T
+        eta += self.eta
+        return self.family.mean(eta)
 
     def predict(self, fold: int) -> Prediction:
         return from_mean(
@@ -75,6 +77,5 @@ class FullDesign:
             table = pd.DataFrame(
                 self.basis.coefficients(np.vstack(self.rotated_coefs).T).T, columns=self.names
             )
-        return replace(
-            result, diagnostics=tuple(diagnostics.aliasing(self.basis, self.names)), coefficients=table
-        )
+        found = (*diagnostics.aliasing(self.basis, self.names), *result.diagnostics)
+        return replace(result, diagnostics=found, coefficients=table)

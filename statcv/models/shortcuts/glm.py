@@ -2,6 +2,9 @@
 
 Each fold steps by the full fit's Hessian less the fold's share. Its gradient is exact, so the fixed
 point is the fold's own maximum; the borrowed Hessian only sets how fast it is reached.
+
+Under separation a fit has a vanishing ridge on its orthonormal columns. That is a penalty on the square of
+each training row's linear predictor, so it too is a sum over rows, from which a fold can be removed.
 """
 
 from __future__ import annotations
@@ -11,7 +14,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from statcv.base.arrays import Floats, Mask, Positions
-from statcv.models.likelihood import glm_likelihood
+from statcv.models import diagnostics
+from statcv.models.likelihood import clear_optimum, glm_likelihood
 from statcv.models.means import from_mean, needs_dispersion
 from statcv.models.shortcuts.full_design import FullDesign, LinearFits
 from statcv.models.shortcuts.removal import Removal, removals
@@ -26,6 +30,8 @@ _SLOWEST_RATE = 0.7
 """Steps shrink ever more slowly as a fold heads for separation. Such a fold is refitted."""
 _TOLERANCE = 1e-8
 """On the error left in any row's linear predictor."""
+_SEPARATED_TOLERANCE = 1e-6
+"""Rounding allows no less where a probability is within 1e-9 of 1. Only such rows come near it."""
 _FOLDS_AT_ONCE = 128
 _CACHE_CELLS = 32_768
 
@@ -37,8 +43,8 @@ def all_folds(family: Family, request: AllFolds) -> ShortcutResult | None:
     if not full.is_usable:
         return None
     likelihood = glm_likelihood(family, full.z, request.rows)
-    optimum = newton.maximise(likelihood)
-    if not (optimum.converged and optimum.curvature > newton.CLEARLY_FINITE):
+    optimum = clear_optimum(likelihood, likelihood.can_separate)
+    if optimum is None:
         return None
     start = _Start.at(likelihood, optimum)
 
@@ -46,7 +52,9 @@ def all_folds(family: Family, request: AllFolds) -> ShortcutResult | None:
     probe, moves, kept = request.probe, [], []
     most_folds = min(_FOLDS_AT_ONCE, max(2_000_000 // n, 2 * p, 10))
     for removal in removals(full.z, start.information, splits, most_folds, max(n * p * 6 // 5, 1_000_000)):
-        exact[removal.folds] &= removal.sure & (removal.least * optimum.curvature > newton.CLEARLY_FINITE)
+        exact[removal.folds] &= removal.sure
+        if not optimum.ridge:
+            exact[removal.folds] &= removal.least * optimum.curvature > newton.CLEARLY_FINITE
         changes, converged = _iterate(start, removal, np.flatnonzero(exact[removal.folds]))
         eta[removal.entries] += removal.held_out(changes)
         exact[removal.folds] &= converged
@@ -61,6 +69,8 @@ def all_folds(family: Family, request: AllFolds) -> ShortcutResult | None:
     exact[splits.fold_of_held[~family.in_range(mean)]] = False
     held_out, training = from_mean(family, mean), from_mean(family, family.mean(start.eta))
     result = ShortcutResult("batched Newton", [held_out], exact, [training], np.array([p]))
+    if optimum.ridge:
+        result = replace(result, diagnostics=(diagnostics.SEPARATION,))
     if probe is not None:
         mean = family.mean((start.eta[probe.rows] + np.vstack(moves)).ravel())
         result = replace(result, probed=[from_mean(family, mean)])
@@ -80,27 +90,51 @@ class _Start:
     rotation: Floats
     reach: float
     """The most that a unit step can move a row's linear predictor, in the likelihood's units."""
+    ridge: float
+    flattest: Floats | None
+    """Under separation, the square of each row's part in the direction of least information."""
 
     @classmethod
     def at(cls, likelihood: GlmLikelihood, optimum: newton.Optimum) -> _Start:
         z, eta = likelihood.z, likelihood.eta(optimum.rotated_coef)
         score, information = likelihood.family.derivatives(likelihood.y, eta)
-        rotation = np.linalg.inv(np.linalg.cholesky(optimum.hessian)).T
+        penalty, flattest = optimum.ridge * likelihood.information, None
+        if penalty:
+            score, information = score - penalty * (eta - likelihood.offset), information + penalty
+            flattest = (z @ np.linalg.eigh(optimum.hessian)[1][:, 0]) ** 2
+        rotation = np.linalg.inv(np.linalg.cholesky(optimum.hessian + penalty * np.eye(z.shape[1]))).T
         multiply(z, rotation)
         reach = float(np.sqrt(np.einsum("ij,ij->i", z, z).max())) / likelihood.unit
-        return cls(likelihood, eta, likelihood.share * score, likelihood.share * information, rotation, reach)
+        score, information = likelihood.share * score, likelihood.share * information
+        return cls(likelihood, eta, score, information, rotation, reach, optimum.ridge, flattest)
 
-    def gradients(self, changes: Floats, trains: Mask) -> Floats:
+    def null_information(self, trains: Mask) -> Floats:
+        """A row's information under each fold's null model, which is the unit of its ridge."""
+        family, share = self.likelihood.family, self.likelihood.share
+        level = trains @ (share * self.likelihood.y) / (trains @ share)
+        return family.derivatives(level, family.linear(level))[1]
+
+    def is_separated(self, changes: Floats, trains: Mask, null: Floats) -> Mask:
+        """Whether each fold's fit clearly has no information in the direction where the full fit has none."""
+        likelihood = self.likelihood
+        information = likelihood.family.derivatives(likelihood.y, self.eta + changes @ likelihood.z.T)[1]
+        weights = likelihood.share * self.flattest
+        return (information * trains) @ weights < newton.CLEARLY_SEPARATED * null * (trains @ weights)
+
+    def gradients(self, changes: Floats, trains: Mask, penalties: Floats) -> Floats:
         """The score of each fold's training rows at its own coefficients, a block of rows at a time."""
         likelihood = self.likelihood
         z, share = likelihood.z, likelihood.share
         total, step = np.zeros_like(changes), max(_CACHE_CELLS // len(changes), 64)
-        is_even = share.min() == share.max()
+        is_even, offset = share.min() == share.max(), np.broadcast_to(likelihood.offset, len(z))
         for first in range(0, len(z), step):
             rows = slice(first, first + step)
             eta = changes @ z[rows].T
             eta += self.eta[rows]
+            pull = penalties[:, None] * (eta - offset[rows]) if self.ridge else None
             residual = likelihood.family.residual(likelihood.y[rows], eta)
+            if pull is not None:
+                residual -= pull
             residual *= trains[:, rows]
             total += (residual if is_even else residual * share[rows]) @ z[rows]
         return total * share[0] if is_even else total
@@ -112,14 +146,20 @@ def _iterate(start: _Start, removal: Removal, active: Positions) -> tuple[Floats
     changes = removal.solve(-removal.removed(start.score))  # the full fit's own gradient is zero
     last = np.linalg.norm(changes, axis=1) * start.reach
     converged = np.zeros(len(changes), dtype=bool)
+    null = start.null_information(trains) if start.ridge else np.zeros(len(changes))
+    tolerance = _SEPARATED_TOLERANCE if start.ridge else _TOLERANCE
     for count in range(_MOST_STEPS):
         if not len(active):
             break
-        steps = removal.solve(start.gradients(changes[active], trains[active]), active)
+        steps = removal.solve(
+            start.gradients(changes[active], trains[active], start.ridge * null[active]), active
+        )
         changes[active] += steps
         size = np.linalg.norm(steps, axis=1) * start.reach
         rate = size / last[active]
-        done = (size < _TOLERANCE / 100) | ((rate < _SLOWEST_RATE) & (size * rate / (1 - rate) < _TOLERANCE))
+        done = (size < tolerance / 100) | ((rate < _SLOWEST_RATE) & (size * rate / (1 - rate) < tolerance))
         converged[active[done]], last[active] = True, size
         active = active[~done & (rate < (_SLOWEST_RATE if count > 1 else 2.0))]
+    if start.ridge:
+        converged[converged] = start.is_separated(changes[converged], trains[converged], null[converged])
     return np.where(converged[:, None], changes, 0.0), converged
