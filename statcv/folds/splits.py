@@ -234,6 +234,7 @@ class Splits:
             emptied = pairs[np.bincount(which, self.copies.withheld) == total[pairs % len(total)]]
             return np.isin(np.arange(len(self)), emptied // len(total))
         if len(self) * len(total) <= len(self.held):  # a table of folds by levels is small
+            codes = codes.astype(np.min_scalar_type(len(total)))  # so that they stay in the cache
             held = np.array(
                 [np.bincount(codes[self.test(f)], minlength=len(total)) for f in range(len(self))]
             )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import patsy
@@ -15,7 +15,7 @@ from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError, counted
 from statcv.data.suspects import MOST_LEVELS
 from statcv.formula.terms import MOST_COLUMNS
-from statcv.formula.values import Levels, Value
+from statcv.formula.values import Levels, Numbers, Value
 from statcv.protocol.training import Term
 
 MOST_CELLS = 250_000_000
@@ -70,6 +70,12 @@ def lay_out(
 
     ``one_hot`` gives a column per level, and no intercept.
     """
+    if not (one_hot or seen) and all(len(cast(Numbers, value).columns) == 1 for value in values.values()):
+        ordered = sorted(terms, key=bool)  # with nothing to code, patsy only puts the intercept first
+        return Layout(
+            tuple(":".join(names[position] for position in term) or "Intercept" for term in ordered),
+            tuple(Block(term, term, {}, place, place + 1) for place, term in enumerate(ordered)),
+        )
     stand_ins = {}
     for position, value in values.items():
         if isinstance(value, Levels):

@@ -110,7 +110,9 @@ def predictor_kinds(formula: BoundFormula, own: Mapping[str, object]) -> dict[st
     """
     labels = [formula.factors[p.group] for p in formula.parts if p.group is not None and p.role != "smooth"]
     barred = {key for each in (formula.response, *formula.offsets, *labels) for key in each.columns}
-    as_labels = {key for factor in formula.factors for key in _used_as_labels(factor.code)}
+    as_labels = {
+        key for each in formula.factors if not each.bare_column for key in _used_as_labels(each.code)
+    }
     kinds = {}
     for key in (key for factor in formula.factors for key in factor.columns):
         column = formula.columns[key]

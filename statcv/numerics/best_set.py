@@ -10,6 +10,7 @@ from statcv.base.arrays import Floats, Mask
 from statcv.numerics.variance import squared_distances
 
 _DRAWS = 4000
+_CACHE_CELLS = 50_000
 
 
 def confidence_set(t: Floats, variances: Floats, df: float) -> tuple[Floats, Mask]:
@@ -53,7 +54,14 @@ def _ranges(variances: Floats, order: list[int]) -> Floats:
         np.sqrt(squared_distances(root)),
     )
     scale = 1 / np.where(spread > 1e-6 * np.add.outer(spread[0], spread[0]), spread, np.inf)
-    found = [(np.abs(means[:i] - means[i]) * scale[i, :i, None]).max(axis=0) for i in range(1, len(root))]
+    found, step = np.empty((len(root) - 1, _DRAWS)), max(_CACHE_CELLS // len(root), 100)
+    for draws in (slice(first, first + step) for first in range(0, _DRAWS, step)):
+        part = means[:, draws].copy()
+        gaps = np.empty_like(part)
+        for i in range(1, len(root)):
+            own = np.subtract(part[:i], part[i], out=gaps[:i])
+            own *= scale[i, :i, None]
+            found[i - 1, draws] = np.abs(own, out=own).max(axis=0)
     return np.maximum.accumulate(found)
 
 

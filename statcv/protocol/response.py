@@ -52,7 +52,10 @@ class Response:
         if len(self.classes) != len(other.classes) and {self.kind, other.kind} != {"numeric", "binary"}:
             return False
         trials = [1.0 if each.trials is None else each.trials for each in (self, other)]
-        return all(a is b or np.allclose(a, b, rtol=1e-12, atol=0) for a, b in ((self.y, other.y), trials))
+        return all(
+            np.array_equal(a, b) or np.allclose(a, b, rtol=1e-12, atol=0)
+            for a, b in ((self.y, other.y), trials)
+        )
 
 
 class Numeric(Response):
