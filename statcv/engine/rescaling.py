@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -24,24 +25,39 @@ class Rescaling:
     def applied(self, fit: FoldFit, wanted: frozenset[str]) -> FoldFit:
         y = fit.train.response.y
         residuals = [y - each.mean for each in fit.model.predict(fit.encoded.design, fit.encoded.rows)]
-        restore = partial(_restored, self.transform, residuals, "median" in wanted)
+        restore = partial(_each_restored, self.transform, residuals, "median" in wanted)
         return replace(fit.adjusted(restore), log_jacobian=self.log_jacobian)
+
+    def restored(
+        self, prediction: Prediction, parts: Iterable[tuple[slice, Floats]], wanted: frozenset[str]
+    ) -> Prediction:
+        """Restore a prediction whose ``parts`` come from different fits, each with its training residuals."""
+        return _restored(self.transform, parts, "median" in wanted, prediction)
+
+
+def _each_restored(
+    transform: Transform, residuals: list[Floats], with_median: bool, predictions: list[Prediction]
+) -> list[Prediction]:
+    return [
+        _restored(transform, [(slice(None), errors)], with_median, prediction)
+        for prediction, errors in zip(predictions, residuals, strict=True)
+    ]
 
 
 def _restored(
-    transform: Transform, residuals: list[Floats], with_median: bool, predictions: list[Prediction]
-) -> list[Prediction]:
-    restored = []
-    for prediction, errors in zip(predictions, residuals, strict=True):
-        own, median = np.asarray(prediction.mean), None
-        # The quantile of a transform is the transform of a quantile, so only a mean needs smearing.
-        is_smeared = not transform.is_linear and prediction.q is None
-        mean = transform.smeared(own, errors) if is_smeared else transform.inverse(own)
-        if not np.isfinite(mean).all():
-            cause = "its predictions overflow on the original scale"
-            raise FitError(cause).in_rows(np.flatnonzero(~np.isfinite(mean)), cause)
-        if with_median and is_smeared:
-            median = transform.inverse(own + np.median(errors))
-        q = prediction.q if prediction.q is None or transform.is_rising else 1 - prediction.q
-        restored.append(replace(prediction, mean=mean, median=median, q=q))
-    return restored
+    transform: Transform, parts: Iterable[tuple[slice, Floats]], with_median: bool, prediction: Prediction
+) -> Prediction:
+    own = np.asarray(prediction.mean)
+    # The quantile of a transform is the transform of a quantile, so only a mean needs smearing.
+    is_smeared = not transform.is_linear and prediction.q is None
+    mean = np.zeros(len(own)) if is_smeared else transform.inverse(own)
+    median = np.zeros(len(own)) if with_median and is_smeared else None
+    for entries, errors in parts if is_smeared else ():
+        mean[entries] = transform.smeared(own[entries], errors)
+        if median is not None:
+            median[entries] = transform.inverse(own[entries] + np.median(errors))
+    if not np.isfinite(mean).all():
+        cause = "its predictions overflow on the original scale"
+        raise FitError(cause).in_rows(np.flatnonzero(~np.isfinite(mean)), cause)
+    q = prediction.q if prediction.q is None or transform.is_rising else 1 - prediction.q
+    return replace(prediction, mean=mean, median=median, q=q)

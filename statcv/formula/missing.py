@@ -111,7 +111,8 @@ def predictor_kinds(formula: BoundFormula, own: Mapping[str, object]) -> dict[st
     labels = [formula.factors[p.group] for p in formula.parts if p.group is not None and p.role != "smooth"]
     complete = (formula.response, *formula.offsets, *formula.zero_offsets, *labels)
     barred = {key for each in complete for key in each.columns}
-    as_labels = {key for factor in formula.factors for key in _used_as_labels(factor.code)}
+    computed = [each.code for each in formula.factors if not each.bare_column]
+    as_labels = {key for code in computed for key in _used_as_labels(code)}
     kinds = {}
     for key in (key for factor in formula.factors for key in factor.columns):
         column = formula.columns[key]

@@ -153,9 +153,7 @@ class AdditiveFit(Fitted):
         for column, (smooth, _, _, own) in enumerate(places):
             penalties[rank:][own, column] = smooth.penalties / self.sizes[own] ** 2
         likelihood = glm_likelihood(family, z, train)
-        has_zeros = family.link == "log" and family.name != "gaussian" and not likelihood.y.all()
-        can_separate = family.name == "binomial" or has_zeros
-        problem = LeastSquares(likelihood) if family.is_linear else Reweighted(likelihood, rank, can_separate)
+        problem = LeastSquares(likelihood) if family.is_linear else Reweighted(likelihood, rank)
         dispersion = Dispersion(
             family, likelihood.y, train.weights_or_ones() / frequencies, frequencies, rank
         )

@@ -178,7 +178,8 @@ class TwoPartFit(Fitted):
     def likelihood(self, train: Training) -> Likelihood:
         parts, count = self._parts(train.predictors)[0], int(self.df(train)) + self.method.has_alpha
         span = self.zero.basis.rotate(_zero_terms(train.predictors).matrix())
-        return Likelihood(parts.log_probability(train.response.y), count, self.is_regular, parts.mean(), span)
+        by_row = parts.log_probability(train.response.y)
+        return Likelihood(by_row, count, self.is_regular, parts.mean(), zero_span=span)
 
     def coefficients(self) -> pd.Series:
         name = "alpha" if "alpha" not in self.count.names else "alpha (dispersion)"
