@@ -37,6 +37,8 @@ class Diagnostic:
     subject: str = ""
     items: tuple[str, ...] = ()
     rows: tuple[int, ...] = ()
+    unlisted: int = 0
+    """The number of further rows, where they are too many to list."""
 
     def among(self, rows: Sequence[int] | Positions) -> Diagnostic:
         """The same diagnostic, where its rows were positions within ``rows``."""
@@ -58,7 +60,11 @@ def gather(
                 folds=name_folds(sorted({fold for fold, _ in cases})),
                 subject=subject,
                 items=listing(dict.fromkeys(item for _, case in cases for item in case.items)),
-                rows=counted(len({each for _, case in cases for each in case.rows}), row),
+                rows=counted(
+                    len({each for _, case in cases for each in case.rows})
+                    + sum(case.unlisted for _, case in cases),
+                    row,
+                ),
             )
         )
         for (template, subject), cases in sorted(kinds.items())

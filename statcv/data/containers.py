@@ -13,8 +13,18 @@ from statcv.base.errors import StatcvError
 from statcv.data.column import EXACT_INTEGERS
 
 
+def is_dask(data: Any) -> bool:
+    """Whether the data are a Dask DataFrame. Asking does not import Dask."""
+    return isinstance(data, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ()))
+
+
 def as_pandas(data: Any) -> pd.DataFrame:
     """Return the data as a pandas frame with at least one row and one level of column names."""
+    if is_dask(data):
+        raise StatcvError(
+            "A Dask DataFrame can only be the data of cv, compare or tune, whose results have the .final "
+            "model. For rows that fit in memory, use .compute(); to predict more, use .map_partitions()."
+        )
     if isinstance(data, Mapping):
         try:
             data = pd.DataFrame(dict(data))

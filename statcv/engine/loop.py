@@ -158,13 +158,13 @@ def _refit_some(
             with quietly():
                 done.append(one_fold(*asked[which], fold))
         except (StatcvError, *_ARITHMETIC) as error:
-            return _failure(
+            return failure_in(
                 error, "the fit to all rows" if fold == ALL_ROWS else f"fold {splits.label(fold)}"
             )
     return done
 
 
-def _failure(error: Exception, place: str) -> FitError:
+def failure_in(error: Exception, place: str) -> FitError:
     """A refusal already names its remedy. Other errors get a general one, unless they have their own."""
     cause, remedy = str(error).rstrip(".") or type(error).__name__, None
     if isinstance(error, FitError):

@@ -144,7 +144,7 @@ def prepare(models: Mapping[str, Model], data: object, options: Options) -> Run:
     scorer = scoring.scorer(response, splits, partial(row_keys, response.y, used, rows.kept, frequencies))
     notes = [
         *frame.notes,
-        *_dropped(frame.n - rows.n, lacking, len(bound)),
+        *on_dropped(frame.n - rows.n, lacking, len(bound)),
         *missing.notes(optional, rows),
         *doubts,
     ]
@@ -238,7 +238,7 @@ def _strata(values: pd.Series) -> Codes:
     return np.searchsorted(cuts, codes)
 
 
-def _dropped(count: int, lacking: dict[str, int], models: int) -> list[Note]:
+def on_dropped(count: int, lacking: dict[str, int], models: int) -> list[Note]:
     if not count:
         return []
     shared = " Every model uses the same rows." if models > 1 else ""

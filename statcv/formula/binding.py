@@ -49,6 +49,7 @@ class BoundFormula:
     columns: dict[str, Column]
     fixed_to_rows: tuple[str, ...]
     """The terms that cannot be computed for new rows."""
+    response_is_row_wise: bool
     variables: dict[str, Any]
     notes: tuple[Note, ...]
 
@@ -134,6 +135,7 @@ def _bind(
             for c in checked.values()
             if not c.row_wise or any(key in scope.extra for key in c.expression.columns)
         ),
+        response_is_row_wise=response.row_wise and scope.extra.keys().isdisjoint(response.expression.columns),
         variables=spelling.variables,
         notes=(*dict.fromkeys((*scope.notes, *unlike_r, *inspector.notes)), *advice),
     )

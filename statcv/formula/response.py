@@ -108,7 +108,7 @@ def read_response(formula: BoundFormula, rows: Rows, sum_means_counts: bool) -> 
         return _classified(name, codes, classes), notes
     if len(value.columns) == 1:
         return Numeric(name, value.columns[0]), notes
-    return _counts(name, value.columns, rows), notes
+    return read_counts(name, value.columns, rows), notes
 
 
 def _has_no_order(expression: Expression, table: Table, classes: tuple[Any, ...]) -> bool:
@@ -133,7 +133,7 @@ def _classified(name: str, codes: Floats, classes: tuple[Any, ...]) -> Response:
     return Classes(name, codes, classes)
 
 
-def _counts(name: str, columns: Floats, rows: Rows) -> Response:
+def read_counts(name: str, columns: Floats, rows: Rows) -> Response:
     if len(columns) != 2:
         raise StatcvError(
             f"The response {name} has {len(columns)} columns. Give one, or cbind(successes, failures)."

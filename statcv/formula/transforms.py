@@ -40,7 +40,7 @@ def vector(x: Any) -> Floats:
     return values
 
 
-def _columns(args: tuple[Any, ...]) -> tuple[Floats, ...]:
+def as_columns(args: tuple[Any, ...]) -> tuple[Floats, ...]:
     matrices = (np.asarray(arg, dtype=float).reshape(len(arg), -1) for arg in args if np.ndim(arg))
     return tuple(column for matrix in matrices for column in matrix.T)
 
@@ -89,14 +89,14 @@ class Poly(Transform):
         numbers = [arg for arg in args if not np.ndim(arg)]
         if len(numbers) > 1:
             raise ValueError("arguments after the degree need their names, as in raw=TRUE")
-        degree, args = numbers[0] if numbers else degree, _columns(args)
+        degree, args = numbers[0] if numbers else degree, as_columns(args)
         self.degree = count(degree, "the degree", 1)
         self.width = len(args)
         count(math.comb(self.degree + self.width, self.width) - 1, "the number of columns", 1)
         self.bases = None if raw else [_OrthogonalPowers(x, self.degree) for x in args]
 
     def transform(self, *args: Any, **_: Any) -> Floats:
-        xs = _columns(args)
+        xs = as_columns(args)
         if self.bases is None:
             powers = [[x**power for power in range(1, self.degree + 1)] for x in xs]
         else:
@@ -196,10 +196,16 @@ class Scale(Transform):
         self, x: Any, center: Any = True, scale: Any = True, ddof: int = 1, *, rescale: bool = True
     ) -> None:
         values = np.asarray(x, dtype=float)
-        self.centre = values.mean(axis=0) if center is True else center
-        self.spread = 1.0 if scale is False or not rescale else scale
+        self.asked = center, 1.0 if scale is False or not rescale else scale, ddof
+        mean = values.mean(axis=0)
+        self.from_moments(len(values), mean, ((values - mean) ** 2).sum(axis=0))
+
+    def from_moments(self, n: float, mean: Floats, squares: Floats) -> None:
+        """Learn from the number of rows, their mean, and their sum of squares about it."""
+        center, self.spread, ddof = self.asked
+        self.centre = mean if center is True else center
         if self.spread is True:
-            spread = np.sqrt(((values - self.centre) ** 2).sum(axis=0) / (len(values) - ddof))
+            spread = np.sqrt((squares + n * (mean - self.centre) ** 2) / (n - ddof))
             self.spread = np.where(spread > 0, spread, 1.0)
 
     def transform(self, x: Any, *_: Any, **__: Any) -> Any:

@@ -78,6 +78,11 @@ def log_loss(scored: ScoredRows) -> Floats:
     return surprise[np.arange(len(surprise)), scored.y]
 
 
+def is_impossible(scored: ScoredRows) -> Floats:
+    """Whether each row's observed class had probability 0, so that its log loss is capped."""
+    return log_loss(scored) >= -math.log(SMALLEST_PROBABILITY) * (1 - 1e-9)
+
+
 def deviance(scored: ScoredRows) -> Floats:
     return 2 * log_loss(scored) if scored.prediction.deviance is None else scored.prediction.deviance
 

@@ -33,6 +33,11 @@ _STEP_RATIO = 9
 """The ratio of training to held-out rows, that of 10 folds, beyond which a 0/1 loss is scaled as a step."""
 
 
+def sample_limits(folds: int) -> tuple[int, int]:
+    """Return the most rows and folds on which a pair of models that predict quickly is measured."""
+    return min(_MOST_ROWS, _MOST_PREDICTIONS // min(folds, _MOST_FOLDS)), _MOST_FOLDS
+
+
 class Refitting:
     """The term for each pair of some models, whose folds must each answer that model's one of the `probes`.
 
@@ -54,8 +59,7 @@ class Refitting:
             most_folds = min(_MOST_FOLDS, max(_FEWEST_COSTLY_FOLDS, folds // 2))
             self.small = sample(scorer.observed, splits, _MOST_COSTLY_ROWS, most_folds)
         if sum(not each for each in is_costly.values()) > 1:
-            most_rows = min(_MOST_ROWS, _MOST_PREDICTIONS // min(folds, _MOST_FOLDS))
-            self.large = sample(scorer.observed, splits, most_rows, _MOST_FOLDS)
+            self.large = sample(scorer.observed, splits, *sample_limits(folds))
         probes = {each: self._probe(each) for each in set(is_costly.values())}
         self.probes = {name: probes[each] for name, each in is_costly.items()}
 
@@ -126,8 +130,7 @@ class Refitting:
         scored: Sequence[ScoredRows | None],
     ) -> Floats:
         scores, is_penalised = list(named.values()), np.array([name in self.penalised for name in named])
-        splits, units = taken.splits, self.scorer.uncertainty.units(scores[0].equal_weights)[0]
-        weights = np.bincount(splits.held[units.entries], units.weights)[taken.rows] * taken.share
+        splits, weights = taken.splits, self._row_weights(taken, scores[0]) * taken.share
         counts, losses = taken.trained.sum(axis=0), [self._losses(taken, metric, each) for each in scored]
         weights, shares = taken.trained * (weights / np.sqrt(counts - 1)), taken.trained / counts
         changes = np.array(
@@ -156,6 +159,15 @@ class Refitting:
         first_order = self._first_order(taken, scores, changes, spread, ratio)
         return np.hypot(found, first_order * np.logical_or.outer(is_penalised, is_penalised))
 
+    def _row_weights(self, taken: Sample, score: MetricEstimate) -> Floats:
+        """Return what each of the sample's rows weighs in the estimate."""
+        units = self.scorer.uncertainty.units(score.equal_weights)[0]
+        return np.bincount(taken.splits.held[units.entries], units.weights)[taken.rows]
+
+    def _fold_losses(self, score: MetricEstimate) -> Floats:
+        starts, weights = self.scorer.splits.bounds[:-1], self.scorer.weights
+        return np.add.reduceat(weights * score.parts, starts) / np.add.reduceat(weights, starts)
+
     def _first_order(
         self, taken: Sample, scores: Sequence[MetricEstimate], changes: Floats, spread: Floats, ratio: float
     ) -> Floats:
@@ -165,9 +177,8 @@ class Refitting:
         favour it when held out also improve it when trained on. The gain is read from the training rows'
         losses, which say too little of a tree's or an estimator's error for it to be used with those.
         """
-        starts, weights = taken.splits.bounds[:-1], self.scorer.weights
-        sums = np.array([np.add.reduceat(weights * score.parts, starts)[taken.folds] for score in scores])
-        means = np.nan_to_num(sums / np.add.reduceat(weights, starts)[taken.folds], posinf=0.0, neginf=0.0)
+        means = np.array([self._fold_losses(score)[taken.folds] for score in scores])
+        means = np.nan_to_num(means, posinf=0.0, neginf=0.0)
         held = (means - means.mean(axis=1, keepdims=True)) / ratio / math.sqrt(len(taken.folds) - 1)
         moved = changes.sum(axis=2) * math.sqrt(taken.stands_for)
         total, fixed = distances(held - moved), distances(held)

@@ -59,6 +59,11 @@ class Sample:
         return table * math.sqrt(self.stands_for)
 
 
+def some_groups(groups: Codes, n: int, most_rows: int) -> Codes:
+    """Choose enough of the ``groups``, which have ``n`` rows in all, to give about ``most_rows``."""
+    return evenly_spaced(groups, max(_FEWEST_GROUPS, most_rows * len(groups) // n))
+
+
 def sample(observed: Observed, splits: Splits, most_rows: int, most_folds: int) -> Sample:
     """Groups are taken whole, and are thinned only if they come to twice ``most_rows``."""
     first, frequencies = splits.entries(splits.repeats[0]), splits.whole.frequencies
@@ -77,7 +82,7 @@ def sample(observed: Observed, splits: Splits, most_rows: int, most_folds: int) 
     group = np.zeros(len(keys), dtype=int)
     group[held] = splits.units[first]
     groups = np.flatnonzero(np.bincount(group[rows]))
-    some = evenly_spaced(groups, max(_FEWEST_GROUPS, most_rows * len(groups) // len(rows)))
+    some = some_groups(groups, len(rows), most_rows)
     rows = rows[np.isin(group[rows], some)]
     rows = rows[np.argsort(keys[rows])]
     chosen = evenly_spaced(rows[np.argsort(group[rows], kind="stable")], 2 * most_rows)

@@ -12,7 +12,7 @@ from statcv.base.arrays import Codes, Floats
 from statcv.base.quiet import quietly
 from statcv.folds.splits import Splits
 from statcv.metrics import blocks, influence
-from statcv.metrics.builtin import absolute_error, squared_error
+from statcv.metrics.builtin import absolute_error, is_impossible, squared_error
 from statcv.metrics.calling import MetricFailure
 from statcv.metrics.estimate import Difference, MetricEstimate
 from statcv.metrics.methods_1 import FirstMethods
@@ -53,12 +53,13 @@ class Scorer:
             losses = [self._loss(metric, each) for each in scored]
             by_fold = [self._by_fold(metric, each, loss) for each, loss in zip(scored, losses, strict=True)]
             pool = self.always_pools(metric) or self.splits.one_row_each or bool(np.isnan(by_fold).any())
-            return [
+            found = [
                 self._from_values(metric, each, values, pool, size)
                 if loss is None
                 else self._from_losses(metric, loss, values, pool, size)
                 for each, loss, values, size in zip(scored, losses, by_fold, sizes, strict=True)
             ]
+            return [self.uncertainty.with_interval(metric, score) for score in found]
 
     def always_pools(self, metric: MetricSpec) -> bool:
         """Among whole groups or later times, a fold's own variance is no baseline for R2."""
@@ -94,15 +95,35 @@ class Scorer:
         assert metric.influence is not None
         return metric.influence(scored, fold)[0] * np.bincount(fold, scored.weights)[fold]
 
+    def count_impossible(self, prediction: Prediction) -> int:
+        """The number of held-out rows whose observed class was given probability 0."""
+        return len(np.unique(self.splits.held[is_impossible(self.scored(prediction))]))
+
+    def commonest_share(self) -> float:
+        """The share of the held-out rows that are in the commonest class."""
+        scored = self.scored(Prediction())
+        counts = [scored.weights @ scored.share(code) for code in range(scored.class_count)]
+        return float(max(counts) / scored.weights.sum())
+
+    def worst_row(self, score: MetricEstimate) -> tuple[object, float]:
+        """The label of the row that adds most to the loss, and its share of the loss above the least."""
+        excess: Floats = np.bincount(self.splits.held, self.weights * (score.parts - score.parts.min()))
+        total, copies = excess.sum(), self.splits.copies
+        excess = excess if copies is None else excess / np.maximum(copies.frequencies[: len(excess)], 1)
+        return self.observed.index[[excess.argmax()]].tolist()[0], float(excess.max() / (total or 1.0))
+
     def _loss(self, metric: MetricSpec, scored: ScoredRows) -> Floats | None:
         """Each row's loss. Rounding error is no loss, or two exact fits would be told apart by it."""
         if metric.loss is None:
             return None
         loss = metric.loss(scored)
-        power = _ERROR_POWERS.get(metric.loss)
-        if power and loss.max() <= (_EXACT * self._range) ** power:
+        if self._is_rounding(metric, loss):
             return np.zeros_like(loss)
         return np.where(scored.weights > 0, loss, 0.0) if self._has_weightless_rows else loss
+
+    def _is_rounding(self, metric: MetricSpec, loss: Floats) -> bool:
+        power = _ERROR_POWERS.get(metric.loss)
+        return bool(power and loss.max() <= (_EXACT * self._range) ** power)
 
     @cached_property
     def _range(self) -> np.float64:
@@ -155,7 +176,7 @@ class Scorer:
         starts = self._repeat_bounds[:-1]
         pooled = float(self._aggregate(metric, loss, self._y, self.weights, starts).mean())
         is_rate = metric.is_rate or (not metric.builtin and bool(np.isin(loss, (0, 1)).all()))
-        score = MetricEstimate(
+        return MetricEstimate(
             *(metric.name, metric.label, metric.id, metric.greater_is_better, by_fold),
             estimate=pooled if pool else self._mean_over_folds(by_fold),
             pooled=pooled,
@@ -167,7 +188,6 @@ class Scorer:
             slope=self._slope(metric, pool),
             root=metric.form == "root",
         )
-        return self.uncertainty.with_interval(metric, score)
 
     def _slope(self, metric: MetricSpec, pool: bool) -> float:
         """The change in the metric for a unit change in the mean loss."""
@@ -194,7 +214,7 @@ class Scorer:
             method, parts = "folds", by_fold
         else:
             method, parts = "jackknife", blocks.replicates(partial(_value, metric), repeats, self.splits)
-        score = MetricEstimate(
+        return MetricEstimate(
             *(metric.name, metric.label, metric.id, metric.greater_is_better, by_fold),
             estimate=pooled if pool else self._mean_over_folds(by_fold),
             pooled=pooled,
@@ -205,7 +225,6 @@ class Scorer:
             equal_weights=pool,
             target=metric.target,
         )
-        return self.uncertainty.with_interval(metric, score)
 
     def _pseudo_values(
         self, metric: MetricSpec, repeats: list[ScoredRows], values: Floats, pool: bool

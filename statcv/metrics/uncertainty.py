@@ -110,6 +110,10 @@ class Uncertainty:
             return 1.0
         return variance.dependence_factor(self.splits.count, max(score.size for score in scores))
 
+    def skewness(self, score: MetricEstimate) -> float:
+        """Return the skewness of the units' losses in the first repeat."""
+        return self.units(score.equal_weights)[0].spread(score.parts).skewness
+
     def _mean(self, score: MetricEstimate) -> float:
         repeats = self.units(score.equal_weights)
         return sum(float(units.weights @ score.parts[units.entries]) for units in repeats) / len(repeats)

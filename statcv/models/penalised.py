@@ -93,11 +93,10 @@ class ElasticNet(PathMethod):
         problem, _, _ = self.problem(train)
         score, information = problem.family.derivatives(problem.y, problem.null_intercept() + problem.offset)
         n, p = problem.x.shape
-        ridge = 1e3 * (problem.share @ information) * max(1.0, p / n)
+        ridge = _largest_ridge(problem.share @ information, n, p)
         pull = np.abs((problem.share * score) @ problem.x).max(initial=0.0)
         if not self.l1_ratio or not pull > 0:
-            span = 1e-5 if n <= p else min(1e-7, 1e-5 * _weakest_direction(problem.x))
-            return self.along(np.geomspace(ridge, ridge * span, _GRID_SIZE).tolist())
+            return self.along(ridge_path(problem.share @ information, n, problem.x[:: probe_step(n)]))
         largest = pull / self.l1_ratio * (1 + 1e-9)
         smallest = largest * (1e-2 if n <= p else 1e-4)
         if self.l1_ratio < 1 and n > p:  # the ridge part does not scale with the response
@@ -116,9 +115,25 @@ class Lasso(ElasticNet):
     penalty, tunable = "lasso", ("alpha",)
 
 
+def probe_step(n: int) -> int:
+    """Of ``n`` rows, those at multiples of this step show `ridge_path` how collinear the columns are."""
+    return 1 + n // _ROWS_PROBED
+
+
+def ridge_path(information: float, n: int, probed: Floats) -> list[float]:
+    """The automatic penalties, from the null model's mean information and some standardised rows."""
+    largest = _largest_ridge(information, n, probed.shape[1])
+    span = 1e-5 if n <= probed.shape[1] else min(1e-7, 1e-5 * _weakest_direction(probed))
+    return np.geomspace(largest, largest * span, _GRID_SIZE).tolist()
+
+
+def _largest_ridge(information: float, n: int, p: int) -> float:
+    return 1e3 * information * max(1.0, p / n)
+
+
 def _weakest_direction(x: Floats) -> float:
     """Roughly the least variance in any direction of ``x``. A ridge penalty matters down to about that."""
-    probed = x[:: 1 + len(x) // _ROWS_PROBED, :: 1 + x.shape[1] // _COLUMNS_PROBED]
+    probed = x[:, :: 1 + x.shape[1] // _COLUMNS_PROBED]
     variances = np.linalg.eigvalsh(probed.T @ probed / len(probed))
     return float(variances[variances > 1e-10].min(initial=1.0))
 

@@ -12,7 +12,7 @@ import numpy as np
 from statcv.base.arrays import Codes, Floats
 
 _LARGEST_SHARE = 0.9
-_ROUNDING = 1e-13
+ROUNDING = 1e-13
 _MOST_PERSISTENCE = 0.97
 
 Squares = Callable[[Floats], Any]
@@ -72,7 +72,7 @@ class Clusters:
             return StandardError(mean, math.nan, math.nan)
         u = self.influences(loss, mean)
         low, high = float(u.min()), float(u.max())
-        if high - low <= _ROUNDING * abs(mean) / self.count:
+        if high - low <= ROUNDING * abs(mean) / self.count:
             return StandardError(mean, 0.0, self.df, 0.0, self.count)
         scale = max(high, -low)  # so that squares and cubes neither overflow nor vanish
         u /= scale
@@ -93,7 +93,12 @@ class Clusters:
         second, third, fourth = (
             float(x) / self.count for x in (counted.sum(), counted @ centred, counted @ squares)
         )
-        return third / second**1.5, self.count, 2 * self.count / max(fourth / second**2 - 1, 1e-12)
+        return shape(second, third, fourth, self.count)
+
+
+def shape(second: float, third: float, fourth: float, count: int) -> tuple[float, float, float]:
+    """Return the last three fields of a `StandardError`, from the central moments of the influences."""
+    return third / second**1.5, count, 2 * count / max(fourth / second**2 - 1, 1e-12)
 
 
 def squared_distances(table: Floats) -> Floats:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from statcv.base.arrays import Floats
 from statcv.base.errors import counted, listing
 from statcv.base.notes import Note, doubt
 from statcv.engine.run import Run
@@ -213,12 +212,11 @@ def _on_pooling(
 
 def _on_zero_probabilities(scorer: Scorer, prediction: Prediction) -> list[Note]:
     floor = -math.log(SMALLEST_PROBABILITY)
-    rows = np.unique(scorer.splits.held[log_loss(scorer.scored(prediction)) >= floor * (1 - 1e-9)])
-    if not len(rows):
+    if not (count := scorer.count_impossible(prediction)):
         return []
     return [
         doubt(
-            f"The observed class had probability 0 in {counted(len(rows), 'held-out row')}. The log loss "
+            f"The observed class had probability 0 in {counted(count, 'held-out row')}. The log loss "
             f"of each is capped at {floor:.0f}, so the estimate is too low. The Brier score has no such "
             "trouble."
         )
@@ -259,12 +257,9 @@ def _on_dominant_row(scorer: Scorer, score: MetricEstimate) -> list[Note]:
         or scorer.splits.sizes[scorer.splits.repeats[0]].sum() < _ROWS_TO_JUDGE_DOMINANCE
     ):
         return []
-    excess: Floats = np.bincount(scorer.splits.held, scorer.weights * (score.parts - score.parts.min()))
-    total, copies = excess.sum(), scorer.splits.copies
-    excess = excess if copies is None else excess / np.maximum(copies.frequencies[: len(excess)], 1)
-    if not excess.max() > _DOMINANT_SHARE * total:
+    label, share = scorer.worst_row(score)
+    if not share > _DOMINANT_SHARE:
         return []
-    label = scorer.observed.index[[excess.argmax()]].tolist()[0]
     return [
         Note(
             f"Row {label!r} alone makes over half of the loss, so the estimate is fragile, and tests of it "
@@ -278,7 +273,7 @@ def _on_skewness(scorer: Scorer, score: MetricEstimate) -> list[Note]:
     units = scorer.uncertainty.units(score.equal_weights)[0]
     if score.method == "rate" or units.count < _FEW_ROWS:
         return []
-    if not abs(units.spread(score.parts).skewness) > _SKEWED_MEAN * math.sqrt(units.count):
+    if not abs(scorer.uncertainty.skewness(score)) > _SKEWED_MEAN * math.sqrt(units.count):
         return []
     return [Note("A few large errors dominate the loss, so its interval may be too narrow.")]
 
@@ -297,8 +292,5 @@ def _on_persistence(scorer: Scorer, score: MetricEstimate) -> list[Note]:
 
 
 def _beats_guessing(scorer: Scorer, score: MetricEstimate) -> bool:
-    scored = scorer.scored(Prediction())
-    commonest = (
-        max(scored.weights @ scored.share(code) for code in range(scored.class_count)) / scored.weights.sum()
-    )
+    commonest = scorer.commonest_share()
     return bool(score.ci[0] > commonest if score.greater_is_better else score.ci[1] < 1 - commonest)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -35,6 +35,9 @@ class RunInfo:
     document: dict[str, Any] | None = None
     uses_threshold: bool = True
     saved_baseline: float = math.nan
+
+    is_partitioned: ClassVar[bool] = False
+    """Whether the rows are in a Dask DataFrame, so that only sums over them are known."""
 
     @classmethod
     def of(cls, run: Run) -> RunInfo:

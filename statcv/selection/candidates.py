@@ -71,7 +71,7 @@ def evaluate(
     candidates = [
         candidate
         for branch in branches
-        for candidate in _candidates(
+        for candidate in candidates_of(
             branch, outcomes[branch.model] if isinstance(branch.model, BoundModel) else branch.model, rows
         )
     ]
@@ -111,7 +111,7 @@ def _along_path(branch: Branch, rows: Subset, control: RunControl) -> Branch:
     return replace(branch, model=replace(model, method=method), alphas=method.path)
 
 
-def _candidates(branch: Branch, outcome: Outcome | StatcvError, rows: Subset) -> list[Candidate]:
+def candidates_of(branch: Branch, outcome: Outcome | StatcvError, rows: Subset) -> list[Candidate]:
     settings = [{**branch.settings, "alpha": alpha} for alpha in branch.alphas or ()] or [branch.settings]
     settings = [{**each, "threshold": cut} for each in settings for cut in branch.thresholds] or settings
     if isinstance(outcome, StatcvError):

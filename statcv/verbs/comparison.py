@@ -8,12 +8,16 @@ from typing import Any, Unpack
 from statcv.base import notes
 from statcv.base.arrays import Floats
 from statcv.base.notes import Note, doubt
+from statcv.data.containers import is_dask
 from statcv.engine.estimates import refitting_of
 from statcv.engine.options import Keywords, showing_options
 from statcv.engine.run import Run
 from statcv.engine.suitability import check_comparable, check_rankable
 from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.spec import MetricSpec
+from statcv.partitioned import verbs as partitioned
+from statcv.partitioned.results import PartitionedComparison
+from statcv.partitioned.study import Study
 from statcv.results import advice
 from statcv.results.classical import likelihood_kind
 from statcv.results.comparison import Comparison
@@ -52,11 +56,12 @@ def compare(models: Any, data: Any = None, **options: Unpack[Keywords]) -> Compa
     'log(mpg) ~ weight + year'
     """
     named = {name: complete(model) for name, model in as_models(models).items()}
-    run = prepare_run(named, data, options)
+    study = Study(named, data, options) if is_dask(data) else None
+    run = study.run if study else prepare_run(named, data, options)
     check_rankable(run.scoring.metrics[0], list(run.bound.values()))
     for metric in run.scoring.metrics[1:]:
         check_comparable(metric, list(run.bound.values()))
-    results, errors = compared(run, _metrics(run))
+    results, errors = partitioned.compared(study, _metrics(run)) if study else compared(run, _metrics(run))
     first = {name: result._scores[0] for name, result in results.items()}
     standings = rank(run.scorer, first, errors)
     failures = {name: str(run.failures[name]) for name in named if name in run.failures}
@@ -67,7 +72,8 @@ def compare(models: Any, data: Any = None, **options: Unpack[Keywords]) -> Compa
         *advice.on_winners(run.scorer, first),
     )
     notes.warn(said)
-    return Comparison(next(iter(results.values()))._info, results, standings, failures, said, errors)
+    kind = PartitionedComparison if study else Comparison
+    return kind(next(iter(results.values()))._info, results, standings, failures, said, errors)
 
 
 def compared(run: Run, metrics: Sequence[MetricSpec]) -> tuple[dict[str, CVResult], Floats]:

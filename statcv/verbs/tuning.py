@@ -11,17 +11,21 @@ from statcv.base import notes
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Note
 from statcv.base.quiet import quietly
+from statcv.data.containers import is_dask
 from statcv.engine.bound import BoundModel
 from statcv.engine.one_scale import rescaled
 from statcv.engine.options import Keywords, showing_options
 from statcv.engine.run import Run
 from statcv.engine.suitability import check_rankable
+from statcv.partitioned import verbs as partitioned
+from statcv.partitioned.results import PartitionedTuning, info_of
+from statcv.partitioned.study import Study
 from statcv.protocol.model import Model
 from statcv.results import advice
 from statcv.results.follow_up.validated import Validated
 from statcv.results.run_info import RunInfo
 from statcv.results.tuning import Entry, TuneResult
-from statcv.selection.candidates import Candidate, evaluate
+from statcv.selection.candidates import Branch, Candidate, evaluate
 from statcv.selection.edges import on_edge
 from statcv.selection.given import prepare_run
 from statcv.selection.grid import Grid
@@ -82,16 +86,23 @@ def tune(
         )
     procedure = tuned(model, grid, rule, simplest=simplest)
     assert isinstance(procedure, Tuned)
-    run = prepare_run({procedure.grid.model.name(): procedure}, data, options)
-    search, candidates, engine = _search(run)
+    named = {procedure.grid.model.name(): procedure}
+    study = Study(named, data, options, procedure) if is_dask(data) else None
+    run = study.run if study else prepare_run(named, data, options)
+    search, branches = _search(run)
+    with quietly():
+        if study:
+            candidates, engine, makers = partitioned.evaluate(study, branches)
+        else:
+            candidates, engine = evaluate(branches, run.scorer, run.scoring.metrics[0], run.control, spread=True)
     chooser = procedure.grid.chooser
-    chosen = candidates[chooser.choose(candidates)]
+    chosen = candidates[place := chooser.choose(candidates)]
     best, within_one_se = chooser.choices(candidates)
     said = _notes(run, candidates, chosen, on_edge(procedure.grid, candidates, best))
     notes.warn(said)
     assert chosen.prediction is not None and chosen.score is not None  # noqa: PT018
-    info = RunInfo.of(run)
-    return TuneResult(
+    info, validated = (info_of(study), makers[place]) if study else (RunInfo.of(run), Validated)
+    return (PartitionedTuning if study else TuneResult)(
         info,
         "{} ({})".format(*procedure.outline(search.branches)),
         run.scoring.metrics[0].label,
@@ -103,7 +114,7 @@ def tune(
         said,
         engine,
         _chosen_model(procedure.grid, chosen.settings),
-        Validated(info, chosen.name, chosen.prediction, chosen.score, _described(chosen)),
+        validated(info, chosen.name, chosen.prediction, chosen.score, _described(chosen)),
     )
 
 
@@ -118,7 +129,7 @@ def _described(chosen: Candidate) -> BoundModel | None:
     return chosen.model and replace(chosen.model, description=f"{chosen.model.description}, at {chosen.name}")
 
 
-def _search(run: Run) -> tuple[Search, list[Candidate], str]:
+def _search(run: Run) -> tuple[Search, list[Branch]]:
     (search,) = run.bound.values()
     assert isinstance(search, Search)
     metric, branches, rescaling = run.scoring.metrics[0], search.branches, search.rescaling
@@ -135,8 +146,7 @@ def _search(run: Run) -> tuple[Search, list[Candidate], str]:
             else b
             for b in branches
         ]
-    with quietly():
-        return search, *evaluate(branches, run.scorer, metric, run.control, spread=True)
+    return search, branches
 
 
 def _entry(candidate: Candidate) -> Entry:

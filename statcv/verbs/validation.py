@@ -7,12 +7,15 @@ from typing import Any, Unpack
 
 from statcv.base import notes
 from statcv.base.errors import StatcvError
+from statcv.data.containers import is_dask
 from statcv.engine import loop
 from statcv.engine.estimates import estimates
 from statcv.engine.loop import Outcome
 from statcv.engine.options import Keywords, showing_options
 from statcv.engine.run import Run
 from statcv.metrics.spec import MetricSpec
+from statcv.partitioned import verbs as partitioned
+from statcv.partitioned.study import Study
 from statcv.protocol.capabilities import Probe
 from statcv.results import advice
 from statcv.results.run_info import RunInfo
@@ -33,7 +36,8 @@ def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
     model : str, Model, or statsmodels model or results
         A bare formula is logit for two classes, mnlogit for more, and otherwise OLS.
     data : DataFrame
-        pandas or polars. It may be left out for a statsmodels model.
+        pandas or polars; or Dask, for OLS, GLMs and ridge on more rows than fit in memory. It may be left
+        out for a statsmodels model.
     k : int or "loo", default 10
         The number of folds. With ``groups``, ``"loo"`` leaves one group out.
     repeats : int, default 1
@@ -91,8 +95,12 @@ def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
     19.2482
     """
     model = complete(as_model(model))
-    run = prepare_run({model.name(): model}, data, options)
-    (result,) = results_of(run, outcomes_of(run), run.scoring.metrics).values()
+    if is_dask(data):
+        study = Study({model.name(): model}, data, options)
+        (result,) = partitioned.results_of(study, study.run.scoring.metrics).values()
+    else:
+        run = prepare_run({model.name(): model}, data, options)
+        (result,) = results_of(run, outcomes_of(run), run.scoring.metrics).values()
     notes.warn(result._notes)
     return result
 

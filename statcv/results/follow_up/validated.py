@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from statcv.base.arrays import Positions
+from statcv.base.arrays import Floats, Positions
 from statcv.base.errors import StatcvError
 from statcv.engine import loop
 from statcv.engine.bound import BoundModel, SingleModel
@@ -56,11 +56,14 @@ class Validated:
             raise StatcvError(
                 f"{response.name} is modelled as a number, so it has no confusion matrix. See .predictions."
             )
-        counts = self.scored.confusion() / len(scorer.splits.repeats)
+        counts = self._confusion() / len(scorer.splits.repeats)
         counts = counts.round().astype(int) if np.allclose(counts, counts.round(), 0, 1e-6) else counts
         return pd.DataFrame(
             counts, *(pd.Index(response.classes, name=name) for name in ("observed", "predicted"))
         )
+
+    def _confusion(self) -> Floats:
+        return self.scored.confusion()
 
     def held_out(self) -> tuple[Positions, pd.DataFrame]:
         """The held-out predictions as a table, one repeat after another, and the position of each row."""

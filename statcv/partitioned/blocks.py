@@ -1,0 +1,207 @@
+"""A partition's complete rows, a block at a time, each with its fold and its independent unit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from statcv.base.arrays import Codes, Floats, Positions
+from statcv.base.errors import StatcvError
+from statcv.data.frame import Frame, Rows
+from statcv.engine.options import Options
+from statcv.folds.given import sorted_codes
+from statcv.folds.k_fold import KFold
+from statcv.folds.plan import Structure
+from statcv.folds.splits import Splits
+from statcv.formula.design import read_vector
+from statcv.partitioned import refusals
+from statcv.partitioned.sums import Sums
+from statcv.partitioned.survey import is_complete, signature
+
+_CELLS_IN_A_BLOCK, _MOST_ROWS_IN_A_BLOCK = 1_500_000, 100_000
+_ROUNDS = 6
+
+
+@dataclass(frozen=True)
+class Absent:
+    """Stands for an array with an entry per row. It has a length, and refuses to give any entry."""
+
+    n: int
+
+    def __len__(self) -> int:
+        return self.n
+
+    def __getitem__(self, *_: Any, **__: Any) -> NoReturn:
+        raise refusals.refusal("what needs every row at once")
+
+    __array__ = __getitem__
+
+
+@dataclass(frozen=True, eq=False)
+class SummedSplits(Splits):
+    """Folds known only by their sizes. Each has two entries, which can carry its mean and variance."""
+
+    counts: Any = None
+
+    @classmethod
+    def of(cls, description: str, labels: Any, counts: Codes, unit: str) -> SummedSplits:
+        rows: Any = Absent(int(counts.sum()))
+        bounds, repeat = 2 * np.arange(len(counts) + 1), np.ones(len(counts), int)
+        return cls(description, rows, rows, bounds, repeat, labels, unit=unit, counts=counts)
+
+    @cached_property
+    def sizes(self) -> Codes:
+        return self.counts
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """A number for each distinct value of a column."""
+
+    name: str
+    values: pd.Index
+    numbers: Codes
+
+    @classmethod
+    def of(cls, name: str, values: pd.Series, numbers: Codes) -> Lookup:
+        first = ~values.duplicated().to_numpy()
+        return cls(name, pd.Index(np.asarray(values[first])), numbers[first])
+
+    def __call__(self, frame: Frame) -> Codes:
+        codes, distinct = pd.factorize(frame.column(self.name).values)
+        places = self.values.get_indexer(np.asarray(distinct))
+        if places.min() < 0:
+            raise _changed()
+        return self.numbers[places][codes]
+
+
+def _changed() -> StatcvError:
+    return StatcvError(
+        "The Dask DataFrame gave other rows, or another order of rows, when it was computed again, as it can "
+        "after a shuffle or a random draw. Use data.persist(), or write it to Parquet and read that."
+    )
+
+
+def shuffled(positions: Positions, n: int, seed: int) -> Positions:
+    """Where a random permutation of ``n`` rows sends some of them, without building the permutation.
+
+    Each step is one to one on the numbers below a power of two. Any that land beyond ``n`` go round again.
+    """
+    bits = max((n - 1).bit_length(), 2)
+    keys = np.random.default_rng(seed).integers(0, 2**63, (_ROUNDS, 2), dtype=np.uint64)
+    found, todo = positions.astype(np.uint64), np.arange(len(positions))
+    while len(todo):
+        x = found[todo]
+        for factor, shift in keys:
+            x = (x * (factor | np.uint64(1)) + shift) & np.uint64(2**bits - 1)
+            x ^= x >> np.uint64(bits // 2)
+        found[todo] = x
+        todo = todo[x >= n]
+    return found.astype(np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Some complete rows. ``start`` is the position of the first among all the complete rows."""
+
+    frame: Frame
+    fold: Codes
+    unit: Codes | None
+    start: int
+
+    @cached_property
+    def rows(self) -> Rows:
+        return Rows(self.frame, np.arange(self.frame.n))
+
+    def weights(self, role: str, name: str | None) -> Floats | None:
+        """In one block they may all be zero."""
+        if name is None:
+            return None
+        values = self.frame.column(name).numbers(role)
+        return read_vector(role, self.frame.column(name), self.rows) if values.any() else values
+
+
+@dataclass(frozen=True, eq=False)
+class Dealer:
+    """Gives rows their folds: by a column's ``folds``, or else by a shuffle of their positions."""
+
+    splits: SummedSplits
+    seed: int
+    folds: Lookup | None
+    units: Lookup | None
+    unit_sizes: Codes | None
+    starts: Positions
+    signatures: Mapping[int, tuple[int, bytes]]
+    block_rows: int = _MOST_ROWS_IN_A_BLOCK
+
+    @classmethod
+    def of(cls, surveyed: Sums, options: Options, labels: Mapping[str, str]) -> Dealer:
+        starts = np.cumsum([0, *(size for _, size in sorted(surveyed["sizes"].items()))])
+        n, plan, folds, units, sizes = int(starts[-1]), options.plan(), None, None, None
+        if labels:
+            cells = Frame(surveyed["cells"].table)
+            counts = cells.column("n").numbers("n")
+            coded = {role: sorted_codes(cells.column(role)) for role in labels}
+            if role := next((role for role in ("cluster", "groups") if role in labels), None):
+                units = Lookup.of(labels[role], cells.column(role).values, coded[role][0])
+                sizes = np.bincount(coded[role][0], counts).astype(np.int64)
+        unit = "row" if units is None else "group"
+        if role := next((role for role in ("plan", "groups") if role in labels), None):
+            # The cells are a table of counts, which the plan splits as it would the rows.
+            groups, names = coded.get("groups", (None, None))
+            structure = Structure(
+                *(cells.n, options.seed, counts),
+                groups=groups,
+                groups_name=labels.get("groups", ""),
+                own=cells.column("plan") if "plan" in labels else None,
+                group_labels=names,
+                frequencies=counts,
+                clusters=coded["cluster"][0] if "cluster" in labels else None,
+            )
+            found = plan.split(structure)
+            fold = found.fold_of_held[np.argsort(found.held)]
+            folds = Lookup.of(labels[role], cells.column(role).values, fold)
+            splits = SummedSplits.of(found.description, found.labels, found.observations()[1], unit)
+        else:
+            assert isinstance(plan, KFold)
+            k, text = plan.k, "" if sizes is None else f"; standard errors count {len(sizes):,} clusters"
+            held = n // k + (np.arange(k) < n % k)
+            splits = SummedSplits.of(f"{k}-fold, seed {options.seed}{text}", np.arange(1, k + 1), held, unit)
+        return cls(splits, options.seed, folds, units, sizes, starts, surveyed["signatures"])
+
+    def for_width(self, columns: int) -> Dealer:
+        """Blocks are small enough that a table of so many columns takes little memory."""
+        rows = min(max(_CELLS_IN_A_BLOCK // columns, 4 * columns), _MOST_ROWS_IN_A_BLOCK)
+        return replace(self, block_rows=rows)
+
+    def block(self, frame: Frame, start: int) -> Block:
+        if self.folds is None:
+            n = int(self.starts[-1])
+            fold = shuffled((start + np.arange(frame.n)) % n, n, self.seed) % len(self.splits)
+        else:
+            fold = self.folds(frame)
+        return Block(frame, fold, self.units and self.units(frame), start)
+
+    def blocks(self, part: pd.DataFrame, number: int) -> Iterator[Block]:
+        if signature(part, self.folds is None) != self.signatures[number]:
+            raise _changed()
+        start = int(self.starts[number])
+        for first in range(0, len(part), self.block_rows):
+            frame = Frame(part.iloc[first : first + self.block_rows])
+            if (complete := is_complete(frame)).any():
+                yield self.block(frame if complete.all() else Frame(frame.data[complete]), start)
+                start += int(complete.sum())
+        if start != self.starts[number + 1]:
+            raise _changed()
+
+    def sharing(self, shares: Sequence[Callable[[Block], Sums]]) -> Callable[..., Iterator[Sums]]:
+        """The work of one pass, in which each of the ``shares`` sees every block."""
+        return partial(self._shares, shares)
+
+    def _shares(self, shares: Sequence[Any], part: pd.DataFrame, number: int) -> Iterator[Sums]:
+        return (share(block) for block in self.blocks(part, number) for share in shares)

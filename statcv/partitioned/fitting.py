@@ -1,0 +1,256 @@
+"""Every fold's fit from sums: least squares from one pass, and GLMs from one pass for each Newton step."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv.base.arrays import Floats
+from statcv.base.errors import FitError
+from statcv.base.notes import Diagnostic
+from statcv.formula.encoder import Encoder
+from statcv.models import diagnostics
+from statcv.models.likelihood import Estimate, estimate
+from statcv.models.means import from_linear_predictor
+from statcv.models.penalised import ElasticNet, PenalisedResults
+from statcv.numerics import newton
+from statcv.numerics.basis import Basis, orthonormalise
+from statcv.numerics.families import Family
+from statcv.partitioned import refusals
+from statcv.partitioned.blocks import Block
+from statcv.partitioned.designs import Reader
+from statcv.partitioned.sums import Moments, Sums
+from statcv.protocol.capabilities import FittedPath
+from statcv.protocol.method import Method
+from statcv.protocol.prediction import Prediction
+from statcv.protocol.response import Numeric
+from statcv.protocol.training import Predictors, Training
+
+
+def cross_products(key: Any, reader: Reader, encoders: Mapping[int, Encoder], block: Block) -> Sums:
+    """For each encoder, the moments by fold of the design's columns, the response and the offset."""
+    found = {}
+    for owner, encoder in encoders.items():
+        frame, rows = reader.on(block, encoder)
+        offset = np.zeros(len(rows)) if rows.offset is None else rows.offset
+        columns = np.column_stack([rows.matrix(), frame.response.y, offset])
+        found[owner] = Moments.by_fold(columns, frame.weights, block.fold)
+    return {key: found}
+
+
+def likelihood_sums(
+    key: Any,
+    reader: Reader,
+    family: Family,
+    asked: Sequence[tuple[Encoder, Mapping[int, tuple[Basis, list[Floats]]]]],
+    block: Block,
+) -> Sums:
+    """At each of the coefficients asked for: half the deviance, its derivatives, and Pearson's statistic."""
+    found = {}
+    for encoder, by_fold in asked:
+        frame, encoded = reader.on(block, encoder)
+        weights = np.ones(len(encoded)) if frame.weights is None else frame.weights
+        x, y, offset = encoded.matrix(), frame.response.y.astype(float), encoded.offset
+        for fold, (basis, points) in by_fold.items():
+            if not len(rows := np.flatnonzero((block.fold != fold) & (weights > 0))):
+                continue
+            z, w = basis.rotate(x.take(rows, axis=0)), weights[rows]
+            own = newton.GlmLikelihood(family, z, y[rows], w, None if offset is None else offset[rows])
+            for point in points:
+                gradient, hessian = own.derivatives(point)
+                is_free = not family.is_discrete
+                pearson = family.dispersion(own.y, family.mean(own.eta(point)), own.share, 1) if is_free else 0
+                means = np.concatenate([[own.value(point), pearson], gradient, hessian.ravel()])
+                found[fold, point.tobytes()] = w.sum() * means
+    return {key: found}
+
+
+class _Unknown(Exception):
+    """The likelihood is wanted at coefficients, ``args[0]``, that no pass has visited yet."""
+
+
+class _Remembered(newton.GlmLikelihood):
+    """A likelihood that answers from the passes so far, plus a ridge ``penalty`` on each coefficient.
+
+    The usual search is run on it from the start after every pass, and gets one step further each time. So
+    all the folds and models advance together, by the very steps that they would take in memory.
+    """
+
+    known: dict[bytes, Floats]
+    penalty: Floats
+    pearson: float
+    hessian: Floats
+
+    def _at(self, point: Floats) -> Floats:
+        if point.tobytes() not in self.known:
+            raise _Unknown(point)
+        return self.known[point.tobytes()]
+
+    def value(self, rotated_coef: Floats) -> float:
+        return float(self._at(rotated_coef)[0] + self.penalty @ rotated_coef**2 / 2)
+
+    def derivatives(self, rotated_coef: Floats) -> tuple[Floats, Floats]:
+        means, p = self._at(rotated_coef), len(rotated_coef)
+        self.pearson, self.hessian = means[1], means[2 + p :].reshape(p, p)
+        return means[2 : 2 + p] + self.penalty * rotated_coef, self.hessian + np.diag(self.penalty)
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """``information`` and ``pearson`` are totals over the training rows."""
+
+    rotated_coef: Floats
+    df: float
+    information: Floats
+    pearson: float
+    diagnostics: tuple[Diagnostic, ...] = ()
+
+
+@dataclass(eq=False)
+class LinearFit(FittedPath):
+    """The coefficients in a ``basis``, with a column for each of a ridge's ``alphas``, or else just one."""
+
+    family: Family
+    names: tuple[str, ...]
+    basis: Basis
+    rotated_coef: Floats
+    dispersions: Floats
+    alphas: Floats | None
+    diagnostics: tuple[Diagnostic, ...]
+
+    def predict_path(self, new: Predictors) -> list[Prediction]:
+        x = new.matrix()
+        etas = self.rotated_coef.T @ self.basis.rotate(x).T + (0.0 if new.offset is None else new.offset)
+        first, *others = map(from_linear_predictor, [self.family] * len(etas), etas, self.dispersions)
+        return [first.with_diagnostics(*diagnostics.unidentified(self.basis, x)), *others]
+
+    def only(self, place: int) -> LinearFit:
+        alphas = None if self.alphas is None else self.alphas[[place]]
+        coefficients, dispersions = self.rotated_coef[:, [place]], self.dispersions[[place]]
+        return replace(self, rotated_coef=coefficients, dispersions=dispersions, alphas=alphas)
+
+    def coefficients(self) -> pd.Series:
+        return pd.Series(self.basis.coefficients(self.rotated_coef[:, 0]) + 0.0, self.names)
+
+    def results(self, train: Training | None = None) -> object:
+        if self.alphas is None:
+            raise refusals.refusal("a statsmodels fit, which holds its rows,", "Use .coefficients.")
+        return PenalisedResults(float(self.alphas[0]), 0.0, self.coefficients())
+
+
+@dataclass(frozen=True, eq=False)
+class _FewRows:
+    """The predictors of the few rows that stand for a training set."""
+
+    columns: Encoder
+    x: Floats
+    offset: Floats
+
+    def matrix(self) -> Floats:
+        return self.x.copy()
+
+
+class Problem:
+    """One model on one training set, which is known by its ``moments`` and by what passes tell of it."""
+
+    def __init__(self, method: Method, encoder: Encoder, moments: Moments, can_separate: bool) -> None:
+        assert method.family is not None
+        self.family, self.encoder, self.moments = method.family, encoder, moments
+        rows = moments.as_rows()
+        x, self.y, self.offset = rows[:, :-2], rows[:, -2], rows[:, -1]
+        if not np.isfinite(rows).all():
+            raise FitError("a column's values are too large or small to be squared", "Rescale it.")
+        if self.family.name == "binomial" and moments.mean[-2] in (0, 1):
+            raise FitError("its training rows are all of one class", "Use other folds.")
+        self.can_separate, self.alphas = can_separate, None
+        if isinstance(method, ElasticNet):
+            few: Any = _FewRows(encoder, x, self.offset)
+            standard, *self.scaling = method.problem(Training(few, Numeric("", self.y), None, None, None))
+            self.basis = _ridge_basis(standard.x, *self.scaling, encoder.has_intercept)
+            self.z, self.alphas = self.basis.rotate(x), method.alphas
+        else:
+            self.basis, self.z = orthonormalise(x.copy(), None, encoder.has_intercept)
+        self.known: dict[bytes, Floats] = {}
+        self.solutions: dict[int, Solution] = {}
+
+    def advance(self) -> list[Floats]:
+        """Solve what can be solved, and return the coefficients at which the rest needs the likelihood."""
+        wanted = {}
+        for place, alpha in enumerate([0.0] if self.alphas is None else self.alphas):
+            if place not in self.solutions:
+                try:
+                    self.solutions[place] = self._solve(alpha)
+                except _Unknown as unknown:
+                    wanted[unknown.args[0].tobytes()] = unknown.args[0]
+        return list(wanted.values())
+
+    def likelihood(self, penalty: Floats) -> _Remembered:
+        found = _Remembered(self.family, self.z, self.y, None, self.offset)
+        found.known, found.penalty = self.known, penalty
+        found.has_boundary &= self.family.link != "log" or self.family.name == "binomial"
+        return found
+
+    def _solve(self, alpha: float) -> Solution:
+        z, weight = self.z, self.moments.weight
+        penalty = alpha * (np.arange(z.shape[1]) >= self.encoder.has_intercept)
+        if self.family.is_linear:  # the columns are orthogonal
+            target, hessian = self.y - self.offset, np.diag((z * z).mean(axis=0))
+            first = target @ z / len(z) / (np.diag(hessian) + penalty)
+            # A second step mends what a large mean of the response costs in rounding.
+            pull = (target - z @ first) @ z / len(z) - penalty * first
+            found = Estimate(first + pull / (np.diag(hessian) + penalty))
+            pearson = float(np.mean((target - z @ found.rotated_coef) ** 2))
+        else:
+            likelihood = self.likelihood(penalty)
+            if self.alphas is None:
+                found = estimate(likelihood, lambda: None, True, self.can_separate)
+            else:
+                start = np.zeros(z.shape[1])
+                start[: self.encoder.has_intercept] = likelihood.null - self.offset.mean()
+                best = newton.maximise(likelihood, start)
+                found = Estimate(best.rotated_coef, () if best.converged else (diagnostics.NOT_CONVERGED,))
+            hessian, pearson = likelihood.hessian, likelihood.pearson
+        df = np.trace(np.linalg.solve(hessian + np.diag(penalty), hessian)) if alpha else len(penalty)
+        return Solution(found.rotated_coef, float(df), weight * hessian, weight * pearson, found.diagnostics)
+
+    def dispersion(self, solution: Solution) -> float:
+        free = self.moments.count - solution.df
+        return 1.0 if self.family.is_discrete else solution.pearson / free if free > 0 else np.nan
+
+    def solved(self) -> list[Solution]:
+        return [self.solutions[place] for place in sorted(self.solutions)]
+
+    def fit(self, with_dispersion: bool) -> LinearFit:
+        solutions, names = self.solved(), self.encoder.names
+        if with_dispersion and self.moments.count <= max(solution.df for solution in solutions):
+            raise FitError("no degrees of freedom are left to estimate the dispersion, which log_score needs")
+        said = [*diagnostics.aliasing(self.basis, names), *(d for s in solutions for d in s.diagnostics)]
+        return LinearFit(
+            *(self.family, names, self.basis),
+            np.column_stack([solution.rotated_coef for solution in solutions]),
+            np.array([self.dispersion(solution) for solution in solutions]),
+            self.alphas,
+            tuple(dict.fromkeys(said)),
+        )
+
+    def standard_errors(self) -> pd.Series:
+        """Those of an unpenalised fit's coefficients, from the expected information."""
+        solution, change = self.solutions[0], self.basis.coefficients(np.eye(len(self.basis.kept)))
+        variances = (change @ np.linalg.pinv(solution.information, 0) * change).sum(axis=1)
+        return pd.Series(np.sqrt(variances * self.dispersion(solution)), self.encoder.names).dropna()
+
+
+def _ridge_basis(x: Floats, centre: Floats, spread: Floats, has_intercept: bool) -> Basis:
+    """The principal axes of the standardised columns ``x``, along which the penalty is the same."""
+    from scipy.linalg import block_diag
+
+    _, sizes, axes = np.linalg.svd(x, full_matrices=False)
+    step = axes[sizes > 1e-12 * sizes.max(initial=0.0)].T / spread[:, None]
+    if has_intercept:
+        step, centre = block_diag(1.0, step), np.append(0.0, centre)
+    p = len(centre)
+    return Basis(centre, np.arange(p), np.arange(0), (step,), np.empty((p, 0)), np.ones(p), np.nan)

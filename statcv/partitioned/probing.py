@@ -1,0 +1,186 @@
+"""The refitting term of a comparison, measured on the very rows that a run in memory would choose.
+
+Those rows are evenly spaced in an order that follows their values. They are found without a sort: one pass
+draws some keys, the next counts the rows between them, the third gathers the keys of the few intervals that
+hold a wanted rank, and the last fetches the rows. The keys that travel grow as the root of the rows.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv.base.arrays import Codes, Floats, Mask, Positions
+from statcv.data.frame import Frame
+from statcv.data.ordering import as_vectors, even_places, evenly_spaced, fractions
+from statcv.metrics.estimate import MetricEstimate
+from statcv.metrics.refitting import Refitting, sample_limits
+from statcv.metrics.sampling import Sample, some_groups
+from statcv.metrics.scored import ScoredRows
+from statcv.metrics.spec import MetricSpec
+from statcv.partitioned.blocks import Block, Dealer
+from statcv.partitioned.held_out import FoldModels, Observer
+from statcv.partitioned.passes import stacked
+from statcv.partitioned.scoring import SummedEstimate, SummedScorer
+from statcv.partitioned.sums import Sums
+
+
+@dataclass(frozen=True, eq=False)
+class Keys:
+    """Sort keys as complex numbers, which NumPy orders by the real part and then by the imaginary.
+
+    As in `statcv.data.ordering`, rows go by the response, then by their other values, then by fold. Only the
+    rows of the chosen ``groups`` have keys, and then the group comes first.
+    """
+
+    observer: Observer
+    levels: Mapping[str, pd.Index | None]
+    ends: Sequence[tuple[float, float]]
+    span: tuple[float, float]
+    groups: Codes | None
+
+    @classmethod
+    def of(cls, observer: Observer, sample: Block, names: Sequence[str], groups: Codes | None) -> Keys:
+        columns, y = [sample.frame.column(name) for name in names], observer(sample).response.y
+        levels = {c.name: c.values.cat.categories if c.is_labels else None for c in columns}
+        ends = [(each.min(), each.max()) for each in as_vectors(columns)]
+        return cls(observer, levels, ends, (y.min(), y.max()), groups)
+
+    def __call__(self, block: Block) -> tuple[Positions, Floats]:
+        vectors = []
+        for name, levels in sorted(self.levels.items()):
+            column = block.frame.column(name)
+            (values,) = as_vectors([column])
+            if levels is not None:
+                values = levels.get_indexer(column.values.cat.categories)[values.astype(int)]
+            vectors.append(values)
+        rest = fractions((values, *ends) for values, ends in zip(vectors, self.ends, strict=True))
+        y, rest = self.observer(block).response.y, rest + 1e-9 * np.sqrt(1 + block.fold)
+        if self.groups is None or block.unit is None:
+            return np.arange(len(y)), y + 1j * rest
+        rows, (low, high) = np.flatnonzero(np.isin(block.unit, self.groups)), self.span
+        within = np.clip((y[rows] - low) / ((high - low) or 1.0), -0.4, 1.4) / 2
+        return rows, np.searchsorted(self.groups, block.unit[rows]) + within + 1j * rest[rows]
+
+
+def _draw(keys: Keys, rate: float, block: Block) -> Sums:
+    found = keys(block)[1]
+    return {"probe": [found[np.random.default_rng(block.start).random(len(found)) < rate]]}
+
+
+def _count(keys: Keys, pivots: Floats, block: Block) -> Sums:
+    return {"probe": np.bincount(np.searchsorted(pivots, keys(block)[1]), minlength=len(pivots) + 1)}
+
+
+def _gather(keys: Keys, edges: Floats, block: Block) -> Sums:
+    found = keys(block)[1]
+    return {"probe": [np.unique(found[np.searchsorted(edges, found) % 2 == 1], return_counts=True)]}
+
+
+def _fetch(keys: Keys, wanted: Floats, block: Block) -> Sums:
+    rows, found = keys(block)
+    place = np.searchsorted(wanted, found).clip(max=len(wanted) - 1)
+    hits = np.flatnonzero(wanted[place] == found)
+    place, first = np.unique(place[hits], return_index=True)
+    rows = rows[hits[first]]
+    return {"probe": _Rows(place, block.fold[rows], block.frame.data.iloc[rows])}
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """One row for each wanted key, by its ``place`` among them."""
+
+    place: Positions
+    fold: Codes
+    data: pd.DataFrame
+
+    def __add__(self, other: _Rows) -> _Rows:
+        place, first = np.unique(np.concatenate([self.place, other.place]), return_index=True)
+        fold = np.concatenate([self.fold, other.fold])
+        return _Rows(place, fold[first], stacked([self.data, other.data]).iloc[first])
+
+
+class Search:
+    """Its ``share`` joins a pass, and `advance` takes that pass's total. It ends with a ``block``."""
+
+    def __init__(self, observer: Observer, dealer: Dealer, sample: Block, names: Sequence[str]) -> None:
+        n, sizes, self.dealer = int(dealer.splits.count), dealer.unit_sizes, dealer
+        most, most_folds = sample_limits(len(dealer.splits))
+        self.folds, groups = evenly_spaced(np.arange(len(dealer.splits)), most_folds), None
+        self.stands_for, self.row_share = n / min(n, most), 1.0
+        if sizes is not None:
+            groups = some_groups(np.arange(len(sizes)), n, most)
+            n, most = int(sizes[groups].sum()), 2 * most
+            self.stands_for, self.row_share = len(sizes) / len(groups), n / min(n, most)
+        self.ranks, self.keys = even_places(n, most).astype(int), Keys.of(observer, sample, names, groups)
+        self.share: Callable[[Block], Sums] | None = partial(_draw, self.keys, math.sqrt(2 * most / n))
+        self.advance: Callable[[Any], None] = self._drawn
+
+    def _drawn(self, drawn: list[Floats]) -> None:
+        self.pivots = np.unique(np.concatenate(drawn))
+        self.share, self.advance = partial(_count, self.keys, self.pivots), self._counted
+
+    def _counted(self, counts: Codes) -> None:
+        interval = np.searchsorted(np.cumsum(counts), self.ranks, side="right")
+        is_live = np.isin(np.arange(len(counts)), interval)
+        self.ranks = self.ranks - np.cumsum(counts * ~is_live)[interval]
+        ends, live = np.concatenate([[-np.inf], self.pivots, [np.inf]]), np.flatnonzero(is_live)
+        edges = np.column_stack([ends[live], ends[live + 1]]).ravel()
+        self.share, self.advance = partial(_gather, self.keys, edges), self._gathered
+
+    def _gathered(self, parts: list[tuple[Floats, Codes]]) -> None:
+        keys, counts = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(keys)
+        chosen = keys[order][np.searchsorted(np.cumsum(counts[order]), self.ranks, side="right")]
+        wanted, self.copy_of = np.unique(chosen, return_inverse=True)
+        self.share, self.advance = partial(_fetch, self.keys, wanted), self._fetched
+
+    def _fetched(self, rows: _Rows) -> None:
+        frame, units = Frame(rows.data.iloc[self.copy_of]), self.dealer.units
+        self.share, self.block = None, Block(frame, rows.fold[self.copy_of], units and units(frame), 0)
+
+
+@dataclass(frozen=True, eq=False)
+class _Fetched(Sample):
+    fold_of_row: Any = None
+
+    @cached_property
+    def trained(self) -> Mask:
+        trained = self.folds[:, None] != self.fold_of_row
+        return trained | (trained.sum(axis=0) < 2)
+
+
+class SummedRefitting(Refitting):
+    scorer: SummedScorer
+
+    def __init__(self, scorer: SummedScorer, search: Search, penalised: set[str]) -> None:
+        block, self.scorer, self.penalised = search.block, scorer, penalised
+        self.block, self.observed = block, search.keys.observer(block)
+        self.large = _Fetched(
+            *(scorer.splits, np.arange(block.frame.n), search.folds),
+            *(search.stands_for, search.row_share, block.unit, block.fold),
+        )
+
+    def between(
+        self, metric: MetricSpec, scores: Mapping[str, MetricEstimate], models: Mapping[str, FoldModels]
+    ) -> Floats:
+        """The root of the term for each pair, in the order of the ``scores``."""
+        assert self.large is not None
+        rows, folds, scored = self.large.rows, self.large.folds.tolist(), []
+        for name in scores:
+            found = models[name].predict(self.block, dict.fromkeys(folds, rows))[0]
+            scored.append(ScoredRows(self.observed, np.tile(rows, len(folds)), found[0]) if found else None)
+        return self._errors(self.large, metric, scores, scored)
+
+    def _row_weights(self, taken: Sample, score: MetricEstimate) -> Floats:
+        return self.observed.weights * self.scorer.row_shares(score.equal_weights)[self.block.fold]
+
+    def _fold_losses(self, score: MetricEstimate) -> Floats:
+        assert isinstance(score, SummedEstimate)
+        return score.fold_losses

@@ -1,0 +1,117 @@
+"""What sums over partitions cannot give, refused by name."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+
+from statcv.base.errors import StatcvError
+from statcv.engine.options import Options
+from statcv.formula.binding import BoundFormula
+from statcv.formula.expression import Expression
+from statcv.formula.model import FormulaModel
+from statcv.formula.relearning import FROM_MOMENTS
+from statcv.metrics.spec import MetricSpec
+from statcv.models.penalised import ElasticNet
+from statcv.models.regression import Regression
+from statcv.protocol.model import Model
+
+MOST_FOLDS, MOST_COLUMNS, MOST_CANDIDATES, MOST_GROUPS = 200, 1_000, 1_000, 1_000_000
+IN_MEMORY = "Use rows that fit in memory, as in data.sample(frac=0.01).compute()."
+_MODELS = "Use ols, glm, logit, probit or ridge."
+_A_COLUMN = "Give the name of a column."
+
+
+def refusal(what: str, remedy: str = IN_MEMORY) -> StatcvError:
+    return StatcvError(f"With a Dask DataFrame or a folder of files, {what} is not available. {remedy}")
+
+
+def check_options(options: Options) -> None:
+    is_loo = isinstance(options.k, str) and options.groups is None
+    cases = [
+        (options.test is not None, "test=", "Hold out rows with a column of folds."),
+        (options.repeats != 1, "repeats=", "With so many rows, one set of folds is enough."),
+        (is_loo, "leave-one-out", "Give k a number."),
+        (
+            not (options.stratify is None or options.stratify is False),
+            "stratify=",
+            "With so many rows, random folds are balanced; or give a column as folds=.",
+        ),
+        (
+            not isinstance(options.folds, str | None),
+            "folds= as a plan, a splitter or an array",
+            "Give the name of a column, groups=, or k= and seed=.",
+        ),
+        *(
+            (not isinstance(getattr(options, name), str | None), f"{name}= as values", _A_COLUMN)
+            for name in ("groups", "cluster", "score_weights")
+        ),
+        (options.missing != "drop", "missing=", "Incomplete rows are dropped; or fill them beforehand."),
+        (options.n_jobs != 1, "n_jobs=", "Leave it out: Dask's scheduler spreads the work."),
+        (bool(options.progress), "progress=True", "Use Dask's own progress bar or dashboard."),
+    ]
+    for is_asked, what, remedy in cases:
+        if is_asked:
+            raise refusal(what, remedy)
+
+
+def check_metrics(metrics: Sequence[MetricSpec]) -> None:
+    for metric in metrics:
+        if metric.loss is None:
+            raise refusal(
+                f"the metric {metric.name}, which has no loss per row,",
+                "Use one such as mse, mae, log_loss, brier or mer, or a Metric with per_row=True.",
+            )
+
+
+def checked_model(model: Model) -> FormulaModel:
+    if not isinstance(model, FormulaModel):
+        raise refusal(
+            f"{model.name()}, which makes a choice inside each training set,",
+            "Choose with statcv.tune or statcv.compare, or give ridge an alpha.",
+        )
+    method = model.method
+    if not (isinstance(method, Regression) or (isinstance(method, ElasticNet) and not method.l1_ratio)):
+        raise refusal(f"the model {model.name()}", _MODELS)
+    for role in method.named_terms:
+        if method.named_terms[role]:
+            raise refusal(f"{role}=", "Leave it out.")
+    for role, given in model.vectors.items():
+        if role == "freq_weights":
+            raise refusal("freq_weights=", "To keep each row whole, give weights= and score_weights=.")
+        if not isinstance(given, str):
+            raise refusal(f"{role}= as values", _A_COLUMN)
+    return model
+
+
+def check_formula(formula: BoundFormula) -> None:
+    for part in formula.parts:
+        raise refusal(f"the term {part.name}")
+    for name in formula.fixed_to_rows:
+        raise refusal(f"the term {name}, which needs other rows or outside values,", "Make it a column.")
+    if formula.response.stateful or not formula.response_is_row_wise:
+        raise refusal(f"the response {formula.response.name}, which needs other rows,", "Make it a column.")
+    for factor in formula.factors:
+        if not set(factor.stateful.values()) <= FROM_MOMENTS or _is_nested(factor):
+            raise learned_term(factor)
+
+
+def learned_term(factor: Expression) -> StatcvError:
+    return refusal(
+        f"the term {factor.name}",
+        "Of the terms that learn from the rows, use poly, scale, center or standardize, as numbers and not "
+        "inside one another.",
+    )
+
+
+def _is_nested(factor: Expression) -> bool:
+    def learners(tree: ast.AST) -> list[ast.Call]:
+        calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
+        return [call for call in calls if getattr(call.func, "id", None) in factor.stateful]
+
+    return any(len(learners(call)) > 1 for call in learners(ast.parse(factor.code)))
+
+
+def check_most(count: int, most: int, things: str, remedy: str) -> None:
+    if count > most:
+        raise refusal(f"a run with more than {most:,} {things}", remedy)

@@ -1,0 +1,222 @@
+"""A run on a Dask DataFrame, up to the point where models can be fitted.
+
+1. `survey` counts the rows and gathers a sample, on which the run is prepared as any other.
+2. The census counts each fold's levels and sums what ``poly`` and ``scale`` learn from. If it meets rows that
+   the sample gave no hint of, they join the sample, and the run is prepared again.
+3. `validation` takes each fold's cross products, then a pass for each Newton step, and then the losses.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcv.base.errors import StatcvError
+from statcv.base.quiet import quietly
+from statcv.data.frame import Frame
+from statcv.engine.bound import SingleModel
+from statcv.engine.options import Options
+from statcv.engine.run import Run, each, on_dropped
+from statcv.formula.binding import BoundFormula, bind
+from statcv.formula.model import FormulaModel
+from statcv.metrics.custom import read_metrics
+from statcv.models.penalised import probe_step
+from statcv.partitioned import refusals, survey
+from statcv.partitioned.blocks import Block, Dealer
+from statcv.partitioned.designs import Reader, census, rows_at, scored_census
+from statcv.partitioned.held_out import Observer
+from statcv.partitioned.passes import Partitions, stacked
+from statcv.partitioned.probing import Search
+from statcv.partitioned.scoring import SummedScorer
+from statcv.partitioned.sums import Sums
+from statcv.protocol.model import Model
+from statcv.selection.given import prepare_run
+from statcv.selection.procedures import Tuned
+from statcv.selection.search import Search as Candidates
+
+Key = tuple[Any, ...]
+"""A model's name, or a candidate's place in the grid, alone in a tuple."""
+_MOST_CENSUSES = 5
+_LABELS = {"plan": "folds", "groups": "groups", "cluster": "cluster"}
+
+
+class Study:
+    """``run`` has the true counts and a scorer of sums, but its models are bound to the sample alone."""
+
+    def __init__(
+        self, models: Mapping[str, Model], data: Any, given: Mapping[str, Any], tunes: Tuned | None = None
+    ) -> None:
+        self.options = options = Options.read(given)
+        refusals.check_options(options)
+        refusals.check_metrics([] if options.metric is None else read_metrics(options.metric))
+        refusals.check_most(getattr(options.plan(), "k", 0), refusals.MOST_FOLDS, "folds", "Use fewer.")
+        self.data, self.models, self.tunes = data, models, tunes
+        self.given = {**given, "seed": options.seed}
+        self.labels = {role: name for role, key in _LABELS.items() if (name := getattr(options, key))}
+        self.extras = {*self.labels.values(), *filter(None, [options.score_weights])}
+        named = models.items() if tunes is None else enumerate(model for _, model in tunes.grid.variants)
+        self.recipes: dict[Key, FormulaModel] = {(n,): refusals.checked_model(model) for n, model in named}
+        self.failures: dict[Key, StatcvError] = {}
+        self.passes, self.names = 0, set[str]()
+        self.search: Search | None = None
+        self.formulas = self._first_formulas()
+        for _ in range(_MOST_CENSUSES):
+            sampled = self._prepared()
+            found = self._census(sampled)
+            if not found["strays"]:
+                self.run = self._counted(sampled, found)
+                return
+            self.sample = stacked([self.sample, *(rows.value for rows in found["strays"].values())])
+        raise found["error"].value if "error" in found else refusals.refusal("a factor with so many rare levels")
+
+    def sum(self, shares: Sequence[Callable[[Block], Sums]], width: int) -> Sums:
+        """Make one pass. A comparison's search for its probe goes along with it."""
+        search = self.search if self.search and self.search.share else None
+        shares = [*shares, search.share] if search and search.share else shares
+        found, self.passes = self.parts.sum(self.dealer.for_width(width).sharing(shares)), self.passes + 1
+        if search:
+            search.advance(found["probe"])
+        return found
+
+    def _bound(self, frame: Frame, keys: Any, failures: dict[Key, StatcvError]) -> dict[Key, BoundFormula]:
+        def formula(model: FormulaModel) -> BoundFormula:
+            named = {role: frame.vector(name, role).name for role, name in model.vectors.items()}
+            carried = [named[role] for role in ("offset", "exposure") if role in named]
+            reserved = {*self.extras, *named.values()}
+            return bind(model.formula, frame, reserved, None, carried, model.method.accepts)
+
+        for option in (*_LABELS.values(), "score_weights"):
+            if (name := getattr(self.options, option)) is not None:
+                frame.vector(name, option)
+        with quietly():
+            found = each({key: self.recipes[key] for key in keys}, formula, failures)
+        for formula_found in found.values():
+            refusals.check_formula(formula_found)
+        return found
+
+    def _first_formulas(self) -> dict[Key, BoundFormula]:
+        """Read the formulas on the first partition that has complete rows for them."""
+        found: dict[Key, BoundFormula] = {}
+        error = StatcvError("The data have no rows. Check the file or the filter that produced them.")
+        for rows in survey.first_rows(self.data):
+            self.failures = {}
+            try:
+                found = self._bound(Frame(rows), self.recipes, self.failures)
+            except StatcvError as refusal:
+                if refusal.fault is None:
+                    raise
+                error = refusal
+            if found and not any(failure.fault for failure in self.failures.values()):
+                break
+        if not found:
+            raise error
+        return found
+
+    def columns_of(self, keys: Any) -> set[str]:
+        own = {column.name for key in keys for column in self.formulas[key].columns.values()}
+        return own | {str(name) for key in keys for name in self.recipes[key].vectors.values()}
+
+    def _survey(self) -> None:
+        formulas, names = self.formulas.values(), self.columns_of(self.formulas) | self.extras
+        if names == self.names:
+            return
+        coded = {
+            formula.columns[key].name
+            for formula in formulas
+            for term in (formula.response, *(f for f in formula.factors if not (f.bare_column or f.stateful)))
+            for key in term.columns
+        }
+        work = partial(survey.survey, frozenset({*coded, *self.labels.values()}), self.labels, survey.SAMPLE_ROWS)
+        self.names, self.parts, self.passes = names, Partitions(self.data, names), self.passes + 1
+        self.surveyed = self.parts.sum(work)
+        self.sample: pd.DataFrame = self.surveyed.pop("sample").rows
+
+    def _prepared(self) -> Run:
+        """Prepare the run on the sample. A model that fails there must not cost the others their rows."""
+        while True:
+            self._survey()
+            sample = self.sample.reindex(columns=self.data.columns)
+            models = {n: m for n, m in self.models.items() if self.tunes or (n,) in self.formulas}
+            sample.attrs = {}
+            run = prepare_run(models, sample, self.given)
+            self.failures |= {(name,): error for name, error in run.failures.items()}
+            left = [key for key in self.formulas if key not in self.failures]
+            self.formulas = self._bound(Frame(sample), left, {})
+            if not run.failures:
+                return run
+
+    def _census(self, run: Run) -> Sums:
+        self.bound: dict[Key, SingleModel] = {}
+        for key, model in _singles(run).items():
+            if model.rescaling:
+                raise _rescaling()
+            if model.response.kind == "multiclass":
+                raise refusals.refusal(f"a response with more than two classes, as {model.response.name} has,")
+            self.bound[key] = model
+        self.dealer = Dealer.of(self.surveyed, self.options, self.labels)
+        refusals.check_most(len(self.dealer.splits), refusals.MOST_FOLDS, "folds", "Use fewer.")
+        self.sampled = run.scorer.splits
+        self.block = self.dealer.block(Frame(self.sample.iloc[run.kept]), 0)
+        self.readers = {key: self.reader(key, model) for key, model in self.bound.items()}
+        observed = replace(run.scorer.observed, find_keys=None)
+        shared = next(key for key, model in self.bound.items() if model.response is observed.response)
+        self.observer = Observer(self.readers[shared], observed, self.options.score_weights)
+        if len(run.bound) > 1:
+            self.search = Search(self.observer, self.dealer, self.block, sorted(self.columns_of(self.bound)))
+        folds, first = len(self.dealer.splits), self.readers[shared]
+        shares = [partial(census, key, reader, first, folds) for key, reader in self.readers.items()]
+        shares.append(partial(scored_census, first, self.options.score_weights))
+        if self.tunes and self.tunes.grid.alphas == ():
+            shares.append(partial(rows_at, probe_step(int(self.dealer.splits.count))))
+        self.censuses = self.sum(shares, self.width)
+        return {"strays": {}, **self.censuses}
+
+    def reader(self, key: Key, model: SingleModel) -> Reader:
+        with quietly():
+            return Reader.of(model, self.formulas[key], self.recipes[key].vectors.get("weights"))
+
+    @property
+    def width(self) -> int:
+        return max(len(self.names), *(len(reader.pilot.names) for reader in self.readers.values()))
+
+    def _counted(self, run: Run, found: Sums) -> Run:
+        """The run with its true rows, folds and notes in place of the sample's."""
+        splits, observed, options = self.dealer.splits, self.observer.like, self.options
+        if observed.response.trials is not None:
+            observed = replace(observed, response=replace(observed.response, trials=np.array([found["trials"]])))
+        scorer = SummedScorer(observed, splits, options.level, options.aggregate, found["response"])
+        n_given = sum(count for count, _ in self.surveyed["signatures"].values())
+        lacking = {c.name: n for c in run.columns if (n := self.surveyed["lacking"][c.name])}
+        notes = on_dropped(n_given - len(splits.rows), lacking, len(run.bound))
+        notes += run.notes[run.n_given > len(run.kept) :]  # the first counts the sample's dropped rows
+        failures = {} if self.tunes else {name: error for (name,), error in self.failures.items()}
+        return replace(
+            run,
+            models=dict(self.models),
+            failures=failures,
+            scorer=scorer,
+            n_given=n_given,
+            kept=splits.rows,
+            notes=notes,
+        )
+
+
+def _singles(run: Run) -> dict[Key, SingleModel]:
+    models: dict[Any, Any] = run.bound
+    if isinstance(search := next(iter(models.values())), Candidates):
+        if search.rescaling:
+            raise _rescaling()
+        models = dict(enumerate(branch.model for branch in search.branches))
+    return {(name,): model for name, model in models.items() if isinstance(model, SingleModel)}
+
+
+def _rescaling() -> StatcvError:
+    return refusals.refusal(
+        "scoring a transformed response on its original scale",
+        "Give the models one left side; a GLM with a log link predicts on the original scale.",
+    )

@@ -1,0 +1,86 @@
+"""The step of each verb that runs the folds, for a `Study`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from statcv.base.arrays import Floats
+from statcv.base.errors import StatcvError
+from statcv.base.quiet import quietly
+from statcv.metrics.spec import MetricSpec
+from statcv.partitioned.probing import SummedRefitting
+from statcv.partitioned.results import Chosen, PartitionedCV, info_of
+from statcv.partitioned.scoring import SummedScorer
+from statcv.partitioned.study import Study
+from statcv.partitioned.validation import Scored, validate
+from statcv.protocol.capabilities import PathMethod
+from statcv.results import advice
+from statcv.results.follow_up.validated import Validated
+from statcv.results.validation import CVResult
+from statcv.selection.candidates import Branch, Candidate, candidates_of
+
+
+def results_of(study: Study, metrics: Sequence[MetricSpec]) -> dict[str, CVResult]:
+    """Each model's result. Those that fail join the run's ``failures``, unless all do."""
+    run, info = study.run, info_of(study)
+    results: dict[str, CVResult] = {}
+    for key, found in validate(study, study.bound, metrics).items():
+        if isinstance(found, StatcvError):
+            run.failures[key[0]] = found
+            continue
+        (name,), model, outcome, scores = key, found.model, found.outcome, tuple(s for (s,) in found.scores)
+        (tally,) = outcome.held_out
+        said = (*model.notes, *outcome.notes, *advice.on_plan(run))
+        results[name] = PartitionedCV(
+            *(info, name, model.description, model.title, tally, scores, outcome.times, ()),
+            (*said, *advice.on_scores(run.scorer, metrics, scores, tally)),
+            outcome.engine,
+            Chosen(info, name, tally, scores[0], model, study=study, key=key, found=found),
+        )
+    if not results:
+        raise run.failures[next(iter(run.bound))]
+    return results
+
+
+def compared(study: Study, metrics: Sequence[MetricSpec]) -> tuple[dict[str, CVResult], Floats]:
+    """Each model's result, and each pair's refitting error in the first metric, in that order."""
+    results, scorer = results_of(study, metrics), study.run.scorer
+    if study.search is None or len(results) < 2:
+        return results, np.zeros((1, 1))
+    assert isinstance(scorer, SummedScorer)
+    penalised = {name for name in results if not study.bound[name,].method.has_likelihood}
+    first = {name: result._scores[0] for name, result in results.items()}
+    models = {name: r._chosen.found.folds for name, r in results.items() if isinstance(r, PartitionedCV)}
+    with quietly():
+        return results, SummedRefitting(scorer, study.search, penalised).between(metrics[0], first, models)
+
+
+def evaluate(study: Study, branches: list[Branch]) -> tuple[list[Candidate], str, list[Callable[..., Validated]]]:
+    """Every candidate with its score or its error, the engine, and how to make each one the chosen."""
+    models = {}
+    for (place,), model in study.bound.items():
+        method, alphas = model.method, branches[place].alphas
+        is_path = alphas and isinstance(method, PathMethod)
+        models[place,] = replace(model, method=method.along(alphas)) if is_path else model  # type: ignore[attr-defined]
+    validated, engine = validate(study, models, study.run.scoring.metrics[:1]), ""
+    candidates: list[Candidate] = []
+    makers: list[Callable[..., Validated]] = []
+    for place, branch in enumerate(branches):
+        found = validated.get((place,), branch.model)
+        if isinstance(found, Scored):
+            method, engine = found.model.method, found.outcome.engine
+            path = branch.alphas if branch.alphas is None else getattr(method, "path", None)
+            own = candidates_of(replace(branch, model=found.model, alphas=path), found.outcome, study.sampled.whole)
+            own = [replace(each, score=score) for each, score in zip(own, found.scores[0], strict=True)]
+        else:
+            assert isinstance(found, StatcvError)
+            own = candidates_of(branch, found, study.sampled.whole)
+        candidates += own
+        makers += [partial(Chosen, study=study, key=(place,), found=found, place=j) for j in range(len(own))]
+    if not engine:
+        raise candidates[0].error or StatcvError("No candidate could be fitted.")
+    return candidates, engine, makers
