@@ -37,6 +37,8 @@ class Diagnostic:
     subject: str = ""
     items: tuple[str, ...] = ()
     rows: tuple[int, ...] = ()
+    is_doubt: bool = True
+    """If not, its note raises no warning."""
     unlisted: int = 0
     """The number of further rows, where they are too many to list."""
 
@@ -55,7 +57,7 @@ def gather(
     for fold, diagnostic in sorted(found, key=lambda pair: pair[0]):
         kinds[diagnostic.template, diagnostic.subject].append((fold, diagnostic))
     return [
-        doubt(
+        Note(
             template.format(
                 folds=name_folds(sorted({fold for fold, _ in cases})),
                 subject=subject,
@@ -65,7 +67,8 @@ def gather(
                     + sum(case.unlisted for _, case in cases),
                     row,
                 ),
-            )
+            ),
+            cases[0][1].is_doubt,
         )
         for (template, subject), cases in sorted(kinds.items())
     ]

@@ -73,9 +73,8 @@ def checked_model(model: Model) -> FormulaModel:
     method = model.method
     if not (isinstance(method, Regression) or (isinstance(method, ElasticNet) and not method.l1_ratio)):
         raise refusal(f"the model {model.name()}", _MODELS)
-    for role in method.named_terms:
-        if method.named_terms[role]:
-            raise refusal(f"{role}=", "Leave it out.")
+    if method.arguments().get("unpenalised"):
+        raise refusal("unpenalised=", "Leave it out.")
     for role, given in model.vectors.items():
         if role == "freq_weights":
             raise refusal("freq_weights=", "To keep each row whole, give weights= and score_weights=.")
