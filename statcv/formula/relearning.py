@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -28,7 +27,8 @@ def moment_columns(pilot: Any, *args: Any, **kwargs: Any) -> Floats:
 
 def relearned(pilot: Any, n: int, mean: Floats, root: Floats) -> Any:
     """The transform that ``n`` rows would give. ``root.T @ root`` is their cross product about the mean."""
-    found, squares = copy.copy(pilot), (root**2).sum(axis=0)
+    found, squares = type(pilot)(), (root**2).sum(axis=0)
+    vars(found).update(vars(pilot))  # patsy's transforms refuse copy.copy
     if isinstance(found, Poly):
         runs = (slice(start, start + found.degree) for start in range(0, len(mean), found.degree))
         found.bases = [

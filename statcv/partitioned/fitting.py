@@ -122,6 +122,8 @@ class LinearFit(FittedPath):
     alphas: Floats | None
     diagnostics: tuple[Diagnostic, ...]
 
+    results_hold_rows = True
+
     def predict_path(self, new: Predictors) -> list[Prediction]:
         x = new.matrix()
         etas = self.rotated_coef.T @ self.basis.rotate(x).T + (0.0 if new.offset is None else new.offset)
@@ -149,6 +151,9 @@ class _FewRows:
     columns: Encoder
     x: Floats
     offset: Floats
+
+    def __len__(self) -> int:
+        return len(self.x)
 
     def matrix(self) -> Floats:
         return self.x.copy()
