@@ -39,7 +39,7 @@ def main() -> None:
 def cv(data: str, formula: str, **given: Any) -> None:
     """Estimate how well FORMULA predicts rows of DATA that it has not seen.
 
-    DATA is a file, - for standard input, or a bundled set's name.
+    DATA is a file, a folder of Parquet files, - for standard input, or a bundled set's name.
 
     \b
     Examples:
@@ -58,7 +58,7 @@ def cv(data: str, formula: str, **given: Any) -> None:
 def compare(data: str, formulas: tuple[str, ...], **given: Any) -> None:
     """Rank two or more formulas on the same rows and folds of DATA, with paired tests.
 
-    DATA is a file, - for standard input, or a bundled set's name.
+    DATA is a file, a folder of Parquet files, - for standard input, or a bundled set's name.
 
     \b
     Examples:
@@ -78,7 +78,7 @@ def compare(data: str, formulas: tuple[str, ...], **given: Any) -> None:
 def tune(data: str, formula: str, **given: Any) -> None:
     """Choose the parameters of FORMULA by cross-validation on DATA.
 
-    DATA is a file, - for standard input, or a bundled set's name.
+    DATA is a file, a folder of Parquet files, - for standard input, or a bundled set's name.
 
     \b
     Examples:

@@ -39,6 +39,9 @@ def run(verb: str, source: str, formulas: list[str], given: dict[str, Any]) -> N
     command = _command(verb, source, formulas, given | ({"by": outputs.by} if outputs.by else {}))
     files = _files(source, given)
     outputs.check([files.path(name) for name in filter(None, [source, given.get("test")])])
+    files.check_outputs(
+        save=outputs.save, predictions=outputs.predictions, by=outputs.by, importance=outputs.importance
+    )
     if verb == "compare" and len(formulas) < 2:
         raise StatcvError("compare needs at least two formulas. For one, use statcv cv.")
     result = _result(verb, files, formulas, given)
@@ -53,6 +56,7 @@ def predict(source: str, new: str, formulas: list[str], given: dict[str, Any]) -
     files = _files(source, given, has_new=True)
     check_outputs([output], [files.path(name) for name in filter(None, [source, new, given.get("test")])])
     scored_file.check_name(output)
+    files.check_outputs(interval=interval)
     if not files.path(new).is_file() and new not in datasets.names():
         raise StatcvError(
             f"There is no file {new!r}. The data come first, then the new rows, then the formula."

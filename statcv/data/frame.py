@@ -122,11 +122,15 @@ def complete_rows(frame: Frame, columns: list[Column]) -> tuple[Rows, dict[str, 
             incomplete |= column.missing
             lacking[column.name] = int(column.missing.sum())
     if incomplete.all():
-        raise StatcvError(
-            f"No row is complete: values are missing in {name_counts(lacking)}. "
-            "Leave out the columns with most missing values, or fill them in."
-        ).in_rows(np.arange(frame.n), "a predictor is missing")
+        raise none_complete(lacking).in_rows(np.arange(frame.n), "a predictor is missing")
     return Rows(frame, np.flatnonzero(~incomplete)), lacking
+
+
+def none_complete(lacking: dict[str, int]) -> StatcvError:
+    return StatcvError(
+        f"No row is complete: values are missing in {name_counts(lacking)}. "
+        "Leave out the columns with most missing values, or fill them in."
+    )
 
 
 def name_counts(counts: dict[str, int]) -> str:

@@ -192,7 +192,7 @@ def _content(source: object) -> bytes:
 def _from_path(path: Path) -> bytes:
     path = path.expanduser()
     if path.is_dir():
-        raise StatcvError("It is a folder. Name a file in it.")
+        raise StatcvError("It is a folder. Name a file in it, or read it with dask.dataframe.read_parquet.")
     check_size(path.stat().st_size)
     with path.open("rb") as stream:
         return _from_stream(stream)

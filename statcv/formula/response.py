@@ -142,7 +142,7 @@ def read_counts(name: str, columns: Floats, rows: Rows) -> Response:
     if len(negative):
         raise StatcvError(
             f"The response {name} has a negative count in {rows.name(negative)}. Correct or drop those rows."
-        )
+        ).in_rows(rows.kept[negative], "a count is negative")
     trials = columns.sum(axis=0)
     return Trials(
         name, np.divide(columns[0], trials, out=np.zeros_like(trials), where=trials > 0), _SUCCESS, trials

@@ -24,7 +24,7 @@ from statcv.protocol.prediction import Prediction
 from statcv.protocol.response import Response
 from statcv.protocol.training import Predictors, Training
 
-_GRID_SIZE = 50
+GRID_SIZE = 50
 _FAMILY_NAMES = {"gaussian": "Gaussian", "binomial": "logistic", "poisson": "Poisson"}
 _ROWS_PROBED = 500
 _COLUMNS_PROBED = 100
@@ -101,7 +101,7 @@ class ElasticNet(PathMethod):
         smallest = largest * (1e-2 if n <= p else 1e-4)
         if self.l1_ratio < 1 and n > p:  # the ridge part does not scale with the response
             smallest = min(smallest, ridge * 1e-6 / (1 - self.l1_ratio))
-        return self.along(np.geomspace(largest, smallest, _GRID_SIZE).tolist())
+        return self.along(np.geomspace(largest, smallest, GRID_SIZE).tolist())
 
     def path_columns(self, train: Training, df: Floats) -> dict[str, Floats]:
         return {"df": df}
@@ -124,7 +124,7 @@ def ridge_path(information: float, n: int, probed: Floats) -> list[float]:
     """The automatic penalties, from the null model's mean information and some standardised rows."""
     largest = _largest_ridge(information, n, probed.shape[1])
     span = 1e-5 if n <= probed.shape[1] else min(1e-7, 1e-5 * _weakest_direction(probed))
-    return np.geomspace(largest, largest * span, _GRID_SIZE).tolist()
+    return np.geomspace(largest, largest * span, GRID_SIZE).tolist()
 
 
 def _largest_ridge(information: float, n: int, p: int) -> float:

@@ -17,9 +17,10 @@ from statcv.formula.design import Design
 from statcv.formula.encoder import EncodedRows, Encoder
 from statcv.formula.expression import Expression, Memory
 from statcv.formula.model_frame import ModelFrame
-from statcv.formula.response import read_counts
 from statcv.formula.relearning import moment_columns, relearned
+from statcv.formula.response import check_range, read_counts
 from statcv.formula.values import Levels, evaluate
+from statcv.numerics.families import Family
 from statcv.partitioned import refusals
 from statcv.partitioned.blocks import Block
 from statcv.partitioned.sums import Best, Moments, Sums
@@ -44,6 +45,7 @@ class Reader:
     pilot: Encoder
     left: Expression
     weights: str | None
+    family: Family | None
 
     @classmethod
     def of(cls, model: SingleModel, formula: BoundFormula, weights: Any) -> Reader:
@@ -56,13 +58,16 @@ class Reader:
         none = np.arange(0)
         design = Design({}, {}, None, frame.design.index[none], None)
         bare = replace(frame, design=design, response=frame.response.take(none), origin=None, weights=None)
-        return cls(bare, pilot, formula.response, weights)
+        return cls(bare, pilot, formula.response, weights, model.family)
 
     def observed(self, block: Block) -> tuple[Response, Floats | None]:
         """The response, read as the sample's was, and the weights of the fit."""
         known, names = self.frame.response, self.frame.right_side.column_names
         table = {key: block.frame.column(names[key]) for key in self.left.columns}
-        value, weights = evaluate(self.left, table, Memory(), block.rows), block.weights("weights", self.weights)
+        value, weights = (
+            evaluate(self.left, table, Memory(), block.rows),
+            block.weights("weights", self.weights),
+        )
         if not isinstance(value, Levels) and len(value.columns) > 1:
             counts = read_counts(known.name, value.columns, block.rows)
             return counts, counts.trials if weights is None else weights * counts.trials
@@ -76,6 +81,16 @@ class Reader:
             raise unforeseen(odd)
         trials = None if known.trials is None else np.ones(len(y)) if weights is None else weights
         return replace(known, y=y, trials=trials), weights
+
+    def check_range(self, response: Response, block: Block) -> None:
+        """Whatever the family would refuse or doubt here, it must have met in the sample."""
+        try:
+            doubts = check_range(response, self.family, block.rows, self.weights is not None)
+        except StatcvError as error:
+            raise error.in_rows(np.argsort(response.y), "the response is out of range") from None
+        if not set(doubts) <= set(self.frame.notes):
+            counts = response.y * (1 if response.trials is None else response.trials)
+            raise unforeseen(np.argsort(-np.abs(counts - np.round(counts))))
 
     def on(self, block: Block, encoder: Encoder) -> tuple[ModelFrame, EncodedRows]:
         (response, weights), (design, rows) = self.observed(block), encoder.new_design(block.frame)
@@ -148,16 +163,15 @@ class _Spy:
 
 
 def census(key: Any, reader: Reader, first: Reader, folds: int, block: Block) -> Sums:
-    """A model's share of the census. Rows that it cannot use, or scores unlike the ``first``, are strays."""
+    """A model's share of the census. Its response must be that of the ``first``, and suit its family."""
     try:
         own, shared = reader.observed(block)[0], first.observed(block)[0]
         if not own.same_as(shared):
             raise unforeseen(np.argsort(-np.abs(own.y - shared.y)))
+        reader.check_range(own, block)
         found = reader.census(block, folds)
     except StatcvError as error:
-        if error.fault is None:
-            raise
-        return {"strays": {key: Best(block.frame.data.iloc[error.fault.rows[:_STRAYS]])}, "error": Best(error)}
+        return _strays(key, error, block)
     return {"strays": {(key, *level): rows for level, rows in found.pop("strays").items()}, key: found}
 
 
@@ -166,13 +180,17 @@ def scored_census(reader: Reader, score_weights: str | None, block: Block) -> Su
     try:
         response, weights = reader.observed(block)[0], block.weights("score_weights", score_weights)
     except StatcvError as error:
-        if error.fault is None:
-            raise
-        return {"strays": {None: Best(block.frame.data.iloc[error.fault.rows[:_STRAYS]])}, "error": Best(error)}
+        return _strays(None, error, block)
     if response.trials is not None:
         weights = response.trials if weights is None else weights * response.trials
-    trials = 0.0 if response.trials is None else response.trials.sum()
-    return {"response": Moments.by_fold(response.y[:, None].astype(float), weights, block.fold), "trials": trials}
+    by_fold = Moments.by_fold(response.y[:, None].astype(float), weights, block.fold)
+    return {"response": by_fold, "trials": 0.0 if response.trials is None else response.trials.sum()}
+
+
+def _strays(key: Any, error: StatcvError, block: Block) -> Sums:
+    if error.fault is None:
+        raise error
+    return {"strays": {key: Best(block.frame.data.iloc[error.fault.rows[:_STRAYS]])}, "error": Best(error)}
 
 
 def rows_at(step: int, block: Block) -> Sums:

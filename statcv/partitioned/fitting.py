@@ -30,6 +30,8 @@ from statcv.protocol.prediction import Prediction
 from statcv.protocol.response import Numeric
 from statcv.protocol.training import Predictors, Training
 
+_REFINEMENTS = 4
+
 
 def cross_products(key: Any, reader: Reader, encoders: Mapping[int, Encoder], block: Block) -> Sums:
     """For each encoder, the moments by fold of the design's columns, the response and the offset."""
@@ -63,7 +65,9 @@ def likelihood_sums(
             for point in points:
                 gradient, hessian = own.derivatives(point)
                 is_free = not family.is_discrete
-                pearson = family.dispersion(own.y, family.mean(own.eta(point)), own.share, 1) if is_free else 0
+                pearson = (
+                    family.dispersion(own.y, family.mean(own.eta(point)), own.share, 1) if is_free else 0
+                )
                 means = np.concatenate([[own.value(point), pearson], gradient, hessian.ravel()])
                 found[fold, point.tobytes()] = w.sum() * means
     return {key: found}
@@ -101,7 +105,7 @@ class _Remembered(newton.GlmLikelihood):
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """``information`` and ``pearson`` are totals over the training rows."""
+    """``information`` and ``pearson`` are totals. For least squares the first is only its diagonal."""
 
     rotated_coef: Floats
     df: float
@@ -176,9 +180,11 @@ class Problem:
             few: Any = _FewRows(encoder, x, self.offset)
             standard, *self.scaling = method.problem(Training(few, Numeric("", self.y), None, None, None))
             self.basis = _ridge_basis(standard.x, *self.scaling, encoder.has_intercept)
-            self.z, self.alphas = self.basis.rotate(x), method.alphas
+            self.alphas = method.alphas
         else:
-            self.basis, self.z = orthonormalise(x.copy(), None, encoder.has_intercept)
+            self.basis, _ = orthonormalise(x, None, encoder.has_intercept)
+        centred = moments.as_rows(less=np.append(self.basis.centre, [0, 0]))[:, :-2]
+        self.z = replace(self.basis, centre=np.zeros(x.shape[1])).rotate(centred)
         self.known: dict[bytes, Floats] = {}
         self.solutions: dict[int, Solution] = {}
 
@@ -193,34 +199,36 @@ class Problem:
                     wanted[unknown.args[0].tobytes()] = unknown.args[0]
         return list(wanted.values())
 
-    def likelihood(self, penalty: Floats) -> _Remembered:
-        found = _Remembered(self.family, self.z, self.y, None, self.offset)
-        found.known, found.penalty = self.known, penalty
-        found.has_boundary &= self.family.link != "log" or self.family.name == "binomial"
-        return found
-
     def _solve(self, alpha: float) -> Solution:
-        z, weight = self.z, self.moments.weight
-        penalty = alpha * (np.arange(z.shape[1]) >= self.encoder.has_intercept)
-        if self.family.is_linear:  # the columns are orthogonal
-            target, hessian = self.y - self.offset, np.diag((z * z).mean(axis=0))
-            first = target @ z / len(z) / (np.diag(hessian) + penalty)
-            # A second step mends what a large mean of the response costs in rounding.
-            pull = (target - z @ first) @ z / len(z) - penalty * first
-            found = Estimate(first + pull / (np.diag(hessian) + penalty))
-            pearson = float(np.mean((target - z @ found.rotated_coef) ** 2))
+        penalty = alpha * (np.arange(self.z.shape[1]) >= self.encoder.has_intercept)
+        return self._least_squares(penalty) if self.family.is_linear else self._by_newton(penalty)
+
+    def _least_squares(self, penalty: Floats) -> Solution:
+        """The columns are orthogonal but for rounding, which the steps after the first mend."""
+        z, target, weight = self.z, self.y - self.offset, self.moments.weight
+        squares, found = (z * z).mean(axis=0), np.zeros(len(penalty))
+        for _ in range(_REFINEMENTS):
+            found = found + ((target - z @ found) @ z / len(z) - penalty * found) / (squares + penalty)
+        df, pearson = np.sum(squares / (squares + penalty)), np.mean((target - z @ found) ** 2)
+        return Solution(found, float(df), weight * squares, weight * float(pearson))
+
+    def _by_newton(self, penalty: Floats) -> Solution:
+        likelihood, weight = _Remembered(self.family, self.z, self.y, None, self.offset), self.moments.weight
+        likelihood.known, likelihood.penalty = self.known, penalty
+        likelihood.has_boundary &= self.family.link != "log" or self.family.name == "binomial"
+        if self.alphas is None:
+            found = estimate(likelihood, lambda: None, True, self.can_separate)
         else:
-            likelihood = self.likelihood(penalty)
-            if self.alphas is None:
-                found = estimate(likelihood, lambda: None, True, self.can_separate)
-            else:
-                start = np.zeros(z.shape[1])
-                start[: self.encoder.has_intercept] = likelihood.null - self.offset.mean()
-                best = newton.maximise(likelihood, start)
-                found = Estimate(best.rotated_coef, () if best.converged else (diagnostics.NOT_CONVERGED,))
-            hessian, pearson = likelihood.hessian, likelihood.pearson
-        df = np.trace(np.linalg.solve(hessian + np.diag(penalty), hessian)) if alpha else len(penalty)
-        return Solution(found.rotated_coef, float(df), weight * hessian, weight * pearson, found.diagnostics)
+            start = np.zeros(len(penalty))
+            start[: self.encoder.has_intercept] = likelihood.null - self.offset.mean()
+            best = newton.maximise(likelihood, start)
+            found = Estimate(best.rotated_coef, () if best.converged else (diagnostics.NOT_CONVERGED,))
+        hessian, df = likelihood.hessian, float(len(penalty))
+        if penalty.any():
+            df = float(np.trace(np.linalg.solve(hessian + np.diag(penalty), hessian)))
+        return Solution(
+            found.rotated_coef, df, weight * hessian, weight * likelihood.pearson, found.diagnostics
+        )
 
     def dispersion(self, solution: Solution) -> float:
         free = self.moments.count - solution.df
@@ -245,7 +253,8 @@ class Problem:
     def standard_errors(self) -> pd.Series:
         """Those of an unpenalised fit's coefficients, from the expected information."""
         solution, change = self.solutions[0], self.basis.coefficients(np.eye(len(self.basis.kept)))
-        variances = (change @ np.linalg.pinv(solution.information, 0) * change).sum(axis=1)
+        information = np.diag(solution.information) if self.family.is_linear else solution.information
+        variances = (change @ np.linalg.pinv(information, 0) * change).sum(axis=1)
         return pd.Series(np.sqrt(variances * self.dispersion(solution)), self.encoder.names).dropna()
 
 

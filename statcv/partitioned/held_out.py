@@ -67,7 +67,9 @@ class FoldModels:
                 counts = {"items": dict.fromkeys(each.items[:_ITEMS_KEPT], 1), "rows": len(each.rows)}
                 said[fold, each.template, each.subject] = counts
         found = [Prediction.joined(candidate) for candidate in zip(*parts, strict=True)]
-        cut = [decided(self.positive, threshold, [each])[0] for each in found for threshold in self.thresholds]
+        cut = [
+            decided(self.positive, threshold, [each])[0] for each in found for threshold in self.thresholds
+        ]
         return cut or found, {"said": said}
 
 
@@ -151,7 +153,10 @@ class Scoring:
             }
         for place, each in enumerate(scored):
             if each is not None and each.class_count:
-                found["classes", place] = {"confusion": each.confusion(), "impossible": is_impossible(each).sum()}
+                found["classes", place] = {
+                    "confusion": each.confusion(),
+                    "impossible": is_impossible(each).sum(),
+                }
         return {"scoring": found}
 
     def losses(self, found: Sums, which: int) -> list[Losses]:
@@ -169,7 +174,9 @@ class Scoring:
             share = (worst.rank - weight * least) / (by_fold.sum() - scorer.totals.sum() * least)
             training = float(own["training"][j]) if key in self.with_training else None
             parts, largest = np.append(mean, scale[j] * influences), own["largest"][j].value
-            results.append(Losses(by_fold, training, largest, not own["others"][j], (label, share), parts, shape))
+            results.append(
+                Losses(by_fold, training, largest, not own["others"][j], (label, share), parts, shape)
+            )
         return results
 
 

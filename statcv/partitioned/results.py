@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NoReturn
 
@@ -79,7 +79,9 @@ class Chosen(Validated):
         return self.prediction.confusion
 
     def model(self, what: str) -> BoundModel:
-        raise refusals.refusal(what)
+        """It is bound to the sample, and so can only be described."""
+        assert self.bound is not None
+        return self.bound
 
     @property
     def baseline(self) -> MetricEstimate | None:
@@ -182,7 +184,9 @@ class PartitionedCV(_WithoutRows, CVResult):
     def predictions(self) -> Any:
         """The held-out predictions as a lazy Dask DataFrame, with the data's index and partitions."""
         study = self._chosen.study
-        table = partial(prediction_table, study.observer, self._chosen.found.folds, study.dealer.splits.labels)
+        table = partial(
+            prediction_table, study.observer, self._chosen.found.folds, study.dealer.splits.labels
+        )
         with quietly():
             like = table(study.block).iloc[:0]
         return study.parts.lazily(partial(_joined, study.dealer.for_width(study.width), table, like), like)
@@ -199,7 +203,8 @@ class PartitionedCV(_WithoutRows, CVResult):
                 raise fits.failures[key]
             models = fits.fold_models(key, ()).fits
         rows = [models[fold].fitted.coefficients() for fold in range(len(study.dealer.splits))]
-        return pd.DataFrame(rows, self._fold_index())
+        table, names = pd.DataFrame(rows, self._fold_index()), found.whole.encoder.names
+        return table[[name for name in dict.fromkeys([*names, *table.columns]) if name in table.columns]]
 
 
 def _joined(dealer: Any, table: Any, like: pd.DataFrame, part: pd.DataFrame, number: int) -> pd.DataFrame:
@@ -213,7 +218,9 @@ class PartitionedComparison(_WithoutRows, Comparison):
 
     def _classical(self, a: str, b: str) -> ClassicalTests:
         if (a, b) not in self._classical_tests:
-            self._classical_tests[a, b] = ClassicalTests(_relation(self._own.study, (a, b), self), {}, _NO_TESTS)
+            self._classical_tests[a, b] = ClassicalTests(
+                _relation(self._own.study, (a, b), self), {}, _NO_TESTS
+            )
         return self._classical_tests[a, b]
 
 

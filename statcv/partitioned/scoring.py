@@ -111,7 +111,9 @@ class SummedScorer(Scorer):
         self.uncertainty = _SummedUncertainty(splits, self.weights, level)
 
     def pools(self, metric: MetricSpec) -> bool:
-        by_fold = self._aggregate(metric, np.ones(len(self._y)), self._y, self.weights, self.splits.bounds[:-1])
+        by_fold = self._aggregate(
+            metric, np.ones(len(self._y)), self._y, self.weights, self.splits.bounds[:-1]
+        )
         return self.always_pools(metric) or self.splits.one_row_each or bool(np.isnan(by_fold).any())
 
     def row_shares(self, equal_weights: bool) -> Floats:
@@ -134,7 +136,9 @@ class SummedScorer(Scorer):
         if losses.training is not None:
             mean = losses.training / self.totals.sum()
             mean = 0.0 if self._is_rounding(metric, np.array([mean])) else mean
-            overall = self._aggregate(metric, np.full(len(loss), mean), self._y, self.weights, np.zeros(1, int))
+            overall = self._aggregate(
+                metric, np.full(len(loss), mean), self._y, self.weights, np.zeros(1, int)
+            )
             found = self.uncertainty.with_training(metric, found, float(overall[0]))
         assert isinstance(found, SummedEstimate)
         return found
@@ -169,7 +173,10 @@ def centred(sums: Sums, place: int, mean: float) -> tuple[Floats, tuple[float, f
     """A candidate's influences in rotated coordinates, and their shape, given the ``mean`` of its losses."""
     n, root, mixed = sums["count"], sums["root"].rows, sums["mixed"][:, :, place]
     first, second, third, fourth = (
-        sum(math.comb(power, s) * mixed[s, power - 1] * np.float64(-mean) ** (power - s) for s in range(power + 1))
+        sum(
+            math.comb(power, s) * mixed[s, power - 1] * np.float64(-mean) ** (power - s)
+            for s in range(power + 1)
+        )
         / n
         for power in range(1, 5)
     )

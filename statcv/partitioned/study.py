@@ -18,7 +18,7 @@ import pandas as pd
 
 from statcv.base.errors import StatcvError
 from statcv.base.quiet import quietly
-from statcv.data.frame import Frame
+from statcv.data.frame import Frame, none_complete
 from statcv.engine.bound import SingleModel
 from statcv.engine.options import Options
 from statcv.engine.run import Run, each, on_dropped
@@ -72,7 +72,11 @@ class Study:
                 self.run = self._counted(sampled, found)
                 return
             self.sample = stacked([self.sample, *(rows.value for rows in found["strays"].values())])
-        raise found["error"].value if "error" in found else refusals.refusal("a factor with so many rare levels")
+        raise (
+            found["error"].value
+            if "error" in found
+            else refusals.refusal("a factor with so many rare levels")
+        )
 
     def sum(self, shares: Sequence[Callable[[Block], Sums]], width: int) -> Sums:
         """Make one pass. A comparison's search for its probe goes along with it."""
@@ -131,9 +135,13 @@ class Study:
             for term in (formula.response, *(f for f in formula.factors if not (f.bare_column or f.stateful)))
             for key in term.columns
         }
-        work = partial(survey.survey, frozenset({*coded, *self.labels.values()}), self.labels, survey.SAMPLE_ROWS)
+        work = partial(
+            survey.survey, frozenset({*coded, *self.labels.values()}), self.labels, survey.SAMPLE_ROWS
+        )
         self.names, self.parts, self.passes = names, Partitions(self.data, names), self.passes + 1
         self.surveyed = self.parts.sum(work)
+        if not any(self.surveyed["sizes"].values()):
+            raise none_complete({name: count for name, count in self.surveyed["lacking"].items() if count})
         self.sample: pd.DataFrame = self.surveyed.pop("sample").rows
 
     def _prepared(self) -> Run:
@@ -156,7 +164,9 @@ class Study:
             if model.rescaling:
                 raise _rescaling()
             if model.response.kind == "multiclass":
-                raise refusals.refusal(f"a response with more than two classes, as {model.response.name} has,")
+                raise refusals.refusal(
+                    f"a response with more than two classes, as {model.response.name} has,"
+                )
             self.bound[key] = model
         self.dealer = Dealer.of(self.surveyed, self.options, self.labels)
         refusals.check_most(len(self.dealer.splits), refusals.MOST_FOLDS, "folds", "Use fewer.")
@@ -188,7 +198,9 @@ class Study:
         """The run with its true rows, folds and notes in place of the sample's."""
         splits, observed, options = self.dealer.splits, self.observer.like, self.options
         if observed.response.trials is not None:
-            observed = replace(observed, response=replace(observed.response, trials=np.array([found["trials"]])))
+            observed = replace(
+                observed, response=replace(observed.response, trials=np.array([found["trials"]]))
+            )
         scorer = SummedScorer(observed, splits, options.level, options.aggregate, found["response"])
         n_given = sum(count for count, _ in self.surveyed["signatures"].values())
         lacking = {c.name: n for c in run.columns if (n := self.surveyed["lacking"][c.name])}

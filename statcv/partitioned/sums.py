@@ -55,11 +55,15 @@ class Triangle:
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """The number, weight and mean of some rows, and a ``root`` of their cross products about that mean."""
+    """The number, weight and mean of some rows, and a ``root`` of their cross products about that mean.
+
+    The mean is held as a ``shift`` from one of the rows, so that a column of large numbers loses no digits.
+    """
 
     count: int
     weight: float
-    mean: Floats
+    origin: Floats
+    shift: Floats
     root: Floats
 
     @classmethod
@@ -72,28 +76,32 @@ class Moments:
             shift = w @ x / w.sum()
             x -= shift
             x *= np.sqrt(w)[:, None]
-            found[each] = cls(len(rows), float(w.sum()), columns[rows[0]] + shift, Triangle.of(x).rows)
+            found[each] = cls(len(rows), float(w.sum()), columns[rows[0]].copy(), shift, Triangle.of(x).rows)
         return found
 
     @classmethod
     def pooled(cls, parts: Sequence[Moments]) -> Moments:
         weights = np.array([part.weight for part in parts])
-        gaps = np.array([part.mean - parts[0].mean for part in parts])
+        gaps = np.array([part.origin - parts[0].origin + part.shift for part in parts])
         shift = weights @ gaps / weights.sum()
         root = Triangle.of(*(part.root for part in parts), (gaps - shift) * np.sqrt(weights)[:, None]).rows
-        return cls(sum(part.count for part in parts), float(weights.sum()), parts[0].mean + shift, root)
+        return cls(sum(part.count for part in parts), float(weights.sum()), parts[0].origin, shift, root)
 
     def __add__(self, other: Moments) -> Moments:
         return Moments.pooled([self, other])
 
     @property
+    def mean(self) -> Floats:
+        return self.origin + self.shift
+
+    @property
     def squares(self) -> Floats:
         return (self.root**2).sum(axis=0)
 
-    def as_rows(self) -> Floats:
+    def as_rows(self, less: Floats | float = 0.0) -> Floats:
         """A few rows of equal weight with the same mean and covariance, and so the same least-squares fit."""
         steps = self.root * np.sqrt(len(self.root) / self.weight)
-        return np.vstack([self.mean + steps, self.mean - steps])
+        return (self.origin - less + self.shift) + np.vstack([steps, -steps])
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,20 +66,18 @@ class Sample:
     def of(cls, frame: Frame, luck: Floats, coded: frozenset[str], size: int) -> Sample:
         complete = is_complete(frame)
         rows, many = np.flatnonzero(complete), set()
-        kept = [rows[np.argsort(luck[rows])[:size]]]
-        for name in frame.names:
-            column = frame.column(name)
-            for values in as_vectors([column]):
-                kept += [rows[[values[rows].argmin(), values[rows].argmax()]]] if len(rows) else []
-                if column.is_labels or name in coded:
-                    first = _first_of_each(values, rows)
-                    if len(first) > MOST_LEVELS and not column.is_labels:
-                        many.add(name)
-                if name in many or not (column.is_labels or name in coded):
-                    first = _first_of_each(values, rows[np.isin(rows, kept[0])])[:_FEW_VALUES]
-                kept.append(first[: MOST_LEVELS + 1])
-                if column.is_labels:  # a level of incomplete rows still has its place in the order
-                    kept.append(_first_of_each(values, np.flatnonzero(~complete))[:MOST_LEVELS])
+        kept = [rows if len(rows) <= size else rows[np.argpartition(luck[rows], size)[:size]]]
+        for column in map(frame.column, frame.names):
+            (values,) = as_vectors([column])
+            if len(rows):
+                kept.append(rows[[values[rows].argmin(), values[rows].argmax()]])
+            if column.is_labels:  # a level of incomplete rows still has its place in the order
+                kept += [_first_of_each(values, each) for each in (rows, np.flatnonzero(~complete))]
+            elif column.name in coded and len(first := _first_of_each(values, rows)) <= MOST_LEVELS:
+                kept.append(first)
+            else:
+                many.add(column.name)
+                kept.append(_first_of_each(values, rows[:size])[:_FEW_VALUES])
         chosen = np.unique(np.concatenate(kept))
         return cls(frame.data.iloc[chosen], luck[chosen], coded - many, size)
 
@@ -89,7 +87,8 @@ class Sample:
 
 
 def _first_of_each(values: Floats, rows: Positions) -> Positions:
-    return rows[~pd.Series(values[rows]).duplicated().to_numpy()]
+    """One more than the most levels is enough for a refusal."""
+    return rows[~pd.Series(values[rows]).duplicated().to_numpy()][: MOST_LEVELS + 1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,5 +125,7 @@ def survey(
         "sample": Sample.of(frame, np.random.default_rng(number).random(frame.n), coded, size),
     }
     if labels and complete.any():
-        table = pd.DataFrame({role: part.iloc[:, frame.positions[name]].array for role, name in labels.items()})
+        table = pd.DataFrame(
+            {role: part.iloc[:, frame.positions[name]].array for role, name in labels.items()}
+        )
         yield {"cells": Cells.of(table[complete].assign(n=1))}

@@ -22,7 +22,7 @@ from statcv.formula.encoder import Encoder
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.spec import MetricSpec
 from statcv.models.means import needs_dispersion
-from statcv.models.penalised import ElasticNet, ridge_path
+from statcv.models.penalised import GRID_SIZE, ElasticNet, ridge_path
 from statcv.partitioned import refusals
 from statcv.partitioned.designs import training
 from statcv.partitioned.fitting import Problem, cross_products, likelihood_sums
@@ -78,7 +78,9 @@ class Fits:
         assert family is not None
         has_zeros = family.link == "log" and family.name != "gaussian" and not y.all()
         moments = training(self.moments[key][owner], fold)
-        return Problem(model.method, self.encoders[key][owner], moments, family.name == "binomial" or has_zeros)
+        return Problem(
+            model.method, self.encoders[key][owner], moments, family.name == "binomial" or has_zeros
+        )
 
     def solve(self, keys: Sequence[Key]) -> None:
         """Each round is one pass, which takes every unfinished fit of these models one step further."""
@@ -121,14 +123,18 @@ class Fits:
             problem, frame = self.pose(key, ALL_ROWS), Frame(stacked(self.study.censuses["stepped"]))
             x = self.readers[key].on(self.study.dealer.block(frame, 0), encoder)[1].matrix()
             centre, spread = problem.scaling
-            path = ridge_path(information, problem.moments.count, (x[:, encoder.has_intercept :] - centre) / spread)
+            path = ridge_path(
+                information, problem.moments.count, (x[:, encoder.has_intercept :] - centre) / spread
+            )
             self.models[key] = replace(model, method=model.method.along(path))
 
     def fold_models(self, key: Key, thresholds: tuple[float, ...]) -> FoldModels:
         control, fits = self.study.run.control, {}
         for fold, problem in self.problems[key].items():
             with self.guarding(key, fold):
-                fits[fold] = FittedModel(problem.encoder, problem.fit(needs_dispersion(problem.family, control)))
+                fits[fold] = FittedModel(
+                    problem.encoder, problem.fit(needs_dispersion(problem.family, control))
+                )
         count = len(self.problems[key][ALL_ROWS].solutions) * (len(thresholds) or 1)
         return FoldModels(self.readers[key], fits, count, thresholds, control.positive, control.wanted)
 
@@ -151,7 +157,8 @@ def validate(
     """Each model's scores, or its error. The models with no predictors that give baselines go along."""
     started, grid = time.perf_counter(), study.tunes.grid if study.tunes else None
     thresholds, is_automatic = (grid.thresholds, grid.alphas == ()) if grid else ((), False)
-    count = len(models) * (len(thresholds) or 1) * (50 if is_automatic else len(grid and grid.alphas or "1"))
+    path = GRID_SIZE if is_automatic else len(grid.alphas) if grid and grid.alphas else 1
+    count = len(models) * (len(thresholds) or 1) * path
     refusals.check_most(count, refusals.MOST_CANDIDATES, "candidates", "Use a smaller grid.")
     first: dict[Any, Key] = {}
     null_of = {key: first.setdefault(_null_kind(study, key), (*key, "null")) for key in models}

@@ -59,7 +59,9 @@ def compared(study: Study, metrics: Sequence[MetricSpec]) -> tuple[dict[str, CVR
         return results, SummedRefitting(scorer, study.search, penalised).between(metrics[0], first, models)
 
 
-def evaluate(study: Study, branches: list[Branch]) -> tuple[list[Candidate], str, list[Callable[..., Validated]]]:
+def evaluate(
+    study: Study, branches: list[Branch]
+) -> tuple[list[Candidate], str, list[Callable[..., Validated]]]:
     """Every candidate with its score or its error, the engine, and how to make each one the chosen."""
     models = {}
     for (place,), model in study.bound.items():
@@ -74,7 +76,9 @@ def evaluate(study: Study, branches: list[Branch]) -> tuple[list[Candidate], str
         if isinstance(found, Scored):
             method, engine = found.model.method, found.outcome.engine
             path = branch.alphas if branch.alphas is None else getattr(method, "path", None)
-            own = candidates_of(replace(branch, model=found.model, alphas=path), found.outcome, study.sampled.whole)
+            own = candidates_of(
+                replace(branch, model=found.model, alphas=path), found.outcome, study.sampled.whole
+            )
             own = [replace(each, score=score) for each, score in zip(own, found.scores[0], strict=True)]
         else:
             assert isinstance(found, StatcvError)

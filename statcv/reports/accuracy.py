@@ -66,7 +66,7 @@ class Accuracy:
 
         def contest(metric: MetricSpec, guess: Prediction | None) -> Contest:
             predictions = [scored.prediction, *([guess] if guess else [])]
-            return _contest(
+            return contest_of(
                 scorer, *scorer.score(metric, predictions, [estimate.size, 1.0][: len(predictions)])
             )
 
@@ -84,7 +84,7 @@ class Accuracy:
             commonest = response.classes[labels[0]] if (labels == labels[0]).all() else None
             if scored.prediction.probability is not None:
                 probabilities = contest(BUILTIN["brier"], guesses)
-        first = _contest(scorer, estimate, null.estimate) if null else _untested(estimate, baseline)
+        first = contest_of(scorer, estimate, null.estimate) if null else _untested(estimate, baseline)
         is_same = {estimate.metric_id, plain.score.metric_id} in ({"mae"}, {"mer"}, {"mer", "accuracy"})
         if is_same and null is None and not scorer.splits.bootstrap:
             plain = _untested(plain.score, 1 - baseline if estimate.metric_id == "accuracy" else baseline)
@@ -117,7 +117,7 @@ def _untested(score: MetricEstimate, guess: float) -> Contest:
     return Contest(score, guess, "no better" if is_behind else "untested")
 
 
-def _contest(scorer: Scorer, score: MetricEstimate, guess: MetricEstimate | None = None) -> Contest:
+def contest_of(scorer: Scorer, score: MetricEstimate, guess: MetricEstimate | None = None) -> Contest:
     if guess is None or math.isnan(guess.estimate):
         return Contest(score, math.nan, "untested")
     is_paired = (

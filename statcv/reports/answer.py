@@ -10,10 +10,11 @@ import numpy as np
 from statcv.base.errors import counted, listing
 from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.scoring import Scorer
+from statcv.partitioned.results import Chosen
 from statcv.render import numbers
 from statcv.render.document import Block, Numbers, Paragraph
 from statcv.reports import words
-from statcv.reports.accuracy import Accuracy, Contest
+from statcv.reports.accuracy import Accuracy, Contest, contest_of
 from statcv.results import comparison_summary
 from statcv.results.comparison import Comparison
 from statcv.results.tuning import TuneResult
@@ -61,6 +62,32 @@ def first_screen(result: Run, accuracy: Accuracy | None) -> Iterator[Block]:
         yield Paragraph(_misses(scorer, accuracy), "How far off is it?")
     yield Paragraph(_joined(_guessing(scorer, accuracy)), "Is that better than guessing?")
     yield Paragraph(_joined(_certainty(result, plain)), "How sure is that?")
+
+
+def first_screen_from_sums(result: Run) -> Iterator[Block]:
+    """For rows that are not at hand, the answer is in the run's own metric alone."""
+    scorer, winner = result._info.scorer, result._winner
+    assert isinstance(winner, Chosen)
+    score, found = winner.estimate, contest_of(scorer, winner.estimate, winner.baseline)
+    show, label = words.formatter(score), words.name(score.label)
+    yield _headline(result, "unclear" if found.standing == "no better" else found.standing)
+    yield from _warnings(result)
+    pairs = ((score.estimate, f"{label} with the model"), (found.guess, f"{label} by guessing"))
+    yield Numbers(tuple((show(value), text) for value, text in pairs if not math.isnan(value)))
+    text = f"This analysis scores by {words.scored_by(score)} The model scores {show(score.estimate)}."
+    yield Paragraph(text, "How far off is it?")
+    if not math.isnan(found.guess):
+        text = f"A guess that uses no predictors scores {show(found.guess)}. {_GAPS[found.standing]}"
+        yield Paragraph(text.strip(), "Is that better than guessing?")
+    said = [
+        f"The model was tested on {counted(result.n, 'row')}, each predicted by a fit that had not seen it."
+    ]
+    if math.isfinite(sum(score.ci)):
+        said.append(
+            f"On more data like these, expect a score between {show(score.ci[0])} and {show(score.ci[1])}, "
+            f"with {numbers.percent(scorer.level)} confidence."
+        )
+    yield Paragraph(_joined(iter([*said, _optimism(result)])), "How sure is that?")
 
 
 def _saved_standing(result: Run) -> str:

@@ -26,10 +26,14 @@ Steps = Sequence[tuple[str, str]]
 
 def document(result: Run, extras: Extras, title: str | None = None, steps: Steps = ()) -> Document:
     """Without ``steps``, the report shows a Python call."""
-    winner = held_out(result)
+    if result._info.is_partitioned:
+        winner, first_screen = None, answer.first_screen_from_sums(result)
+    else:
+        winner = held_out(result)
+        first_screen = answer.first_screen(result, Accuracy.of(winner, result.baseline) if winner else None)
     blocks = [
         Paragraph(_subtitle(result), look="aside"),
-        *answer.first_screen(result, Accuracy.of(winner, result.baseline) if winner else None),
+        *first_screen,
         Heading("What was found", 2),
         *findings.scores(result),
         *(() if extras.importance is None else findings.what_matters(result, extras.importance)),
@@ -74,7 +78,8 @@ def _details(result: Run, winner: Validated | None) -> Iterator[Block]:
         yield Figure(
             f"The ROC curve of the model's held-out predictions{first}.", partial(drawing.roc, winner)
         )
-    if len(scorer.splits) > 1 and not scorer.splits.bootstrap and answer.held_out_unit(scorer) != "row":
+    has_plan = len(scorer.splits) > 1 and not (scorer.splits.bootstrap or result._info.is_partitioned)
+    if has_plan and answer.held_out_unit(scorer) != "row":
         yield Figure("The rows that each fold trains on and holds out.", partial(result.plot, kind="folds"))
     if summary.notes:
         yield Heading("Notes")
@@ -90,11 +95,14 @@ def _provenance(result: Run, steps: Steps) -> Iterator[Block]:
         ("In Python, with the data in a frame named data:", call(result._verb, origin["recipe"]))
     ]:
         yield from (Paragraph(prose), Paragraph(code, look="code"))
-    columns = [column["name"] for column in origin["data"]["used"]]
+    used = "They were read a partition at a time, with Dask."
+    if not result._info.is_partitioned:
+        columns = listing((column["name"] for column in origin["data"]["used"]), 30)
+        used = (
+            f"The columns used are {columns}, and their fingerprint is {fingerprint.overall(origin['data'])}."
+        )
     yield Paragraph(
-        f"The data have {counted(result._info.n_given, 'row')}. "
-        f"The columns used are {listing(columns, 30)}, and their fingerprint is "
-        f"{fingerprint.overall(origin['data'])}. The seed is {result.seed}."
+        f"The data have {counted(result._info.n_given, 'row')}. {used} The seed is {result.seed}."
     )
     software = listing((f"{name} {version}" for name, version in origin["versions"].items()), 20)
     yield Paragraph(f"The versions are {software}.")

@@ -37,9 +37,11 @@ class Extras:
     @classmethod
     def of(cls, result: Run, by: Sequence[str], importance: bool | None) -> Extras:
         """With ``importance=None`` it is included unless it would be slow, or cannot be had."""
-        if result._info.run is None:
+        if result._info.is_loaded:
             return cls(None if importance is False else NO_DATA, dict.fromkeys(by, NO_DATA))
         segments: dict[str, pd.DataFrame | str] = {column: result.by(column) for column in by}
+        if importance is None and result._info.is_partitioned:
+            return cls(None, segments)
         if importance is not None:
             return cls(result.importance() if importance else None, segments)
         try:

@@ -107,7 +107,7 @@ def what_matters(result: Run, table: pd.DataFrame | str) -> Iterator[Block]:
 
 def final_model(result: Run) -> Iterator[Block]:
     yield Heading("The final model")
-    if result._info.run is None:
+    if result._info.is_loaded:
         yield Paragraph(NO_DATA, look="aside")
         return
     model = words.name(result._winner.model("the final model").description)

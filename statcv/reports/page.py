@@ -84,6 +84,13 @@ def run_analysis(
     check_format(name := report_format(target))
     scored_file.check_name(held_out)
     scored_file.check_name(scored)
+    analysis.files.check_outputs(
+        save=saved,
+        predictions=held_out,
+        by=by or given.get("by"),
+        importance=importance or given.get("importance"),
+        interval=given.get("predict", {}).get("interval"),
+    )
     result = analysis.run()
     command = ["statcv", "report", analysis.path.name, *(["--data", data] if data else [])]
     steps = [

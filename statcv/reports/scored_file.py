@@ -9,6 +9,7 @@ import pandas as pd
 
 from statcv.base.errors import StatcvError, listing
 from statcv.base.notes import doubt, warn
+from statcv.partitioned.results import Chosen
 from statcv.render import excel
 from statcv.render.csv import as_csv
 from statcv.render.writing import write_file
@@ -25,7 +26,8 @@ def check_name(path: Path | None) -> None:
 
 def new_rows(result: Result, files: Files, name: str, interval: float | None) -> pd.DataFrame:
     predictions = result._all_predictions(files.beside(name), interval)
-    run, model = result._info.live("a prediction"), result._winner.model("a prediction")
+    winner, model = result._winner, result._winner.model("a prediction")
+    run = winner.study.run if isinstance(winner, Chosen) else result._info.live("a prediction")
     scored, column = run.scorer.observed.response, model.origin and model.origin.column
     is_transformed = column and not scored.classes and not np.array_equal(scored.y, column.values)
     if column and is_transformed and run.scoring.options.scale is None:

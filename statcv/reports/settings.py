@@ -17,9 +17,11 @@ from statcv.base import checks
 from statcv.base.errors import StatcvError, listing, unknown
 from statcv.data.frame import Frame
 from statcv.files import datasets
+from statcv.files.folders import parquet_files, read_folder
 from statcv.files.reading import read, read_like, read_to_copy
 from statcv.formula.source import using_variables
 from statcv.models import BY_NAME, KINDS
+from statcv.partitioned.refusals import refusal
 from statcv.protocol.model import Model
 
 MAKERS = {name: kind.make for name, kind in BY_NAME.items()}
@@ -69,10 +71,22 @@ class Files:
     def data(self) -> pd.DataFrame:
         if self.name == "-":
             return read(sys.stdin.buffer, **self.options)
-        return self._read(self.name, read, self.options)
+        return self._read(self.name, read_folder if self.is_folder else read, self.options)
+
+    @property
+    def is_folder(self) -> bool:
+        """Whether the data are a folder of Parquet files, which is read as a Dask DataFrame."""
+        path = self.path(self.name)
+        return path.is_dir() and (self.name not in datasets.names() or bool(parquet_files(path)))
+
+    def check_outputs(self, **wanted: object) -> None:
+        """Refuse, before a long run on a folder, the outputs that it cannot give."""
+        for name in (name for name, given in wanted.items() if given and self.is_folder):
+            raise refusal(f"the option {name}", "Leave it out.")
 
     def beside(self, name: str) -> pd.DataFrame:
-        return self._read(name, partial(read_like, is_text=Frame(self.data).has_text), self._shared(name))
+        like = self.data._meta_nonempty if self.is_folder else self.data
+        return self._read(name, partial(read_like, is_text=Frame(like).has_text), self._shared(name))
 
     def to_copy(self, name: str | None) -> pd.DataFrame:
         """The rows of another file, or of the data, as they should be written again."""
@@ -93,7 +107,7 @@ class Files:
         self, name: str, reader: Callable[..., pd.DataFrame], options: Mapping[str, Any]
     ) -> pd.DataFrame:
         path = self.path(name)
-        if not path.is_file() and name in datasets.names():
+        if not path.is_file() and reader is not read_folder and name in datasets.names():
             if options:
                 raise StatcvError(
                     f"{name} is a bundled data set, so {listing(options)} cannot apply. Leave that out."

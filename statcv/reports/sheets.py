@@ -33,7 +33,7 @@ def sheets(result: Run, extras: Extras) -> dict[str, pd.DataFrame]:
     for name, make in possible.items():
         with suppress(StatcvError):  # which says that this model has no such table
             tables[name] = make()
-    if result._info.run is None:
+    if result._info.is_loaded:
         tables["coefficients"] = NO_DATA
     summary = result.summary()
     lines = [

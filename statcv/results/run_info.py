@@ -48,6 +48,10 @@ class RunInfo:
         )
         return cls(run.scorer, run.control.seed, run.n_given, run.kept, run, uses_threshold=probable)
 
+    @property
+    def is_loaded(self) -> bool:
+        return self.run is None and not self.is_partitioned
+
     def live(self, what: str) -> Run:
         if self.run is None:
             raise StatcvError(f"A saved run does not hold the data, which {what} needs. Run it again.")

@@ -94,7 +94,9 @@ def tune(
         if study:
             candidates, engine, makers = partitioned.evaluate(study, branches)
         else:
-            candidates, engine = evaluate(branches, run.scorer, run.scoring.metrics[0], run.control, spread=True)
+            candidates, engine = evaluate(
+                branches, run.scorer, run.scoring.metrics[0], run.control, spread=True
+            )
     chooser = procedure.grid.chooser
     chosen = candidates[place := chooser.choose(candidates)]
     best, within_one_se = chooser.choices(candidates)
