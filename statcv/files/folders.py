@@ -14,7 +14,9 @@ _EXTENSIONS = (".parquet", ".parq", ".pq")
 
 
 def parquet_files(folder: Path) -> list[Path]:
-    return [path for path in folder.rglob("*") if path.suffix in _EXTENSIONS and path.is_file()]
+    """As Arrow does, this passes over names that begin with a dot or an underscore."""
+    found = (path for path in sorted(folder.rglob("*")) if path.suffix in _EXTENSIONS and path.is_file())
+    return [path for path in found if not any(part[0] in "._" for part in path.relative_to(folder).parts)]
 
 
 def read_folder(folder: Path, **options: Any) -> Any:
@@ -36,7 +38,7 @@ def read_folder(folder: Path, **options: Any) -> Any:
     if len(names) > 1:
         (own, first), (others, second) = list(names.items())[:2]
         raise StatcvError(
-            f"Cannot read {folder} as one table: {first.name} and {second.name} differ in the columns "
+            f"Cannot read {folder} as one table: {first} and {second} differ in the columns "
             f"{listing(sorted(own ^ others))}. Keep one table in a folder."
         )
     for name, dtype in data.dtypes.items():

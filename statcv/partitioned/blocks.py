@@ -98,10 +98,12 @@ def shuffled(positions: Positions, n: int, seed: int) -> Positions:
     while len(todo):
         x = found[todo]
         for factor, shift in keys:
-            x = (x * (factor | np.uint64(1)) + shift) & np.uint64(2**bits - 1)
+            x *= factor | np.uint64(1)
+            x += shift
+            x &= np.uint64(2**bits - 1)
             x ^= x >> np.uint64(bits // 2)
         found[todo] = x
-        todo = todo[x >= n]
+        todo = todo[np.flatnonzero(x >= n)]
     return found.astype(np.int64)
 
 
@@ -117,6 +119,13 @@ class Block:
     @cached_property
     def rows(self) -> Rows:
         return Rows(self.frame, np.arange(self.frame.n))
+
+    @cached_property
+    def held(self) -> dict[int, Positions]:
+        """The rows of each fold that has some here."""
+        ends = np.cumsum(np.bincount(self.fold))
+        parts = np.split(np.argsort(self.fold.astype(np.int16), kind="stable"), ends[:-1])
+        return {fold: rows for fold, rows in enumerate(parts) if len(rows)}
 
     def weights(self, role: str, name: str | None) -> Floats | None:
         """In one block they may all be zero."""

@@ -116,7 +116,7 @@ class Reader:
                 elif len(strays) <= refusals.MOST_COLUMNS:
                     strays[position, level] = Best(block.frame.data.iloc[[np.argmax(value.codes == code)]])
         moments = {
-            key: Moments.by_fold(columns, used, block.fold)
+            key: Moments.by_fold(columns, used, block.held)
             for key, spy in spies.items()
             for columns in spy.seen[-1:]
         }
@@ -183,7 +183,7 @@ def scored_census(reader: Reader, score_weights: str | None, block: Block) -> Su
         return _strays(None, error, block)
     if response.trials is not None:
         weights = response.trials if weights is None else weights * response.trials
-    by_fold = Moments.by_fold(response.y[:, None].astype(float), weights, block.fold)
+    by_fold = Moments.by_fold(response.y[:, None].astype(float), weights, block.held)
     return {"response": by_fold, "trials": 0.0 if response.trials is None else response.trials.sum()}
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from statcv.base.arrays import Floats
+from statcv.base.arrays import Floats, blocks
 from statcv.base.errors import FitError
 from statcv.base.notes import Diagnostic
 from statcv.formula.encoder import Encoder
@@ -40,7 +41,7 @@ def cross_products(key: Any, reader: Reader, encoders: Mapping[int, Encoder], bl
         frame, rows = reader.on(block, encoder)
         offset = np.zeros(len(rows)) if rows.offset is None else rows.offset
         columns = np.column_stack([rows.matrix(), frame.response.y, offset])
-        found[owner] = Moments.by_fold(columns, frame.weights, block.fold)
+        found[owner] = Moments.by_fold(columns, frame.weights, block.held)
     return {key: found}
 
 
@@ -52,24 +53,22 @@ def likelihood_sums(
     block: Block,
 ) -> Sums:
     """At each of the coefficients asked for: half the deviance, its derivatives, and Pearson's statistic."""
-    found = {}
+    found: Sums = {}
     for encoder, by_fold in asked:
         frame, encoded = reader.on(block, encoder)
         weights = np.ones(len(encoded)) if frame.weights is None else frame.weights
         x, y, offset = encoded.matrix(), frame.response.y.astype(float), encoded.offset
-        for fold, (basis, points) in by_fold.items():
-            if not len(rows := np.flatnonzero((block.fold != fold) & (weights > 0))):
+        for part, (fold, (basis, points)) in product(blocks(len(x), x.shape[1] + 2), by_fold.items()):
+            if not len(rows := part.start + np.flatnonzero((block.fold[part] != fold) & (weights[part] > 0))):
                 continue
             z, w = basis.rotate(x.take(rows, axis=0)), weights[rows]
             own = newton.GlmLikelihood(family, z, y[rows], w, None if offset is None else offset[rows])
             for point in points:
-                gradient, hessian = own.derivatives(point)
-                is_free = not family.is_discrete
-                pearson = (
-                    family.dispersion(own.y, family.mean(own.eta(point)), own.share, 1) if is_free else 0
-                )
-                means = np.concatenate([[own.value(point), pearson], gradient, hessian.ravel()])
-                found[fold, point.tobytes()] = w.sum() * means
+                (gradient, hessian), pearson = own.derivatives(point), 0.0
+                if not family.is_discrete:
+                    pearson = family.dispersion(own.y, family.mean(own.eta(point)), own.share, 1)
+                sums = w.sum() * np.concatenate([[own.value(point), pearson], gradient, hessian.ravel()])
+                found[fold, point.tobytes()] = found.get((fold, point.tobytes()), 0.0) + sums
     return {key: found}
 
 

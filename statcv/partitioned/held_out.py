@@ -80,10 +80,6 @@ def diagnostics_in(said: Sums) -> list[tuple[int, Diagnostic]]:
     ]
 
 
-def held_rows(block: Block) -> dict[int, Positions]:
-    return {fold: np.flatnonzero(block.fold == fold) for fold in np.unique(block.fold).tolist()}
-
-
 @dataclass(frozen=True, eq=False)
 class Scoring:
     """Every candidate of the ``models`` has a place, in their order.
@@ -100,7 +96,7 @@ class Scoring:
     units: Sequence[tuple[Floats, Floats]] = ()
 
     def scaled_to(self, sample: Block) -> Scoring:
-        scored, units = self._scored(sample, self.observer(sample), held_rows(sample))[0], []
+        scored, units = self._scored(sample, self.observer(sample), sample.held)[0], []
         for metric in self.metrics:
             losses = np.nan_to_num(_losses(metric, scored, sample.frame.n), posinf=0.0, neginf=0.0)
             centre = np.median(losses, axis=1)
@@ -123,7 +119,7 @@ class Scoring:
         return self.scorer.pools(metric) or metric.form == "sum"
 
     def share(self, block: Block) -> Sums:
-        observed, rows, n = self.observer(block), held_rows(block), block.frame.n
+        observed, rows, n = self.observer(block), block.held, block.frame.n
         scored, events = self._scored(block, observed, rows)
         trained, more = self._scored(block, observed, {ALL_ROWS: np.arange(n)})
         order = np.concatenate(list(rows.values()))
@@ -199,7 +195,7 @@ def _over_units(found: ByUnit | Sums) -> Sums:
 
 def prediction_table(observer: Observer, model: FoldModels, labels: Any, block: Block) -> pd.DataFrame:
     """A block's held-out predictions, in the order of its rows."""
-    observed, rows = observer(block), held_rows(block)
+    observed, rows = observer(block), block.held
     predictions, events = model.predict(block, rows)
     if "error" in events:
         raise events["error"].value[1]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.base.arrays import Codes, Floats
+from statcv.base.arrays import Codes, Floats, Positions
 from statcv.numerics.basis import triangle
 
 Sums = dict[Any, Any]
@@ -67,16 +67,17 @@ class Moments:
     root: Floats
 
     @classmethod
-    def by_fold(cls, columns: Floats, weights: Floats | None, fold: Codes) -> dict[int, Moments]:
-        """Rows of weight zero take no part."""
-        found, weights = {}, np.ones(len(fold)) if weights is None else weights
-        for each in np.unique(fold[weights > 0]).tolist():
-            rows = np.flatnonzero((fold == each) & (weights > 0))
-            x, w = columns[rows] - columns[rows[0]], weights[rows]  # exactly zero in a constant column
-            shift = w @ x / w.sum()
-            x -= shift
-            x *= np.sqrt(w)[:, None]
-            found[each] = cls(len(rows), float(w.sum()), columns[rows[0]].copy(), shift, Triangle.of(x).rows)
+    def by_fold(cls, columns: Floats, weights: Floats | None, held: Mapping[int, Positions]) -> Sums:
+        """The moments of the rows that each fold holds out. Rows of weight zero take no part."""
+        found = {}
+        for fold, rows in held.items():
+            if len(rows := rows if weights is None else rows[weights[rows] > 0]):
+                x, w = columns.take(rows, axis=0), np.ones(len(rows)) if weights is None else weights[rows]
+                origin = x[0].copy()
+                x -= origin  # exactly zero in a constant column
+                x -= (shift := w @ x / w.sum())
+                x *= np.sqrt(w)[:, None]
+                found[fold] = cls(len(rows), float(w.sum()), origin, shift, Triangle.of(x).rows)
         return found
 
     @classmethod
