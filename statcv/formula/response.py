@@ -129,7 +129,7 @@ def read_response(formula: BoundFormula, rows: Rows, sum_means_counts: bool) -> 
         return read_survival(name, value.columns[0], value.columns[1], rows), notes
     if len(value.columns) == 1:
         return Numeric(name, value.columns[0]), notes
-    return _counts(name, value.columns, rows), notes
+    return read_counts(name, value.columns, rows), notes
 
 
 def _has_no_order(expression: Expression, table: Table, classes: tuple[Any, ...]) -> bool:
@@ -154,7 +154,7 @@ def _classified(name: str, codes: Floats, classes: tuple[Any, ...]) -> Response:
     return Classes(name, codes, classes)
 
 
-def _counts(name: str, columns: Floats, rows: Rows) -> Response:
+def read_counts(name: str, columns: Floats, rows: Rows) -> Response:
     if len(columns) != 2:
         raise StatcvError(
             f"The response {name} has {len(columns)} columns. Give one, or cbind(successes, failures)."
@@ -163,7 +163,7 @@ def _counts(name: str, columns: Floats, rows: Rows) -> Response:
     if len(negative):
         raise StatcvError(
             f"The response {name} has a negative count in {rows.name(negative)}. Correct or drop those rows."
-        )
+        ).in_rows(rows.kept[negative], "a count is negative")
     trials = columns.sum(axis=0)
     return Trials(
         name, np.divide(columns[0], trials, out=np.zeros_like(trials), where=trials > 0), _SUCCESS, trials

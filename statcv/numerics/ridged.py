@@ -72,11 +72,11 @@ class LeastSquares:
 class Reweighted:
     """Any other family. The first ``free`` columns are orthonormal and have no penalty."""
 
-    def __init__(self, likelihood: GlmLikelihood, free: int, can_separate: bool) -> None:
+    def __init__(self, likelihood: GlmLikelihood, free: int) -> None:
         self.likelihood, self.family = likelihood, likelihood.family
         z, share = likelihood.z, likelihood.share
         self.information = likelihood.information * cross_product(z, share)
-        self.ridge = _VANISHING_RIDGE if can_separate else 0.0
+        self.ridge = _VANISHING_RIDGE if likelihood.can_separate else 0.0
         self.start = np.zeros(z.shape[1])
         self.start[:free] = (share * (likelihood.null - np.sum(share * likelihood.offset))) @ z[:, :free]
         self.at_start = likelihood.value(self.start)

@@ -35,7 +35,7 @@ def sheets(result: Run, extras: Extras) -> dict[str, pd.DataFrame]:
             tables[name] = make()
     if isinstance(found := tables.get("calibration"), pd.DataFrame) and "time" in found.attrs:
         found.insert(0, "time", found.attrs["time"])
-    if result._info.run is None:
+    if result._info.is_loaded:
         tables["coefficients"] = NO_DATA
     summary = result.summary()
     lines = [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -36,6 +36,9 @@ class RunInfo:
     uses_threshold: bool = True
     saved_baseline: float = math.nan
 
+    is_partitioned: ClassVar[bool] = False
+    """Whether the rows are in a Dask DataFrame, so that only sums over them are known."""
+
     @classmethod
     def of(cls, run: Run) -> RunInfo:
         is_given = run.scorer.observed.threshold is not None
@@ -44,6 +47,10 @@ class RunInfo:
             for m in run.bound.values()
         )
         return cls(run.scorer, run.control.seed, run.n_given, run.kept, run, uses_threshold=probable)
+
+    @property
+    def is_loaded(self) -> bool:
+        return self.run is None and not self.is_partitioned
 
     def live(self, what: str) -> Run:
         if self.run is None:
