@@ -116,8 +116,8 @@ scoring = _section(
         "NAME",
         "mse, rmse, sse, mae, median_ae, mape, 'pinball(0.9)', r2, deviance, log_score, mer, accuracy, "
         "balanced_accuracy, precision, recall, specificity, f1, mcc, 'cost(1, 5)', auc, average_precision, "
-        "log_loss, brier, rps, calibration_slope or calibration_intercept. Repeatable; the first ranks "
-        "[mse, mer, or the model's own].",
+        "log_loss, brier, rps, calibration_slope, calibration_intercept, c_index or 'brier(365)'. "
+        "Repeatable; the first ranks [mse, mer, or the model's own].",
     ),
     (
         "--aggregate",

@@ -114,7 +114,7 @@ class Shortcut:
         frame, splits = self.frame, self.splits
         levels = [value.codes for value in frame.design.values.values() if isinstance(value, Levels)]
         if frame.weights is not None and len(whole) < len(splits.rows):
-            levels = [(codes + 1) * (frame.weights > 0) for codes in levels or [np.intp(0)]]
+            levels = [(codes + 1) * (frame.weights > 0) for codes in levels or [np.zeros(1, np.intp)]]
         eligible = np.ones(len(splits), dtype=bool)
         for codes in levels:
             eligible &= ~splits.starved(codes)

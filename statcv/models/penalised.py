@@ -110,12 +110,13 @@ class ElasticNet(PathMethod):
         if len(train.response.present_classes()) == 1:
             return self.along([1.0])  # rows of one class give the same fit at every penalty
         problem, _, _ = self.problem(train)
-        score, information = problem.family.derivatives(problem.y, problem.at_infinity()[0] + problem.offset)
+        score, by_row = problem.family.derivatives(problem.y, problem.at_infinity()[0] + problem.offset)
         n, p = problem.x.shape
-        ridge = _largest_ridge(problem.share @ information, n, p)
+        information = float(problem.share @ by_row)
+        ridge = _largest_ridge(information, n, p)
         pull = np.abs((problem.share * score) @ problem.x)[~problem.free].max(initial=0.0)
         if not self.l1_ratio or not pull > 0:
-            return self.along(ridge_path(problem.share @ information, n, problem.x[:: probe_step(n)]))
+            return self.along(ridge_path(information, n, problem.x[:: probe_step(n)]))
         largest = pull / self.l1_ratio * (1 + 1e-9)
         smallest = largest * (1e-2 if n <= p else 1e-4)
         if self.l1_ratio < 1 and n > p:  # the ridge part does not scale with the response

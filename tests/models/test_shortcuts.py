@@ -152,7 +152,7 @@ def test_the_shortcut_that_ran_is_named(model, plan, engine):
 
 def test_only_the_separated_fold_is_refitted():
     result = assert_engines_agree(statcv.logit("separable ~ x"), make_data(1), 1e-6, k="loo")
-    assert "refit (1 fold)" in result.engine
+    assert result.engine == "batched Newton (59 folds) + direct (1 fold)"
     assert any(note.startswith("Separation in fold ") for note in result.notes)
 
 

@@ -160,7 +160,6 @@ def test_a_new_column_in_the_frame_does_no_harm(d):
     ("make", "message"),
     [
         (lambda d: smf.gls("mpg ~ x", d).fit(), "cannot refit statsmodels' GLS"),
-        (lambda d: smf.quantreg("mpg ~ x", d), "QuantReg"),
         (lambda d: smf.mixedlm("mpg ~ weight", d, groups=d.year), "MixedLM"),
         (lambda d: smf.gee("mpg ~ weight", "year", d), "GEE"),
         (lambda d: sm.OLS(d.mpg, d.weight).fit(), "no formula"),

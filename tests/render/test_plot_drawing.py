@@ -72,6 +72,7 @@ def one_of_each(name):
         "thresholds": lambda ax: plots.thresholds(table, positive=name, ax=ax),
         "lift": lambda ax: plots.lift(table, positive=name, ax=ax),
         "tuning_curve": lambda ax: tuning(ax, [name], series=[name], parameter=name, metric=name),
+        "survival_curves": lambda ax: plots.survival_curves({name: (pair, 1 / pair)}, ax=ax),
         "fold_plan": lambda ax: plots.fold_plan(np.array([[1, 2]]), [name], rows=pair, xlabel=name, ax=ax),
     }
 
