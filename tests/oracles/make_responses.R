@@ -14,7 +14,10 @@ polr <- sapply(c("logistic", "probit", "cloglog", "loglog"), simplify = FALSE, f
 counts <- list()
 for (kind in c("zeroinfl", "hurdle")) for (dist in c("poisson", "negbin"))
   for (right in c("diseases + offset(deductible)", "diseases + offset(deductible) | coinsurance + offset(limitation)")) {
-    m <- getExportedValue("pscl", kind)(as.formula(paste("visits ~", right)), visits, dist = dist, reltol = 1e-15)
+    by_pscl <- function(...) getExportedValue("pscl", kind)(as.formula(paste("visits ~", right)), visits, dist = dist, reltol = 1e-15, ...)
+    m <- by_pscl()
+    if (m$coefficients$zero[[1]] < -15)  # pscl's own start leads to a plateau, short of the maximum
+      m <- by_pscl(start = list(count = m$coefficients$count, zero = c(-10, 0.08), theta = m$theta))
     counts[[paste(kind, dist, right)]] <- fit(m, fitted(m)[rows], sqrt(diag(vcov(m)))[["count_diseases"]])
   }
 rq <- sapply(c("0.1", "0.5", "0.93"), simplify = FALSE, function(q)
