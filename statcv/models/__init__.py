@@ -108,6 +108,7 @@ KINDS = {
     "custom": Kind("custom.custom", flags=None),
     "mixed": Kind(
         "mixed.mixed",
+        ("MixedLM",),
         flags=(("--reml", bool, "true|false", "For mixed: false is maximum likelihood [true]."),),
     ),
     "robust": Kind(

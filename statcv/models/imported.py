@@ -15,8 +15,8 @@ from statcv.formula.fitted import variables_at_fit
 from statcv.formula.model import FormulaModel
 from statcv.formula.source import Formula
 from statcv.models import KINDS
-from statcv.models.phreg import from_phreg
 from statcv.models.reproduction import check_design, check_fitted_values
+from statcv.models.rewritten import from_mixedlm, from_phreg
 from statcv.numerics.families import Family
 from statcv.protocol.model import Model
 
@@ -35,8 +35,8 @@ def from_statsmodels(given: Any) -> Model:
     data, kind = pd.DataFrame(model.data.frame), kinds[type(model).__name__]
     design = getattr(model.data, "model_spec", getattr(model.data, "design_info", None))
     formula = Formula.capture(model.formula, plain=True, known=variables_at_fit(model.formula, design))
-    if kind is KINDS["cox"]:  # its formula holds only part of its response
-        return from_phreg(model, formula, data)
+    if rewrite := {"PHReg": from_phreg, "MixedLM": from_mixedlm}.get(type(model).__name__):
+        return rewrite(model, formula, data)
     made = kind.make(formula, **getattr(kind.module, "imported_arguments", lambda *_: {})(model, given))
     assert isinstance(made, FormulaModel)
     vectors = _vectors(model)

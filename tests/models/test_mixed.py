@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -234,3 +235,17 @@ def test_a_family_on_the_command_line_and_the_report_show_the_random_terms(tmp_p
     assert outcome.exit_code == 0
     page = (tmp_path / "report.html").read_text()
     assert all(words in page for words in ("mixed model: poisson", "Random effects", "known clusters of g"))
+
+
+@pytest.mark.parametrize(
+    ("re_formula", "reml", "term"),
+    [(None, True, "(1 | firm)"), ("~ t", False, "(1 + t | firm)"), ("0 + t", True, "(0 + t | firm)")],
+)
+def test_a_mixedlm_is_imported_with_its_groups_and_effects(re_formula, reml, term):
+    firms = statcv.datasets.load("grunfeld").assign(t=lambda d: (d.year - 1945) / 5)
+    fit = smf.mixedlm("np.sqrt(invest) ~ t", firms, re_formula, groups=firms.firm).fit(reml=reml)
+    final = statcv.fit(fit)
+    assert term in dict(final.summary().facts)["Model"]
+    np.testing.assert_allclose(final.predict(firms), fit.fittedvalues, atol=2e-3)
+    written = statcv.mixed(f"sqrt(invest) ~ t + {term}", reml=reml)
+    assert statcv.cv(fit, k=3).estimate == pytest.approx(statcv.cv(written, firms, k=3).estimate)

@@ -160,7 +160,7 @@ def test_a_new_column_in_the_frame_does_no_harm(d):
     ("make", "message"),
     [
         (lambda d: smf.gls("mpg ~ x", d).fit(), "cannot refit statsmodels' GLS"),
-        (lambda d: smf.mixedlm("mpg ~ weight", d, groups=d.year), "MixedLM"),
+        (lambda d: smf.mixedlm("mpg ~ 1", d, groups="year", vc_formula={"o": "0 + weight"}), "vc_formula"),
         (lambda d: smf.gee("mpg ~ weight", "year", d), "GEE"),
         (lambda d: sm.OLS(d.mpg, d.weight).fit(), "no formula"),
         (lambda d: smf.negativebinomial("k ~ x", d, loglike_method="nb1"), "nb2"),
