@@ -39,7 +39,7 @@ lowest: | $(BIN)/uv
 wheel: | $(BIN)/uv
 	PATH="$(abspath $(BIN)):$$PATH" bash .ci/wheel
 
-benchmark: $(VENV)/.core
+benchmark: $(VENV)/.benchmark
 	$(BIN)/python tests/benchmarks/speed.py
 
 calibration: $(VENV)/.core

@@ -43,7 +43,7 @@ def check_text(column: Column, rows: Rows) -> list[Note]:
     levels = column.values.cat.categories.tolist()
     has_digits = any(map(re.compile(r"\d").search, levels))
     notes = _plain_numbers(column, rows) if has_digits else []
-    if notes or len(levels) > MOST_LEVELS:  # such a factor is refused, and reading its levels takes long
+    if notes or len(levels) > MOST_LEVELS:  # so many are identifiers, and reading them all takes long
         return notes
     notes = _written_values(column, rows, levels) if has_digits else []
     return notes or _near_twins(column.name, levels) + _blanks(column.name, levels)

@@ -107,7 +107,8 @@ class SingleModel(BoundModel):
 
     def may_take_shortcut(self, splits: Splits) -> bool:
         """Whether one decomposition may give all the folds, with no more work for each."""
-        return not self.rescaling and self._has_shortcut(splits) and self.frame.right_side.has_fixed_span
+        side = self.frame.right_side
+        return not (self.rescaling or side.absorbs) and self._has_shortcut(splits) and side.has_fixed_span
 
     def _has_shortcut(self, splits: Splits) -> bool:
         is_plain = not (splits.external or splits.bootstrap) and self.threshold is None

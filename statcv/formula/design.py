@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -22,6 +23,8 @@ from statcv.formula.values import Levels, Numbers, Value, evaluate, evaluate_aro
 from statcv.protocol.training import Part, Term
 
 _MANY_ROWS, _FEW_ROWS = 20_000, 1_000
+_MOST_LEVELS_CODED = 100
+"""The columns of so few levels cost little, and allow shortcuts that are quicker than absorbing them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,12 @@ class RightSide:
     """The keys of the columns that do have some in the rows of the run."""
     layouts: dict[object, Layout] = field(default_factory=dict)
     zero_offsets: tuple[Expression, ...] = ()
+    absorbed: int | None = None
+    """The position of a factor whose effects the method fits without columns, while it is among the terms."""
+
+    @property
+    def absorbs(self) -> bool:
+        return (self.absorbed,) in self.terms
 
     @property
     def names(self) -> list[str]:
@@ -119,13 +128,15 @@ class RightSide:
         offset, zero_offset = (np.add.reduce(each) if each else None for each in (parts, zero))
         return Design(table, values, offset, rows.index, data, zero_offset)
 
-    def checked_values(self, table: Table, rows: Rows) -> tuple[dict[int, Value], list[Note]]:
+    def checked_values(
+        self, table: Table, rows: Rows, may_absorb: bool
+    ) -> tuple[dict[int, Value], list[Note]]:
         """Evaluate every factor on all the rows of a run, and refuse a design that cannot be built."""
         texts = [table[f.code] for f in self.factors if f.bare_column and table[f.code].text]
         notes = [note for column in texts for note in _text_doubts(column, rows)]
-        self._check_bases(table, rows)
+        self._check_bases(table, rows, may_absorb)
         values = {place: _shared_value(factor, table, rows) for place, factor in enumerate(self.factors)}
-        self._check_size(values, rows.n)
+        self.absorbing(values, may_absorb).check_size(values, rows.n)
         check_contrasts(self.names, values)
         return values, notes + [
             doubt(f"The term {factor.name} is {value.levels[0]} in every row. Check the values it compares.")
@@ -134,7 +145,7 @@ class RightSide:
             if isinstance(value.levels[0], bool)
         ]
 
-    def _check_bases(self, table: Table, rows: Rows) -> None:
+    def _check_bases(self, table: Table, rows: Rows, may_absorb: bool) -> None:
         """On many rows, count the columns of splines and the like on a few, before building them on all."""
         if rows.n < _MANY_ROWS or self.is_fixed:
             return
@@ -148,11 +159,27 @@ class RightSide:
                 values[place] = evaluate_around_gaps(factor, part, Memory())
             except StatcvError:  # these rows may have too few distinct values; all the rows will decide
                 return
-        self._check_size(values, rows.n)
+        self.absorbing(values, may_absorb).check_size(values, rows.n)
 
-    def _check_size(self, values: dict[int, Value], n: int) -> None:
+    def absorbing(self, values: dict[int, Value], may_absorb: bool) -> RightSide:
+        """Choose the largest factor that is in no interaction and has the usual coding, if it is large.
+
+        Without an intercept only the first factor will do, since patsy gives that one a column per level.
+        """
+        if not may_absorb:
+            return self
+        uses = Counter(position for term in self.terms for position in term)
+        alone = {t[0]: v for t in self.terms if len(t) == 1 and isinstance(v := values[t[0]], Levels)}
+        allowed = list(alone)[: None if () in self.terms else 1]
+        sizes = {p: len(alone[p].levels) for p in allowed if uses[p] == 1 and alone[p].contrast is None}
+        if max(sizes.values(), default=0) <= _MOST_LEVELS_CODED:
+            return self
+        return replace(self, absorbed=max(sizes, key=sizes.__getitem__))
+
+    def check_size(self, values: dict[int, Value], n: int) -> None:
         coded = {position: value for position, value in values.items() if position not in self.labels}
-        check_size([*self.terms, *(t for part in self.parts for t in part.terms)], self.names, coded, n)
+        terms = [*self.terms, *(t for part in self.parts for t in part.terms)]
+        check_size(terms, self.names, coded, n, self.absorbed)
 
 
 def _spelt(term: str) -> list[str]:

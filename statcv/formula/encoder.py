@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -142,12 +143,39 @@ class Encoder:
 
     @property
     def has_intercept(self) -> bool:
-        return bool(self.layout.blocks) and not self.layout.blocks[0].term
+        return () in self.right_side.terms and self.right_side.coding != "indicators"
 
     @property
     def terms(self) -> dict[Term, str]:
         names = self.right_side.names
         return {term: ":".join(names[position] for position in term) or "1" for term in self.right_side.terms}
+
+    @property
+    def absorbed_count(self) -> int:
+        side = self.right_side
+        return len(self.shares[side.absorbed]) if side.absorbed is not None and side.absorbs else 0
+
+    @property
+    def absorbed_name(self) -> str:
+        assert self.right_side.absorbed is not None
+        return self.right_side.names[self.right_side.absorbed]
+
+    @property
+    def unabsorbed(self) -> list[Term]:
+        return [
+            (),
+            *(term for term in self.right_side.terms if term not in ((), (self.right_side.absorbed,))),
+        ]
+
+    @property
+    def absorbed_place(self) -> int:
+        """patsy puts the factors that stand alone first, in the formula's order."""
+        side = self.right_side
+        before = takewhile(lambda term: term != (side.absorbed,), side.terms)
+        factors = [term for term in before if len(term) == 1 and term[0] in self.shares]
+        return sum(
+            b.stop - b.start for b in self.with_terms(self.unabsorbed).layout.blocks if b.term in factors
+        )
 
     def by_term(self) -> dict[Term, list[int]] | None:
         terms = self.right_side.terms
@@ -215,14 +243,33 @@ class EncodedRows:
         return replace(self, columns=self.columns.with_terms(terms))
 
     def groups(self, part: Part) -> Groups | None:
-        if part.group is None or not isinstance(value := self.design.values[part.group], Levels):
+        if part.group is None or not isinstance(self.design.values[part.group], Levels):
             return None
-        levels = tuple(self.columns.shares[part.group])
+        return self._groups(part.group)
+
+    def absorbed_levels(self) -> Groups:
+        assert self.columns.right_side.absorbed is not None
+        return self._groups(self.columns.right_side.absorbed)
+
+    def with_all_columns(self) -> EncodedRows:
+        side = replace(self.columns.right_side, absorbed=None)
+        try:
+            side.check_size(self.design.values, len(self.design.index))
+        except StatcvError:
+            raise StatcvError(
+                f"statsmodels' results need a column for each level of {self.columns.absorbed_name}, which "
+                "are too many. Use .coefficients and .summary()."
+            ) from None
+        return replace(self, columns=replace(self.columns, right_side=side))
+
+    def _groups(self, position: int) -> Groups:
+        value, levels = self.design.values[position], tuple(self.columns.shares[position])
+        assert isinstance(value, Levels)
         codes = value.codes[self.rows]
         if value.levels != levels:
             place = {level: code for code, level in enumerate(levels)}
             codes = np.array([place.get(level, -1) for level in value.levels])[codes]
-        return Groups(self.columns.right_side.factors[part.group].name, codes, levels, value.is_ordered)
+        return Groups(self.columns.right_side.factors[position].name, codes, levels, value.is_ordered)
 
     def matrix(self) -> Floats:
         """The design matrix with patsy's numbers, filled as many rows at a time as fit in the cache."""

@@ -18,7 +18,10 @@ from statcv.formula.terms import MOST_COLUMNS
 from statcv.formula.values import Levels, Numbers, Value
 from statcv.protocol.training import Term
 
-MOST_CELLS = 250_000_000
+BYTES_PER_CELL = 40
+"""At its peak a run holds up to five copies of the design, and least squares by a shortcut holds two."""
+MOST_CELLS = 10_000_000_000 // BYTES_PER_CELL
+MOST_ABSORBED = 1_000_000
 MOST_CROSSED = 8
 """Factors in one interaction. The time patsy takes to choose a coding grows exponentially with it."""
 _OWN_LEVEL_SHARE = 0.75
@@ -140,11 +143,13 @@ def _coded(contrast: Any, levels: tuple[Any, ...]) -> Any:
     return coded if len(coded.matrix) == len(levels) else None
 
 
-def check_size(terms: Sequence[Term], names: Sequence[str], values: dict[int, Value], n: int) -> None:
+def check_size(
+    terms: Sequence[Term], names: Sequence[str], values: dict[int, Value], n: int, absorbed: int | None
+) -> None:
     """Refuse a design that is too large, before any of it is built."""
     for position, value in values.items():
         if isinstance(value, Levels):
-            _check_levels(names[position], len(value.levels), n)
+            _check_levels(names[position], len(value.levels), n, position == absorbed)
     for term in terms:
         if len(term) > MOST_CROSSED:
             _check_crossed([names[position] for position in term if isinstance(values[position], Levels)])
@@ -156,14 +161,15 @@ def check_size(terms: Sequence[Term], names: Sequence[str], values: dict[int, Va
             return len(value.columns)
         return len(value.levels) - (frozenset(term) - {position} in present)
 
-    widths = [math.prod(width(term, position) for position in term) for term in terms]
+    widths = [0 if term == (absorbed,) else math.prod(width(term, p) for p in term) for term in terms]
     total = sum(widths)
     if total > MOST_COLUMNS or total * n > MOST_CELLS:
         largest = max(widths)
         name = ":".join(names[position] for position in terms[widths.index(largest)])
         raise StatcvError(
-            f"The design would have {n:,} rows and {total:,} columns; the limits are {MOST_COLUMNS:,} "
-            f"columns and {MOST_CELLS:,} cells. Its largest term is {name}, with "
+            f"The design would have {n:,} rows and {total:,} columns, for which a run could need "
+            f"{total * n * BYTES_PER_CELL / 1e9:,.1f} GB; the limits are {MOST_COLUMNS:,} columns and "
+            f"{MOST_CELLS:,} cells. Its largest term is {name}, with "
             f"{counted(largest, 'column')}. Drop or coarsen terms, or use fewer rows."
         )
 
@@ -176,15 +182,16 @@ def _check_crossed(factors: list[str]) -> None:
         )
 
 
-def _check_levels(name: str, count: int, n: int) -> None:
+def _check_levels(name: str, count: int, n: int, is_absorbed: bool) -> None:
     if count > max(_OWN_LEVEL_SHARE * n, 2):
         raise StatcvError(
             f"{name} has {count:,} levels in {n:,} rows: nearly every row has its own, so it cannot predict "
             f"other rows. If it is an identifier, leave it out (after a dot, write '- {name}'); if it holds "
             "numbers or dates, use them as such."
         )
-    if count > MOST_LEVELS:
+    if count > (MOST_ABSORBED if is_absorbed else MOST_LEVELS):
         raise StatcvError(
-            f"{name} has {count:,} levels, and the limit is {MOST_LEVELS:,}. Merge its rare levels, or leave "
-            "it out and give it as groups=."
+            f"{name} has {count:,} levels, and the limit is {MOST_LEVELS:,}, or {MOST_ABSORBED:,} for the "
+            "largest factor of OLS or a GLM if it is in no interaction. Merge its rare levels, make it a "
+            "random term, or leave it out and give it as groups=."
         )

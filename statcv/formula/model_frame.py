@@ -194,7 +194,8 @@ def _build(
         )
     for key in sorted(side.gaps):
         check_observed(table[key], slice(None), "row")
-    values, doubts = ({}, []) if side.coding == "none" else side.checked_values(table, rows)
+    values, doubts = ({}, []) if side.coding == "none" else side.checked_values(table, rows, method.absorbs)
+    side = side.absorbing(values, method.absorbs)
     sources = () if formula.is_survival else formula.response.columns
     frame = ModelFrame(
         text=" ".join(model.formula.text.split()),

@@ -19,7 +19,7 @@ from statcv.numerics.basis import orthonormalise
 from statcv.numerics.families import Family
 from statcv.numerics.partial_likelihood import PartialLikelihood, RiskSets
 from statcv.protocol.capabilities import Likelihood
-from statcv.protocol.method import SURVIVAL, FitControl, Method
+from statcv.protocol.method import SURVIVAL, FitControl, Fitted, Method
 from statcv.protocol.model import Model
 from statcv.protocol.prediction import Prediction
 from statcv.protocol.response import Response
@@ -100,7 +100,11 @@ class CoxFit(SurvivalFit):
         sets = RiskSets(response.y, response.event, strata)
         self.event_times, self.event_strata = sets.time[sets.events], sets.strata[sets.events]
         if len(sets.events):
-            found = self._estimate(train, sets, x[sets.rows], control)
+            x = x[sets.rows]
+            self._learn_basis(weights[sets.rows], sets, x)
+            likelihood = self._partial(train, sets, x)
+            del x  # the search needs its memory
+            found = self._estimate(likelihood, control.start)
         else:
             self.basis, self.anchors = orthonormalise(np.zeros((1, x.shape[1])), None, False)[0], None
             self.rotated_coef, self.log_jumps, found = np.zeros(0), np.zeros(0), [NO_EVENTS]
@@ -115,17 +119,20 @@ class CoxFit(SurvivalFit):
         places = np.searchsorted(self.cells[:-1], cells)
         return np.where(self.cells[places] == cells, places, -1)
 
-    def _estimate(self, train: Training, sets: RiskSets, x: Floats, control: FitControl) -> list[Diagnostic]:
+    def _learn_basis(self, weights: Floats, sets: RiskSets, x: Floats) -> None:
         """Only differences within a stratum count, so a column that is constant in each is aliased."""
-        weights, first = train.weights_or_ones()[sets.rows], x[sets.starts]
+        first = x[sets.starts]
         within = x - first[sets.block]  # exactly zero where a column is constant
         totals = np.add.reduceat(weights, sets.starts)[:, None]
         means = np.add.reduceat(within * weights[:, None], sets.starts) / totals
-        self.basis, self.anchors = orthonormalise(within - means[sets.block], weights, False)[0], None
+        within -= means[sets.block]
+        self.basis, self.anchors = orthonormalise(within, weights, False)[0], None
         if len(self.basis.aliased):  # new rows are checked against the strata's means
             self.anchors = np.tile(self.centre, (len(self.last), 1))
             self.anchors[sets.strata[sets.starts]] = first + means
-        likelihood, full, start = self._partial(train, sets, x), control.start, None
+
+    def _estimate(self, likelihood: PartialLikelihood, full: Fitted | None) -> list[Diagnostic]:
+        start = None
         if isinstance(full, CoxFit) and full.is_regular:
             start = full.carried_to(self.basis, self.names)
         self.rotated_coef, found = maximum(likelihood, start)

@@ -48,7 +48,7 @@ class GlmFit(RotatedFit):
             if family.name == "gaussian" and np.abs(y - mu).max() <= rounding:  # exact fits must tie
                 mu, dispersion = y, rounding**2
             by_row = family.log_density(y, mu, dispersion / prior)
-        return Likelihood(by_row, self.rotated_coef.size + (not family.is_discrete), self.is_regular, mu)
+        return Likelihood(by_row, int(self.df(train)) + (not family.is_discrete), self.is_regular, mu)
 
 
 def log_masses(family: Family, train: Training, mu: Floats) -> Floats:

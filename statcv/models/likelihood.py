@@ -16,8 +16,6 @@ from statcv.numerics.families import Family
 from statcv.numerics.newton import GlmLikelihood, Likelihood, Optimum
 from statcv.protocol.training import Training
 
-_VANISHING_RIDGE = 1e-10
-
 
 @dataclass(frozen=True)
 class Estimate:
@@ -65,7 +63,7 @@ def clear_optimum(likelihood: Likelihood, can_separate: bool, start: Floats | No
         return optimum
     if not can_separate:
         return None
-    optimum = newton.maximise(likelihood, optimum.rotated_coef, _VANISHING_RIDGE)
+    optimum = newton.maximise(likelihood, optimum.rotated_coef, newton.VANISHING_RIDGE)
     return optimum if optimum.converged and optimum.curvature <= newton.CLEARLY_SEPARATED else None
 
 
@@ -79,7 +77,7 @@ def _attempt(by_statsmodels: Callable[[], Floats | None]) -> Floats | None:
 
 
 def _rescue(likelihood: Likelihood, can_separate: bool) -> Estimate:
-    optimum = newton.maximise(likelihood, ridge=_VANISHING_RIDGE if can_separate else 0.0)
+    optimum = newton.maximise(likelihood, ridge=newton.VANISHING_RIDGE if can_separate else 0.0)
     if not np.isfinite(likelihood.value(optimum.rotated_coef)):
         raise FitError("no coefficients were found that keep the mean within the family's range")
     if can_separate and optimum.curvature <= newton.SEPARATED:

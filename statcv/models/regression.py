@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from statcv.base.arrays import Floats
 from statcv.formula.model import formula_model
-from statcv.models import restated
+from statcv.models import absorbed, restated
 from statcv.models.cox import COX, Cox
 from statcv.models.glm_fit import GlmFit
 from statcv.models.likelihood import Estimate, estimate, glm_likelihood
@@ -27,6 +27,8 @@ from statcv.protocol.training import Training
 
 _SOLVERS = {GAUSSIAN.key: "OLS", LOGIT.key: "Logit", PROBIT.key: "Probit"}
 _WEIGHTED = {"OLS": "WLS", "Logit": "GLM", "Probit": "GLM"}
+_MOST_LEVELS_BATCHED = 1_000
+"""Up to here, with more folds than levels, a shortcut on all the columns beats absorbing in each fold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,7 @@ class Regression(Method):
 
     solver: str = field(default="", repr=False)
 
-    responses, accepts, has_likelihood = ANY_RESPONSE, frozenset(VECTORS), True
+    responses, accepts, has_likelihood, absorbs = ANY_RESPONSE, frozenset(VECTORS), True, True
 
     def for_response(self, response: Response, weighted: bool) -> Method:
         if response.kind == "survival" and not self.solver and (self.family or COX).key == COX.key:
@@ -57,8 +59,10 @@ class Regression(Method):
     def settings(self) -> dict[str, object]:
         return {"family": self.family.name, "link": self.family.link} if self.family and self.solver else {}
 
-    def fit(self, train: Training, control: FitControl) -> RegressionFit:
+    def fit(self, train: Training, control: FitControl) -> GlmFit:
         assert self.family is not None
+        if train.predictors.columns.absorbed_count:
+            return absorbed.AbsorbedFit(self, train, control)
         basis, z = rotate(train)
         fit = RegressionFit(
             self.family, train, basis, self._estimate(self.family, z, train, control), control
@@ -68,6 +72,13 @@ class Regression(Method):
 
     def all_folds(self, request: AllFolds) -> ShortcutResult | None:
         assert self.family is not None
+        predictors = request.rows.predictors
+        if levels := predictors.columns.absorbed_count:
+            if found := absorbed.leave_one_out(self.family, request):
+                return found
+            if levels > _MOST_LEVELS_BATCHED or len(request.splits) < levels:
+                return None
+            request = replace(request, rows=replace(request.rows, predictors=predictors.with_all_columns()))
         return (least_squares if self.family.is_linear else glm_shortcut).all_folds(self.family, request)
 
     def _estimate(self, family: Family, z: Floats, train: Training, control: FitControl) -> Estimate:

@@ -28,9 +28,12 @@ class RotatedFit(Fitted):
     def __init__(
         self, train: Training, basis: Basis, rotated_coef: Floats, found: Sequence[Diagnostic] = ()
     ) -> None:
-        self.names, self.basis, self.rotated_coef = train.predictors.columns.names, basis, rotated_coef
+        self.names, self.basis, self.rotated_coef = self.column_names(train.predictors), basis, rotated_coef
         self.is_regular = set(found) <= {diagnostics.NOT_OVERDISPERSED}
         self.diagnostics = (*diagnostics.aliasing(basis, self.names), *found)
+
+    def column_names(self, rows: Predictors) -> tuple[str, ...]:
+        return rows.columns.names
 
     def linear_predictor(self, new: Predictors) -> tuple[Floats, list[Diagnostic]]:
         """The linear predictor with its offset, and a diagnostic on the rows that it does not identify."""

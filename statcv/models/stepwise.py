@@ -68,6 +68,10 @@ class Stepwise(Method):
     def accepts(self) -> frozenset[str]:
         return self.inner.accepts
 
+    @property
+    def absorbs(self) -> bool:
+        return self.inner.absorbs
+
     def for_parts(self, roles: Collection[str]) -> Method:
         return replace(self, inner=self.inner.for_parts(roles))
 
@@ -98,7 +102,7 @@ class Stepwise(Method):
         refitted = functools.cache(lambda chosen: self._criterion(restricted(chosen), control))
         is_linear = isinstance(self.inner, Regression) and self.family is not None and self.family.is_linear
         quick = None
-        if is_linear and control.allow_shortcut:
+        if is_linear and control.allow_shortcut and not train.predictors.columns.absorbed_count:
             quick = subsets.information_criterion(train, self._penalty(train.count))
 
         def criterion(chosen: frozenset[Term]) -> float:

@@ -20,7 +20,6 @@ from statcv.protocol.method import FitControl
 from statcv.protocol.response import Survival
 from statcv.protocol.training import Training
 
-_VANISHING_RIDGE = 1e-10
 _MONOTONE = Diagnostic(
     "The likelihood has no finite maximum in {folds}, as where a level has no events or a predictor puts "
     "the events in perfect order. Predictions there come from just short of that limit and are "
@@ -44,7 +43,7 @@ def maximum(likelihood: newton.Likelihood, start: Floats | None) -> tuple[Floats
     optimum = newton.maximise(likelihood, start)
     if optimum.converged and optimum.curvature > newton.CLEARLY_FINITE:
         return optimum.rotated_coef, []
-    optimum = newton.maximise(likelihood, ridge=_VANISHING_RIDGE)
+    optimum = newton.maximise(likelihood, ridge=newton.VANISHING_RIDGE)
     if optimum.curvature > newton.SEPARATED:
         exact = newton.maximise(likelihood, optimum.rotated_coef)
         if exact.converged:

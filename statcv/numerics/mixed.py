@@ -17,6 +17,7 @@ from statcv.base.arrays import Codes, Floats
 from statcv.numerics import descent
 from statcv.numerics.counts import Rows, rows_at
 from statcv.numerics.families import Family
+from statcv.numerics.newton import VANISHING_RIDGE
 from statcv.numerics.random_effects import Effects, System
 
 SINGULAR = 1e-4
@@ -24,7 +25,6 @@ SINGULAR = 1e-4
 _FIRST_TRY, _OTHER_TRIES = 1.0, (0.1, 5.0)
 _CLEAR = 5.0
 """A covariance this many standard errors from singular is taken to be the only optimum."""
-_VANISHING_RIDGE = 1e-10
 
 
 @dataclass(frozen=True)
@@ -205,7 +205,7 @@ class Laplace(MixedLikelihood):
         super().__init__(codes, terms, x)
         self.y, self.weights, self.offset, self.family = y, weights, offset, family
         self._transposed, self._last, self._last_value = self.z.T, np.zeros(self.effects.size), np.inf
-        self._ridge = _VANISHING_RIDGE * len(y)  # it keeps the coefficients finite under separation
+        self._ridge = VANISHING_RIDGE * len(y)  # it keeps the coefficients finite under separation
 
     def parameters(self, roots: Sequence[Floats], coef: Floats) -> Floats:
         return np.concatenate([self._flat(roots), coef])

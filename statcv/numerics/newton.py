@@ -20,6 +20,8 @@ MOST_STEPS = 200
 SEPARATED = 1e-7
 """A direction with less than this share of the null model's information has its maximum at infinity."""
 CLEARLY_FINITE, CLEARLY_SEPARATED = 1e-5, 5e-8
+VANISHING_RIDGE = 1e-10
+"""Under separation it stops the coefficients just short of infinity, at the same point by every route."""
 _SAMPLE_ROWS_PER_COLUMN = 200
 
 

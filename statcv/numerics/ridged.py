@@ -14,7 +14,6 @@ from statcv.numerics import newton
 from statcv.numerics.basis import cross_product
 from statcv.numerics.newton import GlmLikelihood
 
-_VANISHING_RIDGE = 1e-10
 _STENCIL = 2e-3
 _UNBOUNDED = ("logit", "probit", "cloglog", "loglog", "cauchit")
 
@@ -76,7 +75,7 @@ class Reweighted:
         self.likelihood, self.family = likelihood, likelihood.family
         z, share = likelihood.z, likelihood.share
         self.information = likelihood.information * cross_product(z, share)
-        self.ridge = _VANISHING_RIDGE if likelihood.can_separate else 0.0
+        self.ridge = newton.VANISHING_RIDGE if likelihood.can_separate else 0.0
         self.start = np.zeros(z.shape[1])
         self.start[:free] = (share * (likelihood.null - np.sum(share * likelihood.offset))) @ z[:, :free]
         self.at_start = likelihood.value(self.start)

@@ -81,6 +81,8 @@ class Likelihood:
     """Well-conditioned columns that span the linear predictors of a zero part."""
     random: tuple[RandomSpan, ...] = ()
     """With any, the rows are not independent, and only the sum of ``by_row`` has a meaning."""
+    absorbed: Codes | None = None
+    """Each row's level of a factor that the span leaves out, though the model has its effects."""
     events: int | None = None
     """For a partial likelihood, the number of events, which BIC takes as the sample's size."""
     strata: Positions | None = None

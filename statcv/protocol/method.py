@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 from types import MappingProxyType
 from typing import ClassVar, Self
 
+import numpy as np
 import pandas as pd
 
 from statcv.base.arrays import Floats
@@ -78,6 +79,14 @@ class Fitted(ABC):
     def coefficients(self) -> pd.Series | None:
         return None
 
+    def listed_coefficients(self) -> pd.Series | None:
+        """Those that a summary lists, which are all but an absorbed factor's."""
+        return self.coefficients()
+
+    def standard_errors(self, train: Training) -> Floats:
+        """Those of the listed coefficients that are not aliased, or none."""
+        return np.ravel(getattr(self.results(train), "bse", []), order="F")
+
     def summary_tables(self, results: object) -> tuple[Table, ...]:
         """What a final model's summary shows below the coefficients, given the `results`."""
         return ()
@@ -122,6 +131,11 @@ class Method(ABC):
     def named_terms(self) -> Mapping[str, tuple[str, ...]]:
         """The terms that its arguments name, by argument. One that the formula lacks is refused."""
         return {}
+
+    @property
+    def absorbs(self) -> bool:
+        """Whether it can fit the effects of a factor with many levels without building its columns."""
+        return False
 
     @property
     def takes_missing(self) -> bool | None:

@@ -66,6 +66,18 @@ class Columns(Protocol):
     def has_intercept(self) -> bool: ...
     @property
     def terms(self) -> dict[Term, str]: ...
+    @property
+    def absorbed_count(self) -> int:
+        """The number of levels of the factor that is to be fitted without columns, or 0 if there is none."""
+
+    @property
+    def unabsorbed(self) -> list[Term]:
+        """The intercept, and the terms other than that factor."""
+
+    @property
+    def absorbed_place(self) -> int:
+        """How many of their columns, besides the intercept, would come before that factor's."""
+
     def by_term(self) -> dict[Term, list[int]] | None:
         """Each term's columns, or None if a factor lacks its margin, as its coding then depends on others."""
 
@@ -103,6 +115,10 @@ class Predictors(Protocol):
 
     def groups(self, part: Part) -> Groups | None:
         """The levels of a part's group, or None if it has none or that holds numbers."""
+
+    def absorbed_levels(self) -> Groups: ...
+    def with_all_columns(self) -> Predictors:
+        """The same rows with columns for the absorbed factor too. It is refused if they are too many."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -153,7 +153,14 @@ def _smooths(result: Run) -> Iterator[Block]:
 
 
 def _coefficients(result: Run) -> Iterator[Block]:
-    values, (table, *others) = result.final.coefficients, result.final.summary().tables
+    model, (table, *others) = result.final._model, result.final.summary().tables
+    values = model.fitted.listed_coefficients()
+    assert values is not None
+    if levels := model.encoder.absorbed_count:
+        factor = words.name(model.encoder.absorbed_name)
+        yield Paragraph(
+            f"Each of the {levels:,} categories of {factor} has an effect too, which is not listed."
+        )
     if dropped := [words.name(name) for name in values.index[values == 0]]:
         yield Paragraph(f"It drops {listing(dropped, 12)}, and keeps the terms below.")
     if len(effects := result.final._effects()):
@@ -176,7 +183,7 @@ def _coefficients(result: Run) -> Iterator[Block]:
         "A coefficient is the weight that a term gets, with the others held fixed. Its size depends on the "
         "term's units, and on any scale that the model works on, such as logarithms or log odds, so it "
         "does not measure importance.",
-        result.final._model.fitted.legend
+        model.fitted.legend
         or (f"A positive one raises the chance of {words.quoted(classes[1])}." if is_binomial else ""),
         "A term such as x[T.b] sets category b of x against its first category."
         * any("[T." in r[0] for r in rows),

@@ -93,8 +93,8 @@ class FullFit:
             fit = model.fit_own_scale(splits.whole, replace(control, wanted=frozenset(), allow_shortcut=True))
             return cls(model, fit, fit.fitted) if isinstance(fit.fitted, HasLikelihood) else None
 
-    def columns(self) -> Floats:
-        return self.fitted.span(self.train)
+    def span(self) -> classical.Span:
+        return classical.Span(self.fitted.span(self.train), self.likelihood.absorbed, self.train.weights)
 
     def vector(self, name: str, default: float) -> Floats:
         values = getattr(self.train.predictors if name.endswith("offset") else self.train, name)
@@ -150,7 +150,7 @@ class FullFit:
     def _is_null_of_ordinal(self, other: FullFit) -> bool:
         """With no terms, an ordinal model and any other model of the classes give the same shares."""
         has_offset = any(each.train.predictors.offset is not None for each in (self, other))
-        return "ordinal" in (self.form, other.form) and not has_offset and not np.ptp(self.columns())
+        return "ordinal" in (self.form, other.form) and not has_offset and not np.ptp(self.span().columns)
 
     def units_of(self, other: FullFit) -> tuple[float, float] | None:
         """The slope and constant that turn this response into the other's, if that leaves the model as it is.
@@ -178,12 +178,13 @@ class FullFit:
         shift = np.zeros_like(own) if _equal(own, theirs) else own - theirs
         size = np.abs(other.y).max()
         shift += units[1] if abs(units[1]) > _EXACT * size else 0.0
-        is_within = classical.lies_within(np.column_stack([self.columns(), shift]), other.columns())
+        span = other.span()
+        is_within = span.holds(shift) and span.contains(self.span())
         if self.likelihood.zero_span is None or other.likelihood.zero_span is None:
             return is_within
         shift = self.vector("zero_offset", 0.0) - other.vector("zero_offset", 0.0)
         zero_part = np.column_stack([self.likelihood.zero_span, shift])
-        return is_within and classical.lies_within(zero_part, other.likelihood.zero_span)
+        return is_within and classical.Span(other.likelihood.zero_span).holds(zero_part)
 
 
 def _equal(a: Floats, b: Floats) -> bool:
@@ -195,7 +196,7 @@ def _same_clusters(a: Codes, b: Codes) -> bool:
 
 
 def _is_within(a: RandomSpan, b: RandomSpan) -> bool:
-    return _same_clusters(a.codes, b.codes) and classical.lies_within(a.columns, b.columns)
+    return _same_clusters(a.codes, b.codes) and classical.Span(b.columns).holds(a.columns)
 
 
 def relation(a: FullFit | None, b: FullFit | None) -> str:
@@ -307,9 +308,7 @@ def _not_nested(a: FullFit, b: FullFit, found: str) -> ClassicalTests:
         return ClassicalTests(found, tests, _ON_THE_BOUNDARY if a.form == b.form else _NO_EXTRA_ZEROS)
     plain = a.family.is_linear and a.has_family_of(b) and a.train.frequencies is None
     if plain and _equal(a.train.less_offset(), b.train.less_offset()):
-        root = np.sqrt(a.vector("weights", 1.0))
-        y = a.train.less_offset() * root
-        tests |= classical.j_and_cox(y, a.columns() * root[:, None], b.columns() * root[:, None])
+        tests |= classical.j_and_cox(a.train.less_offset(), a.span(), b.span())
     return ClassicalTests(found, tests)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyfixest
 import statsmodels.formula.api as smf
 from sklearn.linear_model import LassoCV, LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut, cross_val_predict, cross_val_score
@@ -38,6 +39,7 @@ def cases():
     yield from least_squares()
     yield from logits()
     yield from paths()
+    yield from fixed_effects()
 
 
 def hand_loop(formula, data):
@@ -158,4 +160,26 @@ def paths():
         20,
         lambda: curve(statcv.tree(f"y ~ {PLAIN}"), few, LEAF_COSTS),
         lambda: -search.fit(plain, few["y"].to_numpy()).cv_results_["mean_test_score"],
+    )
+
+
+def fixed_effects():
+    rng, n, five = np.random.default_rng(0), 200_000, "x0 + x1 + x2 + x3 + x4"
+    data = frame(n).assign(firm=rng.integers(5_000, size=n), year=rng.integers(20, size=n))
+    data["y"] += rng.normal(size=5_000)[data["firm"]] + data["year"] / 10
+
+    def loop():
+        errors = []
+        for train, test in FOLDS.split(data):
+            fit, held = pyfixest.feols(f"y ~ {five} | firm + year", data.iloc[train]), data.iloc[test]
+            errors.append(np.mean((held["y"] - fit.predict(held)) ** 2))
+        return np.mean(errors)
+
+    yield Case(
+        "Fixed effects, 5,000 firms and 20 years, 10-fold, n = 200,000",
+        "pyfixest loop",
+        3,
+        lambda: statcv.cv(f"y ~ {five} + factor(firm) + factor(year)", data, folds=FOLDS).estimate,
+        loop,
+        1e-5,
     )

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import statcv
+from statcv.formula import layout
 
 NAMES = [f"x{j}" for j in range(2000)]
 
@@ -72,9 +73,9 @@ def test_a_formula_that_expands_too_far_is_refused(right, words, wide):
     ("formula", "rows", "words"),
     [
         ("y ~ .", 10_000, "^id has 10,000 levels"),
-        ("y ~ C(a * 300 + b)", 100_000, r"^C\(a \* 300 \+ b\) has .* the limit is 5,000"),
+        ("y ~ x * C(a * 300 + b)", 100_000, r"^C\(a \* 300 \+ b\) has .* the limit is 5,000"),
         ("y ~ x + C(a) * C(b)", 100_000, r"largest term is C\(a\):C\(b\)"),
-        ("y ~ x + C(shop)", 100_000, r"largest term is C\(shop\)"),
+        ("y ~ x + C(shop, Sum)", 100_000, r"need 16.0 GB.*largest term is C\(shop, Sum\)"),
         ("y ~ bs(x, 400):bs(z, 400)", 100_000, r"largest term is bs\(x, 400\):bs\(z, 400\)"),
         ("y ~ te(cr(x, 60), cr(z, 60))", 100_000, "largest term is te"),
         ("id ~ x", 10_000, "10,000 classes"),
@@ -89,3 +90,34 @@ def test_a_design_too_large_is_refused_before_it_is_built(formula, rows, words, 
     finally:
         tracemalloc.stop()
     assert peak < 200e6
+
+
+def test_the_limit_on_an_absorbed_factor_is_kept(long, monkeypatch):
+    monkeypatch.setattr(layout, "MOST_ABSORBED", 3_000)
+    with pytest.raises(
+        statcv.StatcvError, match=r"C\(shop\) has 4,000 levels.* 3,000 for the largest factor"
+    ):
+        statcv.cv("y ~ x + C(shop)", long)
+
+
+@pytest.mark.parametrize(
+    ("make", "left", "engine"),
+    [
+        (statcv.ols, "y", "refit"),
+        (statcv.logit, "I(y > 0)", "auto"),
+        (statcv.quantile, "y", "auto"),
+        (statcv.hurdle, "I(b % 4)", "auto"),
+        (statcv.cox, "Surv(b + 1, y > 0)", "auto"),
+        (statcv.aft, "Surv(b + 1, y > 0)", "auto"),
+    ],
+)
+def test_a_run_allocates_no_more_for_each_cell_than_the_limit_assumes(make, left, engine, long):
+    model, data = make(f"{left} ~ x + C(a % 59)"), long[:30_000]
+    statcv.cv(model, data[:2_000], k=2, engine=engine)  # it imports what it needs
+    tracemalloc.start()
+    try:
+        statcv.cv(model, data, k=2, engine=engine)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < layout.BYTES_PER_CELL * len(data) * 60

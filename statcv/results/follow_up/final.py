@@ -168,36 +168,42 @@ class FinalModel(Portable):
     @cached_property
     def _standard_errors(self) -> pd.Series | None:
         """They are given only where the model allows for any clusters, and nothing was selected or filled."""
-        coefficients = self._model.fitted.coefficients()
+        coefficients = self._model.fitted.listed_coefficients()
         if coefficients is None or self._fit is None or not self._has_standard_errors:
             return None
         with quietly():
-            errors = np.ravel(getattr(self._fit.results(), "bse", []), order="F")
+            errors = self._model.fitted.standard_errors(self._fit.train)
         known = coefficients.dropna().index
         return pd.Series(errors, known) if len(errors) == len(known) else None
 
     def _effects(self) -> pd.Series:
         """Each coefficient times the standard deviation of its column, largest first, without the zeros."""
         assert self._fit is not None
-        train, values = self._fit.train, self.coefficients
-        x, weights = train.predictors.matrix(), train.frequencies
+        rows, values = self._fit.encoded, self._model.fitted.listed_coefficients()
+        assert values is not None
+        rows = rows.with_terms(rows.columns.unabsorbed) if rows.columns.absorbed_count else rows
+        x, weights = rows.matrix(), rows.frequencies
         spread = np.sqrt(np.average((x - np.average(x, 0, weights)) ** 2, 0, weights)) * (
             np.ptp(x, axis=0) > 0
         )
-        names = train.predictors.columns.names
+        names = rows.columns.names
         is_by_class = self._response.kind == "multiclass" and not values.index.isin(names).any()
         effects = values * (np.resize(spread, len(values)) if is_by_class else pd.Series(spread, names))
         return effects[effects.abs() > 0].sort_values(key=abs, ascending=False, kind="stable")
 
     def summary(self) -> Summary:
         """The model, the rows, what it chose, and its coefficients."""
-        coefficients = self._model.fitted.coefficients()
+        coefficients = self._model.fitted.listed_coefficients()
         tables: tuple[Table, ...] = () if coefficients is None else (self._table(coefficients),)
         if not self._model.fitted.results_hold_rows and coefficients is not None:
             tables += self._model.fitted.summary_tables(self.results())
         count = "" if coefficients is None else f", with {counted(coefficients.count(), 'coefficient')}"
         if smooths := self._model.encoder.parts("smooth"):
             count += f" and {counted(len(smooths), 'smooth')}"
+        if levels := self._model.encoder.absorbed_count:
+            count += (
+                f" and an effect for each of the {levels:,} levels of {self._model.encoder.absorbed_name}"
+            )
         verdict = f"It predicts {self._response.name}{count}. statcv.cv estimates how well."
         return Summary("Final model", self._facts, tables, self._notes, verdict)
 
