@@ -247,7 +247,7 @@ BUILTIN = {
             influence=partial(influence.by_fold, calibration.intercept_influence),
             target=0.0,
         ),
-        _probabilities("rps", "ranked probability score", False, ranked_probability, bounds=(0.0, 1.0)),
+        _probabilities("rps", "RPS", False, ranked_probability, bounds=(0.0, 1.0)),
         _probabilities("log_loss", "log loss", False, log_loss),
         _probabilities("brier", "Brier score", False, brier, bounds=(0.0, 2.0)),
     )

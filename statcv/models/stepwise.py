@@ -14,6 +14,7 @@ from statcv.base import checks
 from statcv.base.errors import StatcvError, listing
 from statcv.base.notes import Note
 from statcv.formula.model import FormulaModel, formula_model
+from statcv.models.bare import Bare
 from statcv.models.regression import Regression
 from statcv.models.shortcuts import subsets
 from statcv.numerics.families import Family
@@ -73,7 +74,8 @@ class Stepwise(Method):
         return self.inner.absorbs
 
     def for_parts(self, roles: Collection[str]) -> Method:
-        return replace(self, inner=self.inner.for_parts(roles))
+        inner = self.inner.for_parts(roles)
+        return replace(self, inner=inner) if inner.has_likelihood else self
 
     def for_response(self, response: Response, weighted: bool) -> Method:
         inner = self.inner.for_response(response, weighted)
@@ -171,8 +173,8 @@ def stepwise(
     Parameters
     ----------
     formula : str or Model
-        The full model: a formula, or a model with a likelihood, such as ``statcv.ordinal(...)``. The terms
-        after the bar of a zero-inflated or hurdle model always stay.
+        The full model: a formula, or a model with a likelihood, such as ``statcv.ordinal(...)``. Random
+        terms, strata and the terms after the bar of a zero-inflated or hurdle model always stay.
     criterion : {"aic", "bic"}
     direction : {"both", "backward", "forward"}
         The first two start from the full model, as R's ``step`` does; the last from the intercept.
@@ -206,5 +208,5 @@ def stepwise(
             method=Stepwise(criterion, direction, inner, formula.kind, family=inner.family),
         )
     family = Family.read_or_none(family)
-    method = Stepwise(criterion, direction, Regression(family=family), family=family)
+    method = Stepwise(criterion, direction, Bare(family=family), family=family)
     return formula_model("stepwise", formula, method, weights=weights, offset=offset, exposure=exposure)

@@ -249,3 +249,11 @@ def test_a_mixedlm_is_imported_with_its_groups_and_effects(re_formula, reml, ter
     np.testing.assert_allclose(final.predict(firms), fit.fittedvalues, atol=2e-3)
     written = statcv.mixed(f"sqrt(invest) ~ t + {term}", reml=reml)
     assert statcv.cv(fit, k=3).estimate == pytest.approx(statcv.cv(written, firms, k=3).estimate)
+
+
+def test_stepwise_keeps_a_formulas_random_terms_and_selects_by_maximum_likelihood():
+    firms = statcv.datasets.load("grunfeld").assign(noise=np.sin(np.arange(220)))
+    full, kept = (f"log(invest) ~ log(value){more} + (1 | firm)" for more in (" + noise", ""))
+    result = statcv.cv(statcv.stepwise(full, "bic"), firms, k=2)
+    assert set(result.choices["terms"]) == {"log(value)"}
+    assert result.estimate == pytest.approx(statcv.cv(kept, firms, k=2).estimate)
