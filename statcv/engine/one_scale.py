@@ -111,7 +111,8 @@ def _incomparable(first: Response, other: BoundModel | None) -> StatcvError:
     if bool(first.classes) != bool(other.response.classes):
         return StatcvError(
             f"The responses {first.name} and {other.response.name} cannot be put on one scale: one model "
-            "predicts classes and the other numbers. Compare models of one kind."
+            "predicts classes and the other numbers. Compare models of one kind: factor(y) on the left "
+            "makes classes of whole numbers."
         )
     return StatcvError(
         f"The responses {first.name} and {other.response.name} cannot be put on one scale. Write each as "

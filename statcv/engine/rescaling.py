@@ -14,6 +14,8 @@ from statcv.engine.fit import FoldFit
 from statcv.formula.scales import Transform
 from statcv.protocol.prediction import Prediction
 
+_NODES = 15
+
 
 @dataclass(frozen=True, eq=False)
 class Rescaling:
@@ -54,6 +56,10 @@ def _restored(
     median = np.zeros(len(own)) if with_median and is_smeared else None
     for entries, errors in parts if is_smeared else ():
         mean[entries] = transform.smeared(own[entries], errors)
+        if prediction.effect_variance is not None:
+            _average_effects(
+                transform, errors, own[entries], prediction.effect_variance[entries], mean[entries]
+            )
         if median is not None:
             median[entries] = transform.inverse(own[entries] + np.median(errors))
     if not np.isfinite(mean).all():
@@ -61,3 +67,15 @@ def _restored(
         raise FitError(cause).in_rows(np.flatnonzero(~np.isfinite(mean)), cause)
     q = prediction.q if prediction.q is None or transform.is_rising else 1 - prediction.q
     return replace(prediction, mean=mean, median=median, q=q)
+
+
+def _average_effects(
+    transform: Transform, errors: Floats, own: Floats, variance: Floats, mean: Floats
+) -> None:
+    """Overwrite the ``mean`` of each row in a new cluster with its average over the cluster's effects."""
+    if (is_new := variance > 0).any():
+        nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES)
+        points = own[is_new, None] + np.sqrt(variance[is_new, None]) * nodes
+        mean[is_new] = (
+            transform.smeared(points.ravel(), errors).reshape(points.shape) @ weights / weights.sum()
+        )

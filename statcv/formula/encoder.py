@@ -26,6 +26,10 @@ _UNSEEN = (
     "{rows} in {folds} had a level of {subject} that the training rows lack ({items}). "
     "Such a row gets the average over the training levels, weighted by their frequency."
 )
+NEW_CLUSTER = (
+    "{rows} in {folds} had a cluster of {subject} that the training rows lack ({items}). Its random effects "
+    "are taken as zero."
+)
 _LAYOUTS_KEPT = 12
 
 
@@ -320,22 +324,31 @@ class EncodedRows:
 
     def unseen_levels(self) -> list[Diagnostic]:
         """A diagnostic for each factor that has levels here which the training rows lack."""
-        found, side = [], self.columns.right_side
+        side = self.columns.right_side
         clusters = side.labels - {part.group for part in self.columns.parts("strata")}
-        for position, shares in self.columns.shares.items():
-            value, name = self.design.values[position], side.factors[position].name
-            if position in clusters or not isinstance(value, Levels) or value.levels == tuple(shares):
+        found = self._unseen([p for p in self.columns.shares if p not in clusters], _UNSEEN)
+        if found and side.refuse_unseen:
+            raise StatcvError(
+                f"The training rows lack level {listing(found[0].items)} of {found[0].subject}. Merge rare "
+                "levels, or use unseen='average'."
+            )
+        return found
+
+    def new_clusters(self) -> list[Diagnostic]:
+        """The same for the grouping factors of random terms."""
+        groups = {part.group for part in self.columns.parts("random")}
+        return self._unseen([p for p in self.columns.shares if p in groups], NEW_CLUSTER)
+
+    def _unseen(self, positions: list[int], template: str) -> list[Diagnostic]:
+        found = []
+        for position in positions:
+            value, shares = self.design.values[position], self.columns.shares[position]
+            if not isinstance(value, Levels) or value.levels == tuple(shares):
                 continue
             codes = value.codes[self.rows]
-            hit = np.flatnonzero(
-                np.array([level not in shares for level in value.levels])[codes] & (codes >= 0)
-            )
-            levels = tuple(repr(value.levels[code]) for code in np.unique(codes[hit]))
-            if levels and side.refuse_unseen:
-                raise StatcvError(
-                    f"The training rows lack level {listing(levels)} of {name}. Merge rare levels, or use "
-                    "unseen='average'."
-                )
-            if levels:
-                found.append(Diagnostic(_UNSEEN, name, levels, tuple(hit.tolist())))
+            is_new = np.array([level not in shares for level in value.levels])
+            if len(hit := np.flatnonzero(is_new[codes] & (codes >= 0))):
+                levels = tuple(repr(value.levels[code]) for code in np.unique(codes[hit]))
+                name = self.columns.right_side.factors[position].name
+                found.append(Diagnostic(template, name, levels, tuple(hit.tolist())))
         return found

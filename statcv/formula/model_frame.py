@@ -215,7 +215,7 @@ def _build(
 
 def _check_accepted(kind: str, method: Method, response: Response, given: list[str], side: RightSide) -> None:
     """Refuse whatever the method has not declared, so that nothing can be ignored silently."""
-    name = method.name or kind
+    name = method.name or ("A bare formula" if kind == "formula" else kind)
     by_role = {part.role: part.name for part in side.parts}
     if {"smooth", "random"} <= by_role.keys():
         raise StatcvError(
@@ -224,7 +224,7 @@ def _check_accepted(kind: str, method: Method, response: Response, given: list[s
         )
     for part in side.parts:
         if part.role not in method.accepts:
-            raise StatcvError(f"{name} cannot fit {part.name}. Leave it out, or use {PARTS[part.role]}.")
+            raise StatcvError(f"{name} cannot fit {part.name}. {PARTS[part.role]}")
     for argument, written in method.named_terms.items():
         if lacking := [each for each in written if side.term_named(each) is None]:
             known = [":".join(side.names[p] for p in term) for term in side.terms if term]

@@ -52,7 +52,11 @@ def _as_survival(response: Response, method: Method, model: str) -> Response:
             "side as Surv(time, event), with no function of your own named Surv in scope."
         )
     if "survival" not in method.for_response(response, False).responses:
-        model = "A formula with random or smooth terms" if model == "formula" else model
+        if method.accepts & {"random", "smooth"}:
+            raise StatcvError(
+                f"A model of the censored times {response.name} takes no random or smooth terms. Use a "
+                "spline such as ns(x, 4) for a curve, and strata(g) or groups= for clusters."
+            )
         raise StatcvError(
             f"{model} cannot fit the censored times {response.name}. Use statcv.cox or statcv.aft, or "
             "statcv.custom for another library's model."

@@ -44,6 +44,8 @@ class Formula(Portable):
             raise StatcvError(f"A formula is a string such as 'y ~ x', not {type(text).__name__}.")
         scope = ChainMap(dict(known or {}), _callers_scope())  # type: ignore[arg-type]
         values = {name: scope[name] for name in mentioned_names(text) if name in scope}
+        as_values = mentioned_names(text, calls=False)  # a data set named s plays no part in s(x)
+        values = {name: value for name, value in values.items() if callable(value) or name in as_values}
         copies = {name: copy.copy(v) if isinstance(v, _MUTABLE) else v for name, v in values.items()}
         return cls(text, copies, plain)
 
@@ -60,12 +62,13 @@ class Formula(Portable):
         return {**vars(self), "variables": portable}
 
 
-def mentioned_names(text: str, strings: bool = True) -> list[str]:
+def mentioned_names(text: str, strings: bool = True, calls: bool = True) -> list[str]:
     """List every name in a formula that could stand for a variable, in order."""
     tokens = tokenize(text)
     names = []
     for token, following in zip(tokens, [*tokens[1:], None], strict=False):
-        if token.kind == "name" and not (following and following.text == "="):
+        after = following.text if following else ""
+        if token.kind == "name" and after != "=" and (calls or after != "(" or "." in token.text):
             names.append(unicodedata.normalize("NFKC", token.text.partition(".")[0]))
         elif token.kind == "quoted" or (strings and token.kind == "string"):
             names.append(token.text[1:-1])

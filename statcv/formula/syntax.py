@@ -27,6 +27,8 @@ _R_FUNCTIONS = {
     "s": "A smooth must be a term of its own, as in 'y ~ s(x) + z'.",
     "strata": "Strata must be a term of their own, as in '+ strata(g)'.",
     "cluster": "For rows that belong together, leave the term out, and give groups= or cluster=.",
+    "frailty": "There are no frailty terms. Use strata(g), or leave the term out and give groups=.",
+    "pspline": "Use a spline of fixed size, such as ns(x, 4).",
     "lag": "Use x.shift(1), with folds=statcv.folds.forward(time=...).",
     "diff": "Use x.diff(), with folds=statcv.folds.forward(time=...).",
     "is.na": (

@@ -92,7 +92,7 @@ class Lifetimes:
 class AftFit(SurvivalFit):
     scale: float
 
-    legend = "A positive one lengthens the time to the event."
+    legend = "A positive one lengthens the time to the event. Log(scale) says how widely the times vary."
 
     def __init__(self, distribution: str, train: Training, control: FitControl) -> None:
         response, (basis, z), full = survival_of(train), rotate(train), control.start

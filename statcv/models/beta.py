@@ -46,8 +46,8 @@ class Beta(Method):
         if (is_end := (y == 0) | (y == 1)).any():
             raise StatcvError(
                 f"beta needs proportions strictly between 0 and 1, but {name} is exactly 0 or 1 in "
-                f"{diagnostics.name_rows(rows, is_end)}. Use glm with family='binomial', which takes those, "
-                "or move the values in from the ends."
+                f"{diagnostics.name_rows(rows, is_end)}. Move those values in from the ends, or if the "
+                "trials are known, use cbind(successes, failures) with a binomial glm."
             )
         return []
 

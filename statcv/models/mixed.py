@@ -74,6 +74,7 @@ def mixed(
     reml: bool = True,
     weights: Any = None,
     offset: Any = None,
+    exposure: Any = None,
 ) -> Model:
     """A linear or generalised linear mixed model, as lme4's ``lmer`` and ``glmer``.
 
@@ -92,7 +93,7 @@ def mixed(
         The link of the binomial family.
     reml : bool
         Whether a Gaussian model is fitted by REML, or by maximum likelihood.
-    weights, offset : str or array, optional
+    weights, offset, exposure : str or array, optional
         As in `glm`.
 
     Examples
@@ -104,4 +105,4 @@ def mixed(
     [0.11, 0.47]
     """
     method = Mixed(reml, family=Family.read_or_none(family, link))
-    return formula_model("mixed", formula, method, weights=weights, offset=offset)
+    return formula_model("mixed", formula, method, weights=weights, offset=offset, exposure=exposure)

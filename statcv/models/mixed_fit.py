@@ -57,6 +57,10 @@ class MixedFit(RotatedFit):
 
     is_direct = allows_for_clusters = True
     results_hold_rows = False
+    legend = (
+        "These hold for a typical cluster. The next tables say how far the clusters differ from it, as "
+        "standard deviations, and then give each cluster's most likely difference, its conditional mode."
+    )
     random: list[RandomTerm]
     roots: list[Floats]
     is_clear: bool
@@ -98,13 +102,15 @@ class MixedFit(RotatedFit):
         for code, z, modes in zip(codes, known, self.modes, strict=True):
             eta = eta + np.einsum("ij,ij->i", z, modes[code])
         prediction = from_linear_predictor(self.family, eta, self.dispersion).with_diagnostics(*unidentified)
+        unknown = np.zeros(len(eta))
+        for code, z, prior in zip(codes, columns, self.priors, strict=True):
+            unknown[code < 0] += np.einsum("ij,ij->i", z[code < 0] @ prior, z[code < 0])
+        prediction = replace(prediction, effect_variance=self.sigma**2 * unknown)
         if self.spread is None:
             return prediction
         effects, covariance = self.spread
         of_rows = effects.of_rows([np.maximum(code, 0) for code in codes])
-        variance = effects.quadratic(covariance, of_rows, np.hstack(known))
-        for code, z, prior in zip(codes, columns, self.priors, strict=True):
-            variance += (code < 0) * np.einsum("ij,ij->i", z @ prior, z)
+        variance = effects.quadratic(covariance, of_rows, np.hstack(known)) + unknown
         mean = self.family.mean(eta)
         spread = _Predictive(self.family, mean, self.dispersion, eta, self.sigma**2 * variance)
         return replace(prediction, distribution=spread)

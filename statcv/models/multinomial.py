@@ -36,7 +36,7 @@ def _statsmodels(y: Any, x: Any) -> Any:
 @dataclass(frozen=True, eq=False)
 class Multinomial(Method):
     name, responses, has_likelihood = "mnlogit", frozenset({"binary", "multiclass"}), True
-    accepts, starts_from_full_fit = frozenset({"weights"}), True
+    accepts, starts_from_full_fit = frozenset({"weights", "freq_weights"}), True
 
     def for_response(self, response: Response, weighted: bool) -> Method:
         return Multinomial(family=LOGIT if response.kind == "binary" else Family("multinomial", "logit"))
@@ -124,7 +124,7 @@ class MultinomialFit(RotatedFit):
         )
 
 
-def mnlogit(formula: str, *, weights: Any = None) -> Model:
+def mnlogit(formula: str, *, weights: Any = None, freq_weights: Any = None) -> Model:
     """Multinomial logistic regression: statsmodels' MNLogit.
 
     Parameters
@@ -133,6 +133,8 @@ def mnlogit(formula: str, *, weights: Any = None) -> Model:
         An R-style formula whose response has two or more classes.
     weights : str or array, optional
         They multiply each row's log likelihood, as in R's ``multinom``, and affect only the fit.
+    freq_weights : str or array, optional
+        For a table of counts: how many observations each row stands for. They are split over the folds.
 
     Examples
     --------
@@ -141,4 +143,4 @@ def mnlogit(formula: str, *, weights: Any = None) -> Model:
     >>> statcv.cv(statcv.mnlogit("species ~ body_mass_g"), penguins).confusion_matrix().shape
     (3, 3)
     """
-    return formula_model("mnlogit", formula, Multinomial(), weights=weights)
+    return formula_model("mnlogit", formula, Multinomial(), weights=weights, freq_weights=freq_weights)

@@ -44,7 +44,7 @@ class Ordinal(Method):
     levels: list[object] | None
 
     tunable, has_likelihood, starts_from_full_fit, default_metric = ("link",), True, True, "rps"
-    responses, accepts = frozenset({"binary", "multiclass"}), frozenset({"weights", "offset"})
+    responses, accepts = frozenset({"binary", "multiclass"}), frozenset({"weights", "freq_weights", "offset"})
 
     def __post_init__(self) -> None:
         link = "logit" if self.link == "logistic" else self.link  # as R's polr spells it
@@ -185,7 +185,9 @@ def _read_levels(levels: Any) -> list[object]:
     return found
 
 
-def ordinal(formula: str, link: str = "logit", levels: Any = None, weights: Any = None) -> Model:
+def ordinal(
+    formula: str, link: str = "logit", levels: Any = None, weights: Any = None, *, freq_weights: Any = None
+) -> Model:
     """A cumulative link model of ordered classes, such as ratings, as R's ``polr``.
 
     With the logit link it is the proportional odds model. Its default metric is ``"rps"``.
@@ -199,7 +201,9 @@ def ordinal(formula: str, link: str = "logit", levels: Any = None, weights: Any 
         The classes from lowest to highest, as a list or with commas between them. It may be left out
         for numbers or an ordered Categorical.
     weights : str or array, optional
-        How much each row counts in the fit.
+        How much each row counts in the fit. A row is held out whole.
+    freq_weights : str or array, optional
+        For a table of counts: how many observations each row stands for. They are split over the folds.
 
     Examples
     --------
@@ -209,4 +213,4 @@ def ordinal(formula: str, link: str = "logit", levels: Any = None, weights: Any 
     ['diseases', 'poor|fair', 'fair|good', 'good|excellent']
     """
     method = Ordinal(link, None if levels is None else _read_levels(levels))
-    return formula_model("ordinal", formula, method, weights=weights)
+    return formula_model("ordinal", formula, method, weights=weights, freq_weights=freq_weights)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from statcv.base import checks
 from statcv.base.notes import Diagnostic
@@ -66,7 +67,18 @@ class QuantileFit(RotatedFit):
         return Prediction(value, diagnostics=tuple(unidentified), q=np.full(len(new), self.q))
 
     def results(self, train: Training) -> object:
-        return self.coefficients().dropna()
+        return QuantileResults(self.coefficients().dropna(), self.q)
+
+
+@dataclass(frozen=True, eq=False)
+class QuantileResults:
+    """The coefficients of the quantile ``q``. Aliased columns are left out."""
+
+    params: pd.Series
+    q: float
+
+    def summary(self) -> pd.DataFrame:
+        return self.params.to_frame("coefficient")
 
 
 def imported_arguments(model: Any, fit: Any) -> dict[str, object]:

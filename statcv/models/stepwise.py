@@ -15,6 +15,7 @@ from statcv.base.errors import StatcvError, listing
 from statcv.base.notes import Note
 from statcv.formula.model import FormulaModel, formula_model
 from statcv.models.bare import Bare
+from statcv.models.imported import from_statsmodels, is_statsmodels
 from statcv.models.regression import Regression
 from statcv.models.shortcuts import subsets
 from statcv.numerics.families import Family
@@ -190,6 +191,7 @@ def stepwise(
     """
     criterion = checks.one_of(criterion, "criterion", ("aic", "bic"))
     direction = checks.one_of(direction, "direction", ("both", "backward", "forward"))
+    formula = from_statsmodels(formula) if is_statsmodels(formula) else formula
     if isinstance(formula, Model):
         given = {"family": family, "weights": weights, "offset": offset, "exposure": exposure}
         if own := listing(f"{name}=" for name, value in given.items() if value is not None):

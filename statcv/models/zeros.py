@@ -147,6 +147,7 @@ class TwoPartFit(Fitted):
         self.diagnostics = (*self.count.diagnostics, *self.zero.diagnostics, *(doubts or found.diagnostics))
         chance = "a count above zero" if method.is_hurdle else "an extra zero"
         self.legend = f"Terms marked zero are for the chance of {chance}, and the others for the counts."
+        self.legend += " The larger alpha is, the more the counts vary." * method.has_alpha
 
     def _boundaries(self, hessian: Floats) -> list[Diagnostic]:
         """A doubt for each part that has a share in the directions where the likelihood is flat."""

@@ -26,12 +26,14 @@ SURVIVAL = frozenset({"risk", "survival"})
 ANY_RESPONSE = frozenset({"numeric", "binary", "multiclass", "trials"})
 VECTORS = ("weights", "freq_weights", "offset", "exposure")
 PARTS = {
-    "random": "statcv.mixed",
-    "smooth": "statcv.gam",
-    "strata": "statcv.cox",
-    "zero": "statcv.zero_inflated or statcv.hurdle",
+    "random": "Random terms are for Gaussian, binomial and Poisson responses, in statcv.mixed. Otherwise "
+    "leave the term out, and give its clusters as groups=.",
+    "smooth": "Smooths are for the families of a GLM, in statcv.gam. Otherwise use a spline of fixed size, "
+    "such as ns(x, 4).",
+    "strata": "Strata are for statcv.cox. Otherwise make the column a plain term.",
+    "zero": "Leave it out, or use statcv.zero_inflated or statcv.hurdle.",
 }
-"""The roles of a formula's `Part`s, and the models that take them."""
+"""The roles of a formula's `Part`s, and what to do where a model does not take one."""
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,8 @@ class Prediction:
     """A score that is higher where the event is expected sooner. Only those of one fit can be compared."""
     survival: Floats | None = None
     """The chance of surviving past each of the fit's horizons, one column for each."""
+    effect_variance: Floats | None = None
+    """The variance of each row's random effects in clusters that are new, which no residual shows."""
 
     def arrays(self) -> dict[str, Floats]:
         return {name: getattr(self, name) for name in _ARRAYS if getattr(self, name) is not None}

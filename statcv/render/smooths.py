@@ -77,9 +77,12 @@ class AdditiveResults:
         """Each smooth's ``effect`` on the linear predictor and its ``se``, over the training range."""
         return {curve.name: curve.table for curve in self._curves}
 
+    def summary(self) -> pd.DataFrame:
+        """The plain terms' coefficients and standard errors."""
+        return pd.DataFrame({"coefficient": self.params, "SE": self.bse})
+
     def __repr__(self) -> str:
-        plain = pd.DataFrame({"coefficient": self.params, "SE": self.bse})
-        return "\n\n".join(table.to_string() for table in (plain, self.edf.to_frame()) if len(table))
+        return "\n\n".join(table.to_string() for table in (self.summary(), self.edf.to_frame()) if len(table))
 
     def plot(self, ax: Any = None, *, term: str | None = None, bands: bool = True) -> Any:
         """Draw a panel for each smooth, or for one ``term``, and return the first's matplotlib axes."""

@@ -24,7 +24,7 @@ from statcv.selection.labels import describe
 
 Run = CVResult | Comparison | TuneResult
 
-_DECISIVE = ("clusters", "grid_edge", "pooled_winner", "one_row", "distributions")
+_DECISIVE = ("grid_edge", "pooled_winner", "one_row", "distributions")
 """The codes of notes that raise no warning, but could change the answer."""
 _MOST_WARNINGS = 3
 _AGAINST_GUESSING = {
@@ -179,6 +179,8 @@ def _warnings(result: Run) -> Iterator[Block]:
         yield Paragraph(text.replace("`", ""), "Warning.", "warning")
     if more := found[_MOST_WARNINGS:]:
         yield Paragraph("See Notes, near the end.", f"{counted(len(more), 'more warning')}.", "warning")
+    for note in (note for note in result._notes if note.code == "clusters"):
+        yield Paragraph(note.text, "Which question was answered?")
 
 
 def _plain_format(scorer: Scorer) -> Callable[[float], str]:

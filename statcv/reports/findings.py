@@ -121,6 +121,8 @@ def final_model(result: Run) -> Iterator[Block]:
         return
     if choice := final._model.fitted.choice:
         opening += f" It chose {words.name(wording.choice(choice))}."
+    if what := dict(summary.facts).get("Predicts"):
+        opening += f" It predicts {what}."
     if isinstance(tree, PrunedTree):
         yield Paragraph(f"{opening} It is a tree, which sorts the rows into {counted(tree.leaves, 'group')}.")
         if tree.leaves <= _MOST_LEAVES:
@@ -168,7 +170,7 @@ def _coefficients(result: Run) -> Iterator[Block]:
         stems = pd.DataFrame({"effect": shown, "lower": shown.clip(upper=0), "upper": shown.clip(lower=0)})
         yield Figure(
             "How much each term adds to the equation when it rises by a typical amount, which is one "
-            "standard deviation. The scale is the one that the model works on."
+            "standard deviation. The scale is the one that the model works on. The lines are no intervals."
             + _first(len(effects), _MOST_DRAWN, "term"),
             partial(
                 plots.intervals, stems, "effect", xlabel="Effect of a typical rise", guide=(0.0, "no effect")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -123,19 +124,25 @@ class Files:
 
 
 def make_model(formula: str, kind: Any, settings: Mapping[str, Any], variables: Mapping[str, Any]) -> Model:
-    """Without a ``kind``, it is the bare formula, or a GLM if there are settings.
+    """Without a ``kind``, it is the bare formula, or with settings the model that they imply.
 
     A criterion or direction makes any kind select its terms stepwise.
     """
     with using_variables(variables):
         if kind is None and not settings:
             return KINDS["formula"].make(formula)
-        kind = "glm" if kind is None else checks.one_of(str(kind).replace("-", "_"), "model", MAKERS)
+        kind = checks.one_of(str(kind or _implied(formula, settings)).replace("-", "_"), "model", MAKERS)
         search = {name: settings[name] for name in _STEPWISE if name in settings and kind != "stepwise"}
         own = {name: value for name, value in settings.items() if name not in search}
         _check_takes(MAKERS, kind, own, "model")
         model = MAKERS[kind](formula, **own)
         return MAKERS["stepwise"](model, **search) if search else model
+
+
+def _implied(formula: str, settings: Mapping[str, Any]) -> str:
+    if re.match(r"\s*Surv\s*\(", str(formula)):
+        return "aft" if "distribution" in settings else "cox"
+    return "mixed" if "reml" in settings else "glm"
 
 
 def shares(kinds: Sequence[Any], settings: Mapping[str, Any]) -> list[dict[str, Any]]:

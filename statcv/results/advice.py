@@ -17,9 +17,9 @@ from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 from statcv.protocol.prediction import Prediction
-from statcv.results.clusters import on_clusters
 from statcv.results.response_advice import on_quantile
 from statcv.results.survival_advice import on_survival
+from statcv.selection.clusters import on_clusters
 
 _FEW_ROWS = 100
 _FEW_GROUPS = 30

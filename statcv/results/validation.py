@@ -27,6 +27,7 @@ from statcv.results.follow_up.validated import Validated
 from statcv.results.run_info import RunInfo
 from statcv.runfile.codec import NUMBERS, TEXT, Codec, record
 from statcv.runfile.values import Json
+from statcv.selection.clusters import check_known_clusters
 
 PLOTS = ("scores", "predictions", "confusion", "roc")
 
@@ -147,6 +148,7 @@ class CVResult(Result):
             raise StatcvError(
                 "The adjusted estimate needs folds that hold out every row once. Use k-fold or 'loo'."
             )
+        check_known_clusters(run, "The adjusted estimate", "Use .estimate.")
         on_all_rows = estimates.on_all_rows(scorer, metric, run.bound[self._name], run.control)
         weights = np.add.reduceat(scorer.weights, splits.bounds[:-1])
         return self.pooled + self._scores[0].training - float(np.average(on_all_rows, weights=weights))

@@ -15,6 +15,7 @@ from statcv.engine.run import Run, prepare
 from statcv.models.bare import bare
 from statcv.models.imported import from_statsmodels, is_statsmodels, one_frame
 from statcv.protocol.model import Model
+from statcv.selection.clusters import check_known_clusters
 
 MOST_MODELS = 1_000
 _DEPENDENCE = doubt(
@@ -65,6 +66,9 @@ def prepare_run(models: Mapping[str, Model], data: object, options: Mapping[str,
     if data is None and not known["frames"]:
         raise StatcvError("No data were given. Pass a DataFrame as the second argument.")
     run = prepare(models, one_frame(known["frames"]) if data is None else data, Options.read(options))
+    if (method := run.scorer.splits.bootstrap) in ("optimism", "632+"):
+        remedy = "Use method='out_of_bag', or k folds."
+        check_known_clusters(run, f"The bootstrap's method {method!r}", remedy)
     if known["has_dependent_rows"] and run.scorer.splits.unit == "row":
         run.notes.append(_DEPENDENCE)
     return run

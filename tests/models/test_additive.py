@@ -194,3 +194,9 @@ def test_the_report_shows_the_smooths(tmp_path):
 def test_bad_smooths_are_refused(model, message):
     with pytest.raises(statcv.StatcvError, match=message):
         statcv.cv(model, DATA)
+
+
+def test_a_data_set_named_s_is_no_part_of_the_model(tmp_path):
+    s = statcv.datasets.load("auto")
+    statcv.cv("mpg ~ s(weight)", s, k=2).save(tmp_path / "run.json")
+    assert json.loads((tmp_path / "run.json").read_text())["recipe"]["models"][0][1]["variables"] == {}

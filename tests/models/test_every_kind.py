@@ -205,7 +205,7 @@ def test_a_response_that_it_does_not_declare_is_refused(kind, response):
     if response == "survival" and kind in ("formula", "stepwise"):  # these leave the model to the response
         assert "(Cox" in dict(run(model).summary().facts)["Model"]
     elif response not in model.method.responses:
-        cause = "cannot fit the censored times" if response == "survival" else r"numeric|classes|not counts"
+        cause = "the censored times" if response == "survival" else r"numeric|classes|not counts"
         with pytest.raises(statcv.StatcvError, match=cause):
             run(model)
     elif model.method.family is None and kind != "custom":  # a family, or the user's function, narrows them

@@ -257,3 +257,43 @@ def test_stepwise_keeps_a_formulas_random_terms_and_selects_by_maximum_likelihoo
     result = statcv.cv(statcv.stepwise(full, "bic"), firms, k=2)
     assert set(result.choices["terms"]) == {"log(value)"}
     assert result.estimate == pytest.approx(statcv.cv(kept, firms, k=2).estimate)
+
+
+FIRMS, BY_FIRM = statcv.datasets.load("grunfeld"), "log(invest) ~ log(value) + (1 | firm)"
+
+
+@pytest.mark.parametrize("method", ["optimism", "632+"])
+def test_a_correction_by_training_rows_is_refused_for_new_clusters(method):
+    plan = statcv.folds.bootstrap(3, method)
+    with pytest.raises(
+        statcv.StatcvError, match=r"cannot judge new clusters of firm\. Use method='out_of_bag'"
+    ):
+        statcv.cv(BY_FIRM, FIRMS, groups="firm", folds=plan)
+    assert np.isfinite(statcv.cv(BY_FIRM, FIRMS, folds=plan).estimate)
+
+
+def test_the_adjusted_estimate_is_refused_for_new_clusters():
+    with pytest.raises(statcv.StatcvError, match="cannot judge new clusters of firm"):
+        _ = statcv.cv(BY_FIRM, FIRMS, groups="firm", k=2).adjusted
+
+
+def test_a_new_cluster_is_named_and_has_an_interval_only_if_the_folds_tested_such():
+    new = {"firm": ["IBM", "IBN"], "value": [900, 900]}
+    with pytest.warns(statcv.StatcvWarning, match=r"(?s)lack \('IBN'\).*left empty for new clusters of firm"):
+        known = statcv.cv(BY_FIRM, FIRMS, k=3).predict(new, interval=0.9)
+    assert known.isna().to_numpy().tolist() == [[False] * 3, [False, True, True]]
+    with pytest.warns(statcv.StatcvWarning, match="Its random effects are taken as zero"):
+        assert statcv.cv(BY_FIRM, FIRMS, k=3, groups="firm").predict(new, interval=0.9).notna().all(axis=None)
+
+
+def test_smearing_for_a_new_cluster_has_the_lognormal_mean_of_its_effects():
+    final = statcv.fit(BY_FIRM, FIRMS, scale="original")
+    own = statcv.fit(BY_FIRM, FIRMS)
+    new, variance = {"firm": ["new"], "value": [900]}, own.results().covariances["(1 | firm)"].iloc[0, 0]
+    smear = np.exp(np.log(FIRMS.invest) - own.predict(FIRMS)).mean()
+    np.testing.assert_allclose(final.predict(new), np.exp(own.predict(new) + variance / 2) * smear, 1e-9)
+
+
+def test_a_flag_of_mixed_alone_needs_no_model():
+    done = CliRunner().invoke(main, ["cv", "grunfeld", BY_FIRM, "--reml", "false", "-k", "2"])
+    assert "by maximum likelihood" in " ".join(done.stdout.split())

@@ -237,7 +237,6 @@ def test_a_model_is_an_immutable_picklable_recipe(data):
         (lambda: statcv.negbin("I(count - 3) ~ x"), "negative count"),
         (lambda: statcv.glm("cbind(hits, misses - 2) ~ x", "binomial"), "negative count"),
         (lambda: statcv.glm("count ~ x", "gamma"), "zero or negative"),
-        (lambda: statcv.glm("g ~ x", freq_weights="w"), "mnlogit takes no freq_weights"),
         (lambda: statcv.mnlogit("kind ~ x + offset(w)"), "cannot use an offset"),
         (lambda: statcv.logit("g ~ x"), "needs two classes"),
         (lambda: statcv.ols("g ~ x"), "needs a numeric response"),

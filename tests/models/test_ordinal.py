@@ -169,3 +169,14 @@ def test_a_hard_fit_gives_probabilities_and_a_note(y, said):
 def test_refusals(attempt, said):
     with pytest.raises(statcv.StatcvError, match=said):
         attempt()
+
+
+@pytest.mark.parametrize("make", [statcv.ordinal, statcv.mnlogit])
+def test_a_table_of_counts_gives_the_result_of_its_expanded_rows(make):
+    table = statcv.datasets.load("election").groupby(["education", "vote"]).size().reset_index(name="n")
+    rows, pair = table.loc[table.index.repeat(table.n)], ["education ~ vote", "education ~ 1"]
+    counted = statcv.compare({f: make(f, freq_weights="n") for f in pair}, table, k=3, metric="rps")
+    expanded = statcv.compare({f: make(f) for f in pair}, rows, k=3, metric="rps")
+    pd.testing.assert_frame_equal(counted.table, expanded.table, rtol=1e-3)  # refitting is sampled
+    pd.testing.assert_frame_equal(counted.classical(*pair), expanded.classical(*pair), rtol=1e-6)
+    assert counted.final.summary().tables == expanded.final.summary().tables

@@ -192,3 +192,9 @@ def test_a_procedure_of_fits_keeps_their_data_when_pickled(auto):
 
     model = statcv.best_of([smf.ols(formula, auto) for formula in ("mpg ~ weight", "mpg ~ year")], k=2)
     assert statcv.cv(pickle.loads(pickle.dumps(model)), k=2).estimate == statcv.cv(model, auto, k=2).estimate
+
+
+def test_stepwise_takes_a_fitted_model():
+    data, formula = statcv.datasets.load("auto"), "mpg ~ weight + acceleration + year"
+    own = statcv.cv(statcv.stepwise(formula), data, k=2)
+    assert statcv.cv(statcv.stepwise(smf.ols(formula, data).fit()), k=2).estimate == own.estimate

@@ -336,3 +336,11 @@ def test_a_phreg_is_imported(extras):
 def test_a_phreg_that_is_another_model_is_refused(extras, message):
     with pytest.raises(StatcvError, match=message):
         cv(PHReg.from_formula("time ~ x", DATA, status="died", **extras))
+
+
+@pytest.mark.parametrize(
+    ("flags", "title"), [(["--weights", "age"], "(Cox)"), (["--distribution", "lognormal"], "log-normal")]
+)
+def test_a_flag_without_a_model_leaves_the_kind_to_the_response(flags, title):
+    done = CliRunner().invoke(main, ["cv", "smokers", "Surv(months, died) ~ sex", "-k", "2", *flags])
+    assert title in done.stdout

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,7 +15,7 @@ import pandas as pd
 from statcv.base import checks
 from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError, counted
-from statcv.base.notes import Note, gather, warn
+from statcv.base.notes import Note, doubt, gather, warn
 from statcv.base.portable import Portable
 from statcv.base.quiet import quietly
 from statcv.data.conforming import conformed
@@ -23,6 +23,7 @@ from statcv.data.frame import Frame
 from statcv.engine.bound import BoundModel
 from statcv.engine.fit import FittedModel, FoldFit
 from statcv.files.reading import read_like
+from statcv.formula.encoder import NEW_CLUSTER
 from statcv.protocol.capabilities import HasSurvival
 from statcv.protocol.response import Response
 from statcv.render import numbers
@@ -32,6 +33,11 @@ from statcv.results import wording
 from statcv.results.follow_up.new_rows import TrainingColumns, predict_rows
 from statcv.results.predictions import predicted_columns, survival_columns
 from statcv.results.run_info import RunInfo
+
+_UNTESTED = (
+    "The interval is left empty for new clusters of {}, since the folds tested known ones, whose errors are "
+    "smaller. For new clusters, cross-validate with groups=."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,8 +116,12 @@ class FinalModel(Portable):
         new_data: Any,
         bounds: Callable[[Frame], dict[str, Floats]] | None = None,
         times: Sequence[float] = (),
+        known: Collection[str] = (),
     ) -> pd.DataFrame:
-        """Every column that can be predicted, and any ``bounds`` or survival at ``times`` beside them."""
+        """Every column that can be predicted, and any ``bounds`` or survival at ``times`` beside them.
+
+        The bounds hold only for the known clusters of the grouping factors that are named in ``known``.
+        """
         model = self._model
         if times and isinstance(model.fitted, HasSurvival):
             model = replace(model, fitted=model.fitted.at_times(times))
@@ -125,6 +135,10 @@ class FinalModel(Portable):
         table = table.reindex(range(frame.n))
         if bounds is not None:
             table = table.assign(**bounds(frame)).where(table["predicted"].notna(), axis=0)
+            for found in prediction.diagnostics:
+                if found.template == NEW_CLUSTER and found.subject in known:
+                    table.loc[rows[list(found.rows)], ["lower", "upper"]] = np.nan
+                    doubts.append(doubt(_UNTESTED.format(found.subject)))
         warn([*notes, *doubts, *self._columns.gaps(frame), *self._columns.beyond_range(frame)])
         return table.set_axis(given.data.index)
 

@@ -18,6 +18,7 @@ from statcv.results.follow_up.final import FinalModel
 from statcv.results.follow_up.thresholds import threshold_table
 from statcv.results.follow_up.validated import Validated
 from statcv.results.run_info import RunInfo
+from statcv.selection.clusters import known_clusters
 
 _FEW_ROWS = 0.05
 
@@ -66,7 +67,8 @@ class FollowUp(ABC):
         if interval is None:
             return self.final._predict(new_data, times=asked)
         level = checks.real(interval, "interval", 0, 1, ends=False)
-        return self.final._predict(new_data, partial(cv_plus.bounds, self._fold_errors, level))
+        bounds = partial(cv_plus.bounds, self._fold_errors, level)
+        return self.final._predict(new_data, bounds, known=known_clusters(self._info.live("an interval")))
 
     @cached_property
     def _fold_errors(self) -> list[cv_plus.FoldErrors]:

@@ -87,7 +87,9 @@ def predict_rows(model: FittedModel, frame: Frame, classes: int) -> tuple[Positi
                 design, rows = model.encoder.new_design(
                     frame if len(left) == frame.n else Frame(frame.data.take(left))
                 )
-                (prediction,) = model.predict(design, np.arange(len(rows)))
+                new = EncodedRows(model.encoder, design, np.arange(len(rows)))
+                (prediction,) = model.predict(design, new.rows)
+                prediction = prediction.with_diagnostics(*new.new_clusters())
         except StatcvError as error:
             if error.fault is None:
                 raise

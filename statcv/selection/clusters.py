@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from statcv.base.arrays import Codes
-from statcv.base.errors import listing
+from statcv.base.errors import StatcvError, listing
 from statcv.base.notes import Note
 from statcv.engine.bound import BoundModel, SingleModel
 from statcv.engine.run import Run
@@ -19,8 +19,7 @@ _FEW = 0.05
 
 
 def on_clusters(run: Run) -> list[Note]:
-    splits = run.scorer.splits
-    found = {name: pair for model in run.bound.values() for name, pair in _groupings(model).items()}
+    splits, found = run.scorer.splits, _all_groupings(run)
     if not found:
         return []
     shares = {name: _share_new(splits, codes) for name, (_, codes) in found.items()}
@@ -42,6 +41,25 @@ def on_clusters(run: Run) -> list[Note]:
         plain = " with ordinary folds" * (splits.unit == "time" or splits.external)
         other = f"for new clusters, use groups={fewest!r}{plain}"
     return [Note(f"These folds test {', and '.join(asked)}; {other}.", code="clusters")]
+
+
+def known_clusters(run: Run) -> set[str]:
+    """The grouping factors for which the folds mostly test new rows of known clusters."""
+    found = _all_groupings(run)
+    return {name for name, (_, codes) in found.items() if _share_new(run.scorer.splits, codes) < 0.5}
+
+
+def check_known_clusters(run: Run, what: str, remedy: str) -> None:
+    """Refuse a correction by the training rows' scores, where those answer the other question."""
+    if new := sorted(_all_groupings(run).keys() - known_clusters(run)):
+        raise StatcvError(
+            f"{what} also scores the training rows, whose random effects are known, so it cannot judge new "
+            f"clusters of {listing(new)}. {remedy}"
+        )
+
+
+def _all_groupings(run: Run) -> dict[str, tuple[str, Codes]]:
+    return {name: pair for model in run.bound.values() for name, pair in _groupings(model).items()}
 
 
 def _groupings(model: BoundModel) -> dict[str, tuple[str, Codes]]:
