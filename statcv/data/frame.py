@@ -81,6 +81,9 @@ class Frame:
         """Name rows as the user would find them: by their line in the file, or else by index label."""
         first_line = self.data.attrs.get("first_line")
         plural = "s" if len(rows) > 1 else ""
+        if self.data.attrs.get("is_excerpt"):
+            labels = dict.fromkeys(map(repr, self.data.index[rows[:5]].tolist()))
+            return f"row{'s' * (len(labels) > 1)} {', '.join(labels)} and perhaps others"
         more = [""] * (len(rows) - 5)
         if first_line is not None and self.data.index.equals(pd.RangeIndex(self.n)):
             return f"line{plural} {listing([*(rows[:5] + first_line), *more], 5)} of the file"

@@ -57,7 +57,7 @@ class Scorer:
             found = [
                 self._from_values(metric, each, values, pool, size)
                 if loss is None
-                else self._from_losses(metric, each, loss, values, pool, size)
+                else self._from_losses(metric, loss, self._with_weighting(metric, each, loss, pool), values, pool, size)
                 for each, loss, values, size in zip(scored, losses, by_fold, sizes, strict=True)
             ]
             return [self.uncertainty.with_interval(metric, score) for score in found]
@@ -184,7 +184,7 @@ class Scorer:
         return np.add.reduceat(weights * y * y, starts) / total
 
     def _from_losses(
-        self, metric: MetricSpec, scored: ScoredRows, loss: Floats, by_fold: Floats, pool: bool, size: float
+        self, metric: MetricSpec, loss: Floats, parts: Floats, by_fold: Floats, pool: bool, size: float
     ) -> MetricEstimate:
         starts = self._repeat_bounds[:-1]
         pooled = float(self._aggregate(metric, loss, self._y, self.weights, starts).mean())
@@ -195,7 +195,7 @@ class Scorer:
             pooled=pooled,
             is_pooled=pool,
             method="rate" if is_rate else "loss",
-            parts=self._with_weighting(metric, scored, loss, pool),
+            parts=parts,
             size=size,
             equal_weights=pool or metric.form == "sum",
             slope=self._slope(metric, pool),

@@ -194,7 +194,7 @@ class Dealer:
             fold = shuffled((start + np.arange(frame.n)) % n, n, self.seed) % len(self.splits)
         else:
             fold = self.folds(frame)
-        return Block(frame, fold, self.units and self.units(frame), start)
+        return Block(frame, fold, self.units(frame) if self.units else None, start)
 
     def blocks(self, part: pd.DataFrame, number: int) -> Iterator[Block]:
         if signature(part, self.folds is None) != self.signatures[number]:

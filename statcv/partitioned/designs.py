@@ -105,7 +105,8 @@ class Reader:
         spies = {key: _Spy(transform) for key, transform in self.pilot.memory.learned.items()}
         frame, encoded = self.on(block, replace(self.pilot, memory=Memory(None, dict(spies))))
         used = np.ones(block.frame.n) if frame.weights is None else (frame.weights > 0).astype(float)
-        levels, strays = {}, {}
+        levels: Sums = {}
+        strays: Sums = {}
         for position, known in self.pilot.shares.items():
             value = encoded.design.values[position]
             assert isinstance(value, Levels)

@@ -19,7 +19,7 @@ from statcv.models.likelihood import Estimate, estimate
 from statcv.models.means import from_linear_predictor
 from statcv.models.penalised import ElasticNet, PenalisedResults
 from statcv.numerics import newton
-from statcv.numerics.basis import Basis, orthonormalise
+from statcv.numerics.basis import Basis, cross_product, orthonormalise
 from statcv.numerics.families import Family
 from statcv.partitioned import refusals
 from statcv.partitioned.blocks import Block
@@ -62,14 +62,17 @@ def likelihood_sums(
             if not len(rows := part.start + np.flatnonzero((block.fold[part] != fold) & (weights[part] > 0))):
                 continue
             z, w = basis.rotate(x.take(rows, axis=0)), weights[rows]
-            own = newton.GlmLikelihood(family, z, y[rows], w, None if offset is None else offset[rows])
             for point in points:
-                (gradient, hessian), pearson = own.derivatives(point), 0.0
-                if not family.is_discrete:
-                    pearson = family.dispersion(own.y, family.mean(own.eta(point)), own.share, 1)
-                sums = w.sum() * np.concatenate([[own.value(point), pearson], gradient, hessian.ravel()])
+                sums = _at_point(family, z, y[rows], w, z @ point + (0.0 if offset is None else offset[rows]))
                 found[fold, point.tobytes()] = found.get((fold, point.tobytes()), 0.0) + sums
     return {key: found}
+
+
+def _at_point(family: Family, z: Floats, y: Floats, weights: Floats, eta: Floats) -> Floats:
+    score, information = family.derivatives(y, eta)
+    pearson = 0.0 if family.is_discrete else family.dispersion(y, family.mean(eta), weights, 1)
+    gradient, hessian = -(weights * score) @ z, cross_product(z, weights * information)
+    return np.concatenate([[weights @ family.half_deviance(y, eta), pearson], gradient, hessian.ravel()])
 
 
 class _Unknown(Exception):
@@ -177,9 +180,9 @@ class Problem:
         self.can_separate, self.alphas = can_separate, None
         if isinstance(method, ElasticNet):
             few: Any = _FewRows(encoder, x, self.offset)
-            standard, *self.scaling = method.problem(Training(few, Numeric("", self.y), None, None, None))
-            self.basis = _ridge_basis(standard.x, *self.scaling, encoder.has_intercept)
-            self.alphas = method.alphas
+            standard, centre, spread = method.problem(Training(few, Numeric("", self.y), None, None, None))
+            self.basis = _ridge_basis(standard.x, centre, spread, encoder.has_intercept)
+            self.alphas, self.scaling = method.alphas, (centre, spread)
         else:
             self.basis, _ = orthonormalise(x, None, encoder.has_intercept)
         centred = moments.as_rows(less=np.append(self.basis.centre, [0, 0]))[:, :-2]

@@ -143,7 +143,8 @@ class Search:
 
     def _fetched(self, rows: _Rows) -> None:
         frame, units = Frame(rows.data.iloc[self.copy_of]), self.dealer.units
-        self.share, self.block = None, Block(frame, rows.fold[self.copy_of], units and units(frame), 0)
+        self.block = Block(frame, rows.fold[self.copy_of], units(frame) if units else None, 0)
+        self.share = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,9 +163,9 @@ class SummedRefitting(Refitting):
     def __init__(self, scorer: SummedScorer, search: Search, penalised: set[str]) -> None:
         block, self.scorer, self.penalised = search.block, scorer, penalised
         self.block, self.observed = block, search.keys.observer(block)
+        rows = np.arange(block.frame.n)
         self.large = _Fetched(
-            *(scorer.splits, np.arange(block.frame.n), search.folds),
-            *(search.stands_for, search.row_share, block.unit, block.fold),
+            scorer.splits, rows, search.folds, search.stands_for, search.row_share, block.unit, block.fold
         )
 
     def between(

@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import ast
+import math
 from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
 
 from statcv.base.errors import StatcvError
 from statcv.engine.options import Options
 from statcv.formula.binding import BoundFormula
-from statcv.formula.expression import Expression
+from statcv.formula.expression import Expression, Memory
+from statcv.formula.values import Levels, evaluate
+from statcv.data.frame import Rows
 from statcv.formula.model import FormulaModel
 from statcv.formula.relearning import FROM_MOMENTS
 from statcv.metrics.spec import MetricSpec
 from statcv.models.penalised import ElasticNet
 from statcv.models.regression import Regression
 from statcv.protocol.model import Model
+from statcv.selection.procedures import Tuned
 
 MOST_FOLDS, MOST_COLUMNS, MOST_CANDIDATES, MOST_GROUPS = 200, 1_000, 1_000, 1_000_000
 IN_MEMORY = "Use rows that fit in memory, as in data.sample(frac=0.01).compute()."
@@ -65,6 +72,8 @@ def check_metrics(metrics: Sequence[MetricSpec]) -> None:
 
 
 def checked_model(model: Model) -> FormulaModel:
+    if isinstance(model, Tuned) and model.implicit:
+        checked_model(model.grid.model)
     if not isinstance(model, FormulaModel):
         raise refusal(
             f"{model.name()}, which makes a choice inside each training set,",
@@ -84,8 +93,10 @@ def checked_model(model: Model) -> FormulaModel:
 
 
 def check_formula(formula: BoundFormula) -> None:
-    for part in formula.parts:
-        raise refusal(f"the term {part.name}")
+    if formula.is_survival:
+        raise refusal(f"the survival response {formula.response.name}")
+    if formula.parts:
+        raise refusal(f"the term {formula.parts[0].name}")
     for name in formula.fixed_to_rows:
         raise refusal(f"the term {name}, which needs other rows or outside values,", "Make it a column.")
     if formula.response.stateful or not formula.response_is_row_wise:
@@ -93,6 +104,22 @@ def check_formula(formula: BoundFormula) -> None:
     for factor in formula.factors:
         if not set(factor.stateful.values()) <= FROM_MOMENTS or _is_nested(factor):
             raise learned_term(factor)
+
+
+def check_terms(formula: BoundFormula, rows: Rows) -> None:
+    """Refuse a term of too many levels, before any time goes into its design."""
+    table, widths = {key: rows.take(rows.frame.column(c.name)) for key, c in formula.columns.items()}, {}
+    for place, factor in enumerate(formula.factors):
+        with suppress(StatcvError):  # the design will say what is wrong with it
+            value = evaluate(factor, table, Memory(np.arange(rows.n)))
+            widths[place] = len(value.levels) - 1 if isinstance(value, Levels) else len(value.columns)
+    for term in formula.terms:
+        if math.prod(widths.get(place, 1) for place in term) > MOST_COLUMNS:
+            name = ":".join(formula.factors[place].name for place in term)
+            raise refusal(
+                f"the term {name}, which has more than {MOST_COLUMNS:,} columns,",
+                "Merge its rare levels, or leave it out and give it as groups=.",
+            )
 
 
 def learned_term(factor: Expression) -> StatcvError:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NoReturn
 
@@ -54,7 +54,7 @@ class PartitionedInfo(RunInfo):
 
 
 def info_of(study: Study) -> RunInfo:
-    return PartitionedInfo(**{**vars(RunInfo.of(study.run)), "run": None})
+    return replace(PartitionedInfo.of(study.run), run=None)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -182,7 +182,7 @@ class PartitionedCV(_WithoutRows, CVResult):
 
     @property
     def predictions(self) -> Any:
-        """The held-out predictions as a lazy Dask DataFrame, with the data's index and partitions."""
+        """The held-out predictions as a lazy Dask DataFrame, with the data's index."""
         study = self._chosen.study
         table = partial(
             prediction_table, study.observer, self._chosen.found.folds, study.dealer.splits.labels

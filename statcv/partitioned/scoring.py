@@ -99,7 +99,7 @@ class SummedScorer(Scorer):
         self, observed: Observed, splits: Splits, level: float, aggregate: str, by_fold: dict[int, Moments]
     ) -> None:
         self.observed, self.splits, self.level = observed, splits, level
-        self.aggregate, self.methods, self.counts = aggregate, METHODS, None
+        self.aggregate, self.methods, self.counts, self.folds = aggregate, METHODS, None, None
         self._repeat_bounds, self._has_weightless_rows = splits.bounds[[0, -1]], True
         self.totals, y = np.zeros(len(splits)), np.zeros((len(splits), 2))
         origin = next(iter(by_fold.values())).mean[0]
@@ -129,9 +129,8 @@ class SummedScorer(Scorer):
         means = np.divide(losses.by_fold, self.totals, np.zeros(len(self.totals)), where=self.totals > 0)
         loss = is_real * means.repeat(2)
         by_fold = self._aggregate(metric, loss, self._y, self.weights, self.splits.bounds[:-1])
-        plain = self._from_losses(metric, loss, by_fold, self.pools(metric), size)
-        fields = {**vars(plain), "parts": is_real * losses.parts}
-        score = SummedEstimate(**fields, shape=losses.shape, fold_losses=loss[::2], worst=losses.worst)
+        plain = self._from_losses(metric, loss, is_real * losses.parts, by_fold, self.pools(metric), size)
+        score = SummedEstimate(**vars(plain), shape=losses.shape, fold_losses=loss[::2], worst=losses.worst)
         found = self.uncertainty.with_interval(metric, score)
         if losses.training is not None:
             mean = losses.training / self.totals.sum()

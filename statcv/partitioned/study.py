@@ -18,7 +18,7 @@ import pandas as pd
 
 from statcv.base.errors import StatcvError
 from statcv.base.quiet import quietly
-from statcv.data.frame import Frame, none_complete
+from statcv.data.frame import Frame, Rows, none_complete
 from statcv.engine.bound import SingleModel
 from statcv.engine.options import Options
 from statcv.engine.run import Run, each, on_dropped
@@ -47,6 +47,8 @@ _LABELS = {"plan": "folds", "groups": "groups", "cluster": "cluster"}
 
 class Study:
     """``run`` has the true counts and a scorer of sums, but its models are bound to the sample alone."""
+
+    sample: pd.DataFrame
 
     def __init__(
         self, models: Mapping[str, Model], data: Any, given: Mapping[str, Any], tunes: Tuned | None = None
@@ -108,7 +110,7 @@ class Study:
         found: dict[Key, BoundFormula] = {}
         error = StatcvError("The data have no rows. Check the file or the filter that produced them.")
         for rows in survey.first_rows(self.data):
-            self.failures = {}
+            self.failures, rows.attrs = {}, {"is_excerpt": True}
             try:
                 found = self._bound(Frame(rows), self.recipes, self.failures)
             except StatcvError as refusal:
@@ -142,7 +144,7 @@ class Study:
         self.surveyed = self.parts.sum(work)
         if not any(self.surveyed["sizes"].values()):
             raise none_complete({name: count for name, count in self.surveyed["lacking"].items() if count})
-        self.sample: pd.DataFrame = self.surveyed.pop("sample").rows
+        self.sample = self.surveyed.pop("sample").rows
 
     def _prepared(self) -> Run:
         """Prepare the run on the sample. A model that fails there must not cost the others their rows."""
@@ -150,7 +152,11 @@ class Study:
             self._survey()
             sample = self.sample.reindex(columns=self.data.columns)
             models = {n: m for n, m in self.models.items() if self.tunes or (n,) in self.formulas}
-            sample.attrs = {}
+            sample.attrs = {"is_excerpt": True}
+            with quietly():
+                rows = Rows(frame := Frame(self.sample), np.flatnonzero(survey.is_complete(frame)))
+                for formula in self.formulas.values():
+                    refusals.check_terms(formula, rows)
             run = prepare_run(models, sample, self.given)
             self.failures |= {(name,): error for name, error in run.failures.items()}
             left = [key for key in self.formulas if key not in self.failures]

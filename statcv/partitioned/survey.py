@@ -17,13 +17,13 @@ import pandas as pd
 from statcv.base.arrays import Floats, Mask, Positions
 from statcv.data.frame import Frame
 from statcv.data.ordering import as_vectors
-from statcv.data.suspects import MOST_LEVELS
 from statcv.partitioned import refusals
 from statcv.partitioned.passes import stacked
 from statcv.partitioned.sums import Sums
 
 SAMPLE_ROWS = 1_000
-_FEW_VALUES = 20
+_FEW_VALUES, _MOST_VALUES = 20, refusals.MOST_COLUMNS + 2
+"""The second is enough levels for a factor to be refused."""
 _ROWS_CHECKED = 200
 
 
@@ -54,7 +54,7 @@ def signature(part: pd.DataFrame, in_order: bool) -> tuple[int, bytes]:
 class Sample:
     """``luck`` has a random number for each row, and the least are kept.
 
-    ``coded`` names the columns of which every value is kept, until one shows too many.
+    ``coded`` names the columns that may become factors or classes. As for text, their first values are kept.
     """
 
     rows: pd.DataFrame
@@ -65,7 +65,7 @@ class Sample:
     @classmethod
     def of(cls, frame: Frame, luck: Floats, coded: frozenset[str], size: int) -> Sample:
         complete = is_complete(frame)
-        rows, many = np.flatnonzero(complete), set()
+        rows = np.flatnonzero(complete)
         kept = [rows if len(rows) <= size else rows[np.argpartition(luck[rows], size)[:size]]]
         for column in map(frame.column, frame.names):
             (values,) = as_vectors([column])
@@ -73,22 +73,20 @@ class Sample:
                 kept.append(rows[[values[rows].argmin(), values[rows].argmax()]])
             if column.is_labels:  # a level of incomplete rows still has its place in the order
                 kept += [_first_of_each(values, each) for each in (rows, np.flatnonzero(~complete))]
-            elif column.name in coded and len(first := _first_of_each(values, rows)) <= MOST_LEVELS:
-                kept.append(first)
+            elif column.name in coded:
+                kept.append(_first_of_each(values, rows))
             else:
-                many.add(column.name)
                 kept.append(_first_of_each(values, rows[:size])[:_FEW_VALUES])
         chosen = np.unique(np.concatenate(kept))
-        return cls(frame.data.iloc[chosen], luck[chosen], coded - many, size)
+        return cls(frame.data.iloc[chosen], luck[chosen], coded, size)
 
     def __add__(self, other: Sample) -> Sample:
         rows, luck = stacked([self.rows, other.rows]), np.concatenate([self.luck, other.luck])
-        return Sample.of(Frame(rows), luck, self.coded & other.coded, self.size) if len(rows) else self
+        return Sample.of(Frame(rows), luck, self.coded, self.size) if len(rows) else self
 
 
 def _first_of_each(values: Floats, rows: Positions) -> Positions:
-    """One more than the most levels is enough for a refusal."""
-    return rows[~pd.Series(values[rows]).duplicated().to_numpy()][: MOST_LEVELS + 1]
+    return rows[~pd.Series(values[rows]).duplicated().to_numpy()][:_MOST_VALUES]
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -104,7 +104,8 @@ class Fits:
                     asked.setdefault(problem.encoder, {})[fold] = problem.basis, points
         if not asked or key in self.failures:
             return None
-        return partial(likelihood_sums, key, self.readers[key], self.models[key].family, list(asked.items()))
+        family = self.problems[key][ALL_ROWS].family
+        return partial(likelihood_sums, key, self.readers[key], family, list(asked.items()))
 
     def choose_path(self, key: Key, null: Key) -> None:
         """Give a ridge the automatic penalties that it would have in memory."""
@@ -162,7 +163,7 @@ def validate(
     refusals.check_most(count, refusals.MOST_CANDIDATES, "candidates", "Use a smaller grid.")
     first: dict[Any, Key] = {}
     null_of = {key: first.setdefault(_null_kind(study, key), (*key, "null")) for key in models}
-    nulls = {null: null_model(models[null[:1]], "") for null in first.values()}
+    nulls = {null: cast(SingleModel, null_model(models[null[:1]], "")) for null in first.values()}
     fits = Fits(study, {**models, **nulls}, exact_columns=study.options.engine == "refit")
     for key in models if is_automatic else ():
         if key not in fits.failures:

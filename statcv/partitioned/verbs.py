@@ -61,16 +61,17 @@ def compared(study: Study, metrics: Sequence[MetricSpec]) -> tuple[dict[str, CVR
 
 def evaluate(
     study: Study, branches: list[Branch]
-) -> tuple[list[Candidate], str, list[Callable[..., Validated]]]:
+) -> tuple[list[Candidate], str, dict[int, Callable[..., Validated]]]:
     """Every candidate with its score or its error, the engine, and how to make each one the chosen."""
     models = {}
     for (place,), model in study.bound.items():
         method, alphas = model.method, branches[place].alphas
-        is_path = alphas and isinstance(method, PathMethod)
-        models[place,] = replace(model, method=method.along(alphas)) if is_path else model  # type: ignore[attr-defined]
+        if alphas and isinstance(method, PathMethod):
+            method = method.along(alphas)
+        models[place,] = replace(model, method=method)
     validated, engine = validate(study, models, study.run.scoring.metrics[:1]), ""
     candidates: list[Candidate] = []
-    makers: list[Callable[..., Validated]] = []
+    makers: dict[int, Callable[..., Validated]] = {}
     for place, branch in enumerate(branches):
         found = validated.get((place,), branch.model)
         if isinstance(found, Scored):
@@ -80,11 +81,12 @@ def evaluate(
                 replace(branch, model=found.model, alphas=path), found.outcome, study.sampled.whole
             )
             own = [replace(each, score=score) for each, score in zip(own, found.scores[0], strict=True)]
+            for j in range(len(own)):
+                makers[len(candidates) + j] = partial(Chosen, study=study, key=(place,), found=found, place=j)
         else:
             assert isinstance(found, StatcvError)
             own = candidates_of(branch, found, study.sampled.whole)
         candidates += own
-        makers += [partial(Chosen, study=study, key=(place,), found=found, place=j) for j in range(len(own))]
     if not engine:
         raise candidates[0].error or StatcvError("No candidate could be fitted.")
     return candidates, engine, makers
