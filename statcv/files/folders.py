@@ -66,5 +66,6 @@ def _kinds(path: Path) -> dict[str, str]:
 
 def _unlike(folder: Path, first: Path, second: Path, what: str) -> StatcvError:
     return StatcvError(
-        f"Cannot read {folder} as one table: {first} and {second} differ in {what}. Keep one table in a folder."
+        f"Cannot read {folder} as one table: {first} and {second} differ in {what}. "
+        "Keep one table in a folder."
     )

@@ -32,7 +32,7 @@ def relearned(pilot: Any, n: int, mean: Floats, root: Floats) -> Any:
     if isinstance(found, Poly):
         runs = (slice(start, start + found.degree) for start in range(0, len(mean), found.degree))
         found.bases = [
-            _Orthonormalised.of(basis, mean[run], root[:, run])  # type: ignore[misc]
+            _Orthonormalised.of(basis, mean[run], root[:, run])
             for basis, run in zip(pilot.bases, runs, strict=True)
         ]
     elif isinstance(found, Scale):

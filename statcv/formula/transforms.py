@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -85,6 +86,8 @@ class _OrthogonalPowers:
 
 
 class Poly(Transform):
+    bases: list[Callable[[Floats], list[Floats]]] | None
+
     def learn(self, *args: Any, degree: Any = 1, raw: bool = False, simple: bool = False) -> None:
         numbers = [arg for arg in args if not np.ndim(arg)]
         if len(numbers) > 1:

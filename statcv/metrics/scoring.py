@@ -57,7 +57,9 @@ class Scorer:
             found = [
                 self._from_values(metric, each, values, pool, size)
                 if loss is None
-                else self._from_losses(metric, loss, self._with_weighting(metric, each, loss, pool), values, pool, size)
+                else self._from_losses(
+                    metric, loss, self._with_weighting(metric, each, loss, pool), values, pool, size
+                )
                 for each, loss, values, size in zip(scored, losses, by_fold, sizes, strict=True)
             ]
             return [self.uncertainty.with_interval(metric, score) for score in found]

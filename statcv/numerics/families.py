@@ -152,6 +152,10 @@ class Family(Portable):
     def _own(self) -> Any:
         return self.fresh()
 
+    def _state(self) -> dict[str, Any]:
+        """Without the cached family, a worker that does not need statsmodels never imports it."""
+        return {name: value for name, value in vars(self).items() if name != "_own"}
+
     @property
     def key(self) -> tuple[str, str, float | None]:
         return self.name, self.link, self.parameter

@@ -10,13 +10,13 @@ from contextlib import suppress
 import numpy as np
 
 from statcv.base.errors import StatcvError
+from statcv.data.frame import Rows
 from statcv.engine.options import Options
 from statcv.formula.binding import BoundFormula
 from statcv.formula.expression import Expression, Memory
-from statcv.formula.values import Levels, evaluate
-from statcv.data.frame import Rows
 from statcv.formula.model import FormulaModel
 from statcv.formula.relearning import FROM_MOMENTS
+from statcv.formula.values import Levels, evaluate
 from statcv.metrics.spec import MetricSpec
 from statcv.models.penalised import ElasticNet
 from statcv.models.regression import Regression

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from partitioned.same import both, close, split, table
 
 import statcv
-from partitioned.same import both, close, split, table
 from statcv import compare, cv, glm, ols, ridge, tune
 
 DATA = table()
@@ -77,7 +77,8 @@ def test_compare(models, options):
     shared = [name for name in usual.table if name not in ("aic", "bic")]
     close(ours.table[shared], usual.table[shared], 1e-6)
     assert (ours.n, list(ours.failed)) == (usual.n, list(usual.failed))
-    assert ours.failed or ours.notes == usual.notes
+    # The error of log(x) counts its rows only in memory.
+    assert [n for n in ours.notes if "log(x)" not in n] == [n for n in usual.notes if "log(x)" not in n]
     a, b = list(usual.results)[:2]
     for field in ("diff", "se", "p_value"):
         assert getattr(ours.test(a, b), field) == pytest.approx(getattr(usual.test(a, b), field), rel=1e-6)
@@ -148,6 +149,7 @@ def test_a_categorical_keeps_its_order_and_an_ordered_pair_is_two_classes():
 def test_a_level_that_the_sample_lacks_is_found():
     data = DATA.assign(z=DATA["z"].where(DATA.index != 700, 3.14159))
     ours, usual = both(cv, "y ~ x + I(abs(z - 3.14159) < 1e-9)", data)
+    assert ours.engine == "partitions (5 passes)"
     close(ours.coefficients, usual.coefficients)
 
 

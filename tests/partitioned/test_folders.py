@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-
 from partitioned.same import close, table
+
 from statcv.cli import main
 
 DATA = table(300)

@@ -5,9 +5,9 @@ import pickle
 import dask.dataframe as dd
 import pytest
 from dask.callbacks import Callback
+from partitioned.same import split, table
 
 import statcv
-from partitioned.same import split, table
 from statcv.metrics import refitting
 from statcv.partitioned import blocks
 

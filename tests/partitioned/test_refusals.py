@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from partitioned.same import split, table
 from sklearn.linear_model import LinearRegression
 
 import statcv
-from partitioned.same import split, table
 from statcv import cv
 from statcv.models import BY_NAME
 from statcv.partitioned import study, survey
@@ -42,7 +42,14 @@ def test_every_other_kind_of_model(kind):
         ("scale(y) ~ x", "the response scale(y)"),
         *(
             (f"y ~ {term}", f"the term {term}")
-            for term in ("ns(z, 3)", "rcs(z, 3)", "boxcox(z)", "poly(scale(z), 2)", "I(scale(z) > 0)", "rank(z)")
+            for term in (
+                "ns(z, 3)",
+                "rcs(z, 3)",
+                "boxcox(z)",
+                "poly(scale(z), 2)",
+                "I(scale(z) > 0)",
+                "rank(z)",
+            )
         ),
         (statcv.ridge("y ~ x"), "a choice inside each training set"),
         (statcv.tuned("y ~ poly(z, d)", {"d": [1, 2]}), "a choice inside each training set"),

@@ -5,9 +5,9 @@ import os
 import dask.dataframe as dd
 import pandas as pd
 from distributed import Client, LocalCluster
+from partitioned.same import table
 
 import statcv
-from partitioned.same import table
 
 
 def test_a_worker_killed_midway_changes_nothing(tmp_path):
