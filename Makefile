@@ -8,7 +8,7 @@ PYTEST := pytest -q -n 2 --dist worksteal
 # uv installs no bytecode. Unless Python may cache it, every new process compiles the libraries again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo install test lint docs lowest wheel benchmark calibration
+.PHONY: demo install test lint docs lowest wheel benchmark calibration beyond-memory
 
 demo: $(VENV)/.core
 	$(BIN)/statcv compare auto "mpg ~ poly(horsepower, 2)" "mpg ~ weight + year" "log(mpg) ~ weight + year"
@@ -44,6 +44,10 @@ benchmark: $(VENV)/.core
 
 calibration: $(VENV)/.core
 	$(BIN)/python tests/benchmarks/calibration.py
+
+# It writes 5 GB to the temporary folder.
+beyond-memory: $(VENV)/.dask
+	$(ONE_THREAD) $(BIN)/python tests/benchmarks/beyond_memory.py
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)

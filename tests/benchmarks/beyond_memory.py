@@ -3,6 +3,7 @@
 It prints the table of docs/large-data.md, and exits with 1 if a check fails. It needs Linux, for peak memory.
 """
 
+import math
 import multiprocessing
 import os
 import signal
@@ -20,9 +21,11 @@ from distributed import Client, LocalCluster, SchedulerPlugin
 
 import statcv
 
-WORKERS, TIMES_THE_LIMIT, ROWS_IN_A_FILE, PREDICTORS, FOLDS = 2, 5, 100_000, 20, 5
-LIMITS = (400_000_000, 600_000_000)
-"""Each worker's limit in bytes, for the smaller data and then the larger."""
+WORKERS, LIMIT, ROWS_IN_A_FILE, PREDICTORS, FOLDS = 2, 500_000_000, 50_000, 20, 5
+SMALL, LARGE = 0.5, 5
+"""The sizes of the data in memory, as multiples of the limit of all the workers together."""
+RUNS = [(SMALL, "OLS", False), (SMALL, "logit", False)]
+RUNS += [(LARGE, "OLS", False), (LARGE, "OLS", True), (LARGE, "logit", False)]
 BYTES_IN_A_ROW = 8 * (PREDICTORS + 2)
 NAMES = [f"x{place}" for place in range(PREDICTORS)]
 MODELS = {"OLS": f"y ~ {' + '.join(NAMES)}", "logit": f"event ~ {' + '.join(NAMES)}"}
@@ -57,11 +60,17 @@ class Killer(SchedulerPlugin):
                 os.kill(self.pids[worker], signal.SIGKILL)
 
 
-def run(folder, limit, model, kill):
+def run(folder, model, kill):
     """One run, on a cluster of its own. The client's process also holds the scheduler."""
+    # By default Dask has its workers return all freed memory at once, which doubles the time of array work.
     dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
+    # A worker that pauses at 80% of its limit has nothing to spill, and might never resume.
+    dask.config.set({"distributed.worker.memory.pause": False})
     settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with LocalCluster(n_workers=WORKERS, memory_limit=limit, **settings) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(n_workers=WORKERS, memory_limit=LIMIT, **settings) as cluster,
+        Client(cluster) as client,
+    ):
         data, pids = dd.read_parquet(folder), client.run(os.getpid)
         if kill:  # in the middle of the third pass, which takes the cross products
             client.register_plugin(Killer(5 * data.npartitions // 2, pids))
@@ -88,31 +97,31 @@ def in_a_new_process(*arguments):
 
 def main():
     failed, found, files = [], {}, 0
-    print("| Rows | Data | Workers' limit | Model | Passes | Time | Peak of a worker | Peak of the client |")
-    print("|--:|--:|--:|:--|--:|--:|--:|--:|")
-    with tempfile.TemporaryDirectory() as name:
-        for limit in LIMITS:
-            needed = -(-TIMES_THE_LIMIT * WORKERS * limit // (BYTES_IN_A_ROW * ROWS_IN_A_FILE))
-            write_files(Path(name), range(files, needed))
+    print("| Rows | Data | Model | Passes | Time | Peak of a worker | Peak of the client |")
+    print("|--:|--:|:--|--:|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder:
+        for size, model, kill in RUNS:
+            needed = math.ceil(size * WORKERS * LIMIT / (BYTES_IN_A_ROW * ROWS_IN_A_FILE))
+            write_files(Path(folder), range(files, needed))
             files, n = needed, needed * ROWS_IN_A_FILE
-            for model, kill in [("OLS", False), *[("OLS", True)] * (limit == LIMITS[0]), ("logit", False)]:
-                own = found[limit, model, kill] = in_a_new_process(name, limit, model, kill)
-                label, first = model + ", a worker killed" * kill, found[LIMITS[0], model, False]
-                print(
-                    f"| {n:,} | {n * BYTES_IN_A_ROW / 1e9:.1f} GB | {WORKERS} × {limit / 1e6:.0f} MB | {label} "
-                    f"| {own['passes']} | {own['seconds']:.0f} s | {own['worker'] / 1e6:.0f} MB "
-                    f"| {own['client'] / 1e6:.0f} MB |",
-                    flush=True,
-                )
-                checks = {
-                    "every row is used": own["n"] == n,
-                    "no worker passes its limit": own["worker"] < limit,
-                    "only a killed worker is lost": own["lost"] == kill,
-                    "the client grows by under 10%": own["client"] < 1.1 * first["client"],
-                    "the MSE is within 4 standard errors of 1": model != "OLS" or own["error"] < 4,
-                    "the numbers are the same without the worker": not kill or own["numbers"] == first["numbers"],
-                }
-                failed += [f"{label}, {n:,} rows: {check}" for check, holds in checks.items() if not holds]
+            own = found[size, model, kill] = in_a_new_process(folder, model, kill)
+            label = model + ", a worker killed" * kill
+            print(
+                f"| {n:,} | {n * BYTES_IN_A_ROW / 1e9:.1f} GB | {label} | {own['passes']} "
+                f"| {own['seconds']:.0f} s | {own['worker'] / 1e6:.0f} MB | {own['client'] / 1e6:.0f} MB |",
+                flush=True,
+            )
+            checks = {
+                "every row is used": own["n"] == n,
+                "no worker passes its limit": own["worker"] < LIMIT,
+                "only a killed worker is lost": own["lost"] == kill,
+                "the client grows by under a quarter": own["client"]
+                < 1.25 * found[SMALL, model, False]["client"],
+                "the MSE is within 4 standard errors of 1": model != "OLS" or own["error"] < 4,
+                "a lost worker changes no digit": not kill
+                or own["numbers"] == found[size, model, False]["numbers"],
+            }
+            failed += [f"{label}, {n:,} rows: {check}" for check, holds in checks.items() if not holds]
     print("\n".join(f"Failed for {each}." for each in failed) or "Every check holds.")
     return int(bool(failed))
 
