@@ -51,9 +51,12 @@ class Fits:
             side, is_ridge = model.frame.right_side, isinstance(model.method, ElasticNet)
             may_share = side.is_fixed or (side.has_fixed_span and not (is_ridge or exact_columns))
             census = study.censuses.get(key, {"levels": {}, "moments": {}})
-            for fold in self.readers[key].own_folds(census, len(self.splits), may_share):
-                with self.guarding(key, fold):
-                    self.encoders[key][fold] = self.readers[key].encoder(census, fold)
+            own = self.readers[key].own_folds(census, len(self.splits), may_share)
+            for fold in (*range(len(self.splits)), ALL_ROWS):
+                with self.guarding(key, fold):  # a fold that shares must still be able to learn its own
+                    encoder = self.readers[key].encoder(census, fold)
+                    if fold in own:
+                        self.encoders[key][fold] = encoder
         shares = [partial(cross_products, key, self.readers[key], self.encoders[key]) for key in self.left()]
         self.moments = study.sum(shares, study.width)
 

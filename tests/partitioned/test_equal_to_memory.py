@@ -161,3 +161,24 @@ def test_separation_gets_the_same_note():
     data = DATA.assign(yes=DATA["yes"].mask(DATA["g"] == "a", "no")).head(200)
     ours, _ = both(cv, "yes ~ x + g", data, parts=1, rtol=1e-4)
     assert any("Separation" in note for note in ours.notes)
+
+
+def test_a_glm_gets_the_same_automatic_penalties():
+    data = DATA.head(120).assign(fold=np.arange(120) % 2)
+    both(tune, ridge("count ~ x", family="poisson"), data, parts=1, rtol=1e-5)
+
+
+def test_a_model_that_fails_in_one_fold_leaves_the_others():
+    data = DATA.assign(few=np.where(DATA["fold"] == 1, DATA["z"], DATA["trials"] % 2))
+    models, options = ["y ~ x", "y ~ g", "y ~ poly(few, 2)", "y ~ z"], {"folds": "fold", "unseen": "error"}
+    ours, usual = (compare(models, each, **options) for each in (split(data, 2), data))
+    assert list(ours.failed) == list(usual.failed) == ["y ~ g", "y ~ poly(few, 2)"]
+    assert ours.failed["y ~ g"] == usual.failed["y ~ g"]
+    assert "fold 1" in ours.failed["y ~ poly(few, 2)"]
+    close(*(each.table[["estimate", "se", "p_value"]] for each in (ours, usual)), 1e-6)
+
+
+def test_one_count_that_is_not_whole_gets_the_same_note():
+    data = DATA.assign(count=DATA["count"].mask(DATA.index == 700, 0.5))
+    ours, _ = both(cv, glm("I(count + trials * 100 + firm) ~ z", "poisson"), data, parts=1)
+    assert any("whole" in note for note in ours.notes), ours.notes
