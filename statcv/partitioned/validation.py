@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -51,9 +51,12 @@ class Fits:
             side, is_ridge = model.frame.right_side, isinstance(model.method, ElasticNet)
             may_share = side.is_fixed or (side.has_fixed_span and not (is_ridge or exact_columns))
             census = study.censuses.get(key, {"levels": {}, "moments": {}})
-            for fold in self.readers[key].own_folds(census, len(self.splits), may_share):
-                with self.guarding(key, fold):
-                    self.encoders[key][fold] = self.readers[key].encoder(census, fold)
+            own = self.readers[key].own_folds(census, len(self.splits), may_share)
+            for fold in (*range(len(self.splits)), ALL_ROWS):
+                with self.guarding(key, fold):  # a fold that shares must still be able to learn its own
+                    encoder = self.readers[key].encoder(census, fold)
+                    if fold in own:
+                        self.encoders[key][fold] = encoder
         shares = [partial(cross_products, key, self.readers[key], self.encoders[key]) for key in self.left()]
         self.moments = study.sum(shares, study.width)
 
@@ -104,7 +107,8 @@ class Fits:
                     asked.setdefault(problem.encoder, {})[fold] = problem.basis, points
         if not asked or key in self.failures:
             return None
-        return partial(likelihood_sums, key, self.readers[key], self.models[key].family, list(asked.items()))
+        family = self.problems[key][ALL_ROWS].family
+        return partial(likelihood_sums, key, self.readers[key], family, list(asked.items()))
 
     def choose_path(self, key: Key, null: Key) -> None:
         """Give a ridge the automatic penalties that it would have in memory."""
@@ -162,7 +166,7 @@ def validate(
     refusals.check_most(count, refusals.MOST_CANDIDATES, "candidates", "Use a smaller grid.")
     first: dict[Any, Key] = {}
     null_of = {key: first.setdefault(_null_kind(study, key), (*key, "null")) for key in models}
-    nulls = {null: null_model(models[null[:1]], "") for null in first.values()}
+    nulls = {null: cast(SingleModel, null_model(models[null[:1]], "")) for null in first.values()}
     fits = Fits(study, {**models, **nulls}, exact_columns=study.options.engine == "refit")
     for key in models if is_automatic else ():
         if key not in fits.failures:
