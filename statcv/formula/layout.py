@@ -166,9 +166,11 @@ def check_size(
     if total > MOST_COLUMNS or total * n > MOST_CELLS:
         largest = max(widths)
         name = ":".join(names[position] for position in terms[widths.index(largest)])
+        size = f"{n:,} rows and {total:,} columns"
+        if total * n > MOST_CELLS:
+            size += f", for which a run could need {total * n * BYTES_PER_CELL / 1e9:,.1f} GB"
         raise StatcvError(
-            f"The design would have {n:,} rows and {total:,} columns, for which a run could need "
-            f"{total * n * BYTES_PER_CELL / 1e9:,.1f} GB; the limits are {MOST_COLUMNS:,} columns and "
+            f"The design would have {size}; the limits are {MOST_COLUMNS:,} columns and "
             f"{MOST_CELLS:,} cells. Its largest term is {name}, with "
             f"{counted(largest, 'column')}. Drop or coarsen terms, or use fewer rows."
         )

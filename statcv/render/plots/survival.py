@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from statcv.render import canvas
+from statcv.render.labels import label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,7 +23,7 @@ def survival_curves(curves: Mapping[str, tuple[np.ndarray, np.ndarray]], *, ax: 
     for position, (name, (times, shares)) in enumerate(curves.items()):
         shown = np.unique(np.linspace(0, len(times) - 1, _MOST_STEPS).round().astype(int))
         look = canvas.style(position, markersize=0)
-        key.append((ax.step(times[shown], shares[shown], where="post", **look)[0], name))
+        key.append((ax.step(times[shown], shares[shown], where="post", **look)[0], label(name, 40)))
     ax.set(xlabel="Time", ylabel="Share without an event", xlim=(0, None), ylim=(-0.02, 1.02))
     canvas.legend(ax, key, "above")
     return ax
