@@ -62,6 +62,8 @@ class Scope:
 
     def read(self, code: str) -> ast.expr:
         """Parse ``code`` as it is written, refusing bad syntax and unknown names."""
+        if self.is_column(code):
+            return ast.Name(code, ast.Load())
         name = self.spelling.show(code)
         try:
             tree = ast.parse(code.strip(), mode="eval").body
@@ -134,6 +136,8 @@ class Scope:
         return ast.Name(key, ast.Load())
 
     def expression(self, tree: ast.expr, name: str) -> Expression:
+        if isinstance(tree, ast.Name) and self.is_column(tree.id):
+            return Expression(name, tree.id, {}, (tree.id,), {})
         used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
         stateful = {key: self.stateful[key] for key in used if key in self.stateful}
         values = {key: self.values[key] for key in used if key in self.values and key not in stateful}

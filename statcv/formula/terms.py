@@ -22,6 +22,10 @@ _ONE_OR_MORE_TERMS = ("PYTHON_EXPR", ":", "*", "/", "**")
 
 def expand(text: str, spelling: Spelling, dot: Callable[[], list[str]]) -> tuple[Terms, list[str]]:
     """Give the terms, each as its factors' code, and the code of every factor that was written."""
+    added = [word.strip() for word in text.split("+")]
+    if spelling.columns.keys() >= set(added):  # A sum of columns is common, and patsy is slow to parse it.
+        own: list[tuple[str, ...]] = [(), *((key,) for key in dict.fromkeys(added))]
+        return Terms(own, own), added
     evaluator = _Expander(spelling, dot)
     try:
         tree = parse_formula(_TILDE + text)

@@ -24,21 +24,24 @@ def confidence_set(t: Floats, variances: Floats, df: float) -> tuple[Floats, Mas
 
     left, order, largest = list(range(len(t))), [], []
     while len(left) > 1:
-        against = t[np.ix_(left[1:], left)].max(axis=1)
+        against = t.take(left[1:], axis=0).take(left, axis=1).max(axis=1)
         largest.append(against.max())
         order.append(left.pop(1 + int(against.argmax())))
     paired, models = 2 * stdtr(df, -np.array(largest)), np.arange(len(t), 1, -1)
-    ranges = _ranges(variances, [0, *order[::-1]])[::-1]
-    simulated = (1 + (ranges >= -ndtri(paired / 2)[:, None]).sum(axis=1)) / (1 + _DRAWS)
     # One pair's p-value and Bonferroni's bound the true one, and are finer than the draws far in the tail.
-    bounded = np.clip(simulated, paired, paired * models * (models - 1) / 2)
+    bounded = paired * models * (models - 1) / 2
+    # No draw can lower a bound that is below one draw's share, so the models that go first may need none.
+    drawn = slice(int(np.logical_and.accumulate(bounded < 1 / (1 + _DRAWS)).sum()), None)
+    ranges = _ranges(variances, [0, *order[::-1]], len(order[drawn]))[::-1]
+    simulated = (1 + (ranges >= -ndtri(paired[drawn] / 2)[:, None]).sum(axis=1)) / (1 + _DRAWS)
+    bounded[drawn] = np.clip(simulated, paired[drawn], bounded[drawn])
     p_values, is_worse = np.full(len(t), np.nan), np.zeros(len(t), dtype=bool)
     p_values[order], is_worse[order] = np.maximum.accumulate(bounded), np.array(largest) > 0
     return p_values, is_worse
 
 
-def _ranges(variances: Floats, order: list[int]) -> Floats:
-    """Draw the largest standardised difference among the first two models of ``order``, three, and so on.
+def _ranges(variances: Floats, order: list[int], sets: int) -> Floats:
+    """Draw the largest standardised difference in each of ``sets`` ever longer beginnings of ``order``.
 
     Gaussian multipliers on the units' losses give normal means with the losses' covariance. Drawing those
     means directly is the same bootstrap, and depends on neither the number nor the order of the rows.
@@ -49,10 +52,8 @@ def _ranges(variances: Floats, order: list[int]) -> Floats:
     values, vectors = np.linalg.eigh(correlation)
     root = sizes[:, None] * (vectors * np.sqrt(np.where(values > 1e-12, values, 0))) @ vectors.T
     root[0] = 0.0
-    means, spread = (
-        root @ _normals(len(root)),
-        np.sqrt(squared_distances(root)),
-    )
+    root = root[: sets + 1]
+    means, spread = root @ _normals(len(order)), np.sqrt(squared_distances(root))
     scale = 1 / np.where(spread > 1e-6 * np.add.outer(spread[0], spread[0]), spread, np.inf)
     found, step = np.empty((len(root) - 1, _DRAWS)), max(_CACHE_CELLS // len(root), 100)
     for draws in (slice(first, first + step) for first in range(0, _DRAWS, step)):

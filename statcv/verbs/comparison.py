@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Unpack
 
+from statcv import partitioned
 from statcv.base import notes
 from statcv.base.arrays import Floats
 from statcv.base.notes import Note, doubt
@@ -15,9 +16,6 @@ from statcv.engine.run import Run
 from statcv.engine.suitability import check_comparable, check_rankable
 from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.spec import MetricSpec
-from statcv.partitioned import verbs as partitioned
-from statcv.partitioned.results import PartitionedComparison
-from statcv.partitioned.study import Study
 from statcv.results import advice
 from statcv.results.classical import likelihood_kind
 from statcv.results.comparison import Comparison
@@ -57,12 +55,14 @@ def compare(models: Any, data: Any = None, **options: Unpack[Keywords]) -> Compa
     'log(mpg) ~ weight + year'
     """
     named = {name: complete(model) for name, model in as_models(models).items()}
-    study = Study(named, data, options) if is_dask(data) else None
+    study = partitioned.study.Study(named, data, options) if is_dask(data) else None
     run = study.run if study else prepare_run(named, data, options)
     check_rankable(run.scoring.metrics[0], list(run.bound.values()))
     for metric in run.scoring.metrics[1:]:
         check_comparable(metric, list(run.bound.values()))
-    results, errors = partitioned.compared(study, _metrics(run)) if study else compared(run, _metrics(run))
+    results, errors = (
+        partitioned.verbs.compared(study, _metrics(run)) if study else compared(run, _metrics(run))
+    )
     first = {name: result._scores[0] for name, result in results.items()}
     standings = rank(run.scorer, first, errors)
     failures = {name: str(run.failures[name]) for name in named if name in run.failures}
@@ -74,7 +74,7 @@ def compare(models: Any, data: Any = None, **options: Unpack[Keywords]) -> Compa
         *advice.on_winners(run.scorer, first),
     )
     notes.warn(said)
-    kind = PartitionedComparison if study else Comparison
+    kind = partitioned.results.PartitionedComparison if study else Comparison
     return kind(next(iter(results.values()))._info, results, standings, failures, said, errors)
 
 

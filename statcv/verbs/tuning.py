@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
+from statcv import partitioned
 from statcv.base import notes
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Note
@@ -17,9 +18,6 @@ from statcv.engine.one_scale import rescaled
 from statcv.engine.options import Keywords, showing_options
 from statcv.engine.run import Run
 from statcv.engine.suitability import check_rankable
-from statcv.partitioned import verbs as partitioned
-from statcv.partitioned.results import PartitionedTuning, info_of
-from statcv.partitioned.study import Study
 from statcv.protocol.model import Model
 from statcv.results import advice
 from statcv.results.follow_up.validated import Validated
@@ -87,12 +85,12 @@ def tune(
     procedure = tuned(model, grid, rule, simplest=simplest)
     assert isinstance(procedure, Tuned)
     named = {procedure.grid.model.name(): procedure}
-    study = Study(named, data, options, procedure) if is_dask(data) else None
+    study = partitioned.study.Study(named, data, options, procedure) if is_dask(data) else None
     run = study.run if study else prepare_run(named, data, options)
     search, branches = _search(run)
     with quietly():
         if study:
-            candidates, engine, makers = partitioned.evaluate(study, branches)
+            candidates, engine, makers = partitioned.verbs.evaluate(study, branches)
         else:
             candidates, engine = evaluate(
                 branches, run.scorer, run.scoring.metrics[0], run.control, spread=True
@@ -103,8 +101,10 @@ def tune(
     said = _notes(run, candidates, chosen, on_edge(procedure.grid, candidates, best))
     notes.warn(said)
     assert chosen.prediction is not None and chosen.score is not None  # noqa: PT018
-    info, validated = (info_of(study), makers[place]) if study else (RunInfo.of(run), Validated)
-    return (PartitionedTuning if study else TuneResult)(
+    info, validated = (
+        (partitioned.results.info_of(study), makers[place]) if study else (RunInfo.of(run), Validated)
+    )
+    return (partitioned.results.PartitionedTuning if study else TuneResult)(
         info,
         "{} ({})".format(*procedure.outline(search.branches)),
         run.scoring.metrics[0].label,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
+from statcv import partitioned
 from statcv.base import notes
 from statcv.base.errors import StatcvError
 from statcv.data.containers import is_dask
@@ -14,8 +15,6 @@ from statcv.engine.loop import Outcome
 from statcv.engine.options import Keywords, showing_options
 from statcv.engine.run import Run
 from statcv.metrics.spec import MetricSpec
-from statcv.partitioned import verbs as partitioned
-from statcv.partitioned.study import Study
 from statcv.protocol.capabilities import Probe
 from statcv.results import advice
 from statcv.results.run_info import RunInfo
@@ -97,8 +96,8 @@ def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
     """
     model = complete(as_model(model))
     if is_dask(data):
-        study = Study({model.name(): model}, data, options)
-        (result,) = partitioned.results_of(study, study.run.scoring.metrics).values()
+        study = partitioned.study.Study({model.name(): model}, data, options)
+        (result,) = partitioned.verbs.results_of(study, study.run.scoring.metrics).values()
     else:
         run = prepare_run({model.name(): model}, data, options)
         (result,) = results_of(run, outcomes_of(run), run.scoring.metrics).values()
