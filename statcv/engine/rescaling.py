@@ -27,26 +27,26 @@ class Rescaling:
     def applied(self, fit: FoldFit, wanted: frozenset[str]) -> FoldFit:
         y = fit.train.response.y
         residuals = [y - each.mean for each in fit.model.predict(fit.encoded.design, fit.encoded.rows)]
-        restore = partial(_each_restored, self.transform, residuals, "median" in wanted)
+        restore = partial(_restored, self.transform, residuals, "median" in wanted)
         return replace(fit.adjusted(restore), log_jacobian=self.log_jacobian)
 
     def restored(
         self, prediction: Prediction, parts: Iterable[tuple[slice, Floats]], wanted: frozenset[str]
     ) -> Prediction:
         """Restore a prediction whose ``parts`` come from different fits, each with its training residuals."""
-        return _restored(self.transform, parts, "median" in wanted, prediction)
+        return _in_parts(self.transform, parts, "median" in wanted, prediction)
 
 
-def _each_restored(
+def _restored(
     transform: Transform, residuals: list[Floats], with_median: bool, predictions: list[Prediction]
 ) -> list[Prediction]:
     return [
-        _restored(transform, [(slice(None), errors)], with_median, prediction)
+        _in_parts(transform, [(slice(None), errors)], with_median, prediction)
         for prediction, errors in zip(predictions, residuals, strict=True)
     ]
 
 
-def _restored(
+def _in_parts(
     transform: Transform, parts: Iterable[tuple[slice, Floats]], with_median: bool, prediction: Prediction
 ) -> Prediction:
     own = np.asarray(prediction.mean)

@@ -44,7 +44,6 @@ class RightSide:
     """A formula's terms and offsets, and how to code them. It holds no rows."""
 
     terms: tuple[Term, ...]
-    parts: tuple[Part, ...]
     factors: tuple[Expression, ...]
     offsets: tuple[Expression, ...]
     keeps_span: frozenset[int]
@@ -63,6 +62,7 @@ class RightSide:
     gaps: frozenset[str] = frozenset()
     """The keys of the columns that do have some in the rows of the run."""
     layouts: dict[object, Layout] = field(default_factory=dict)
+    parts: tuple[Part, ...] = ()
     zero_offsets: tuple[Expression, ...] = ()
     absorbed: int | None = None
     """The position of a factor whose effects the method fits without columns, while it is among the terms."""

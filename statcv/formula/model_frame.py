@@ -135,7 +135,6 @@ def bind_frame(model: FormulaModel, request: Request) -> Binding[tuple[ModelFram
     optional = {} if request.missing.how == "drop" else kinds
     right_side = RightSide(
         formula.terms,
-        formula.parts,
         formula.factors,
         formula.offsets,
         formula.keeps_span,
@@ -150,6 +149,7 @@ def bind_frame(model: FormulaModel, request: Request) -> Binding[tuple[ModelFram
         refuse_unseen=request.refuse_unseen,
         missing=request.missing,
         optional=optional,
+        parts=formula.parts,
         zero_offsets=formula.zero_offsets,
     )
     if not optional and _loses_rows(formula, kinds) and model.method.takes_missing:

@@ -37,10 +37,14 @@ class Scorer:
         self.observed, self.splits, self.level = observed, splits, level
         self.aggregate, self.methods = aggregate, methods
         self.counts = None if splits.copies is None else splits.copies.scored
-        self.folds = splits.fold_of_held if observed.response.kind == "survival" else None
         self.weights = self.scored(Prediction()).weights
         self.uncertainty = (FirstMethods if methods == 1 else Uncertainty)(splits, self.weights, level)
         self._repeat_bounds = splits.bounds[[*(folds.start for folds in splits.repeats), len(splits)]]
+
+    @cached_property
+    def folds(self) -> Codes | None:
+        """Each entry's fold, for survival times, whose risks are comparable only within one."""
+        return self.splits.fold_of_held if self.observed.response.kind == "survival" else None
 
     def scored(self, prediction: Prediction) -> ScoredRows:
         return ScoredRows(self.observed, self.splits.held, prediction, self.counts, self.folds)

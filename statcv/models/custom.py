@@ -55,8 +55,12 @@ class Custom(Method):
 
 
 class CustomFit(Fitted):
+    places: list[int] | slice = slice(None)
+    gives_risk = False
+
     def __init__(self, method: Custom, train: Training, seed: int) -> None:
-        self.predictor, self.seed, self.classes = method.predictor, seed, method.columns
+        self.predictor, self.seed = method.predictor, seed
+        self.classes = method.columns or train.response.classes
         self.places = [self.classes.index(label) for label in train.response.classes]
         self.gives_risk = train.response.kind == "survival"
         self.own, self.diagnostics = foreign.call("fit function", seed, method.fitter, train.data)

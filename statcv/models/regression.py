@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pkgutil
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -177,3 +178,10 @@ def probit(formula: str) -> Model:
     0.1
     """
     return formula_model("probit", formula, Regression(family=PROBIT))
+
+
+def __getattr__(name: str) -> object:
+    """Released pickles look for ``glm`` here."""
+    if name != "glm":
+        raise AttributeError(name)
+    return pkgutil.resolve_name("statcv:glm")

@@ -99,7 +99,7 @@ class SummedScorer(Scorer):
         self, observed: Observed, splits: Splits, level: float, aggregate: str, by_fold: dict[int, Moments]
     ) -> None:
         self.observed, self.splits, self.level = observed, splits, level
-        self.aggregate, self.methods, self.counts, self.folds = aggregate, METHODS, None, None
+        self.aggregate, self.methods, self.counts = aggregate, METHODS, None
         self._repeat_bounds, self._has_weightless_rows = splits.bounds[[0, -1]], True
         self.totals, y = np.zeros(len(splits)), np.zeros((len(splits), 2))
         origin = next(iter(by_fold.values())).mean[0]

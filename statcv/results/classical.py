@@ -70,6 +70,8 @@ def likelihood_kind(model: BoundModel) -> str:
 class FullFit:
     """A maximum-likelihood model fitted to all rows."""
 
+    form = ""
+
     def __init__(self, model: SingleModel, fit: FoldFit, fitted: HasLikelihood) -> None:
         assert model.family is not None
         self.family, self.kind, self.fitted = model.family, likelihood_kind(model), fitted

@@ -129,7 +129,8 @@ class Search(BoundModel):
         if response.kind == "survival":
             return fit.adjusted(partial(_as_shared, self.predicts))
         if not response.classes:
-            return fit.adjusted(partial(_as_numbers, "median" in control.wanted, "quantile" in self.predicts))
+            is_quantile = "quantile" in self.predicts
+            return fit.adjusted(partial(_as_numbers, "median" in control.wanted, is_quantile=is_quantile))
         if "label" not in self.predicts:
             return fit
         return fit.adjusted(
@@ -137,7 +138,9 @@ class Search(BoundModel):
         )
 
 
-def _as_numbers(with_median: bool, is_quantile: bool, predictions: list[Prediction]) -> list[Prediction]:
+def _as_numbers(
+    with_median: bool, predictions: list[Prediction], *, is_quantile: bool = False
+) -> list[Prediction]:
     """Every fold must predict in one form, whichever candidate it chose."""
     (each,) = predictions
     mean = each.mean if each.probability is None else each.probability[:, 1]
