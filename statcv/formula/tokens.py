@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 _LETTER = r"(?:[A-Za-z_]|[^\x00-\x7f\s])"
@@ -51,7 +52,12 @@ def located(formula: str, start: int = 0) -> Iterator[tuple[int, Token]]:
 
 def tokenize(formula: str) -> list[Token]:
     """Split a formula into tokens, without spaces. A dotted name such as ``Solar.R`` is one token."""
-    return [token for _, token in located(formula)]
+    return list(_tokens(formula))
+
+
+@lru_cache(maxsize=1024)
+def _tokens(formula: str) -> tuple[Token, ...]:
+    return tuple(token for _, token in located(formula))
 
 
 def in_calls(tokens: list[Token]) -> Iterator[bool]:
@@ -65,6 +71,7 @@ def in_calls(tokens: list[Token]) -> Iterator[bool]:
         yield opened[-1]
 
 
+@lru_cache(maxsize=4096)
 def quote(name: str) -> str:
     """Spell a column's name for a formula, in backticks if it needs them."""
     match = _TOKEN.fullmatch(name)

@@ -130,5 +130,6 @@ def work():
 def limits():
     with threadpoolctl.threadpool_limits(1):
         for name, limit, n, ours, one_fit in work():
-            ratio = cpu_ratio(functools.partial(ours, frame(n)), functools.partial(one_fit, frame(n)))
+            calls = (functools.partial(call, frame(n)) for call in (ours, one_fit))
+            ratio = cpu_ratio(*calls, rounds=20)  # the least of five can be a fifth off, either way
             yield limit_row(f"{name}, n = {n:,}: time over one fit", ratio, limit)
