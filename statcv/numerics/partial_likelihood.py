@@ -34,42 +34,33 @@ class RiskSets:
         """Where each stratum with events starts, and the number of each row's stratum among those."""
         moment = np.cumsum(is_first | (np.diff(self.time, prepend=np.inf) != 0))[self.events]
         is_new = np.diff(moment, prepend=0) != 0
-        tie = np.cumsum(is_new) - 1
-        self.tied = np.bincount(tie)[tie]
-        self._shared = np.flatnonzero(self.tied > 1)
-        self._tie_starts, self._tie = (
-            np.flatnonzero(is_new[self._shared]),
-            np.cumsum(is_new[self._shared]) - 1,
-        )
-        before = np.arange(len(self.events)) - np.flatnonzero(is_new)[tie]
-        self.fraction, self.last = before / self.tied, self.events - before + self.tied - 1
-        """For each event, Efron's fraction, and the position of the last row in its risk set."""
+        self._tie, self._tie_starts = np.cumsum(is_new) - 1, np.flatnonzero(is_new)
+        self.tied, earlier = np.bincount(self._tie)[self._tie], self._tie_starts[self._tie]
+        first, fraction = self.events[earlier], (np.arange(len(self.events)) - earlier) / self.tied
+        # Tied events end their risk set. So Efron's sum, which lacks a fraction of them, is a blend of the
+        # running sums at the last of them and just before the first.
+        self._last, self._at_last = first + self.tied - 1, 1 - fraction
+        self._before, self._at_before = np.maximum(first - 1, 0), fraction * ~is_first[first]
 
     def of_tie(self, values: Floats) -> Floats:
         """For each event, the sum of ``values`` over the events tied with it, along the last axis."""
-        sums = values.copy()
-        sums[..., self._shared] = self._of_shared(values.take(self._shared, axis=-1))
-        return sums
-
-    def _of_shared(self, values: Floats) -> Floats:
-        """The same for only those events that share their time."""
         return np.add.reduceat(values, self._tie_starts, axis=-1).take(self._tie, axis=-1)
 
     def over_rows(self, values: Floats) -> Floats:
         """For each event, the sum of the rows' ``values`` over its risk set."""
-        sums, shared = _running(values, self.block).take(self.last, axis=-1), self._shared
-        sums[..., shared] -= self.fraction[shared] * self._of_shared(
-            values.take(self.events[shared], axis=-1)
-        )
-        return sums
+        running = _running(values, self.block)
+        sums, before = running.take(self._last, axis=-1), running.take(self._before, axis=-1)
+        sums *= self._at_last
+        before *= self._at_before
+        return np.add(sums, before, out=sums)
 
     def over_events(self, values: Floats) -> Floats:
         """For each row, the sum of the events' ``values`` over the risk sets that it is in."""
         placed = np.zeros((*values.shape[:-1], len(self.rows)))
-        placed[..., self.last] = self.of_tie(values)
-        found = _running(placed[..., ::-1], self.block[::-1])[..., ::-1]
-        found[..., self.events] -= self.of_tie(self.fraction * values)
-        return found
+        for row, own in zip(np.atleast_2d(placed), np.atleast_2d(values), strict=True):
+            np.add.at(row, self._last, own * self._at_last)
+            np.add.at(row, self._before, own * self._at_before)
+        return _running(placed[..., ::-1], self.block[::-1])[..., ::-1]
 
 
 def _running(values: Floats, block: Codes) -> Floats:

@@ -4,8 +4,9 @@ import functools
 
 import numpy as np
 import pandas as pd
+import threadpoolctl
 from speed_in_r import InR
-from timing import limit_row, peak_bytes, time_ratio
+from timing import cpu_ratio, limit_row, peak_bytes, time_ratio
 
 import statcv
 
@@ -47,13 +48,14 @@ IN_R = (_race("gam", "y", "cr", 5), _race("bam", "y", "cr", 1), _race("bam", "z"
 
 def limits():
     """Ten times the rows is 12.3 times the work if that grows as n log n."""
-    thin_plate, cubic = (functools.partial(_cv, "y", basis, _data()) for basis in ("tp", "cr"))
-    yield limit_row("GAM: time with tp smooths over cr", time_ratio(thin_plate, cubic, rounds=3), 2.5)
-    for name, y, basis in (("gaussian, tp", "y", "tp"), ("binomial, cr", "z", "cr")):
-        small, large = (
-            functools.partial(statcv.cv, _formula(y, basis), _data(n), k=2) for n in (ROWS, 10 * ROWS)
-        )
-        small()
-        sizes = f"at {10 * ROWS:,} rows over {ROWS:,}"
-        yield limit_row(f"GAM, {name}: time {sizes}", time_ratio(large, small, 5, rounds=3), 12.3)
-        yield limit_row(f"GAM, {name}: peak memory {sizes}", peak_bytes(large) / peak_bytes(small), 12.3)
+    with threadpoolctl.threadpool_limits(1):
+        thin_plate, cubic = (functools.partial(_cv, "y", basis, _data()) for basis in ("tp", "cr"))
+        yield limit_row("GAM: time with tp smooths over cr", cpu_ratio(thin_plate, cubic), 2.5)
+        for name, y, basis in (("gaussian, tp", "y", "tp"), ("binomial, cr", "z", "cr")):
+            small, large = (
+                functools.partial(statcv.cv, _formula(y, basis), _data(n), k=2) for n in (ROWS, 10 * ROWS)
+            )
+            small()
+            sizes = f"at {10 * ROWS:,} rows over {ROWS:,}"
+            yield limit_row(f"GAM, {name}: time {sizes}", time_ratio(large, small, 5, rounds=3), 12.3)
+            yield limit_row(f"GAM, {name}: peak memory {sizes}", peak_bytes(large) / peak_bytes(small), 12.3)
