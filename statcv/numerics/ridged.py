@@ -127,12 +127,13 @@ class Reweighted:
         """
         z, share = self.likelihood.z, self.likelihood.share
         _, slope, bend = (share * values for values in self.weights(self.likelihood.eta(fit.coef), True))
-        shifts, leverage, cross = z @ moves, np.empty(len(z)), np.zeros((each.shape[1],) * 2)
+        shifts, leverage = np.empty((len(z), each.shape[1])), np.empty(len(z))
+        pull, cross = np.zeros(z.shape[1]), np.zeros((each.shape[1],) * 2)
         for rows in blocks(*z.shape):
-            spread = z[rows] @ fit.inverse
+            spread, shifts[rows] = z[rows] @ fit.inverse, z[rows] @ moves
             leverage[rows] = np.einsum("ij,ij->i", spread, z[rows])
+            pull += (leverage[rows] * slope[rows]) @ z[rows]
             cross += (shifts[rows].T * slope[rows]) @ (np.square(spread, out=spread) @ each)
-        pull = (leverage * slope) @ z
         back, gradient = fit.inverse @ pull, pull @ moves
         cross += (each.T * back) @ moves
         direct = (shifts.T * (leverage * bend - (z @ back) * slope)) @ shifts

@@ -132,7 +132,8 @@ class Criterion:
             steepest = np.abs(gradient).max()
             if not steepest > _FLAT or not np.isfinite(hessian).all():
                 break
-            step = np.clip(point.logs + _step(gradient, hessian, df), low, high) - point.logs
+            step = _step(gradient, hessian, df, self.members.sum(axis=0))
+            step = np.clip(point.logs + step, low, high) - point.logs
             if (better := self._along(point, step, moves)) is None:
                 break
             point = better
@@ -153,7 +154,7 @@ class Criterion:
         return None
 
 
-def _step(gradient: Floats, hessian: Floats, df: Floats) -> Floats:
+def _step(gradient: Floats, hessian: Floats, df: Floats, most_df: Floats) -> Floats:
     """Newton's step, with any negative curvature reversed so that it leads downhill."""
     moving, step = np.abs(gradient) > _FLAT / 10, np.zeros(len(gradient))
     sizes = np.sqrt(np.maximum(np.abs(np.diag(hessian)), np.abs(gradient))[moving])
@@ -162,6 +163,10 @@ def _step(gradient: Floats, hessian: Floats, df: Floats) -> Floats:
         -vectors @ ((gradient[moving] / sizes) @ vectors / np.maximum(np.abs(values), 1e-7)) / sizes
     )
     step *= min(1.0, _LONGEST_STEP / np.abs(step).max())
+    # While a penalty is far too large, each step has length one. The gradient is half of a cost less
+    # the degrees of freedom, and the cost falls no faster than the penalty, so this step passes no minimum.
+    safe = np.log(np.maximum((2 * gradient + df) / most_df, 1.0))
+    step = np.where(safe > 1, np.minimum(step, -safe), step)
     # Towards an infinite penalty each step has length one for ever. Once the others have settled, jump.
     vanishing = (df < 0.1) & (step > 0.6)
     if np.abs(step[~vanishing]).max(initial=0.0) < 0.3:
