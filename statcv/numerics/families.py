@@ -259,6 +259,7 @@ class Family(Portable):
         y, mu, dispersion = np.broadcast_arrays(y, mu, dispersion)
         precision = 1.0 if self.is_discrete else 1 / dispersion.ravel()
         density = self._own.loglike_obs(y.ravel(), mu.ravel(), var_weights=precision)
+        density = np.where(precision == 0, -np.inf, density)  # a weight of zero means an infinite variance
         return np.where(self.in_range(mu), np.broadcast_to(density, mu.size).reshape(mu.shape), -np.inf)
 
 

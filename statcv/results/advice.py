@@ -145,7 +145,10 @@ def _on_estimate(metric: MetricSpec, score: MetricEstimate) -> list[Note]:
         cause = "undefined" if math.isnan(score.estimate) else "infinite"
         if score.estimate > 0 and metric.needs in ("deviance", "log_score"):
             cause += ": the model takes a held-out value to be impossible"
-        return [doubt(f"The {score.label} is {cause}. Use another metric or model.")]
+        remedy = "Use another metric or model."
+        if score.estimate > 0 and metric.needs == "log_score":
+            remedy += " If some rows have a weight of zero, give them score_weights of zero too."
+        return [doubt(f"The {score.label} is {cause}. {remedy}")]
     if metric.form == "sum" and not score.is_pooled:
         return [
             Note(

@@ -209,6 +209,17 @@ def test_rows_of_weight_zero_are_scored_but_not_fitted(data):
     assert_predicts(statcv.ols("size ~ x", weights=data.w.to_numpy()), data, expected)
 
 
+@pytest.mark.parametrize("family", ["gaussian", "gamma", "inverse_gaussian"])
+def test_a_row_of_weight_zero_has_no_density_and_the_note_gives_the_remedy(data, family):
+    data = data.assign(w=1.0 * (data.times > 1), fold=np.arange(len(data)) % 4)
+    model, options = statcv.glm("size ~ x", family, weights="w"), {"folds": "fold", "metric": "log_score"}
+    result = statcv.cv(model, data, **options)
+    assert result.estimate == np.inf
+    assert "give them score_weights of zero" in " ".join(result.notes)
+    without = statcv.cv(model, data[data.w > 0], **options)
+    assert statcv.cv(model, data, score_weights="w", **options).estimate == pytest.approx(without.estimate)
+
+
 def test_a_family_object_is_not_changed_by_counts(data):
     family = families.Binomial()
     model = statcv.glm("cbind(hits, misses) ~ x", family)
