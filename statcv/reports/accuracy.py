@@ -11,6 +11,7 @@ import numpy as np
 
 from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError
+from statcv.base.quiet import quietly
 from statcv.metrics.builtin import BUILTIN, absolute_error
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scored import ScoredRows
@@ -92,6 +93,8 @@ class Accuracy:
             commonest = response.classes[labels[0]] if (labels == labels[0]).all() else None
             if scored.prediction.probability is not None:
                 probabilities = contest(BUILTIN["brier"], guesses)
+        if response.has_labels or plain.score.metric_id == "c_index":
+            plain = replace(plain, score=_with_instability(model, plain.score))
         first = contest_of(scorer, estimate, null.estimate) if null else _untested(estimate, baseline)
         is_same = {estimate.metric_id, plain.score.metric_id} in ({"mae"}, {"mer"}, {"mer", "accuracy"})
         is_same = is_same or (response.kind == "survival" and estimate.metric_id == plain.score.metric_id)
@@ -118,6 +121,23 @@ class Accuracy:
         order = np.argsort(errors)
         reached = np.cumsum(self.scored.weights[order])
         return float(errors[order[np.searchsorted(reached, share * reached[-1])]])
+
+
+def _with_instability(model: Validated, score: MetricEstimate) -> MetricEstimate:
+    """Widen the interval as the run's table does, which takes the score on the training rows."""
+    scorer, first, metric = model.info.scorer, model.estimate, BUILTIN[score.metric_id]
+    training = math.nan
+    if first.metric_id == score.metric_id:
+        training = first.training
+    elif (first.metric_id, score.metric_id) == ("accuracy", "mer"):
+        training = 1 - first.training
+    if math.isnan(training) and scorer.splits.train_on_each_other:
+        training = float(bool(metric.greater_is_better))  # with no model to fit, assume the most overfitting
+        with suppress(StatcvError), quietly():
+            splits, control = scorer.splits, model.info.live("another fit").control
+            fit = model.model("another fit").fit(splits.whole, control)
+            training = scorer.overall(metric, *fit.predict(splits.rows, control.wanted))
+    return scorer.uncertainty.with_training(metric, score, training)
 
 
 def _untested(score: MetricEstimate, guess: float) -> Contest:

@@ -231,3 +231,21 @@ def test_a_file_of_the_first_format_gives_a_report(path):
     found = sections(result, importance=None)
     assert "saved run does not hold" in prose(found[""])
     assert result.summary().verdict in prose(found[result.summary().title])
+
+
+@pytest.mark.parametrize("metric", ["mer", "accuracy", "auc"])
+def test_the_range_for_an_overfitted_classifier_is_as_wide_as_in_its_table(metric, tmp_path):
+    model, pima = statcv.tree("type ~ .", 0.0), statcv.datasets.load("pima")
+    low, high = statcv.cv(model, pima).table.loc["mer", ["lower", "upper"]]
+    result = statcv.cv(model, pima, metric=metric)
+    result.save(tmp_path / "run.json")
+    for each in (result, statcv.load(tmp_path / "run.json")):
+        assert f"between {share(low)} and {share(high)}" in prose(sections(each)[""])
+
+
+@pytest.mark.parametrize("metric", ["c_index", "brier(96)"])
+def test_the_range_for_the_c_index_is_that_of_its_table(metric):
+    formula, smokers = "Surv(months, died) ~ age + sex + cigarettes", statcv.datasets.load("smokers")
+    low, high = statcv.cv(formula, smokers, k=5).table.loc["c_index", ["lower", "upper"]]
+    first = sections(statcv.cv(formula, smokers, k=5, metric=metric))[""]
+    assert f"between {share(low)} and {share(high)}" in prose(first)
