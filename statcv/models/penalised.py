@@ -110,7 +110,8 @@ class ElasticNet(PathMethod):
         if len(train.response.present_classes()) == 1:
             return self.along([1.0])  # rows of one class give the same fit at every penalty
         problem, _, _ = self.problem(train)
-        score, by_row = problem.family.derivatives(problem.y, problem.at_infinity()[0] + problem.offset)
+        intercept, slopes, _ = problem.at_infinity()
+        score, by_row = problem.family.derivatives(problem.y, intercept + problem.x @ slopes + problem.offset)
         n, p = problem.x.shape
         information = float(problem.share @ by_row)
         ridge = _largest_ridge(information, n, p)
@@ -181,7 +182,7 @@ class ElasticNetFit(FittedPath):
         )
         self.names, self.has_intercept = columns.names, columns.has_intercept
         self.diagnostics = () if path.converged else (diagnostics.NOT_CONVERGED,)
-        if not path.converged and not problem.at_infinity()[1]:
+        if not path.converged and not problem.at_infinity()[2]:
             self.diagnostics = (_SEPARATED,)
         self.dispersions = [1.0] * len(path.slopes)
         if needs_dispersion(self.family, control):

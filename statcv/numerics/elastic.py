@@ -136,7 +136,10 @@ class Problem:
     def solve(self, alphas: Floats) -> Path:
         if self.family.is_linear:
             return self._weighted(self.y - self.offset, self.share, alphas, None)
-        intercept, slopes = self.null_intercept(), np.zeros(self.x.shape[1])
+        # From any other start a slope may enter on the way, and be left just short of zero.
+        intercept, slopes, is_finite = self.at_infinity()
+        if not is_finite:
+            intercept, slopes = self.null_intercept(), np.zeros_like(slopes)
         path, converged = np.empty((len(alphas), 1 + len(slopes))), True
         for position in np.argsort(-alphas):
             intercept, slopes, done = self._reweight(alphas[position], intercept, slopes)
@@ -149,13 +152,13 @@ class Problem:
         start = self.family.linear(np.atleast_1d(self.share @ self.y))[0] - self.share @ self.offset
         return replace(self, x=self.x[:, :0], free=self.free[:0])._reweight(0.0, start, np.zeros(0))[0]
 
-    def at_infinity(self) -> tuple[Floats | float, bool]:
-        """The linear predictor, less the offset, under an infinite penalty; and whether it was found."""
-        if not self.free.any():
-            return self.null_intercept(), True
-        null = replace(self, x=self.x[:, self.free], free=self.free[self.free])
-        path = null.solve(np.zeros(1))
-        return path.intercepts[0] + null.x @ path.slopes[0], path.converged
+    def at_infinity(self) -> tuple[float, Floats, bool]:
+        """The intercept and slopes under an infinite penalty, and whether they were found."""
+        intercept, slopes, found = self.null_intercept(), np.zeros(len(self.free)), True
+        if self.free.any():
+            null = replace(self, x=self.x[:, self.free], free=self.free[self.free])
+            intercept, slopes[self.free], found = null._reweight(0.0, intercept, slopes[self.free])
+        return intercept, slopes, found
 
     def _weighted(self, target: Floats, weights: Floats, alphas: Floats, start: Floats | None) -> Path:
         centre = weights @ self.x / weights.sum() * self.has_intercept

@@ -108,6 +108,17 @@ def test_separation_by_a_free_term_is_noted():
         assert np.isfinite(statcv.cv(model, DATA.assign(copy=DATA.yes * (DATA.b > 0.5)), k=2).estimate)
 
 
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+@pytest.mark.parametrize("seed", range(8))
+def test_the_top_of_a_glms_path_holds_the_unpenalised_terms_alone(family, seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.normal(size=(80, 4)), columns=list("abcd"))
+    odds = np.exp(0.7 * data.a - 0.4 * data.b + 0.3 * data.c)
+    data["y"] = rng.poisson(odds) if family == "poisson" else rng.binomial(1, odds / (1 + odds))
+    tuning = statcv.tune(statcv.lasso("y ~ .", family=family, unpenalised=["a", "b"]), data, k=2)
+    assert tuning.table.df.min() == pytest.approx(3)
+
+
 @pytest.mark.parametrize(
     ("given", "message"), [(["b"], "Unknown term 'b' in unpenalised="), ([1], "must be a list of terms")]
 )
