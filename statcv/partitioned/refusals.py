@@ -77,7 +77,8 @@ def checked_model(model: Model) -> FormulaModel:
     if not isinstance(model, FormulaModel):
         raise refusal(
             f"{model.name()}, which makes a choice inside each training set,",
-            "Choose with statcv.tune or statcv.compare, or give ridge an alpha.",
+            "Choose with statcv.tune or statcv.compare, or give ridge an alpha. For the honest error of a "
+            "choice, make it on some of the rows, and cross-validate the chosen model on the others.",
         )
     method = model.method
     if not (isinstance(method, Regression) or (isinstance(method, ElasticNet) and not method.l1_ratio)):
