@@ -86,6 +86,24 @@ def spans(train: Training) -> tuple[RandomSpan, ...]:
     return tuple(RandomSpan(codes[factor], z) for factor, z in columns)
 
 
+def confounded(terms: Sequence[RandomTerm], train: Training) -> list[str]:
+    """The terms that have an effect which the fixed terms can already give to each cluster.
+
+    If they can fit one arbitrary set of the clusters' effects, they can fit any.
+    """
+    rows, found = train.predictors, []
+    width = len(rows.columns.names)
+    for term in terms:
+        groups = _groups(rows, term.part)
+        if len(groups.levels) <= width:
+            arbitrary = np.random.default_rng(0).normal(size=len(groups.levels))[groups.codes, None]
+            effects = arbitrary * term.basis.rotate(rows.with_terms(term.part.terms).matrix())
+            both = np.hstack([rows.matrix(), effects])
+            if (orthonormalise(both, train.weights, rows.columns.has_intercept)[0].aliased >= width).any():
+                found.append(term.part.name)
+    return found
+
+
 def check_clusters(rows: Predictors, has_residual: bool) -> None:
     """Refuse random terms that the rows cannot identify, or that are too large to fit."""
     factors = list(_by_size(rows).values())

@@ -221,6 +221,25 @@ def test_a_boundary_is_a_note_and_no_convergence_a_warning_that_names_the_folds(
         statcv.cv("y ~ x + (x | g)", DATA, folds="fold")
 
 
+@pytest.mark.parametrize(
+    ("formula", "term"),
+    [
+        ("y ~ x + h + (1 | h)", "(1 | h)"),
+        ("yes ~ h + (1 | h) + (1 | g)", "(1 | h)"),
+        ("y ~ x + h + (x | h)", "(x | h)"),
+        ("y ~ year:h + (scale(year) | h)", "(scale(year) | h)"),
+        ("y ~ f:h + (1 | h)", "(1 | h)"),
+        ("y ~ x + h + (0 + x | h)", None),
+        ("y ~ g + (1 | h)", None),
+        ("y ~ f + (1 | f:h)", None),
+    ],
+)
+def test_an_effect_that_is_both_fixed_and_random_gets_a_warning(formula, term, recwarn):
+    for result in (statcv.fit(formula, DATA), statcv.cv(formula, DATA, k=2)):
+        assert (f"the variance of {term or ''}" in notes(result)) == bool(term)
+    assert sum("both" in str(each.message) for each in recwarn) == 2 * bool(term)
+
+
 def test_separation_and_a_training_set_of_one_class_give_finite_scores():
     data = DATA.assign(yes=DATA.yes.mask(DATA.f == "p", 0), rare=(DATA.yes == 1) & (DATA.fold == 1))
     for formula, words in {"yes ~ f + (1 | g)": "Separation", "rare ~ (1 | h)": "lack class"}.items():
