@@ -100,7 +100,7 @@ class CoxFit(SurvivalFit):
         sets = RiskSets(response.y, response.event, strata)
         self.event_times, self.event_strata = sets.time[sets.events], sets.strata[sets.events]
         if len(sets.events):
-            x = x[sets.rows]
+            x = x.take(sets.rows, axis=0)
             self._learn_basis(weights[sets.rows], sets, x)
             likelihood = self._partial(train, sets, x)
             del x  # the search needs its memory

@@ -14,7 +14,7 @@ from statcv.base.errors import StatcvError
 from statcv.base.notes import Diagnostic
 from statcv.formula.model import formula_model
 from statcv.models.rotated import RotatedFit, named_like, rotate
-from statcv.numerics.basis import cross_product
+from statcv.numerics.basis import cross_product, weighted_product
 from statcv.protocol.method import FitControl, Method
 from statcv.protocol.model import Model
 from statcv.protocol.prediction import Prediction
@@ -79,7 +79,7 @@ class Robust(Method):
     def _inverse_curvature(self, z: Floats, size: Floats) -> Floats | None:
         """That of the loss, unless it is nearly flat in some direction."""
         slope = (size < 1) * (1.0 if self.norm == "huber" else (1 - size**2) * (1 - 5 * size**2))
-        curvature = (z.T * slope) @ z
+        curvature = weighted_product(z, slope, z)
         return (
             np.linalg.inv(curvature)
             if np.linalg.eigvalsh(curvature).min(initial=np.inf) > len(z) / 3

@@ -159,3 +159,11 @@ def cross_product(x: Floats, weights: Floats | None) -> Floats:
         part = x[rows] * root[rows, None]
         total += part.T @ part
     return total
+
+
+def weighted_product(a: Floats, weights: Floats, b: Floats) -> Floats:
+    """Return ``a' diag(weights) b`` for weights of any sign, without copying ``a`` whole."""
+    total = np.zeros((a.shape[1], b.shape[1]))
+    for rows in blocks(len(a), a.shape[1] + b.shape[1]):
+        total += (a[rows].T * weights[rows]) @ b[rows]
+    return total

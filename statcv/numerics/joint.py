@@ -9,6 +9,7 @@ import numpy as np
 
 from statcv.base.arrays import Floats
 from statcv.base.errors import FitError
+from statcv.numerics.basis import weighted_product
 
 _LONGEST_STEP = 2.0
 _SHARP = 25.0
@@ -59,7 +60,7 @@ def chained(
     """
     blocks = [[np.zeros((a.shape[1], b.shape[1])) for b in designs] for a in designs]
     for (a, b), curve in curves.items():
-        blocks[a][b] = (designs[a].T * curve) @ designs[b]
+        blocks[a][b] = weighted_product(designs[a], curve, designs[b])
         blocks[b][a] = blocks[a][b].T
     gradient = np.concatenate([score @ design for score, design in zip(scores, designs, strict=True)])
     return -gradient / len(designs[0]), -np.block(blocks) / len(designs[0])

@@ -12,7 +12,7 @@ from typing import Protocol
 import numpy as np
 
 from statcv.base.arrays import Floats
-from statcv.numerics.basis import cross_product
+from statcv.numerics.basis import cross_product, weighted_product
 from statcv.numerics.families import Family
 
 TOLERANCE = 1e-10
@@ -127,7 +127,7 @@ class MultinomialLikelihood:
         for a in others:
             for b in others[a:]:
                 weights = self.share * probability[a] * ((a == b) - probability[b])
-                hessian[a, :, b] = hessian[b, :, a] = (self.z.T * weights) @ self.z
+                hessian[a, :, b] = hessian[b, :, a] = weighted_product(self.z, weights, self.z)
         excess.ravel()[self._observed] -= 1
         return (excess[1:] * self.share @ self.z).ravel(), hessian.reshape(self.others * p, -1)
 

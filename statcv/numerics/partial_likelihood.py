@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from statcv.base.arrays import Codes, Floats, Mask, Positions
+from statcv.numerics.basis import weighted_product
 from statcv.numerics.sorting import order_within
 
 _LEAST_RISK = 1e-250
@@ -111,14 +112,18 @@ class PartialLikelihood:
     def derivatives(self, rotated_coef: Floats) -> tuple[Floats, Floats]:
         jumps, means = self._jumps_and_means(rotated_coef)
         expected = self.risk * self.sets.over_events(jumps)
-        hessian = (self.z * expected) @ self.z.T - (means * self.mean_share) @ means.T
+        hessian = weighted_product(self.z.T, expected, self.z.T)
+        hessian -= weighted_product(means.T, self.mean_share, means.T)
         expected[self.sets.events] -= self.own
         return self.z @ expected, hessian
 
     def _jumps_and_means(self, rotated_coef: Floats) -> tuple[Floats, Floats]:
         """Each event's jump in the baseline hazard, and the mean of ``z`` in its risk set."""
         self._move_to(rotated_coef)
-        return self.mean_share / self.at_risk, self.sets.over_rows(self.z * self.risk) / self.at_risk
+        means = np.empty((len(self.z), len(self.at_risk)))
+        for column, mean in zip(self.z, means, strict=True):  # one at a time stays in the processor's cache
+            np.divide(self.sets.over_rows(column * self.risk), self.at_risk, out=mean)
+        return self.mean_share / self.at_risk, means
 
     def log_jumps(self, rotated_coef: Floats) -> Floats:
         """The log of each event's jump in the cumulative hazard of a row whose linear predictor is zero."""
