@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import threadpoolctl
 from speed_in_r import InR
-from timing import cpu_ratio, limit_row, peak_bytes, time_ratio
+from timing import cpu_ratio, growth_rows, limit_row
 
 import statcv
 
@@ -52,10 +52,5 @@ def limits():
         thin_plate, cubic = (functools.partial(_cv, "y", basis, _data()) for basis in ("tp", "cr"))
         yield limit_row("GAM: time with tp smooths over cr", cpu_ratio(thin_plate, cubic), 2.5)
         for name, y, basis in (("gaussian, tp", "y", "tp"), ("binomial, cr", "z", "cr")):
-            small, large = (
-                functools.partial(statcv.cv, _formula(y, basis), _data(n), k=2) for n in (ROWS, 10 * ROWS)
-            )
-            small()
-            sizes = f"at {10 * ROWS:,} rows over {ROWS:,}"
-            yield limit_row(f"GAM, {name}: time {sizes}", time_ratio(large, small, 5, rounds=3), 12.3)
-            yield limit_row(f"GAM, {name}: peak memory {sizes}", peak_bytes(large) / peak_bytes(small), 12.3)
+            call = functools.partial(statcv.cv, _formula(y, basis), k=2)
+            yield from growth_rows(f"GAM, {name}", call, _data, 12.3, 12.3)

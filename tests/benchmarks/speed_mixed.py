@@ -7,7 +7,7 @@ import pandas as pd
 import statsmodels.formula.api as smf
 import threadpoolctl
 from speed_in_r import InR
-from timing import limit_row, peak_bytes, time_ratio
+from timing import growth_rows, limit_row, time_ratio
 
 import statcv
 
@@ -50,18 +50,12 @@ IN_R = (_race("(x1 | g)", 8), _race("(1 | g) + (1 | h)", 3), _race("(1 | g)", 8,
 
 
 def limits():
-    def on(n):
-        data = clustered(n)
-        return lambda: statcv.cv(SLOPE, data, folds="fold")
+    call = functools.partial(statcv.cv, SLOPE, folds="fold")
 
     def one_fit():
         smf.mixedlm(f"y ~ {FIXED}", clustered(), groups="g", re_formula="~x1").fit()
 
     with threadpoolctl.threadpool_limits(1):
-        small, large = on(20_000), on(200_000)
-        yield limit_row(
-            "Mixed, 10-fold: time over one MixedLM fit", time_ratio(small, one_fit, rounds=3), 0.5
-        )
-        growth = "at 200,000 rows and 5,000 clusters over a tenth of each"
-        yield limit_row(f"Mixed: time {growth}", time_ratio(large, small, 5, rounds=3), 13)
-        yield limit_row(f"Mixed: peak memory {growth}", peak_bytes(large) / peak_bytes(small), 11)
+        ratio = time_ratio(functools.partial(call, clustered()), one_fit, rounds=3)
+        yield limit_row("Mixed, 10-fold: time over one MixedLM fit", ratio, 0.5)
+        yield from growth_rows("Mixed, 40 rows to a cluster", call, clustered, 13, 11)

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import threadpoolctl
 from speed_in_r import InR
-from timing import limit_row, peak_bytes, time_ratio
+from timing import growth_rows
 
 import statcv
 
 ROWS = 20_000
 TERMS = " + ".join(f"x{j}" for j in range(5))
-GROWTH = 10 * np.log(10 * ROWS) / np.log(ROWS)
+GROWTH = round(10 * np.log(10 * ROWS) / np.log(ROWS), 1)
 LOOP = """mean(sapply(1:10, function(k) {{
   train <- d[d$fold != k, ]; new <- d[d$fold == k, ]
   p <- predict({fit}, new{how})
@@ -81,9 +81,6 @@ IN_R = [
 def limits():
     with threadpoolctl.threadpool_limits(1):
         for model, _, (metric, _), _ in CASES:
-            small, large = (functools.partial(_estimate, model, metric, frame(n)) for n in (ROWS, 10 * ROWS))
-            sizes = f"at {10 * ROWS:,} rows over {ROWS:,}"
-            yield limit_row(f"{model.kind}: time {sizes}", time_ratio(large, small, 5, 3), round(GROWTH, 1))
-            yield limit_row(
-                f"{model.kind}: memory {sizes}", peak_bytes(large) / peak_bytes(small), round(GROWTH, 1)
+            yield from growth_rows(
+                model.kind, functools.partial(_estimate, model, metric), frame, GROWTH, GROWTH
             )

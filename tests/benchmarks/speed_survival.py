@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import threadpoolctl
 from speed_in_r import InR
-from timing import frame, limit_row, peak_bytes, time_ratio
+from timing import frame, growth_rows
 
 import statcv
 
@@ -47,12 +47,7 @@ IN_R = (
 
 
 def limits():
-    for name, model in (("Cox", FORMULA), ("Weibull", statcv.aft(FORMULA))):
-        small, large = (
-            functools.partial(statcv.cv, model, lifetimes(n), metric=["c_index", "brier(365)"])
-            for n in (20_000, 200_000)
-        )
-        with threadpoolctl.threadpool_limits(1):
-            time, memory = time_ratio(large, small, 5, rounds=3), peak_bytes(large) / peak_bytes(small)
-        yield limit_row(f"{name}, 10-fold: time at 200,000 rows over 20,000", time, N_LOG_N)
-        yield limit_row(f"{name}, 10-fold: peak memory at 200,000 rows over 20,000", memory, N_LOG_N)
+    with threadpoolctl.threadpool_limits(1):
+        for name, model in (("Cox", FORMULA), ("Weibull", statcv.aft(FORMULA))):
+            call = functools.partial(statcv.cv, model, metric=["c_index", "brier(365)"])
+            yield from growth_rows(f"{name}, 10-fold", call, lifetimes, N_LOG_N, N_LOG_N)

@@ -70,6 +70,15 @@ def limit_row(name, ratio, limit):
     return [name, f"{ratio:.2f}", f"{limit:g}"], ratio <= limit
 
 
+def growth_rows(name, call, data, time_limit, memory_limit):
+    """The rows for how time and memory grow from ``call(data(20_000))`` to ten times the rows."""
+    small, large = (functools.partial(call, data(n)) for n in (20_000, 200_000))
+    small()  # the first call loads modules
+    sizes = "at 200,000 rows over 20,000"
+    yield limit_row(f"{name}: time {sizes}", time_ratio(large, small, calls=5), time_limit)
+    yield limit_row(f"{name}: peak memory {sizes}", peak_bytes(large) / peak_bytes(small), memory_limit)
+
+
 def cpu_ratio(call, unit, rounds=5):
     """The ratio of two calls' least CPU times, in alternate turns."""
     times = [
