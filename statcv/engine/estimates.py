@@ -47,7 +47,7 @@ def on_all_rows(scorer: Scorer, metric: MetricSpec, model: BoundModel, control: 
     with quietly():
         if shortcut := model.shortcut(splits, control):
             with suppress(StatcvError, np.linalg.LinAlgError):  # refitting says what is wrong
-                found = shortcut.on_all_rows(score, scorer.from_mse(metric), scorer.all_rows().weights)
+                found = shortcut.on_all_rows(score, scorer.from_mse(metric), scorer.all_rows.weights)
         return [
             found[fold]
             if fold in found

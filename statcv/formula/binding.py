@@ -203,7 +203,7 @@ def _factor_tree(scope: Scope, code: str) -> ast.expr:
     ):
         # Inside a term, a product of conditions is still a condition. As a whole term it is a number.
         tree.args = [call("_statcv_number", a) if _is_product(a) else a for a in tree.args]
-    return keep_levels(scope, tree)
+    return tree if isinstance(tree, ast.Name) else keep_levels(scope, tree)
 
 
 def _term_differences(scope: Scope, terms: Terms, trees: dict[str, ast.expr]) -> list[Note]:

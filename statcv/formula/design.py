@@ -19,7 +19,7 @@ from statcv.data.suspects import check_text
 from statcv.formula.expression import Expression, Memory, Table
 from statcv.formula.layout import Layout, check_contrasts, check_size
 from statcv.formula.missing import Missing
-from statcv.formula.values import Levels, Numbers, Value, evaluate, evaluate_around_gaps
+from statcv.formula.values import Levels, Numbers, Value, evaluate, evaluate_around_gaps, shared_value
 from statcv.protocol.training import Part, Term
 
 _MANY_ROWS, _FEW_ROWS = 20_000, 1_000
@@ -135,7 +135,7 @@ class RightSide:
         texts = [table[f.code] for f in self.factors if f.bare_column and table[f.code].text]
         notes = [note for column in texts for note in _text_doubts(column, rows)]
         self._check_bases(table, rows, may_absorb)
-        values = {place: _shared_value(factor, table, rows) for place, factor in enumerate(self.factors)}
+        values = {place: shared_value(factor, table, rows) for place, factor in enumerate(self.factors)}
         self.absorbing(values, may_absorb).check_size(values, rows.n)
         check_contrasts(self.names, values)
         return values, notes + [
@@ -152,7 +152,7 @@ class RightSide:
         few, values = np.linspace(0, rows.n - 1, _FEW_ROWS).astype(int), {}
         for place, factor in enumerate(self.factors):
             if not factor.stateful:
-                values[place] = _shared_value(factor, table, rows)
+                values[place] = shared_value(factor, table, rows)
                 continue
             try:
                 part = {key: table[key].take(few) for key in factor.columns}
@@ -191,16 +191,6 @@ def _text_doubts(column: Column, rows: Rows) -> list[Note]:
         present = np.flatnonzero(~column.missing)
         column, rows = column.take(present), Rows(rows.frame, rows.kept[present])
     return check_text(column, rows)
-
-
-def _shared_value(factor: Expression, table: Table, rows: Rows) -> Value:
-    """Evaluate a factor once for all the models in a run that have it."""
-    inputs = {**factor.values, **factor.stateful, **{key: table[key] for key in factor.columns}}
-    key = (factor.code, *sorted((name, id(value)) for name, value in inputs.items()))
-    if key not in rows.shared:
-        # The inputs are kept so that their ids stay theirs.
-        rows.shared[key] = evaluate_around_gaps(factor, table, Memory(), rows), inputs
-    return rows.shared[key][0]
 
 
 def _offset(offset: Expression, table: Table, rows: Rows) -> Floats:

@@ -21,7 +21,7 @@ from statcv.formula.syntax import Scope
 def differences_from_r(scope: Scope, tree: ast.expr) -> list[Note]:
     """Give a note for each call or operator in a term that R would compute differently."""
     notes = []
-    for node in () if scope.spelling.formula.plain else ast.walk(tree):
+    for node in () if scope.spelling.formula.plain or isinstance(tree, ast.Name) else ast.walk(tree):
         function = scope.called(node)
         checks = [check for known, check in _CHECKS if function is known]
         for check in [_bits] if is_bitwise(node) else checks:

@@ -93,6 +93,8 @@ class Reader:
     def _without_random(self, stop: int) -> str:
         """The right side up to ``stop``, with a made-up name of the same length for each random term."""
         text = self.spelling.right[:stop]
+        if "|" not in text:
+            return text
         opened: list[int] = []
         found = list(located(text))
         tokens = [token for _, token in found]

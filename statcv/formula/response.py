@@ -13,10 +13,10 @@ from statcv.base.notes import Note, doubt
 from statcv.data.frame import Rows
 from statcv.data.suspects import check_text
 from statcv.formula.binding import BoundFormula
-from statcv.formula.expression import Expression, Memory, Table
+from statcv.formula.expression import Expression, Table
 from statcv.formula.survival import read_survival
 from statcv.formula.transforms import BoxCox
-from statcv.formula.values import Levels, evaluate
+from statcv.formula.values import Levels, shared_value
 from statcv.numerics.families import Family
 from statcv.protocol.method import Method
 from statcv.protocol.response import Classes, Numeric, Ordered, Response, Trials
@@ -119,7 +119,7 @@ def read_response(formula: BoundFormula, rows: Rows, sum_means_counts: bool) -> 
         notes.append(
             Note(f"The response {name} was computed once on all rows, so that all folds share one scale.")
         )
-    value = evaluate(expression, table, Memory(), rows)
+    value = shared_value(expression, table, rows)
     if isinstance(value, Levels):
         codes, classes = value.codes, value.levels
         if _has_no_order(expression, table, classes):  # R sorts "no" before "Yes"

@@ -83,6 +83,16 @@ def evaluate_around_gaps(
     return Numbers(columns)
 
 
+def shared_value(factor: Expression, table: Table, rows: Rows) -> Value:
+    """Evaluate a factor or response once for all the models in a run that have it."""
+    inputs = {**factor.values, **factor.stateful, **{key: table[key] for key in factor.columns}}
+    key = (factor.code, *sorted((name, id(value)) for name, value in inputs.items()))
+    if key not in rows.shared:
+        # The inputs are kept so that their ids stay theirs.
+        rows.shared[key] = evaluate_around_gaps(factor, table, Memory(), rows), inputs
+    return rows.shared[key][0]
+
+
 def _checked(expression: Expression, raw: Any, table: Table) -> Value:
     n = len(table[expression.columns[0]].values)
     contrast = levels = None

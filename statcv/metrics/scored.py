@@ -80,6 +80,12 @@ class ScoredRows:
         folds = None if self.folds is None else self.folds[entries]
         return ScoredRows(self.observed, self.rows[entries], prediction, counts, folds)
 
+    def with_prediction(self, prediction: Prediction) -> ScoredRows:
+        """The same rows for another candidate. All candidates share one copy of the responses and weights."""
+        other = ScoredRows(self.observed, self.rows, prediction, self.counts, self.folds)
+        vars(other).update(y=self.y, weights=self.weights)
+        return other
+
     @cached_property
     def y(self) -> Floats:
         return self.observed.response.y[self.rows]

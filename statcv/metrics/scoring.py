@@ -54,7 +54,7 @@ class Scorer:
     ) -> list[MetricEstimate]:
         """Score several models alike: if a fold cannot give the metric for one, all are pooled."""
         with quietly():
-            scored = [self.scored(prediction) for prediction in predictions]
+            scored = list(map(self.scored(Prediction()).with_prediction, predictions))
             losses = [self._loss(metric, each) for each in scored]
             by_fold = [self._by_fold(metric, each, loss) for each, loss in zip(scored, losses, strict=True)]
             pool = self.always_pools(metric) or self.splits.one_row_each or bool(np.isnan(by_fold).any())
@@ -75,17 +75,18 @@ class Scorer:
 
     def overall(self, metric: MetricSpec, prediction: Prediction) -> float:
         """The metric of a prediction for all the rows."""
-        return self.value(metric, self.all_rows(prediction))
+        return self.value(metric, self.all_rows.with_prediction(prediction))
 
-    def all_rows(self, prediction: Prediction | None = None) -> ScoredRows:
+    @cached_property
+    def all_rows(self) -> ScoredRows:
         rows, frequencies = self.splits.whole
-        return ScoredRows(self.observed, rows, prediction or Prediction(), frequencies)
+        return ScoredRows(self.observed, rows, Prediction(), frequencies)
 
     def from_mse(self, metric: MetricSpec) -> Callable[[Floats], Floats] | None:
         """The metric of all the rows as a function of their mean squared error, if it is one."""
         if metric.loss is not squared_error or self.observed.response.classes:
             return None
-        rows = self.all_rows()
+        rows = self.all_rows
         return lambda mse: self._from_mean(metric, mse, rows.y, rows.weights, np.zeros(1, int))
 
     def value(self, metric: MetricSpec, scored: ScoredRows) -> float:

@@ -115,8 +115,12 @@ class ManyRows(_Decomposed):
         self._excluded = [splits.excluded(fold) for fold in range(folds.start, folds.stop)]
         self.parts = [z.take(rows, axis=0) for rows in self._excluded]
         self.shares = [splits.withheld_shares(slice(f, f + 1)) for f in range(folds.start, folds.stop)]
-        lost = [_gram(part, taken) for part, taken in zip(self.parts, self._taken(weights), strict=True)]
-        values, self.vectors = np.linalg.eigh(np.eye(z.shape[1]) - np.array(lost))
+        taken = list(self._taken(weights))
+        if (every := np.concatenate(taken)).min() == every.max():
+            lost = every[0] * np.array([part.T @ part for part in self.parts])
+        else:
+            lost = np.array(list(map(_gram, self.parts, taken)))
+        values, self.vectors = np.linalg.eigh(np.eye(z.shape[1]) - lost)
         self.least, self.values = values[:, 0], np.maximum(values, LEAST_REMAINING)
 
     def kept(self, values: Floats, total: float) -> Floats:
@@ -125,7 +129,7 @@ class ManyRows(_Decomposed):
     def _taken(self, values: Floats) -> Iterator[Floats]:
         """What each fold takes from the ``values`` of its excluded rows."""
         for rows, share in zip(self._excluded, self.shares, strict=True):
-            yield values[rows] if self.splits.copies is None else values[rows] * share
+            yield values.take(rows) if self.splits.copies is None else values.take(rows) * share
 
     def trains(self) -> Mask:
         trains = np.ones(
@@ -190,8 +194,6 @@ class Running(_Decomposed):
 
 
 def _gram(part: Floats, weights: Floats) -> Floats:
-    if weights.min() == weights.max():
-        return weights[0] * (part.T @ part)
     scaled = part * np.sqrt(weights)[:, None]
     return scaled.T @ scaled
 
