@@ -13,8 +13,11 @@ Codes: TypeAlias = NDArray[Any]
 Positions: TypeAlias = NDArray[Any]
 """Row numbers from 0. statcv never finds a row by its index label."""
 
+CACHE_CELLS = 65_536
+"""So many numbers fit in the processor's cache."""
+
 
 def blocks(n: int, width: int) -> list[slice]:
     """Runs of rows that fit in the processor's cache."""
-    step = max(65_536 // max(width, 1), 4 * width, 1)
+    step = max(CACHE_CELLS // max(width, 1), 4 * width, 1)
     return [slice(start, start + step) for start in range(0, n, step)]

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from statcv.base.arrays import Codes, Floats, Mask, Positions
+from statcv.base.arrays import CACHE_CELLS, Codes, Floats, Mask, Positions
 from statcv.numerics.basis import weighted_product
 from statcv.numerics.sorting import order_within
 
@@ -121,8 +121,10 @@ class PartialLikelihood:
         """Each event's jump in the baseline hazard, and the mean of ``z`` in its risk set."""
         self._move_to(rotated_coef)
         means = np.empty((len(self.z), len(self.at_risk)))
-        for column, mean in zip(self.z, means, strict=True):  # one at a time stays in the processor's cache
-            np.divide(self.sets.over_rows(column * self.risk), self.at_risk, out=mean)
+        step = max(CACHE_CELLS // len(self.risk), 1)
+        for first in range(0, len(self.z), step):
+            columns = slice(first, first + step)
+            np.divide(self.sets.over_rows(self.z[columns] * self.risk), self.at_risk, out=means[columns])
         return self.mean_share / self.at_risk, means
 
     def log_jumps(self, rotated_coef: Floats) -> Floats:
