@@ -11,7 +11,7 @@ import numpy as np
 
 from statcv.base.arrays import Floats, blocks
 from statcv.numerics import newton
-from statcv.numerics.basis import cross_product
+from statcv.numerics.basis import cross_product, weighted_product
 from statcv.numerics.newton import GlmLikelihood
 
 _STENCIL = 2e-3
@@ -136,7 +136,7 @@ class Reweighted:
             cross += (shifts[rows].T * slope[rows]) @ (np.square(spread, out=spread) @ each)
         back, gradient = fit.inverse @ pull, pull @ moves
         cross += (each.T * back) @ moves
-        direct = (shifts.T * (leverage * bend - (z @ back) * slope)) @ shifts
+        direct = weighted_product(shifts, leverage * bend - (z @ back) * slope, shifts)
         return gradient, np.diag(gradient) + direct - cross - cross.T
 
 

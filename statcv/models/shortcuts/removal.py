@@ -11,6 +11,7 @@ import numpy as np
 from statcv.base.arrays import Floats, Mask, Positions
 from statcv.folds.splits import Splits
 from statcv.folds.windows import Windows
+from statcv.numerics.basis import cross_product
 from statcv.protocol.capabilities import Probe
 
 LEAST_REMAINING = 1e-4
@@ -119,7 +120,7 @@ class ManyRows(_Decomposed):
         if (every := np.concatenate(taken)).min() == every.max():
             lost = every[0] * np.array([part.T @ part for part in self.parts])
         else:
-            lost = np.array(list(map(_gram, self.parts, taken)))
+            lost = np.array(list(map(cross_product, self.parts, taken)))
         values, self.vectors = np.linalg.eigh(np.eye(z.shape[1]) - lost)
         self.least, self.values = values[:, 0], np.maximum(values, LEAST_REMAINING)
 
@@ -191,11 +192,6 @@ class Running(_Decomposed):
     def held_out(self, rotated_coefs: Floats) -> Floats:
         own = rotated_coefs.repeat(self.splits.sizes[self.folds], axis=0)
         return np.einsum("ij,ij->i", self.z.take(self.splits.held[self.entries], axis=0), own)
-
-
-def _gram(part: Floats, weights: Floats) -> Floats:
-    scaled = part * np.sqrt(weights)[:, None]
-    return scaled.T @ scaled
 
 
 def removals(
