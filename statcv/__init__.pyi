@@ -44,3 +44,4 @@ from .protocol.model import Model as Model
 from .render.summary import Summary as Summary
 
 __version__: str
+from .procedures.formula_search.model import search as search

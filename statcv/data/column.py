@@ -46,6 +46,15 @@ class Column:
     objection: str | None = None
     """Why text that was left unconverted cannot be taken for a factor unless the user says so."""
     notes: tuple[Note, ...] = ()
+    imputed: Mask | None = None
+    """The rows whose value was missing, and has been filled."""
+
+    @property
+    def was_missing(self) -> Mask:
+        """The rows that had no value in the data, whether or not they have one now."""
+        if self.imputed is None:
+            return self.missing
+        return self.imputed
 
     @cached_property
     def missing(self) -> Mask:
@@ -74,7 +83,8 @@ class Column:
         values = pd.Series(self.values.array.take(rows), name=self.values.name)
         if values.dtype in ("boolean", "Int64", "UInt64") and not values.hasnans:
             values = values.astype(values.dtype.numpy_dtype)
-        return replace(self, values=values, written=self.written and self.written.take(rows))
+        imputed = None if self.imputed is None else self.imputed[rows]
+        return replace(self, values=values, written=self.written and self.written.take(rows), imputed=imputed)
 
     def respelled(self) -> dict[str, str]:
         """Return the level that each of the spellings in ``written`` became, where that is another."""

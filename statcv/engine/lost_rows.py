@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from statcv.base.errors import StatcvError, counted
 from statcv.base.notes import Note
@@ -10,10 +10,12 @@ from statcv.data.frame import name_counts
 from statcv.protocol.model import Model
 
 
-def default_for_missing(models: Iterable[Model]) -> str:
+def default_for_missing(models: Collection[Model]) -> str:
     """Gaps are kept only if every model takes them, since all must be scored on the same rows."""
     if all(model.takes_missing for model in models):
         return "keep"
+    if any(model.marks_missing for model in models):
+        return "median"
     return "drop"
 
 

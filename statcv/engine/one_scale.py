@@ -20,7 +20,7 @@ Key = TypeVar("Key")
 
 def on_one_scale(models: Mapping[Key, BoundModel], scale: str | None) -> dict[Key, BoundModel]:
     """The models, rescaled where needed so that all predict the same response."""
-    models = _in_one_order(models)
+    models = _in_one_order({name: _as_asked(model) for name, model in models.items()})
     first, *others = models.values()
     odd = next((other for other in others if not first.response.same_as(other.response)), None)
     if odd is None and scale != "original":
@@ -39,6 +39,20 @@ def on_one_scale(models: Mapping[Key, BoundModel], scale: str | None) -> dict[Ke
             raise incomparable(first.response, None if other is None else other.response)
         restored[name] = found
     return restored
+
+
+def _as_asked(model: BoundModel) -> BoundModel:
+    """Return a model of ``log(y, smear=TRUE)`` on the scale of ``y``, and any other model as it is."""
+    if model.submodels or model.rescaling or not model.members[0].frame.is_smeared:
+        return model
+    original = original_response(model)
+    found = None if original is None else _on_scale_of(original, model)
+    if found is None:
+        raise StatcvError(
+            f"{model.response.name} is not a known transform of one column, so it cannot be undone. Leave "
+            "out smear=."
+        )
+    return found
 
 
 def _in_one_order(models: Mapping[Key, BoundModel]) -> Mapping[Key, BoundModel]:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
 from statcv.base.errors import StatcvError
 from statcv.formula.parse.source import Formula, is_constant, mentioned_names
+from statcv.formula.parse.tokens import tokenize
 from statcv.protocol.method import VECTORS, Method
 from statcv.protocol.model import Model
 
@@ -51,6 +53,11 @@ class FormulaModel(Model):
     @property
     def takes_missing(self) -> bool:
         return bool(self.method.takes_missing)
+
+    @property
+    def marks_missing(self) -> bool:
+        tokens = [token.text for token in tokenize(self.formula.text)]
+        return ("is.na", "(") in pairwise(tokens)
 
     def formula_variables(self) -> list[str]:
         """The names in the formula that a grid would set as variables."""

@@ -18,7 +18,7 @@ from statcv.folds.splits import Subset
 from statcv.formula.design.binding import BoundFormula, bind
 from statcv.formula.design.encoder import EncodedRows, Encoder
 from statcv.formula.design.imputation import check_observed
-from statcv.formula.design.missing import Missing, predictor_kinds
+from statcv.formula.design.missing import Missing, check_gaps_are_kept, predictor_kinds
 from statcv.formula.design.right_side import Design, RightSide, read_vector
 from statcv.formula.functions.values import shared_value
 from statcv.formula.left_side import LeftSide
@@ -97,6 +97,8 @@ class ModelFrame:
     """Whether each training set's weights get a mean of 1, since their scale would decide shrinkage."""
     models_first_class: bool = False
     """Whether the first of two classes is the positive one, so that methods are given it as their second."""
+    is_smeared: bool = False
+    """Whether its formula asks for predictions on the scale that the response had before its transform."""
 
     @cached_property
     def modelled_response(self) -> Response:
@@ -181,6 +183,7 @@ def bind_frame(model: FormulaModel, request: Request) -> Binding[tuple[ModelFram
     predictors = {key for factor in formula.factors for key in factor.columns}
     kinds = predictor_kinds(formula, request.frame.positions)
     optional = {} if request.missing.how == "drop" else kinds
+    check_gaps_are_kept(formula, optional)
     right_side = RightSide(
         formula.terms,
         formula.factors,
@@ -274,6 +277,7 @@ def _build(
         frequencies=frequencies,
         notes=[*formula.notes, *notes, *doubts],
         models_first_class=response.is_reversed_by(request.positive),
+        is_smeared=formula.is_smeared,
         is_sample=is_sample,
         rescales_weights=rescales_weights,
     )

@@ -83,7 +83,7 @@ def _member_without(model: SingleModel, factors: frozenset[str], seed: int, shuf
         return replace(model, frame=_shuffled(model.frame, kept, seed))
     if model.method.needs_predictors and not (any(kept) or parts):
         return replace(null_model(model, ""), rescaling=model.rescaling)
-    frame = _with_terms(model.frame, kept, parts)
+    frame = with_only_terms(model.frame, kept, parts)
     return replace(model, frame=frame, method=model.method.suited_to(frame.task))
 
 
@@ -105,7 +105,7 @@ def null_model(model: BoundModel, needs: str) -> BoundModel:
     if kept is not None:
         return kept
     single = model.members[scored_position([member.response for member in model.members])]
-    frame = _with_terms(single.frame, [()])
+    frame = with_only_terms(single.frame, [()])
     frame = replace(frame, right_side=replace(frame.right_side, coding="contrasts"))
     rescaling = model.rescaling or single.rescaling
     method = single.method.suited_to(frame.task)
@@ -124,7 +124,7 @@ def null_model(model: BoundModel, needs: str) -> BoundModel:
     return model.lend_threshold(null)
 
 
-def _with_terms(frame: ModelFrame, terms: Sequence[Term], parts: tuple[Part, ...] = ()) -> ModelFrame:
+def with_only_terms(frame: ModelFrame, terms: Sequence[Term], parts: tuple[Part, ...] = ()) -> ModelFrame:
     """Return the model frame with only some of its terms.
 
     Nothing is left of the other terms: no imputer reads their columns, and no fold learns their knots.

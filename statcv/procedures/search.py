@@ -27,7 +27,7 @@ from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.names import named
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
-from statcv.procedures.candidates import Branch, evaluate
+from statcv.procedures.candidates import Branch, Evaluation, evaluate
 from statcv.procedures.choosing import Chooser
 from statcv.procedures.labels import describe
 from statcv.responses.response import Decision, Response
@@ -40,6 +40,16 @@ _FAILED = (
 
 def failure_note(error: StatcvError) -> Note:
     return doubt(f"Failed, and not ranked. {error.shared_text}", code="failed")
+
+
+def in_shared_form(
+    fit: FoldFit, response: Response, predicts: frozenset[str], control: RunControl
+) -> FoldFit:
+    """Give a fit's predictions the form that they have in every fold, whichever candidate it chose."""
+    decision = Decision(control.positive, control.scoring.threshold())
+    for adjustment in response.shared_form(predicts, control.wanted, decision):
+        fit = fit.adjusted(adjustment)
+    return fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +163,8 @@ class Search(BoundModel):
                 "metric of classes, such as 'cost(1, 5)', f1 or balanced_accuracy."
             )
 
-    def fit_own_scale(self, train: Subset, control: RunControl) -> FoldFit:
+    def evaluated(self, train: Subset, control: RunControl) -> Evaluation:
+        """Score every candidate by cross-validation within some training rows."""
         response = shared_response(self.submodels)
         first = control.scoring.metrics[0]
         metric = self.metric or (named(self.default_metric) if first.greater_is_better is None else first)
@@ -173,7 +184,10 @@ class Search(BoundModel):
         self.check_thresholds(metric, control.scoring.options.threshold)
         branches = [branch for branch in self.branches if isinstance(branch.model, BoundModel)]
         asked = replace(control, wanted=frozenset({metric.needs}), horizons=scorer.observed.horizons)
-        candidates = evaluate(branches, scorer, metrics, asked).candidates
+        return evaluate(branches, scorer, metrics, asked)
+
+    def fit_own_scale(self, train: Subset, control: RunControl) -> FoldFit:
+        candidates = self.evaluated(train, control).candidates
         chosen = candidates[self.chooser.choose(candidates)]
         assert chosen.model is not None
         fit = chosen.model.fit(train, control)
@@ -184,9 +198,7 @@ class Search(BoundModel):
             )
         inner = {f"inner {n}" if n in chosen.settings else n: value for n, value in fit.fitted.choice.items()}
         fit.fitted.choice = {**chosen.settings, **inner}
-        decision = Decision(control.positive, control.scoring.threshold())
-        for adjustment in response.shared_form(self.predicts, control.wanted, decision):
-            fit = fit.adjusted(adjustment)
+        fit = in_shared_form(fit, shared_response(self.submodels), self.predicts, control)
         if "label" in self.predicts and self.has_own_threshold:
             return fit.adjusted(KeepLabels())
         return fit

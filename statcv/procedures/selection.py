@@ -90,6 +90,10 @@ class Tuned(Selection):
     def takes_missing(self) -> bool:
         return all(model.takes_missing for _, model in self.grid.variants)
 
+    @property
+    def marks_missing(self) -> bool:
+        return self.grid.model.marks_missing
+
     def bind(self, request: Request) -> Binding[BoundModel]:
         check_names(self.grid, request.frame)
         return self._bind(
@@ -124,6 +128,10 @@ class BestOf(Selection):
     @property
     def takes_missing(self) -> bool:
         return all(model.takes_missing for model in self.models.values())
+
+    @property
+    def marks_missing(self) -> bool:
+        return any(model.marks_missing for model in self.models.values())
 
     def bind(self, request: Request) -> Binding[BoundModel]:
         variants = [({"model": name}, complete(model)) for name, model in self.models.items()]

@@ -15,6 +15,7 @@ from statcv.base.arrays import Codes, Floats, Mask, Positions
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Diagnostic, Note
 from statcv.folds.splits import Splits
+from statcv.numerics.likelihoods.expansion import Expansion
 from statcv.protocol.method import FitControl, Fitted, Method
 from statcv.protocol.training import Predictors, Training
 from statcv.responses.prediction import Prediction
@@ -100,6 +101,13 @@ class HasLikelihood(Protocol):
     def likelihood(self, train: Training) -> Likelihood: ...
     def span(self, train: Training) -> Floats:
         """Well-conditioned columns that span the linear predictors that the model can give."""
+
+
+@runtime_checkable
+class HasExpansion(HasLikelihood, Protocol):
+    """A `Fitted` model that can tell what other columns would gain, so that `search` need not fit them."""
+
+    def expansion(self, train: Training) -> Expansion: ...
 
 
 @runtime_checkable

@@ -41,5 +41,10 @@ class Model(Portable, ABC):
         """Whether it is known to deal with missing predictors by itself."""
         return False
 
+    @property
+    def marks_missing(self) -> bool:
+        """Whether a term such as ``is.na(x)`` marks the rows with gaps, so that they must not be dropped."""
+        return False
+
     def __repr__(self) -> str:
         return f"<statcv model {self.name(detailed=True)}>"

@@ -16,6 +16,7 @@ from statcv.base.notes import Note, condense, gather
 from statcv.base.quiet import quietly
 from statcv.engine.bound import BoundModel
 from statcv.engine.run import Run
+from statcv.formula.text import fitted_text
 from statcv.procedures.labels import describe_choice
 from statcv.procedures.selection import BestOf, complete
 from statcv.protocol.method import Fitted
@@ -83,6 +84,7 @@ def fit_to_run_rows(info: RunInfo, model: BoundModel, notes: Sequence[Note] = ()
         details=LazyDetails(model, fit, train, control, follows_threshold(model, run)),
         histograms=histograms_of(fit, columns),
         untransformed=untransformed(run, model),
+        formula=fitted_text(fit.frame, fit.model.encoder.right_side),
     )
 
 

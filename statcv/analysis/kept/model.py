@@ -49,6 +49,8 @@ class KeptModel:
     """The training rows' histograms. A model that release 6bd1b2a pickled has none."""
     untransformed: str | None = None
     """The column behind a response such as ``log(y)``, if the user did not say which to predict."""
+    formula: str | None = None
+    """The text of the formula that was fitted, which an older file lacks."""
 
     @property
     def standard_errors(self) -> pd.Series | None:
@@ -129,6 +131,6 @@ def _on_untested_clusters(factor: str) -> Note:
 def pickled_without(what: str, action: str) -> StatcvError:
     """Return the refusal of an ``action`` for which a model from an old pickle lacks ``what`` is needed."""
     return StatcvError(
-        f"This model was pickled by an earlier release, which did not keep {what}, so it cannot {action}. "
+        f"This model was stored by an earlier release, which did not keep {what}, so it cannot {action}. "
         "Fit it again to its training data, and keep the new one with .save()."
     )

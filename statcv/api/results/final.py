@@ -161,6 +161,16 @@ class FinalModel(Portable):
         return table
 
     @property
+    def formula(self) -> str:
+        """The text of the formula that was fitted, after any search or selection.
+
+        Fitted to the same rows by the same kind of model, with the same options, it predicts alike.
+        """
+        if self._kept.formula is None:
+            raise pickled_without("its formula's text", "give it")
+        return self._kept.formula
+
+    @property
     def coefficients(self) -> pd.Series:
         """The coefficients by name. NaN marks a column that was aliased."""
         found = self._kept.model.fitted.coefficients()

@@ -44,6 +44,8 @@ class BoundFormula:
     is_sum: bool
     """Whether the left side is ``a + b``: successes and failures to statsmodels, a sum to R."""
     is_survival: bool
+    is_smeared: bool
+    """Whether the left side is ``log(y, smear=TRUE)``, which asks for predictions of ``y`` itself."""
     factors: tuple[Expression, ...]
     keeps_span: frozenset[int]
     """Factors such as ``poly(x, 2)``, whose span beside a constant does not depend on the training rows."""
@@ -147,6 +149,7 @@ def _bind(
         response_constants=constants,
         is_sum=is_sum,
         is_survival=is_survival,
+        is_smeared=_is_smeared(scope, left),
         factors=tuple(checked[code].expression for code in position),
         keeps_span=frozenset(
             place for code, place in position.items() if _keeps_span(scope, trees[code], checked[code])
@@ -169,6 +172,12 @@ def _bind(
         variables=spelling.variables,
         notes=(*dict.fromkeys((*scope.notes, *inspector.notes)), *advice),
     )
+
+
+def _is_smeared(scope: Scope, left: ast.expr) -> bool:
+    if not isinstance(left, ast.Call) or scope.called(left) is not namespace.log:
+        return False
+    return any(each.arg == "smear" and scope.constant(each.value) for each in left.keywords)
 
 
 def _tidy(spelling: Spelling, code: str) -> str:

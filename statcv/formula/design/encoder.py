@@ -19,7 +19,7 @@ from statcv.folds.counts import MOST_EXPANDED
 from statcv.formula.design.imputation import Imputation, check_observed, with_filled
 from statcv.formula.design.layout import CodedTerm, Layout, lay_out
 from statcv.formula.design.right_side import Design, RightSide
-from statcv.formula.functions.expression import Memory
+from statcv.formula.functions.expression import Expression, Memory
 from statcv.formula.functions.values import Levels, Numbers, Value, evaluate_around_gaps
 from statcv.protocol.training import Factor, Groups, Part, Term
 
@@ -300,6 +300,23 @@ class EncodedRows:
 
     def with_terms(self, terms: Sequence[Term]) -> EncodedRows:
         return replace(self, columns=self.columns.with_terms(terms))
+
+    def with_columns(self, columns: Floats) -> EncodedRows:
+        """The same rows with an intercept and these ``columns``, in place of the formula's own terms.
+
+        Its other parts and its offset stay. A row that occurs twice must have the same values both times.
+        """
+        by_factor = np.zeros((columns.shape[1], len(self.design.index)))
+        by_factor[:, self.rows] = columns.T
+        side = self.columns.right_side
+        place = len(side.factors)
+        factors = (*side.factors, Expression("column", "", {}, (), {}))
+        terms = ((), (place,)) if columns.shape[1] else ((),)
+        side = replace(side, factors=factors, terms=terms, absorbed=None, layouts={})
+        forms = {**self.columns.forms, place: Numbers(by_factor[:, :0])}
+        values = {**self.design.values, place: Numbers(by_factor)}
+        encoder = replace(self.columns, right_side=side, forms=forms)
+        return replace(self, columns=encoder, design=replace(self.design, values=values))
 
     def groups(self, part: Part) -> Groups | None:
         if part.group is None or not isinstance(self.design.values[part.group], Levels):

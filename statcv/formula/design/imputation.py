@@ -176,7 +176,10 @@ class Imputation(Portable):
 
     def filled(self, table: TermColumns) -> dict[str, Column]:
         """The table without gaps. What a row gets does not depend on the other rows."""
-        filled = {key: self.typical[key].filled(c) if key in self.typical else c for key, c in table.items()}
+        filled = dict(table)
+        for key, column in table.items():
+            if key in self.typical:
+                filled[key] = replace(self.typical[key].filled(column), imputed=column.missing)
         if self.imputer is None:
             return filled
         rows = np.flatnonzero(np.any([table[key].missing for key in self._numbers], axis=0))

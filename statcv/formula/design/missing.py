@@ -135,6 +135,17 @@ def predictor_kinds(formula: BoundFormula, own: Mapping[str, object]) -> dict[st
     return kinds
 
 
+def check_gaps_are_kept(formula: BoundFormula, optional: Mapping[str, str]) -> None:
+    """Refuse ``is.na(x)`` where the rows that lack ``x`` are dropped, so that it could never be true."""
+    for factor in formula.factors:
+        for key in factor.asks_for_gaps:
+            if key not in optional:
+                raise StatcvError(
+                    f"The rows that lack {formula.columns[key].name!r} are dropped, so {factor.name} could "
+                    "never mark one. Leave out missing='drop', or leave out the term."
+                )
+
+
 def _used_as_labels(code: str) -> set[str]:
     """Find the columns whose values are codes, as in ``factor(x)``, ``x == 2`` or ``x %in% c(1, 2)``."""
     found: list[ast.expr] = []

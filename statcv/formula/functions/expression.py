@@ -24,6 +24,13 @@ from statcv.formula.functions.transforms import count
 TermColumns = Mapping[str, Column]
 LABELS = "labels"
 """This ending on a column's identifier asks for its values unconverted, as labels or as real dates."""
+GAPS = "gaps"
+"""This one asks only where the column was missing, before any value was filled."""
+
+
+def key_of(identifier: str) -> str:
+    """Return the key of the column that an identifier stands for, whatever its ending."""
+    return identifier.removesuffix(LABELS).removesuffix(GAPS)
 
 
 @dataclass
@@ -62,6 +69,35 @@ class Expression(Portable):
         if self.bare_column:
             return [self.code]
         return [key for key in self.columns if key in _names(self.code)]
+
+    @property
+    def asks_for_gaps(self) -> list[str]:
+        """The columns of which it asks where they are missing, as ``is.na(x)`` does."""
+        if self.bare_column:
+            return []
+        return [key for key in self.columns if key + GAPS in _names(self.code)]
+
+    @property
+    def needs_values(self) -> list[str]:
+        """The columns without whose values it cannot be computed."""
+        if not self.asks_for_gaps:
+            return list(self.columns)
+        return [key for key in self.columns if not _names(self.code).isdisjoint({key, key + LABELS})]
+
+    def inside(self, function: Any, name: str, key: str, arguments: str = "") -> Expression:
+        """Return the factor that applies a function to this one, with any further ``arguments`` as code.
+
+        The function is shown by its ``name``, and goes by a ``key`` that no other factor of the formula has.
+        """
+        values = dict(self.values)
+        stateful = dict(self.stateful)
+        if hasattr(function, "__patsy_stateful_transform__"):
+            stateful[key] = function.__patsy_stateful_transform__
+        else:
+            values[key] = function
+        shown = arguments.replace("True", "TRUE").replace("False", "FALSE")
+        code = f"{key}({self.code}{arguments})"
+        return Expression(f"{name}({self.name}{shown})", code, values, self.columns, stateful)
 
     def evaluate(self, table: TermColumns, memory: Memory | None = None) -> Any:
         """Evaluate on every row of ``table``, learning only from the memory's training rows.
@@ -125,6 +161,8 @@ class Expression(Portable):
                 namespace[key] = _quantity(table[key], kinds)
             if key + LABELS in used:
                 namespace[key + LABELS] = table[key].values.copy()
+            if key + GAPS in used:
+                namespace[key + GAPS] = pd.Series(np.where(table[key].was_missing, np.nan, 0.0))
         n = len(table[self.columns[0]].values) if self.columns else 0
         for key, transform in self.stateful.items():
             namespace[key] = functools.partial(_learn_and_apply, key, transform, memory, n)

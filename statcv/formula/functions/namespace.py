@@ -33,7 +33,8 @@ _LONGEST_SEQUENCE = 10_000_000
 _TRUTH = {word: word[0] in "Tt" for word in ("TRUE", "True", "true", "T", "FALSE", "False", "false", "F")}
 
 
-def log(x: Any, base: float | None = None) -> Any:
+def log(x: Any, base: float | None = None, *, smear: bool = False) -> Any:
+    """Return the logarithm. On a left side, ``smear`` asks for predictions on the scale of ``x``."""
     if base is None:
         return np.log(x)
     return np.log(x) / np.log(base)
@@ -123,6 +124,10 @@ def as_logical(x: Any) -> Any:
     return values.astype(bool)
 
 
+def is_na(x: Any) -> pd.Series:
+    return pd.Series(x).isna()
+
+
 def ifelse(test: Any, yes: Any, no: Any) -> pd.Series:
     return pd.Series(np.where(test, *dates.alike(yes, no)))
 
@@ -192,6 +197,7 @@ _ROW_WISE: dict[str, Any] = {
     "as.ordered": ordered,
     "as.character": as_character,
     "as.logical": as_logical,
+    "is.na": is_na,
 }
 
 PATSY: dict[str, Any] = {

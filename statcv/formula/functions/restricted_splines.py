@@ -64,9 +64,10 @@ class RestrictedSplines(StatefulTransform):
     """The restricted cubic splines of ``rcs``.
 
     ``x`` itself, then one column for each knot but the last two. ``knots`` is a number or positions.
+    ``linear=False`` leaves out ``x``, for a formula that has it as a term of its own.
     """
 
-    def learn(self, x: Any, knots: Any = 5) -> None:
+    def learn(self, x: Any, knots: Any = 5, *, linear: bool = True) -> None:
         self.wanted = count(np.ravel(knots).item(), "the number of knots", 3) if np.size(knots) == 1 else 0
         if self.wanted:
             self.knots = default_knots(vector(x), self.wanted)
@@ -90,13 +91,16 @@ class RestrictedSplines(StatefulTransform):
             return None
         return quantile_landmarks(x, np.linspace(outer, 1 - outer, self.wanted))
 
-    def transform(self, x: Any, *_: Any, **__: Any) -> Floats:
+    def transform(self, x: Any, *_: Any, linear: bool = True, **__: Any) -> Floats:
         x = vector(x)
         knots = self.knots
         cubes = np.maximum((x[:, None] - knots) / (knots[-1] - knots[0]) ** (2 / 3), 0) ** 3
         # These multiples of the last two cubes cancel the square and the cube beyond the last knot.
         share = (knots[-1] - knots[:-2]) / (knots[-1] - knots[-2])
-        return np.column_stack([x, cubes[:, :-2] - share * cubes[:, [-2]] + (share - 1) * cubes[:, [-1]]])
+        bends = cubes[:, :-2] - share * cubes[:, [-2]] + (share - 1) * cubes[:, [-1]]
+        if linear:
+            return np.column_stack([x, bends])
+        return bends
 
 
 rcs = stateful_transform(RestrictedSplines)

@@ -66,7 +66,7 @@ def evaluate_around_gaps(
 
     ``form`` is its value on no rows, which is needed if no row has them all.
     """
-    gaps = [table[key].missing for key in expression.columns if table[key].missing.any()]
+    gaps = [table[key].missing for key in expression.needs_values if table[key].missing.any()]
     if not gaps:
         return evaluate(expression, table, memory, rows)
     is_present = ~np.any(gaps, axis=0)

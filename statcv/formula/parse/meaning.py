@@ -221,4 +221,4 @@ class Meaning(ast.NodeTransformer):
         if isinstance(node, ast.UnaryOp):
             return isinstance(node.op, ast.Not) or self._is_logical(node.operand)
         is_condition = isinstance(node, ast.Compare | ast.BoolOp) and bool(self.scope.columns(node))
-        return is_condition or self.scope.kind(node) == "b"
+        return is_condition or self.scope.called(node) is namespace.is_na or self.scope.kind(node) == "b"

@@ -16,7 +16,7 @@ from statcv.base.notes import Note
 from statcv.data.column import Column
 from statcv.data.frame import Rows, complete_rows
 from statcv.formula.functions import dates, namespace
-from statcv.formula.functions.expression import LABELS, Expression, TermColumns
+from statcv.formula.functions.expression import GAPS, LABELS, Expression, TermColumns, key_of
 from statcv.formula.parse.meaning import OPERATORS, Meaning
 from statcv.formula.parse.precedence import needs_r_precedence
 from statcv.formula.parse.spelling import DOT, Spelling
@@ -31,10 +31,6 @@ _R_FUNCTIONS = {
     "pspline": "Use a spline of fixed size, such as ns(x, 4).",
     "lag": "Use x.shift(1), with folds=statcv.folds.forward(time=...).",
     "diff": "Use x.diff(), with folds=statcv.folds.forward(time=...).",
-    "is.na": (
-        "Missing values are dropped or filled before any term is computed. Make the indicator a column, "
-        "as in data['no_x'] = data['x'].isna(), and keep the incomplete rows with missing='median'."
-    ),
 }
 _WORDS = {"&": "and", "|": "or"}
 
@@ -62,7 +58,22 @@ class Scope:
             raise self._no_column(tree, code)
         self._refuse_bar(tree, code)
         self._follow_spellings(tree)
-        return Meaning(self).visit(tree)
+        tree = Meaning(self).visit(tree)
+        self._point_to_gaps(tree)
+        return tree
+
+    def _point_to_gaps(self, tree: ast.expr) -> None:
+        """Let each ``is.na`` see its column as it was before any gap was filled."""
+        for node in ast.walk(tree):
+            if not isinstance(node, ast.Call) or self.called(node) is not namespace.is_na:
+                continue
+            column = node.args[0] if len(node.args) == 1 else None
+            if not isinstance(column, ast.Name) or key_of(column.id) not in self.spelling.columns:
+                raise StatcvError(
+                    f"is.na takes the name of one of the data's columns, unlike {self.show(node)}. Write it "
+                    "as is.na(x)."
+                )
+            column.id = key_of(column.id) + GAPS
 
     def _follow_spellings(self, tree: ast.expr) -> None:
         """Let a term that refers to the way in which text is written keep its meaning once that is typed."""
@@ -131,7 +142,7 @@ class Scope:
     def columns(self, tree: ast.AST) -> tuple[str, ...]:
         """List the keys of the columns in a tree, in the order written."""
         if isinstance(tree, ast.Name):
-            key = tree.id.removesuffix(LABELS)
+            key = key_of(tree.id)
             if self.is_column(key):
                 return (key,)
             return ()
@@ -168,7 +179,7 @@ class Scope:
 
     def show(self, tree: ast.AST) -> str:
         written = _AsWritten().visit(copy.deepcopy(tree))
-        return self.spelling.show(ast.unparse(written).replace("_" + LABELS, "_"))
+        return self.spelling.show(ast.unparse(written).replace("_" + LABELS, "_").replace("_" + GAPS, "_"))
 
     def add_column(self, column: Column) -> ast.Name:
         key = self.spelling.new_key("x", column.name)

@@ -10,6 +10,7 @@ from statcv.base.arrays import Floats
 from statcv.models.shared.means import from_linear_predictor
 from statcv.models.shared.rotated import RotatedFit
 from statcv.numerics.families import Family
+from statcv.numerics.likelihoods.expansion import Expansion
 from statcv.numerics.likelihoods.glm import row_likelihood
 from statcv.numerics.linear.basis import cross_product
 from statcv.numerics.linear.sandwich import sandwich
@@ -44,6 +45,22 @@ class GlmFit(RotatedFit):
         """Return each training row's score and information at the fit."""
         eta = self.linear_predictor(train.predictors)[0]
         return row_likelihood(self.family, train.response.y).score_and_information(eta)
+
+    def expansion(self, train: Training) -> Expansion:
+        score, information = self.score_and_information(train)
+        weights = train.weights_or_ones()
+        linear = self.linear.at(train.predictors.matrix())
+        is_one_trial = self.family.name == "binomial" and train.response.trials is None
+        dispersion = 1.0
+        if not is_one_trial:
+            pearson = weights @ (score**2 / np.maximum(information, np.finfo(float).tiny))
+            dispersion = pearson / max(train.count - self.df(train), 1)
+        if self.family.is_discrete:
+            return Expansion.of_one(
+                linear, weights * score, weights * information, overdispersion=max(dispersion, 1.0)
+            )
+        weights = weights / max(dispersion, (_EXACT * (np.ptp(train.response.y) or 1.0)) ** 2)
+        return Expansion.of_one(linear, weights * score, weights * information)
 
     def predict(self, new: Predictors) -> Prediction:
         eta, unidentified = self.linear_predictor(new)

@@ -1,6 +1,7 @@
 """The one maximum-likelihood fit of a training set.
 
 A kind of model rotates its design, poses an objective on it, and calls `maximum_likelihood`. That starts
+from statcv.numerics.likelihoods.expansion import Expansion
 from the fit to all rows, maximises, names the cause of any separation, and returns the `Estimates`.
 """
 
@@ -22,7 +23,7 @@ from statcv.models.shared.results import LikelihoodResults
 from statcv.models.shared.rotated import RotatedDesign, RotatedFit
 from statcv.numerics import newton
 from statcv.numerics.families import Family
-from statcv.numerics.likelihoods.chain import ChainedObjective
+from statcv.numerics.likelihoods.chain import ChainedObjective, Linear
 from statcv.numerics.likelihoods.glm import GlmObjective
 from statcv.numerics.likelihoods.partial_likelihood import PartialLikelihood
 from statcv.protocol.capabilities import Likelihood
@@ -162,6 +163,17 @@ class LikelihoodFit(RotatedFit):
     @abstractmethod
     def likelihood(self, train: Training) -> Likelihood:
         """Return the maximised likelihood, for classical tests and AIC."""
+
+    def expansion(self, train: Training) -> Expansion:
+        """Expand the likelihood in the linear predictors that have the formula's own terms."""
+        objective = self.objective(train)
+        parameters = objective.from_estimates(self.estimates.vector)
+        if isinstance(objective, PartialLikelihood):
+            return objective.expansion(parameters, len(train.predictors))
+        designs = sum(isinstance(predictor, Linear) for predictor in objective.predictors)
+        if train.predictors.columns.parts("zero"):
+            designs = 1
+        return objective.expansion(parameters, designs)
 
     def coefficient_slopes(self) -> Floats:
         """Return the derivatives of the `coefficients` in the estimates, for the delta method."""

@@ -21,6 +21,7 @@ from statcv.models.structured.mixed_results import MixedResults
 from statcv.models.structured.random_terms import RandomTerm
 from statcv.numerics.families import Family
 from statcv.numerics.likelihoods.averaged import averaged_linear_predictor, log_mean_likelihood
+from statcv.numerics.likelihoods.expansion import Expansion
 from statcv.numerics.likelihoods.glm import row_likelihood
 from statcv.numerics.linear.random_effects import Effects
 from statcv.numerics.solvers import mixed
@@ -199,6 +200,27 @@ class MixedFit(RotatedFit):
             count += 1  # The residual variance is estimated too.
         by_row = np.full(len(mean), total / len(mean))
         return Likelihood(by_row, count, self.estimates.is_regular, mean, random=random_terms.spans(train))
+
+    def expansion(self, train: Training) -> Expansion:
+        """Expand the likelihood about the conditional modes, with the variances of the effects held fixed."""
+        from scipy import sparse
+
+        rows = train.predictors
+        eta = self.linear_predictor(rows)[0]
+        codes, columns = random_terms.coded(self.random, rows)
+        effects = []
+        for code, z, modes, prior in zip(codes, columns, self.modes, self.priors, strict=True):
+            eta = eta + np.einsum("ij,ij->i", z, modes[code])
+            variances, axes = np.linalg.eigh(prior)
+            standard = z @ (axes * self.sigma * np.sqrt(np.maximum(variances, 0)))
+            for column in standard.T:
+                effects.append(sparse.csr_matrix((column, (np.arange(len(code)), code))))
+        score, information = row_likelihood(self.family, train.response.y).score_and_information(eta)
+        weights = train.weights_or_ones() / self.dispersion
+        linear = self.linear.at(rows.matrix())
+        return Expansion.of_one(
+            linear, weights * score, weights * information, effects=sparse.hstack(effects, format="csr")
+        )
 
     def results(self, train: Training) -> MixedResults:
         again = _likelihood(self.family, self.reml, train)[2]

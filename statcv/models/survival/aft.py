@@ -20,6 +20,7 @@ from statcv.models.shared.rotated import rotate
 from statcv.models.survival.common import MONOTONE, NO_EVENTS, SurvivalFit, survival_of
 from statcv.numerics.families import Family
 from statcv.numerics.likelihoods import lifetimes
+from statcv.numerics.likelihoods.expansion import Expansion
 from statcv.numerics.likelihoods.lifetimes import LifetimeObjective
 from statcv.protocol.capabilities import Likelihood
 from statcv.protocol.method import FitControl, Method
@@ -184,6 +185,13 @@ class AftFit(SurvivalFit):
 
     def objective(self, train: Training) -> LifetimeObjective:
         return _objective(self.distribution, self.span(train), train)
+
+    def expansion(self, train: Training) -> Expansion:
+        """Expand the likelihood in the location, though its search is in the scaled error."""
+        in_error = super().expansion(train)
+        scale = math.exp(self.log_scale)
+        location = self.linear.at(train.predictors.matrix())
+        return Expansion(location[:, None], -in_error.scores / scale, in_error.information / scale**2)
 
     def likelihood(self, train: Training) -> Likelihood:
         location = self.linear_predictor(train.predictors)[0]

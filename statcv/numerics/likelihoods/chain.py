@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from statcv.base.arrays import Codes, Floats
+from statcv.numerics.likelihoods.expansion import Expansion
 from statcv.numerics.likelihoods.rows import RowLikelihood
 from statcv.numerics.linear.basis import cross_product, weighted_product
 from statcv.numerics.linear.sandwich import sandwich
@@ -153,6 +154,24 @@ class ChainedObjective(Objective):
         if self._is_weighted:
             return gradient, hessian
         return gradient / self.total_weight, hessian / self.total_weight
+
+    def expansion(self, parameters: Floats, designs: int) -> Expansion:
+        """Expand the likelihood in its first linear predictors, of which there are as many as ``designs``."""
+        scores, entries = self.rows.derivatives(*self.predictors_at(parameters))
+        own = np.column_stack(scores[:designs])
+        information = np.zeros((len(own), designs, designs))
+        for a, b, values in entries:
+            if b < designs:
+                information[:, a, b] = information[:, b, a] = values
+        if not self.is_concave:  # A row's information may then be negative, which its scores' square is not.
+            information = own[:, :, None] * own[:, None, :]
+        linear = []
+        for predictor, place in zip(self.predictors[:designs], self._places, strict=False):
+            linear.append(predictor.columns(len(own)) @ parameters[place])
+        weights = self.share * self.total_weight
+        return Expansion(
+            np.column_stack(linear), own * weights[:, None], information * weights[:, None, None]
+        )
 
     def _weighted(self, values: Floats) -> Floats:
         """Multiply by the rows' shares. Equal shares are left until after the sum, which saves a pass."""

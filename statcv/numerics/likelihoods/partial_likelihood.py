@@ -12,6 +12,7 @@ import numpy as np
 
 from statcv.base.arrays import CACHE_CELLS, Codes, Floats, Mask, Positions
 from statcv.base.errors import FitError
+from statcv.numerics.likelihoods.expansion import Expansion
 from statcv.numerics.linear.basis import weighted_product
 from statcv.numerics.newton import Objective
 from statcv.numerics.sorting import order_within
@@ -137,6 +138,16 @@ class PartialLikelihood(Objective):
         hessian -= weighted_product(means.T, self.mean_share, means.T)
         expected[self.sets.events] -= self.own
         return self.z @ expected, hessian
+
+    def expansion(self, parameters: Floats, count: int) -> Expansion:
+        """Expand the likelihood of all ``count`` rows as a Poisson one: events against those expected."""
+        self._move_to(parameters)
+        expected = self.total * self.risk * self.sets.over_events(self.mean_share / self.at_risk)
+        linear, scores, information = np.zeros((3, count))
+        linear[self.sets.rows] = parameters @ self.z
+        information[self.sets.rows] = expected
+        scores[self.sets.rows[self.sets.events]] = self.total * self.own
+        return Expansion.of_one(linear, scores - information, information)
 
     def _jumps_and_means(self, parameters: Floats) -> tuple[Floats, Floats]:
         """Each event's jump in the baseline hazard, and the mean of ``z`` in its risk set."""

@@ -31,6 +31,7 @@ _MODEL = record(
     KeptModel,
     {
         "facts": TEXT.each().each(),
+        "formula": TEXT.if_present(),
         "notes": records.NOTES,
         "response": RESPONSE,
         "untransformed": TEXT.or_none(),

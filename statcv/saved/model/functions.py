@@ -19,7 +19,7 @@ from statcv.formula.functions import dates, expression, factors, namespace
 _OF_FORMULAS = """
     I C Treatment Sum Helmert Poly Diff ContrastMatrix log cbind offset pmin pmax qlogis plogis round factor
     ordered relevel interaction paste ifelse Surv as.character as.logical as.numeric as.integer c cut quantile
-    sd var rank seq as.Date format difftime weekdays months quarters
+    sd var rank seq as.Date format difftime weekdays months quarters is.na
 """
 _OF_PYTHON = "abs min max sum len pow round int float str bool list tuple range"
 _OF_NUMPY = """

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 from types import ModuleType
 
-from statcv.formula.functions.expression import LABELS, Expression
+from statcv.formula.functions.expression import GAPS, LABELS, Expression
 from statcv.saved.model.functions import MEMBERS
 
 _OF_COLUMNS = """
@@ -53,7 +53,7 @@ _SYNTAX_IN_WORDS = {ast.Lambda: "a lambda", ast.JoinedStr: "an f-string", ast.St
 
 def unsafe_part(term: Expression) -> str | None:
     """Describe the first part of a term that is not known to be safe, or return None if all are."""
-    columns = {*term.columns, *(key + LABELS for key in term.columns)}
+    columns = {*term.columns, *(key + ending for key in term.columns for ending in (LABELS, GAPS))}
     modules = {name: value for name, value in term.values.items() if isinstance(value, ModuleType)}
     names = {*columns, *term.values, *term.stateful} - modules.keys()
     if any(name.startswith("__") for name in (*names, *modules)):

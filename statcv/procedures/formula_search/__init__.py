@@ -1,0 +1,1 @@
+"""`search`: find the columns, transforms, curves and interactions of a formula."""
