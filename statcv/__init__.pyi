@@ -5,8 +5,10 @@ from .api.fit import fit as fit
 from .api.load import load as load
 from .api.results.comparison import Comparison as Comparison
 from .api.results.final import FinalModel as FinalModel
+from .api.results.suggestion import Suggestion as Suggestion
 from .api.results.tuning import TuneResult as TuneResult
 from .api.results.validation import CVResult as CVResult
+from .api.suggest import suggest as suggest
 from .api.tune import tune as tune
 from .base.errors import FitError as FitError
 from .base.errors import StatcvError as StatcvError
@@ -17,6 +19,8 @@ from .jobs.write_report import write_report as write_report
 from .metrics.custom import Metric as Metric
 from .models.bare import glm as glm
 from .models.external.custom import custom as custom
+from .models.external.ensembles import boosting as boosting
+from .models.external.ensembles import forest as forest
 from .models.external.estimator import estimator as estimator
 from .models.external.tree import tree as tree
 from .models.glm.penalised import elastic_net as elastic_net

@@ -9,6 +9,7 @@ from typing import Any
 from statcv.api.results.base import Result
 from statcv.api.results.comparison import Comparison
 from statcv.api.results.final import FinalModel
+from statcv.api.results.suggestion import Suggestion
 from statcv.api.results.tuning import TuneResult
 from statcv.api.results.validation import CVResult
 from statcv.base import inputs
@@ -94,4 +95,6 @@ def _read_run(document: Json) -> Result:
     current = upgraded(document)
     codecs = {kind._verb: kind._codec for kind in (CVResult, Comparison, TuneResult)}
     info = replace(read_info(current), document=document)
+    if "suggestion" in current["result"]:
+        codecs["compare"] = Suggestion._codec
     return codecs[document["verb"]](info).read(current["result"])

@@ -24,11 +24,32 @@ def main() -> None:
 
     \b
     Examples:
+      statcv suggest auto mpg -o report.html
       statcv cv auto 'mpg ~ poly(horsepower, 2)'
       statcv compare auto 'mpg ~ horsepower' 'log(mpg) ~ weight + year' -o report.html
       statcv tune auto 'mpg ~ .' --model lasso
       statcv predict cars.xlsx new.xlsx 'mpg ~ weight + year' -o scored.xlsx
     """
+
+
+@main.command(short_help="Find a good model of one column.")
+@click.argument("data")
+@click.argument("target")
+@flags.columns
+@flags.validating
+@flags.output
+def suggest(data: str, target: str, **given: Any) -> None:
+    """Find a model that predicts the column TARGET of DATA from its other columns.
+
+    It compares the plain model, a searched formula, the lasso and boosting, and takes the simplest that is
+    not shown to be worse. It says which columns it left out, and why.
+
+    \b
+    Examples:
+      statcv suggest penguins body_mass_g --output report.html --save-model model.json
+      statcv predict model.json penguins -o scored.csv
+    """
+    _run("suggest", data, [target], given)
 
 
 @main.command(short_help="Estimate how well one model predicts.")

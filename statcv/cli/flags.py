@@ -66,8 +66,10 @@ models = _section(
         "--model",
         str,
         "KIND",
-        f"One of {listing(BY_NAME, 99)}. Left out, the response decides. Give it once, or once per formula.",
+        f"One of {listing([*BY_NAME, 'search'], 99)}. Left out, the response decides. Give it once, or once "
+        "per formula.",
     ),
+    ("--search", bool, "true|false", "Search for the terms of any model with a likelihood [false]."),
     *(flag for kind in BY_NAME.values() for flag in kind.flags or ()),
 )
 search = _section(
@@ -80,6 +82,11 @@ search = _section(
     ),
     ("--rule", str, "RULE", "min (default), or 1se: the simplest within one standard error."),
     _repeatable("--simplest", str, "NAME=END", "A parameter's simple end: low, high, first or last."),
+)
+columns = _section(
+    "Columns",
+    _repeatable("--keep", str, "COLUMN", "Use a column although it would be left out. Repeatable."),
+    _repeatable("--drop", str, "COLUMN", "Leave a column out. Repeatable."),
 )
 _TEST = ("--test", str, "FILE", "An external test: fit to DATA, and score on the rows of this file.")
 test = _section("Folds", _TEST)
@@ -156,7 +163,8 @@ scoring = _section(
         "--missing",
         str,
         "NAME",
-        "For missing predictors: drop, or fill by median or iterative [drop, up to half of the rows].",
+        "For missing predictors: drop, or fill by median or iterative [drop, up to half of the rows; "
+        "median in suggest].",
     ),
     ("--unseen", str, "NAME", "For a level that the training rows lack: average (default) or error."),
     ("--engine", str, "NAME", "auto (default) takes exact shortcuts; refit never does."),
@@ -249,4 +257,9 @@ dry_run = _section(
 
 def shared(command: Any) -> Any:
     """The flags of every command that validates."""
-    return models(folds(scoring(reading(running(command)))))
+    return models(validating(command))
+
+
+def validating(command: Any) -> Any:
+    """The same, for a command that makes its own models."""
+    return folds(scoring(reading(running(command))))

@@ -178,6 +178,10 @@ def replay(path: Path, source: str, dry_run: bool, given: dict[str, Any]) -> Non
 
 
 def _result(verb: str, files: Files, formulas: list[str], given: dict[str, Any]) -> Result:
+    if verb == "suggest":
+        from statcv.api.suggest import suggest
+
+        return suggest(files.data, formulas[0], **_with_test(_options(given), files))
     models = _models(formulas, given.pop("model", (None,)), _take(given, settings.MODEL_KEYS))
     options = _with_test(_options(given), files)
     _warn_of_lost_names(formulas, files.data)

@@ -24,6 +24,7 @@ from statcv.files.reading import read, read_with_copy
 from statcv.formula.parse.source import using_variables
 from statcv.models import BY_NAME, KINDS
 from statcv.partitioned.refusals import refusal
+from statcv.procedures.formula_search.model import search
 from statcv.protocol.method import VECTORS
 from statcv.protocol.model import Model
 
@@ -40,7 +41,7 @@ def _keywords(function: Callable[..., Any]) -> list[str]:
     return [name for name in inspect.signature(function).parameters if name not in ("formula", "source")]
 
 
-MODEL_KEYS = tuple(dict.fromkeys(name for maker in MAKERS.values() for name in _keywords(maker)))
+MODEL_KEYS = (*dict.fromkeys(name for maker in MAKERS.values() for name in _keywords(maker)), "search")
 PLAN_KEYS = (
     "plan",
     "test_size",
@@ -166,18 +167,28 @@ def make_model(formula: str, kind: Any, settings: Mapping[str, Any], variables: 
 
     Without a ``kind``, it is the bare formula, or with settings the model that they imply.
 
-    A criterion or direction makes any kind select its terms stepwise.
+    A criterion or direction makes any kind select its terms stepwise, and ``search`` a search for them.
     """
+    settings = dict(settings)
+    is_search = settings.pop("search", False)
+    if not isinstance(is_search, bool):
+        raise StatcvError(f"search must be true or false, not {is_search!r}.")
+    if str(kind).lower() == "search":
+        kind = None
+        is_search = True
+    if is_search:
+        return search(make_model(formula, kind, settings, variables))
     with using_variables(variables):
         if kind is None and not settings:
             return KINDS["formula"].make(formula)
-        kind = checks.one_of(str(kind or _implied(formula, settings)).replace("-", "_"), "model", MAKERS)
-        search = {name: settings[name] for name in _STEPWISE if name in settings and kind != "stepwise"}
-        own = {name: value for name, value in settings.items() if name not in search}
+        name = str(kind or _implied(formula, settings)).replace("-", "_")
+        kind = checks.one_of(name, "model", [*MAKERS, "search"])
+        steps = {name: settings[name] for name in _STEPWISE if name in settings and kind != "stepwise"}
+        own = {name: value for name, value in settings.items() if name not in steps}
         _check_takes(MAKERS, kind, own, "model")
         model = MAKERS[kind](formula, **own)
-        if search:
-            return MAKERS["stepwise"](model, **search)
+        if steps:
+            return MAKERS["stepwise"](model, **steps)
         return model
 
 

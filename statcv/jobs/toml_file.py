@@ -11,6 +11,7 @@ from typing import Any
 from statcv.api.compare import compare
 from statcv.api.cv import cv
 from statcv.api.results.base import Result
+from statcv.api.suggest import suggest
 from statcv.api.tune import tune
 from statcv.base.errors import StatcvError, unknown
 from statcv.engine.options import Keywords
@@ -34,6 +35,9 @@ _OWN: dict[str, tuple[type | tuple[type, ...], str]] = {
     "predict": (dict, "a table with data, output and perhaps interval or times"),
     "read_new": (dict, "a table of the reader's options"),
     "models": (list, "a list of formulas, or [[models]] tables"),
+    "target": (str, "a column's name"),
+    "keep": ((str, list), "a column's name, or a list of names"),
+    "drop": ((str, list), "a column's name, or a list of names"),
     "read": (dict, "a table of the reader's options"),
     "variables": (dict, "a table of constants"),
     "tune": (dict, "a table with grid, rule or simplest"),
@@ -45,7 +49,7 @@ _TABLES = {
     "tune": _SEARCH,
     "predict": ("data", "output", "interval", "times"),
 }
-_EXAMPLES = {"data": 'data = "cars.csv"', "models": 'models = ["y ~ x", "y ~ z"]'}
+_EXAMPLES = {"data": 'data = "cars.csv"', "models": 'models = ["y ~ x", "y ~ z"], or target = "y"'}
 
 
 class Analysis:
@@ -80,8 +84,9 @@ class Analysis:
         for key, (kind, wanted) in _OWN.items():
             if key in self.given and not isinstance(self.given[key], kind):
                 raise StatcvError(f"In {self.path.name}, {key} must be {wanted}.")
+        self._check_target()
         for key, example in _EXAMPLES.items():
-            if not self.given.get(key):
+            if not (self.given.get(key) or (key == "models" and "target" in self.given)):
                 raise StatcvError(
                     f"{self.path.name} names no {key}. Above any [table], add a line like {example}."
                 )
@@ -95,6 +100,16 @@ class Analysis:
             )
         if "tune" in self.given and len(self.given["models"]) > 1:
             raise StatcvError("[tune] takes one model. To compare tuned models, give each its own grid.")
+
+    def _check_target(self) -> None:
+        has_target = "target" in self.given
+        for key in ("models", "tune", "variables") if has_target else ("keep", "drop"):
+            if key in self.given and has_target:
+                raise StatcvError(
+                    f"target finds its own models, so {key} cannot apply. Give one or the other."
+                )
+            if key in self.given:
+                raise StatcvError(f"{key} is for an analysis with a target. Change the models' formulas.")
 
     def _check_keys(self, table: dict[str, Any], known: Collection[str], place: str) -> None:
         for key in table:
@@ -116,10 +131,13 @@ class Analysis:
 
     def run(self) -> Result:
         options = settings.with_plan({key: value for key, value in self.given.items() if key in _OPTIONS})
-        models = self._models()
+        models = {} if "target" in self.given else self._models()
         data = self.files.data
         if "test" in options:
             options["test"] = self.files.beside(options["test"])
+        if "target" in self.given:
+            columns = {key: self.given[key] for key in ("keep", "drop") if key in self.given}
+            return suggest(data, self.given["target"], **columns, **options)
         if len(models) > 1:
             return compare(models, data, **options)
         (model,) = models.values()

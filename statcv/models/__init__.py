@@ -65,8 +65,16 @@ _PENALTY_FLAGS = (
 )
 _TREE_FLAGS = (
     ("--min-split", int, "N", "The fewest rows in a node that a tree splits [20]."),
-    ("--min-leaf", int, "N", "The fewest rows in a leaf [7]."),
+    ("--min-leaf", int, "N", "The fewest rows in a leaf [7; forest 3, boosting 10]."),
     ("--risk", str, "NAME", "What prunes a tree of classes: mer or brier [mer, but brier for a rare class]."),
+)
+_FOREST_FLAGS = (
+    ("--trees", int, "N", "The number of trees [300 in a forest; boosting chooses]."),
+    ("--column-share", float, "P", "For forest: the share of the columns that each split tries [1/3]."),
+)
+_BOOSTING_FLAGS = (
+    ("--learning-rate", float, "X", "For boosting: how much of each tree is added [0.1]."),
+    ("--leaves", int, "N", "For boosting: the most leaves in a tree [16]."),
 )
 _STEPWISE_FLAGS = (
     (
@@ -104,6 +112,8 @@ KINDS = {
     "lasso": Kind("glm.penalised.lasso"),
     "elastic_net": Kind("glm.penalised.elastic_net", flags=_PENALTY_FLAGS),
     "tree": Kind("external.tree.tree", flags=_TREE_FLAGS),
+    "forest": Kind("external.ensembles.forest", flags=_FOREST_FLAGS),
+    "boosting": Kind("external.ensembles.boosting", flags=_BOOSTING_FLAGS),
     "stepwise": Kind("stepwise.stepwise", flags=_STEPWISE_FLAGS),
     "cox": Kind("survival.cox.cox", ("PHReg",)),
     "aft": Kind("survival.aft.aft", flags=_AFT_FLAGS),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import fields, replace
 from itertools import pairwise
 from typing import Any
@@ -19,6 +20,7 @@ from statcv.formula.parse.tokens import tokenize
 from statcv.models import KINDS
 from statcv.models.stepwise import Stepwise, stepwise
 from statcv.numerics.families import LINKS, Family
+from statcv.procedures.formula_search.model import FormulaSearch, search
 from statcv.procedures.selection import BestOf, Tuned, best_of, tuned
 from statcv.protocol.method import VECTORS
 from statcv.protocol.model import Model
@@ -26,6 +28,8 @@ from statcv.saved.objects import read_argument, unsaved, write_argument
 from statcv.saved.values import Json, optional
 
 _OPTIONS = tuple(field.name for field in fields(Options) if field.name not in ("n_jobs", "progress"))
+_WRAPPERS: dict[str, Callable[..., Model]] = {"tuned": tuned, "stepwise": stepwise, "search": search}
+"""The functions that make a model out of one other model."""
 
 
 def write_recipe(run: Run) -> Json:
@@ -57,6 +61,8 @@ class _Writer:
         if isinstance(model, BestOf):
             arguments = self.arguments({"k": model.k, "metric": model.metric})
             return {"kind": "best_of", "models": self.models(model.models), "arguments": arguments}
+        if isinstance(model, FormulaSearch):
+            return {"kind": "search", "model": self.model(model.model), "arguments": {}}
         if not isinstance(model, FormulaModel):
             return unsaved(model)
         method = model.method
@@ -124,7 +130,7 @@ def read_model(written: Json) -> Model:
     kind = written["kind"]
     arguments = read_arguments(written["arguments"])
     if "model" in written:
-        return (tuned if kind == "tuned" else stepwise)(read_model(written["model"]), **arguments)
+        return _WRAPPERS[kind](read_model(written["model"]), **arguments)
     if kind == "best_of":
         return best_of(read_models(written["models"]), **arguments)
     formula = Formula(written["formula"], read_arguments(written["variables"]), written["plain_patsy"])

@@ -81,6 +81,11 @@ class Comparison(Result):
 
         If every other model failed, it is merely the one that is left, and the best set is empty.
         """
+        return self._leader
+
+    @property
+    def _leader(self) -> str:
+        """The model with the best estimate, from which the others' differences are taken."""
         return self._standings[0].name
 
     @cached_property
@@ -195,7 +200,8 @@ class Comparison(Result):
         first = [each[0] for each in scores.values()]
         show = numbers.formatter([score.se for score in first], [score.estimate for score in first])
         facts = [*summary.facts, *self._baseline_fact(first[0].label, show)]
-        if len(first) > 1 and (self._saved_corrected or self._info.run is not None):
+        can_correct = self._saved_corrected or self._info.run is not None
+        if len(first) > 1 and can_correct and self.best == self._leader:
             facts += self._winner_fact(self.corrected, first[0].label, show)
         return Summary(summary.title, tuple(facts), summary.tables, summary._notes, summary.verdict)
 
@@ -215,7 +221,8 @@ class Comparison(Result):
         if kind == "differences":
             table = self.table
             ends = [
-                table[end].where(table.index != self.best).to_numpy() for end in ("diff_lower", "diff_upper")
+                table[end].where(table.index != self._leader).to_numpy()
+                for end in ("diff_lower", "diff_upper")
             ]
             diff = table["diff"].to_numpy()
             best_set = table["in_best_set"].to_numpy()
@@ -276,7 +283,7 @@ class Comparison(Result):
     def _leaders(self) -> ClassicalTests | None:
         """The contrast of the best model and the next."""
         if len(self._standings) > 1:
-            return self._classical(self.best, self._standings[1].name)
+            return self._classical(self._leader, self._standings[1].name)
         return None
 
     @cached_property

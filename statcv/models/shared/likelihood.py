@@ -1,7 +1,6 @@
 """The one maximum-likelihood fit of a training set.
 
 A kind of model rotates its design, poses an objective on it, and calls `maximum_likelihood`. That starts
-from statcv.numerics.likelihoods.expansion import Expansion
 from the fit to all rows, maximises, names the cause of any separation, and returns the `Estimates`.
 """
 
@@ -24,6 +23,7 @@ from statcv.models.shared.rotated import RotatedDesign, RotatedFit
 from statcv.numerics import newton
 from statcv.numerics.families import Family
 from statcv.numerics.likelihoods.chain import ChainedObjective, Linear
+from statcv.numerics.likelihoods.expansion import Expansion
 from statcv.numerics.likelihoods.glm import GlmObjective
 from statcv.numerics.likelihoods.partial_likelihood import PartialLikelihood
 from statcv.protocol.capabilities import Likelihood

@@ -13,7 +13,7 @@ from statcv.procedures.formula_search.variables import Block, Form, Variables
 Pair = tuple[int, int]
 """The positions of two variables that interact, the lower first."""
 _PRICE_OF_COLUMN = 2.0
-"""A plain coefficient costs what it does in the AIC. One of a curve or an interaction costs log n, as in BIC."""
+"""A plain coefficient costs this, as in AIC. One of a curve or an interaction costs log n, as in BIC."""
 _PRICE_OF_LOG = 2.0
 
 
@@ -131,5 +131,5 @@ class Prices:
 
 @cache
 def _log_ways(offered: int, picked: int) -> float:
-    """Return twice the log of the number of ways to pick so many terms, which stops rising at half of them."""
+    """Return twice the log of the number of ways to pick so many terms. It stops rising at half of them."""
     return 2 * math.log(math.comb(offered, min(picked, offered // 2)))

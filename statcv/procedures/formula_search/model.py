@@ -108,7 +108,7 @@ def _column_count(model: SingleModel) -> int:
 
 @dataclass(frozen=True, eq=False)
 class BoundFormulaSearch(BoundModel):
-    """A formula search on the rows of a run. ``scopes`` has the user's model for each scale of the response."""
+    """A formula search on the rows of a run. ``scopes`` has the user's model on each scale."""
 
     scopes: list[BoundModel]
 

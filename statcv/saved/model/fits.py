@@ -6,8 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from statcv.base.arrays import Positions
 from statcv.engine.fit import FittedModel, OneClass
 from statcv.models.external.custom import CustomFit
+from statcv.models.external.ensemble_fit import Branches, EnsembleFit
 from statcv.models.external.estimator import EstimatorFit
 from statcv.models.external.tree_fit import TreeFit
 from statcv.models.glm.penalised import ElasticNetFit
@@ -61,13 +63,48 @@ _TREE = record(
 )
 
 
-def _read_tree(written: Json) -> TreeFit:
-    """Read a tree, in which every node must come after its parent, or a row could go round for ever."""
-    tree = _TREE.read(written)
-    inner = np.flatnonzero(tree.nodes.left >= 0)
-    if (tree.nodes.left[inner] <= inner).any() or (tree.nodes.right[inner] <= inner).any():
+def _check_descent(left: Positions, *others: Positions) -> None:
+    """Check that every node of a tree comes after its parent, or a row could go round for ever."""
+    inner = np.flatnonzero(left >= 0)
+    if any((children[inner] <= inner).any() for children in (left, *others)):
         raise ValueError("a node of the tree comes before its parent")
+
+
+def _read_tree(written: Json) -> TreeFit:
+    tree = _TREE.read(written)
+    _check_descent(tree.nodes.left, tree.nodes.right)
     return tree
+
+
+_BRANCHES = record(
+    Branches,
+    {
+        "left": POSITIONS,
+        "right": POSITIONS,
+        "if_missing": POSITIONS,
+        "columns": POSITIONS,
+        "thresholds": ARRAY,
+        "leaf_values": ARRAY.at("values"),
+    },
+)
+_ENSEMBLE = record(
+    EnsembleFit,
+    {
+        "nodes": _BRANCHES.at("branches"),
+        "roots": POSITIONS,
+        "start": ARRAY,
+        "centre": ARRAY,
+        "classes": WHOLE.at("class_count"),
+        "present": POSITIONS,
+        "gives_log_odds": FLAG,
+    },
+)
+
+
+def _read_ensemble(written: Json) -> EnsembleFit:
+    fit = _ENSEMBLE.read(written)
+    _check_descent(fit.branches.left, fit.branches.right, fit.branches.if_missing)
+    return fit
 
 
 _ONE_CLASS = record(
@@ -101,6 +138,7 @@ FITS: dict[str, Entry] = {
     "glm_from_sums": (LinearFit, _FROM_SUMS),
     "penalised": (ElasticNetFit, _PENALISED),
     "tree": (TreeFit, Codec(lambda tree: _TREE.write(tree.pruned()), _read_tree)),
+    "trees": (EnsembleFit, Codec(_ENSEMBLE.write, _read_ensemble)),
     "one_class": (OneClass, _ONE_CLASS),
     "estimator": (EstimatorFit, _ESTIMATOR),
     "custom": (CustomFit, _CUSTOM),

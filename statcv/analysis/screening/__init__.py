@@ -1,0 +1,1 @@
+"""What `suggest` looks for in a table before it fits anything."""

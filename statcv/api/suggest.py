@@ -1,0 +1,125 @@
+"""`suggest`: from a table and a target to a readable model, beside a black box."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from statcv.analysis.screening import dependence
+from statcv.analysis.screening.offer import Offer
+from statcv.api.compare import compare
+from statcv.api.results.suggestion import Suggestion
+from statcv.base.errors import StatcvError
+from statcv.base.notes import Note, warn
+from statcv.base.quiet import quietly
+from statcv.data.containers import is_dask
+from statcv.data.typed import TypedFrame
+from statcv.engine.options import Keywords, Options, showing_options
+from statcv.engine.structure import extra_columns
+from statcv.formula.parse.source import using_variables
+from statcv.models.bare import bare
+from statcv.models.external.ensembles import boosting
+from statcv.models.glm.penalised import lasso
+from statcv.partitioned.unavailable import refusal
+from statcv.procedures.formula_search.model import search
+
+_OWN_FOLDS = ("groups", "cluster", "folds", "test")
+
+
+@showing_options
+def suggest(
+    data: Any,
+    target: str,
+    *,
+    keep: str | Iterable[str] = (),
+    drop: str | Iterable[str] = (),
+    **options: Unpack[Keywords],
+) -> Suggestion:
+    """Find a good model of one column from the others, and say what it loses beside boosting.
+
+    It compares four models on the same folds: ``"plain"`` has every usable column as it is, ``"search"`` is
+    `search`, ``"lasso"`` is `lasso`, and ``"boosting"`` is `boosting`. The best is the first of them, in
+    that order, that is not shown to be worse than another.
+
+    Identifiers, free text, constants, nearly empty columns and columns that give the target away are left
+    out. Other gaps are filled within each fold, and marked by ``is.na()``. A date also gives its month,
+    weekday and hour. Where an identifier such as ``patient_id`` repeats, its rows are held out together.
+
+    Parameters
+    ----------
+    data : DataFrame
+    target : str
+        The name of the column to predict, which holds numbers or classes.
+    keep, drop : str or list of str, optional
+        Columns to use although they would be left out, and columns to leave out.
+    **options
+        As in `cv`, but ``missing`` is ``"median"`` by default.
+
+    Returns
+    -------
+    Suggestion
+        A `Comparison` with the searched ``formula`` and the ``excluded`` columns.
+
+    Examples
+    --------
+    >>> import statcv
+    >>> cars = statcv.datasets.load("auto")[["mpg", "weight", "origin", "name"]]
+    >>> list(statcv.suggest(cars, "mpg", k=3).excluded)
+    ['name']
+    """
+    if is_dask(data):
+        raise refusal("suggest", "Give it a sample of the rows, as a pandas DataFrame.")
+    if isinstance(data, str) and not isinstance(target, str):
+        raise StatcvError("The data come first, then the name of the target.")
+    given: dict[str, Any] = {
+        name: value for name, value in options.items() if value is not None or name == "seed"
+    }
+    given.setdefault("missing", "median")
+    read = Options.read(given)
+    frame = TypedFrame(data)
+    plan = read.plan()
+    extras = extra_columns(frame, plan, read)
+    reserved = {column.name for role, column in extras.items() if role != "stratify"}
+    with quietly():
+        offer = Offer.of(frame, target, reserved, _names(keep), _names(drop))
+        runs_forward = plan.time(frame) is not None
+        notes = [*offer.notes, *_on_structure(offer, given, runs_forward)]
+    clock = extras.get("plan") if runs_forward else None
+    if clock is not None and (clock.name not in frame.positions or clock.name in _names(drop)):
+        clock = None
+    formula = offer.formula(clock, marks_gaps=read.missing != "drop")
+    warn(notes)
+
+    with using_variables({}):
+        models = {
+            "plain": bare(formula),
+            "search": search(formula),
+            "lasso": lasso(formula),
+            "boosting": boosting(formula),
+        }
+    return Suggestion.of(compare(models, data, **given), offer.excluded, notes)
+
+
+def _names(given: str | Iterable[str]) -> list[str]:
+    if isinstance(given, str):
+        return [given]
+    return [str(name) for name in given]
+
+
+def _on_structure(offer: Offer, options: dict[str, Any], runs_forward: bool) -> list[Note]:
+    """Return the notes on subjects and time. A subject that is beyond doubt joins the ``options``."""
+    notes = []
+    if options.keys().isdisjoint(_OWN_FOLDS):
+        subject = dependence.subject_of([c for c in offer.columns if c.name in offer.excluded])
+        if subject is None:
+            notes += dependence.on_repeated_subjects(offer.columns)
+        else:
+            options["groups"] = subject.name
+            notes.append(dependence.on_grouping(subject))
+    if not runs_forward and "test" not in options:
+        ranks = pd.factorize(offer.target.values, sort=True)[0].astype(np.float64)
+        notes += dependence.on_time(ranks, offer.columns)
+    return notes
