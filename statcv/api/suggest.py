@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, Unpack
 
+import joblib
 import numpy as np
 import pandas as pd
 
@@ -25,7 +26,12 @@ from statcv.models.external.ensembles import boosting
 from statcv.models.glm.penalised import lasso
 from statcv.partitioned.unavailable import refusal
 from statcv.procedures.formula_search.model import search
+from statcv.procedures.selection import tuned
 
+_INNER_FOLDS = 5
+_CELLS_FOR_WORKERS = 20_000
+"""With this many rows times columns, the work is worth the start of other processes."""
+_MOST_WORKERS = 4
 _OWN_FOLDS = ("groups", "cluster", "folds", "test")
 
 
@@ -56,7 +62,7 @@ def suggest(
     keep, drop : str or list of str, optional
         Columns to use although they would be left out, and columns to leave out.
     **options
-        As in `cv`, but ``missing`` is ``"median"`` by default.
+        As in `cv`, but ``missing`` is ``"median"`` by default, and a large table uses up to four cores.
 
     Returns
     -------
@@ -92,12 +98,14 @@ def suggest(
         clock = None
     formula = offer.formula(clock, marks_gaps=read.missing != "drop")
     warn(notes)
+    if len(offer.target.values) * len(offer.predictors) >= _CELLS_FOR_WORKERS:
+        given.setdefault("n_jobs", min(joblib.cpu_count(), _MOST_WORKERS))
 
     with using_variables({}):
         models = {
             "plain": bare(formula),
             "search": search(formula),
-            "lasso": lasso(formula),
+            "lasso": tuned(lasso(formula), k=_INNER_FOLDS),
             "boosting": boosting(formula),
         }
     return Suggestion.of(compare(models, data, **given), offer.excluded, notes)

@@ -14,7 +14,8 @@ from statcv.base.arrays import Floats, blocks
 from statcv.base.errors import FitError
 from statcv.base.notes import Diagnostic
 from statcv.formula.design.encoder import Encoder
-from statcv.models.glm.penalised import ElasticNet, PenalisedResults
+from statcv.models.glm.penalised import ElasticNet
+from statcv.models.glm.standardised import PenalisedResults
 from statcv.models.shared import diagnostics
 from statcv.models.shared.likelihood import doubts_about
 from statcv.models.shared.means import from_linear_predictor

@@ -68,9 +68,9 @@ def _is_unit(column: Column, columns: Sequence[Column], times: Sequence[Column])
         if is_shared and not pd.concat([labels, time.values], axis=1).duplicated().any():
             return True
     for other in columns:
-        if other.values.dtype.kind in "if" and other.values.nunique() >= _FEWEST_SUBJECTS:
-            if other.values.groupby(labels, observed=True).nunique().max() == 1:
-                return True
+        is_measured = other.values.dtype.kind in "if" and other.values.nunique() >= _FEWEST_SUBJECTS
+        if is_measured and other.values.groupby(labels, observed=True).nunique().max() == 1:
+            return True
     return False
 
 

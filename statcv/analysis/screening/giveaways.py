@@ -104,6 +104,8 @@ def _tells_number(y: Floats, column: Column) -> str | None:
         left = 1 - _agreement(column.amounts[is_present], y)
     if left <= _VARIANCE_LEFT:
         return f"by itself it accounts for over {100 * (1 - _VARIANCE_LEFT):g}% of the target's variation"
+    if levels.max() > len(y) / _FEWEST_TELLING_ROWS:
+        return None
     bands = pd.Series(y).groupby(levels).agg(["min", "max"]).sort_values(["min", "max"])
     if (bands["max"].to_numpy()[:-1] <= bands["min"].to_numpy()[1:]).all() and bands["min"].is_unique:
         return "its values are bands of the target"

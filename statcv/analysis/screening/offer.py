@@ -168,7 +168,7 @@ def _parts_of_date(column: Column) -> list[str]:
 
 
 def _with_telling_gaps(columns: Sequence[Column]) -> list[Column]:
-    """Return the columns with enough gaps to show an effect. Of those with the same gaps, the first will do."""
+    """Return the columns with enough gaps to show an effect. Of those with the same gaps, one will do."""
     found: dict[bytes, Column] = {}
     for column in columns:
         if column.missing.sum() >= _FEWEST_GAPS:

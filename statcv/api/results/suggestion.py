@@ -37,7 +37,7 @@ class Suggestion(Comparison):
         with suppress(KeyError, StatcvError):
             formula = compared.results["search"]._winner.kept_model().formula
         standings = tuple(_unless_runaway(standing, compared) for standing in compared._standings)
-        changed = {"_notes": condense([*notes, *compared._notes]), "_standings": standings}
+        changed: dict[str, Any] = {"_notes": condense([*notes, *compared._notes]), "_standings": standings}
         return cls(**_fields(compared) | changed, _formula=formula, _excluded=excluded)
 
     @property

@@ -35,9 +35,14 @@ class Typical:
 
     @classmethod
     def learn(cls, kind: str, column: Column, train: Positions, frequencies: Floats | None) -> Typical:
-        column = replace(column, written=None)  # the text of every row must not travel with a model
         present = ~column.missing[train]
+        amounts = column.amounts if kind == NUMBER else np.empty(0)
+        column = replace(column, written=None)  # the text of every row must not travel with a model
         rows = train[present]
+        if kind == NUMBER and frequencies is None:
+            numbers = amounts[rows]
+            median = pd.Series([np.median(numbers)])
+            return cls(kind, replace(column, values=median), limits=(numbers.min(), numbers.max()))
         codes, values = pd.factorize(column.values.take(rows), sort=True)
         counts = np.bincount(codes, None if frequencies is None else frequencies[present])
         if kind == LEVEL:
@@ -179,7 +184,9 @@ class Imputation(Portable):
         filled = dict(table)
         for key, column in table.items():
             if key in self.typical:
-                filled[key] = replace(self.typical[key].filled(column), imputed=column.missing)
+                filled[key] = self.typical[key].filled(column)
+            if filled[key] is not column:
+                filled[key] = replace(filled[key], imputed=column.missing)
         if self.imputer is None:
             return filled
         rows = np.flatnonzero(np.any([table[key].missing for key in self._numbers], axis=0))

@@ -25,6 +25,7 @@ _PATIENCE = 15
 """Boosting stops once this many trees in a row have not helped on the rows that it holds back."""
 _FEWEST_TO_HOLD_BACK = 50
 _FEWEST_OF_A_CLASS = 5
+_CELLS_FOR_THREADS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +136,7 @@ class Boosting(Ensemble):
 
     def _grow(self, x: Floats, train: Training, seed: int) -> Any:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+        from threadpoolctl import threadpool_limits
 
         kind = HistGradientBoostingClassifier if train.response.classes else HistGradientBoostingRegressor
         estimator = kind(
@@ -147,9 +149,11 @@ class Boosting(Ensemble):
         )
         weights = train.weights_or_ones()
         weights = weights / weights.mean()  # Their scale would otherwise decide the shrinkage.
-        trees = self.trees or _best_count(estimator, x, train.response, weights)
-        estimator.set_params(max_iter=trees, early_stopping=False)
-        return estimator.fit(x, train.response.y, None if train.weights is None else weights)
+        # On a small table, threads spend longer waiting for each other than they save.
+        with threadpool_limits(1 if x.size < _CELLS_FOR_THREADS else None, user_api="openmp"):
+            trees = self.trees or _best_count(estimator, x, train.response, weights)
+            estimator.set_params(max_iter=trees, early_stopping=False)
+            return estimator.fit(x, train.response.y, None if train.weights is None else weights)
 
     def _trees(self, estimator: Any, train: Training) -> tuple[list[Branches], Floats]:
         """Read the trees from two private attributes, since scikit-learn has no public way to show them."""

@@ -14,6 +14,8 @@ from statcv.base.arrays import Floats, Mask
 from statcv.base.errors import FitError, StatcvError, listing
 from statcv.base.notes import Diagnostic
 from statcv.formula.model import formula_model
+from statcv.models.glm.penalised_classes import ClassesProblem
+from statcv.models.glm.standardised import PenalisedResults, Standardised
 from statcv.models.shared import diagnostics
 from statcv.models.shared.means import family_outputs, from_linear_predictor, needs_dispersion
 from statcv.models.shortcuts import penalised
@@ -28,7 +30,13 @@ from statcv.responses.prediction import Prediction
 from statcv.responses.response import Response
 
 GRID_SIZE = 50
-_FAMILY_NAMES = {"gaussian": "Gaussian", "binomial": "logistic", "poisson": "Poisson"}
+_FAMILY_NAMES = {
+    "gaussian": "Gaussian",
+    "binomial": "logistic",
+    "poisson": "Poisson",
+    "multinomial": "multinomial",
+}
+_MULTINOMIAL = Family("multinomial", "logit")
 _ROWS_PROBED = 500
 _COLUMNS_PROBED = 100
 _SEPARATED = Diagnostic(
@@ -47,16 +55,30 @@ class ElasticNet(PathMethod):
 
     penalty: ClassVar[str] = "elastic net"
     tunable: ClassVar[tuple[str, ...]] = ("alpha", "l1_ratio")
-    responses = frozenset({"numeric", "binary", "trials"})
-    accepts = frozenset({"weights", "offset", "exposure"})
+    responses = frozenset({"numeric", "binary", "multiclass", "trials"})
 
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.real(self.l1_ratio, "l1_ratio", 0, 1)
-        if self.family is not None and self.family.key not in (GAUSSIAN.key, LOGIT.key, POISSON.key):
+        if self.family is not None and self.family.key not in (
+            GAUSSIAN.key,
+            LOGIT.key,
+            POISSON.key,
+            _MULTINOMIAL.key,
+        ):
             raise StatcvError(
                 f"{self.penalty} takes the gaussian, binomial or poisson family, with its default link."
             )
+
+    @property
+    def _is_multinomial(self) -> bool:
+        return self.family is not None and self.family.key == _MULTINOMIAL.key
+
+    @property
+    def accepts(self) -> frozenset[str]:
+        if self._is_multinomial:
+            return frozenset({"weights"})
+        return frozenset({"weights", "offset", "exposure"})
 
     @property
     def named_terms(self) -> Mapping[str, tuple[str, ...]]:
@@ -66,6 +88,8 @@ class ElasticNet(PathMethod):
         return parameter in self.tunable
 
     def suited_to(self, task: Task) -> Method:
+        if self.family is None and len(task.response.classes) > 2:
+            return replace(self, family=_MULTINOMIAL)
         return replace(self, family=self.family or task.default_family)
 
     def title(self, response: Response) -> str:
@@ -81,8 +105,10 @@ class ElasticNet(PathMethod):
             return {**self.parameters(), "unpenalised": list(self.unpenalised)}
         return self.parameters()
 
-    def fit(self, train: Training, control: FitControl) -> ElasticNetFit:
+    def fit(self, train: Training, control: FitControl) -> FittedPath:
         assert self.family is not None
+        if self._is_multinomial:
+            return self._fit_classes(train)
         problem, centre, spread = self.problem(train)
         path = problem.solve(self.alphas)
         fit = ElasticNetFit(
@@ -96,12 +122,26 @@ class ElasticNet(PathMethod):
             method=self,
         )
         if not path.converged:
-            is_finite = problem.at_infinity()[2]
-            separated = replace(_SEPARATED, items=self.unpenalised or ())
-            fit.diagnostics = (diagnostics.NOT_CONVERGED if is_finite else separated,)
+            fit.diagnostics = (self._trouble(problem.at_infinity()[2]),)
         if needs_dispersion(self.family, control):
             fit.prepare_log_score(train)
         return fit
+
+    def _fit_classes(self, train: Training) -> FittedPath:
+        problem = ClassesProblem(self._standardised(train), train, self.l1_ratio)
+        fit, converged, is_finite = problem.solve(self.alphas, train.predictors.columns.names)
+        if not (converged and is_finite):
+            fit.diagnostics = (self._trouble(is_finite or not self.unpenalised),)
+        return fit
+
+    def _trouble(self, is_finite: bool) -> Diagnostic:
+        """Say why a search did not end, given whether the terms that are not penalised have a finite fit."""
+        if is_finite:
+            return diagnostics.NOT_CONVERGED
+        return replace(_SEPARATED, items=self.unpenalised or ())
+
+    def _standardised(self, train: Training) -> Standardised:
+        return Standardised.of(train, self._free(train.predictors.columns))
 
     def all_folds(self, request: AllFolds) -> ShortcutResult | None:
         is_linear = self.family is not None and self.family.is_linear
@@ -122,38 +162,34 @@ class ElasticNet(PathMethod):
         y = train.response.y.astype(float)
         if self.family.name == "poisson" and not y.any():
             raise FitError("every training count is zero, so the intercept is not finite", "Use more rows.")
-        has_intercept = predictors.columns.has_intercept
-        share = train.weights_or_ones()
-        x = predictors.matrix()[:, int(has_intercept) :]
-        share = share / share.sum()
-        centre = share @ x
-        x -= centre
-        spread = np.sqrt(np.einsum("i,ij,ij->j", share, x, x))
-        spread[spread <= 1e-12 * np.abs(centre)] = np.inf  # a constant column is left out
-        if not has_intercept:
-            x += centre
-            centre = np.zeros(len(centre))
-        x /= spread
+        columns = self._standardised(train)
         offset = np.zeros(len(y)) if predictors.offset is None else predictors.offset
-        free = self._free(predictors.columns)
+        rows = row_likelihood(self.family, y)
         problem = elastic.PenalisedProblem(
-            row_likelihood(self.family, y), x, share, offset, has_intercept, self.l1_ratio, free
+            rows, columns.x, columns.share, offset, columns.has_intercept, self.l1_ratio, columns.free
         )
-        return problem, centre, spread
+        return problem, columns.centre, columns.spread
+
+    def _at_infinity(self, train: Training) -> tuple[Floats, float, float]:
+        """Return the standardised columns and, with no slopes, the largest gradient and mean information."""
+        if self._is_multinomial:
+            columns = self._standardised(train)
+            return columns.x, *ClassesProblem(columns, train, self.l1_ratio).pull_and_information()
+        problem, _, _ = self.problem(train)
+        intercept, slopes, _ = problem.at_infinity()
+        score, by_row = problem.rows.score_and_information(intercept + problem.x @ slopes + problem.offset)
+        pull = np.abs((problem.share * score) @ problem.x)[~problem.free].max(initial=0.0)
+        return problem.x, pull, float(problem.share @ by_row)
 
     def along_default_path(self, train: Training, control: FitControl) -> Self:
         """Choose a path from a penalty that leaves almost no slope to one that hardly matters."""
         if len(train.response.present_classes()) == 1:
             return self.along([1.0])  # rows of one class give the same fit at every penalty
-        problem, _, _ = self.problem(train)
-        intercept, slopes, _ = problem.at_infinity()
-        score, by_row = problem.rows.score_and_information(intercept + problem.x @ slopes + problem.offset)
-        n, p = problem.x.shape
-        information = float(problem.share @ by_row)
+        x, pull, information = self._at_infinity(train)
+        n, p = x.shape
         ridge = _largest_ridge(information, n, p)
-        pull = np.abs((problem.share * score) @ problem.x)[~problem.free].max(initial=0.0)
         if not self.l1_ratio or not pull > 0:
-            return self.along(ridge_path(information, n, problem.x[:: probe_step(n)]))
+            return self.along(ridge_path(information, n, x[:: probe_step(n)]))
         largest = pull / self.l1_ratio * (1 + 1e-9)
         smallest = largest * (1e-2 if n <= p else 1e-4)
         if self.l1_ratio < 1 and n > p:  # the ridge part does not scale with the response
@@ -201,18 +237,6 @@ def _weakest_direction(x: Floats) -> float:
     return float(variances[variances > 1e-10].min(initial=1.0))
 
 
-@dataclass(frozen=True)
-class PenalisedResults:
-    """A fitted ridge, lasso or elastic net. ``params`` are on the scale of the formula's columns."""
-
-    alpha: float
-    l1_ratio: float
-    params: pd.Series
-
-    def __repr__(self) -> str:
-        return f"alpha = {self.alpha:g}, l1_ratio = {self.l1_ratio:g}\n{self.params.to_string()}"
-
-
 @dataclass(eq=False, kw_only=True)
 class ElasticNetFit(FittedPath):
     """A fitted penalty path. ``intercepts``, ``slopes`` and ``dispersions`` have a row for each penalty."""
@@ -254,7 +278,7 @@ class ElasticNetFit(FittedPath):
         assert self.method is not None
         problem, _, _ = self.method.problem(train)
         ridges = self.method.alphas * (1 - self.method.l1_ratio)
-        if self.family.is_linear:
+        if self.family.is_linear or not ridges.any():  # A lasso's size is a rank, whatever the weights.
             return elastic.degrees_of_freedom(problem, problem.share, self.slopes, ridges)
         information = problem.rows.information(self._eta(train.predictors)) * problem.share
         by_penalty = zip(information, self.slopes[:, None], ridges[:, None], strict=True)
@@ -313,7 +337,8 @@ def elastic_net(
     l1_ratio : float
         From 0 (ridge) to 1 (lasso).
     family : {"gaussian", "binomial", "poisson"}, optional
-        Left out, the response decides.
+        Left out, the response decides. More than two classes get a multinomial model, in which every class
+        has coefficients, as in R's glmnet.
     weights, offset, exposure : str or array, optional
         As in `glm`.
     unpenalised : list of str, optional

@@ -47,6 +47,30 @@ class MultinomialLikelihood(RowLikelihood):
         return RowDerivatives(list(scores[1:]), _information(probability[1:]))
 
 
+class SymmetricMultinomialLikelihood(RowLikelihood):
+    """The same likelihood with a predictor for every class, so that a penalty treats all classes alike."""
+
+    def __init__(self, y: Codes, classes: int) -> None:
+        self._indicators = (np.arange(classes)[:, None] == y).astype(float)
+        self._observed = y.astype(np.intp) * len(y) + np.arange(len(y))
+
+    def loss(self, *etas: Floats) -> Floats:
+        centred = np.array(etas)
+        centred -= centred.max(axis=0)
+        return np.log(np.exp(centred).sum(axis=0)) - centred.take(self._observed)
+
+    def derivatives(self, *etas: Floats) -> RowDerivatives:
+        probability = softmax(np.array(etas))
+        return RowDerivatives(list(self._indicators - probability), _information(probability))
+
+
+def softmax(etas: Floats) -> Floats:
+    """Return the probabilities, from a row of predictors for each class."""
+    odds = np.exp(etas - etas.max(axis=0))
+    odds /= odds.sum(axis=0)
+    return odds
+
+
 def _information(probability: Floats) -> Iterator[tuple[int, int, Floats]]:
     """Yield the information for each pair of classes in turn, since all at once could fill the memory."""
     for a, own in enumerate(probability):

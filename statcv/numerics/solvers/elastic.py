@@ -1,4 +1,4 @@
-"""Elastic-net paths: ridge in closed form, the rest by scikit-learn's coordinate descent."""
+"""Elastic-net paths: ridge in closed form, a GLM's lasso by active sets, the rest by coordinate descent."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 from statcv.base.arrays import Floats, Mask
 from statcv.numerics.likelihoods.rows import SinglePredictorLikelihood
 from statcv.numerics.linear.basis import cross_product, triangle
+from statcv.numerics.solvers.active_set import SparseProblem
 
 _MOST_SWEEPS = 100_000
 _NARROW = 200
@@ -143,6 +144,8 @@ class PenalisedProblem:
         if not is_finite:
             intercept = self.null_intercept()
             slopes = np.zeros_like(slopes)
+        elif self.l1_ratio == 1 and alphas.min() > 0:
+            return self._lasso(alphas, intercept, slopes)
         path = np.empty((len(alphas), 1 + len(slopes)))
         converged = True
         for position in np.argsort(-alphas):
@@ -150,6 +153,14 @@ class PenalisedProblem:
             path[position] = np.append(intercept, slopes)
             converged = converged and done
         return PenaltyPath(path[:, 0], path[:, 1:], converged)
+
+    def _lasso(self, alphas: Floats, intercept: float, slopes: Floats) -> PenaltyPath:
+        """Solve a lasso, which never has more coefficients than rows, on only the columns that it needs."""
+        x = np.column_stack([np.full(len(self.x), float(self.has_intercept)), self.x])
+        free = np.append(self.has_intercept, self.free)
+        problem = SparseProblem(self.rows, x, self.share, self.offset, 1.0, free)
+        found, converged = problem.path(alphas, np.append(intercept, slopes)[None])
+        return PenaltyPath(found[:, 0, 0], found[:, 0, 1:], converged)
 
     def null_intercept(self) -> float:
         if not self.has_intercept:

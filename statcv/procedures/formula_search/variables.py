@@ -18,6 +18,7 @@ SQUARE = 2
 _KNOTS = (3, 5, 7)
 _ROWS_PER_KNOT = 15
 _FEWEST_VALUES_FOR_SPLINE = 7
+_FEWEST_VALUES_FOR_LOG = 5
 _SKEWED = 0.5
 _WIDEST_PRODUCT = 12
 _FEWEST_ROWS_IN_CELL = 10
@@ -120,9 +121,10 @@ def _of_numbers(x: Floats, least: float) -> Variable:
     if distinct <= 2:
         return _of_levels(np.asarray(x > x.min(), dtype=int))
     scales = {"": x}
-    if _skewness(x) > _SKEWED and least > 0:
+    is_skewed = distinct >= _FEWEST_VALUES_FOR_LOG and _skewness(x) > _SKEWED
+    if is_skewed and least > 0:
         scales["log"] = np.log(x)
-    elif _skewness(x) > _SKEWED and least == 0:
+    elif is_skewed and least == 0:
         scales["log1p"] = np.log1p(x)
     columns = {Form(scale): _orthonormal(values[:, None]) for scale, values in scales.items()}
 

@@ -13,9 +13,22 @@ from statcv.models.external.ensemble_fit import Branches, EnsembleFit
 from statcv.models.external.estimator import EstimatorFit
 from statcv.models.external.tree_fit import TreeFit
 from statcv.models.glm.penalised import ElasticNetFit
+from statcv.models.glm.penalised_classes import ClassesFit
 from statcv.numerics.solvers.pruning import Nodes
 from statcv.partitioned.fitting import LinearFit
-from statcv.saved.codec import ARRAY, FLAG, POSITIONS, TEXT, WHOLE, Codec, Entry, attributes, one_of, record
+from statcv.saved.codec import (
+    ARRAY,
+    FLAG,
+    NUMBER,
+    POSITIONS,
+    TEXT,
+    WHOLE,
+    Codec,
+    Entry,
+    attributes,
+    one_of,
+    record,
+)
 from statcv.saved.model import linear, structured
 from statcv.saved.model.adjustments import ADJUSTMENT
 from statcv.saved.model.constants import CONSTANT, LABELS
@@ -34,6 +47,21 @@ _PENALISED = record(
         "intercepts": ARRAY,
         "slopes": ARRAY,
         "dispersions": ARRAY,
+    },
+)
+_PENALISED_CLASSES = record(
+    ClassesFit,
+    {
+        "classes": LABELS,
+        "present": POSITIONS,
+        "names": TEXT.each(),
+        "has_intercept": FLAG,
+        "centre": ARRAY,
+        "intercepts": ARRAY,
+        "slopes": ARRAY,
+        "alphas": ARRAY,
+        "l1_ratio": NUMBER,
+        "sizes": ARRAY,
     },
 )
 _FROM_SUMS = record(
@@ -137,6 +165,7 @@ FITS: dict[str, Entry] = {
     **structured.FITS,
     "glm_from_sums": (LinearFit, _FROM_SUMS),
     "penalised": (ElasticNetFit, _PENALISED),
+    "penalised_classes": (ClassesFit, _PENALISED_CLASSES),
     "tree": (TreeFit, Codec(lambda tree: _TREE.write(tree.pruned()), _read_tree)),
     "trees": (EnsembleFit, Codec(_ENSEMBLE.write, _read_ensemble)),
     "one_class": (OneClass, _ONE_CLASS),

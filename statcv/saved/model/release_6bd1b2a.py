@@ -39,10 +39,11 @@ from statcv.models.external.custom import CustomFit
 from statcv.models.external.estimator import EstimatorFit
 from statcv.models.external.tree_fit import TreeFit
 from statcv.models.glm.absorbed import AbsorbedFit
-from statcv.models.glm.penalised import ElasticNetFit, PenalisedResults
+from statcv.models.glm.penalised import ElasticNetFit
 from statcv.models.glm.quantile import QuantileFit, QuantileResults
 from statcv.models.glm.regression import RegressionFit
 from statcv.models.glm.robust import RobustFit
+from statcv.models.glm.standardised import PenalisedResults
 from statcv.models.likelihood.beta import BetaFit
 from statcv.models.likelihood.multinomial import MultinomialFit
 from statcv.models.likelihood.negative_binomial import NegativeBinomialFit

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from statcv.models.glm.penalised import PenalisedResults
 from statcv.models.glm.quantile import QuantileResults
+from statcv.models.glm.standardised import PenalisedResults
 from statcv.models.shared.results import LikelihoodResults
 from statcv.models.structured.mixed_results import MixedResults
 from statcv.render.smooths import AdditiveResults, Axis, SmoothCurve

@@ -1,0 +1,230 @@
+"""Elastic-net paths of a likelihood with one linear predictor or several, by Newton's method on few columns.
+
+Only the columns that may have a coefficient are in play, and the optimality conditions are then checked on
+all. The curvature is kept from step to step and from penalty to penalty for as long as the steps shrink
+quickly, so that most steps cost only a gradient.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from statcv.base.arrays import Floats, Mask, Positions
+from statcv.base.errors import StatcvError
+from statcv.numerics.likelihoods.rows import RowLikelihood
+from statcv.numerics.linear.basis import cross_product
+
+MOST_IN_PLAY = 10_000
+_FEW_COLUMNS = 100
+"""With no more columns than this, and more rows, it is quickest to have them all in play from the start."""
+_MOST_STEPS = 200
+_SETTLED = 1e-15
+"""A step that promises less than this share of the largest curvature is the last."""
+_SLOW = 0.02
+"""The curvature is computed again once a step promises this share of what the one before did."""
+_DAMPING = 1e-10
+
+
+@dataclass(frozen=True)
+class SparseProblem:
+    """A mean loss plus a penalty. Coefficients have a row for each linear predictor.
+
+    ``x`` has the standardised columns, with any constant among the ``free`` ones, which are not penalised.
+    ``share`` holds weights that sum to 1.
+    """
+
+    rows: RowLikelihood
+    x: Floats
+    share: Floats
+    offset: Floats | float
+    l1_ratio: float
+    free: Mask
+
+    def path(self, alphas: Floats, start: Floats) -> tuple[Floats, bool]:
+        """Return the coefficients at each alpha, given those at infinity, and whether all converged."""
+        walker = _Walker(self, start)
+        found = np.empty((len(alphas), *start.shape))
+        converged = True
+        order = np.argsort(-alphas, kind="stable")
+        for count, position in enumerate(order):
+            if count >= 2:
+                walker.look_ahead(found[order[count - 2]], *alphas[order[count - 2 : count + 1]])
+            converged = walker.move_to(float(alphas[position])) and converged
+            found[position] = walker.coefficients
+        return found, converged
+
+    def gradient(self, x: Floats, eta: Floats) -> Floats:
+        """Return the gradient of the mean loss in the coefficients of some columns."""
+        return -(np.array(self.rows.derivatives(*eta).scores) * self.share) @ x
+
+    def hessian(self, x: Floats, eta: Floats) -> Floats:
+        """Return its Hessian, with the coefficients of one predictor after another."""
+        width = x.shape[1]
+        hessian = np.zeros((len(eta), width, len(eta), width))
+        for a, b, values in self.rows.derivatives(*eta).information:
+            sign = 1.0 if a == b else -1.0  # The classes of a multinomial compete.
+            block = sign * cross_product(x, sign * self.share * values)
+            hessian[a, :, b] = hessian[b, :, a] = block
+        return hessian.reshape(len(eta) * width, -1)
+
+
+class _Walker:
+    """The solution at one penalty after another."""
+
+    def __init__(self, problem: SparseProblem, start: Floats) -> None:
+        self.problem = problem
+        self.coefficients = start.copy()
+        self.eta = start @ problem.x.T + problem.offset
+        self.pull = np.abs(problem.gradient(problem.x, self.eta)).max(axis=0)
+        self.in_play = np.zeros(len(problem.free), dtype=bool)
+        self.x = problem.x[:, :0]
+        self.quadratic: _Quadratic | None = None
+        rows, columns = problem.x.shape
+        self._admit(problem.free | (columns <= min(_FEW_COLUMNS, rows)))
+
+    def _admit(self, columns: Mask) -> None:
+        if not (columns & ~self.in_play).any():
+            return
+        self.in_play |= columns
+        if self.in_play.sum() * len(self.eta) > MOST_IN_PLAY:
+            raise StatcvError(
+                f"This penalty leaves over {MOST_IN_PLAY:,} coefficients in play, which is the limit. Use a "
+                "larger alpha or l1_ratio, or fewer columns."
+            )
+        self.x = np.asfortranarray(self.problem.x[:, self.in_play])
+        self.quadratic = None
+
+    def look_ahead(self, earlier: Floats, earlier_alpha: float, last_alpha: float, alpha: float) -> None:
+        """Carry a lasso's coefficients on along the line through its last two solutions, short of zero."""
+        if self.problem.l1_ratio < 1 or not 0 < last_alpha - alpha <= earlier_alpha - last_alpha:
+            return
+        ahead = self.coefficients + (self.coefficients - earlier) * (last_alpha - alpha) / (
+            earlier_alpha - last_alpha
+        )
+        self.coefficients = np.where(ahead * self.coefficients > 0, ahead, 0.0)
+        self.eta = self.coefficients[:, self.in_play] @ self.x.T + self.problem.offset
+
+    def move_to(self, alpha: float) -> bool:
+        """Solve the problem at ``alpha``, and say whether the search converged."""
+        problem = self.problem
+        bound = alpha * problem.l1_ratio
+        self._admit(self._strongest(self.pull > 0.95 * bound))
+        while True:
+            converged = self._newton(bound, alpha - bound)
+            if self.in_play.all():
+                return converged
+            self.pull = np.abs(problem.gradient(problem.x, self.eta)).max(axis=0)
+            violating = (self.pull > bound * (1 + 1e-9)) & ~self.in_play
+            if not violating.any():
+                return converged
+            self._admit(self._strongest(violating))
+
+    def _strongest(self, columns: Mask) -> Mask:
+        """Keep the columns that pull hardest, so that the number in play at most doubles."""
+        new = np.flatnonzero(columns & ~self.in_play)
+        most = max(_FEW_COLUMNS // 2, int(self.in_play.sum()))
+        strongest = np.zeros(len(columns), dtype=bool)
+        strongest[new[np.argsort(-self.pull[new], kind="stable")[:most]]] = True
+        return strongest
+
+    def _newton(self, l1: float, l2: float) -> bool:
+        problem = self.problem
+        shape = (len(self.eta), self.x.shape[1])
+        if not shape[1]:
+            return True
+        is_penalised = np.tile(~problem.free[self.in_play], shape[0])
+        bounds = l1 * is_penalised
+        ridges = l2 * is_penalised
+
+        def objective(beta: Floats, eta: Floats) -> float:
+            return float(
+                problem.share @ problem.rows.loss(*eta) + bounds @ np.abs(beta) + ridges @ beta**2 / 2
+            )
+
+        beta = self.coefficients[:, self.in_play].ravel()
+        value = objective(beta, self.eta)
+        promised = np.inf
+        converged = False
+        for _ in range(_MOST_STEPS):
+            self.quadratic = self.quadratic or _Quadratic(problem.hessian(self.x, self.eta))
+            gradient = problem.gradient(self.x, self.eta).ravel() + ridges * beta
+            step = self.quadratic.minimum(beta, gradient, bounds, ridges) - beta
+            before = promised
+            promised = step @ self.quadratic.hessian @ step + ridges @ step**2
+            converged = promised <= _SETTLED * self.quadratic.scale
+            if converged and not np.abs(step).max() > 1e-12:  # Rounding must not bring a column in.
+                break
+            change = step.reshape(shape) @ self.x.T
+            for _ in range(30):
+                eta = self.eta + change
+                reached = objective(beta + step, eta)
+                if reached <= value + 1e-13 * abs(value):
+                    break
+                step = step / 2
+                change = change / 2
+                self.quadratic = None
+            beta = beta + step
+            self.eta = eta
+            value = reached
+            if converged:
+                break
+            if promised > _SLOW * before:
+                self.quadratic = None
+        self.coefficients[:, self.in_play] = beta.reshape(shape)
+        return bool(converged)
+
+
+class _Quadratic:
+    """The curvature of the loss, which solves the lasso problems that have it."""
+
+    def __init__(self, hessian: Floats) -> None:
+        self.hessian = hessian
+        self.scale = float(np.diag(hessian).max())
+        self._key = b""
+        self._factor: tuple[Floats, bool] | None = None
+
+    def minimum(self, at: Floats, gradient: Floats, bounds: Floats, ridges: Floats) -> Floats:
+        """Minimise the quadratic with this ``gradient`` at a point, plus ``bounds`` times absolute values.
+
+        With the coefficients' signs fixed the problem is linear. Each pass solves that, and moves towards
+        the solution until a coefficient reaches zero. Then those that the gradient calls for come in.
+        """
+        ridges = ridges + _DAMPING * self.scale + np.finfo(float).tiny
+        beta = at.copy()
+        signs = np.sign(beta)
+        slope = gradient
+        is_solved = False
+        for _ in range(10 * len(beta) + 10):
+            entering = (signs == 0) & (bounds > 0) & (np.abs(slope) > bounds * (1 + 1e-10))
+            if is_solved:
+                if not entering.any():
+                    break
+                signs[entering] = -np.sign(slope[entering])
+            active = np.flatnonzero((signs != 0) | (bounds == 0))
+            move = -self._solve(active, ridges, (slope + bounds * signs)[active])
+            # A coefficient that has just come in, but would move against its sign, goes out again.
+            is_contrary = (move * signs[active] < 0) & (bounds[active] > 0)
+            room = np.full(len(active), np.inf)
+            room[is_contrary] = -beta[active][is_contrary] / move[is_contrary]
+            length = min(room.min(initial=1.0), 1.0)
+            beta[active] += length * move
+            leaving = active[room <= length]
+            beta[leaving] = signs[leaving] = 0.0
+            is_solved = not len(leaving)
+            if length:
+                slope = gradient + self.hessian @ (beta - at) + ridges * (beta - at)
+        return beta
+
+    def _solve(self, active: Positions, ridges: Floats, targets: Floats) -> Floats:
+        if not len(active):
+            return targets
+        key = active.tobytes() + ridges.max().tobytes()
+        if key != self._key:
+            part = self.hessian[active][:, active]
+            part.flat[:: len(active) + 1] += ridges[active]
+            self._key = key
+            self._factor = cho_factor(part, overwrite_a=True, check_finite=False)
+        return cho_solve(self._factor, targets, check_finite=False)
