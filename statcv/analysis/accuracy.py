@@ -52,6 +52,10 @@ class Accuracy:
     """The contest in the Brier score. A model that never answers a class may tell where it is likelier."""
     commonest: object | None = None
     """The class that guessing answers, if it is always the same."""
+    first_leads: bool = False
+    """Whether the answer is given in ``first``, since the user asked for it or the plain measure misleads."""
+    ranking: Contest | None = None
+    """The contest in the AUC, for a model that is to be read as a risk score."""
 
     @property
     def standing(self) -> AgainstGuessing | Literal["mixed"]:
@@ -72,6 +76,13 @@ class Accuracy:
             return "unclear"
         return standing
 
+    @property
+    def lead(self) -> Contest:
+        """The contest in which the answer is given."""
+        if self.first and self.first_leads:
+            return self.first
+        return self.plain
+
     def within(self, share: float) -> float:
         """Return the miss that this share of the predictions of a number stay within."""
         errors = absolute_error(self.scored)
@@ -84,10 +95,13 @@ class Judge:
     """The maker of contests between one model and guessing.
 
     ``contenders`` are the models among which it was chosen, if any. A loaded run knows nothing of guessing
-    but its ``baseline`` in the first metric.
+    but its ``baseline`` in the first metric. That metric ``is_asked`` if the user named it.
     """
 
-    def __init__(self, model: HeldOutModel, baseline: float, contenders: Contenders | None) -> None:
+    def __init__(
+        self, model: HeldOutModel, baseline: float, contenders: Contenders | None, is_asked: bool
+    ) -> None:
+        self.is_asked = is_asked
         self.model = model
         self.baseline = baseline
         self.contenders = contenders
@@ -136,6 +150,7 @@ class Judge:
             scored=self.model.scored,
             plain=plain,
             first=None if is_moot else self._in_first_metric(),
+            first_leads=self.is_asked and not is_moot,
             is_loaded=info.run is None,
             uses_threshold=info.uses_threshold and self.model.scored.prediction.label is None,
         )

@@ -83,6 +83,26 @@ class AmountHistogram:
     counts: tuple[float, ...]
     landmarks: Landmarks | None
 
+    @property
+    def starts(self) -> Floats:
+        """About the least value in each bin."""
+        edges = np.add(self.edges, _origin(self.low, self.high))
+        return np.clip(np.append(self.low, edges), self.low, self.high)
+
+    @property
+    def has_few_values(self) -> bool:
+        """Whether the last bin is one value, as each is where a column has only a few."""
+        return len(self.counts) < 3 or bool(len(self.counts) < _BINS and self.starts[-1] == self.high)
+
+    @property
+    def median(self) -> float:
+        """The start of the bin that holds the middle row, or of the next if that is nearer to it."""
+        before = np.cumsum(self.counts) - self.counts
+        half = sum(self.counts) / 2
+        if len(self.counts) == _BINS:
+            return float(self.starts[np.abs(before - half).argmin()])
+        return float(self.starts[np.searchsorted(before, half, side="right") - 1])
+
     def binned(self, column: Column) -> tuple[Floats, Floats]:
         """Return the training and the new counts in each bin. The outer bins have no ends."""
         distances = column.amounts[~column.missing] - _origin(self.low, self.high)

@@ -113,6 +113,15 @@ class FittedModel:
             return {}
         return {self.encoder.absorbed_name: self.encoder.absorbed_count}
 
+    @property
+    def cluster_columns(self) -> list[str]:
+        """The columns that give the clusters of its random terms, or the levels that it absorbs."""
+        side = self.encoder.right_side
+        positions = [part.group for part in self.encoder.parts("random") if part.group is not None]
+        if side.absorbed is not None and side.absorbs:
+            positions.append(side.absorbed)
+        return [side.column_names[key] for position in positions for key in side.factors[position].columns]
+
     def factors_from(self, columns: Collection[object]) -> list[str]:
         """Return the names of its categorical factors that read one of these columns of the data."""
         side = self.encoder.right_side

@@ -59,7 +59,7 @@ def rendered(
     is_report = name in ("html", *_OFFICE)
     extras = Extras.of(result, by, importance if is_report else bool(importance))
     if name == "xlsx":
-        return excel.workbook(sheets(result, extras))
+        return excel.workbook(sheets(result, extras), rounds=True)
     if is_report:
         return (page.render if name == "html" else word.render)(document(result, extras, title, steps))
     tables = {key: table for key, table in extras.tables.items() if not isinstance(table, str)}

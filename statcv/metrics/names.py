@@ -80,6 +80,6 @@ def _with_arguments(name: str, arguments: str) -> MetricSpec:
         loss=loss,
         responses=("binary",),
         bounds=(0.0, max(numbers)),
-        break_even=false_positive / (false_positive + false_negative),
+        prices=(false_positive, false_negative),
         id=name,
     )

@@ -42,8 +42,8 @@ class MetricSpec(Portable):
     """The rows, or rows of each class, that a fold needs. With fewer, the mean over folds is biased."""
     ranks_within_folds: bool = False
     """Whether it ranks rows against each other, which is fair only among the predictions of one fit."""
-    break_even: float | None = None
-    """For costs of mistakes, the probability above which it is cheaper to predict the positive class."""
+    prices: tuple[float, float] | None = None
+    """For costs of mistakes, those of a false alarm and of a missed case."""
     target: float | None = None
     """The ideal value, where models rank by their distance from it."""
     horizon: float | None = None
@@ -67,3 +67,10 @@ class MetricSpec(Portable):
         if self.form == "explained":
             return (-math.inf, 1.0)
         return self.bounds
+
+    @property
+    def break_even(self) -> float | None:
+        """For costs of mistakes, the probability above which it is cheaper to predict the positive class."""
+        if self.prices is None:
+            return None
+        return self.prices[0] / sum(self.prices)

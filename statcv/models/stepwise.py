@@ -59,6 +59,10 @@ class Stepwise(Method):
         return self.inner.form
 
     @property
+    def ratio(self) -> str:
+        return self.inner.ratio
+
+    @property
     def null(self) -> Method | None:
         return self.inner.null
 

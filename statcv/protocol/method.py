@@ -106,6 +106,13 @@ class Fitted(ABC):
         """Those of the listed coefficients that are not aliased, or none."""
         return np.ravel(getattr(self.results(train), "bse", []), order="F")
 
+    def nudged(self, train: Training, step: float) -> list[Fitted]:
+        """Return fits whose estimates are moved by ``step`` standard errors, in independent directions.
+
+        The changes in a prediction give its standard error, by the delta method. Some kinds have none.
+        """
+        return []
+
     def summary_tables(self, results: object) -> tuple[Table, ...]:
         """What a final model's summary shows below the coefficients, given the `results`."""
         return ()
@@ -172,6 +179,17 @@ class Method(ABC):
     def has_own_threshold(self) -> bool:
         """Whether it chooses the threshold for its classes, so that the costs of mistakes should not."""
         return False
+
+    @property
+    def ratio(self) -> str:
+        """The name of the ratio that each of its coefficients is the log of, if there is one."""
+        if self.family is None or self.form:
+            return ""
+        if self.family.link == "logit" and self.family.name != "beta":
+            return "odds ratio"
+        if self.family.link == "log":
+            return "rate ratio" if self.family.is_discrete else "ratio of means"
+        return ""
 
     def is_penalty(self, parameter: str) -> bool:
         """Whether one of its parameters shrinks its coefficients."""

@@ -125,7 +125,7 @@ class AdditiveResults:
         ax.set_title(label(term + edf, 42, 2), fontsize="medium")
         if curves[0].level:
             names = canvas.series_labels([curve.level for curve in curves])
-            canvas.legend(ax, list(zip(lines, names, strict=False)), "beside")
+            canvas.legend(ax, list(zip(lines, names, strict=False)))
         return ax
 
 

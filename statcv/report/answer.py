@@ -9,6 +9,7 @@ import numpy as np
 
 from statcv.analysis.accuracy import Accuracy, Contest, contest_of
 from statcv.api.results.comparison import Comparison
+from statcv.api.results.suggestion import Suggestion
 from statcv.api.results.tuning import TuneResult
 from statcv.api.results.validation import CVResult
 from statcv.base.errors import counted, listing
@@ -16,6 +17,7 @@ from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.scoring import Scorer
 from statcv.present import words
 from statcv.present.summary import comparison as comparison_summary
+from statcv.present.summary import suggestion
 from statcv.present.views.kinds import view_of
 from statcv.present.views.view import View, beside_guessing
 from statcv.procedures.labels import describe
@@ -56,7 +58,7 @@ def first_screen(result: AnyResult, accuracy: Accuracy | None) -> Iterator[Block
     view = view_of(result._info.scorer)
     yield from view.performance(accuracy)
     yield Paragraph(_joined(_guessing(view, accuracy)), "Is that better than guessing?")
-    yield Paragraph(_joined(_certainty(result, view, accuracy.plain)), "How sure is that?")
+    yield Paragraph(_joined(_certainty(result, view, accuracy)), "How sure is that?")
 
 
 def first_screen_from_sums(result: AnyResult) -> Iterator[Block]:
@@ -120,12 +122,24 @@ def _headline(result: AnyResult, standing: str) -> Paragraph:
             "answer",
         )
     is_useful = standing in ("better", "untested")
-    lead, text = (_choice if isinstance(result, Comparison) else _setting)(result, is_useful)  # type: ignore[arg-type]
+    if isinstance(result, Suggestion):
+        lead, text = _suggested(result, is_useful)
+    elif isinstance(result, Comparison):
+        lead, text = _choice(result, is_useful)
+    else:
+        lead, text = _setting(result, is_useful)
     if is_useful:
         return Paragraph(text, lead, "answer")
     name = result.best if isinstance(result, Comparison) else describe(result.best)
     subject = words.quoted(name) if isinstance(result, Comparison) else f"With {words.name(name)}, the model"
     return Paragraph(f"{lead} {text}".strip(), _AGAINST_GUESSING[standing].format(subject), "answer")
+
+
+def _suggested(result: Suggestion, is_useful: bool) -> tuple[str, str]:
+    if not is_useful:
+        return "", "It is the simplest of the models that are not shown to be worse than another."
+    scores = {name: each[0] for name, each in result._ranked_scores.items()}
+    return f"Use {suggestion.MODELS[result.best]}.", suggestion.reason(result.best, scores)
 
 
 def _choice(result: Comparison, is_useful: bool) -> tuple[str, str]:
@@ -176,12 +190,13 @@ def _setting(result: TuneResult, is_useful: bool) -> tuple[str, str]:
 def _guessing(view: View, accuracy: Accuracy) -> Iterator[str]:
     plain = accuracy.plain
     first = accuracy.first
-    is_told_by_plain = plain.standing == accuracy.standing == "better"
-    is_cost = bool(first and first.score.metric_id == "cost")
-    if first and not math.isnan(first.guess) and (is_cost or not is_told_by_plain):
-        yield from _guessing_by_own_metric(view.scorer, first)
-        if is_cost:
-            return  # the share of wrong answers counts all mistakes alike, and the costs say they are not
+    if first and not math.isnan(first.guess):
+        if accuracy.first_leads:
+            yield from _guessing_by_own_metric(view.scorer, first)
+            return
+        if not plain.standing == accuracy.standing == "better":
+            yield f"This analysis scores by {words.scored_by(first.score)}"
+            yield from _guessing_by_own_metric(view.scorer, first)
     if not math.isnan(plain.guess):
         yield view.guess(accuracy)
     if plain.standing == "better" and not plain.score.greater_is_better:
@@ -199,15 +214,17 @@ def _guessing(view: View, accuracy: Accuracy) -> Iterator[str]:
 
 def _guessing_by_own_metric(scorer: Scorer, first: Contest) -> Iterator[str]:
     show = words.formatter(first.score)
-    yield f"This analysis scores by {words.scored_by(first.score)}"
     guessing = "guessing"
     if first.score.metric_id == "cost":
         guessing = f"the cheaper of always and never answering {words.positive(scorer)}"
     yield f"The model scores {show(first.score.estimate)}, and {guessing} scores {show(first.guess)}."
     yield _GAPS[first.standing]
+    if first.score.metric_id == "cost" and first.standing == "better":
+        saved = numbers.rounded(1000 * (first.guess - first.score.estimate))
+        yield f"It saves about {saved} for every thousand."
 
 
-def _certainty(result: AnyResult, view: View, plain: Contest) -> Iterator[str]:
+def _certainty(result: AnyResult, view: View, accuracy: Accuracy) -> Iterator[str]:
     scorer = result._info.scorer
     splits = scorer.splits
     tested = counted(len(np.unique(splits.held)), "row")
@@ -221,10 +238,13 @@ def _certainty(result: AnyResult, view: View, plain: Contest) -> Iterator[str]:
     else:
         unseen = {"row": "it", "group": "its group", "time": "its period of time"}[held_out_unit(scorer)]
         yield f"The model was tested on {tested}, each predicted by a fit that had not seen {unseen}."
-    if math.isfinite(sum(plain.score.ci)):
-        low, high = map(view.show_plain, plain.score.ci)
+    score = accuracy.lead.score
+    if math.isfinite(sum(score.ci)):
+        low, high = map(
+            view.show_plain if accuracy.lead is accuracy.plain else words.formatter(score), score.ci
+        )
         yield (
-            f"On more data like these, expect the {view.plain_name} to lie between {low} and {high}, with "
+            f"On more data like these, expect the {view.lead_name(accuracy)} to lie between {low} and {high}, with "
             f"{numbers.percent(scorer.level)} confidence."
         )
     else:

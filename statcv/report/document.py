@@ -12,12 +12,13 @@ from statcv.analysis.accuracy import Judge
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
 from statcv.api.results import drawing
 from statcv.api.results.comparison import Comparison
+from statcv.api.results.suggestion import Suggestion
 from statcv.api.results.validation import CVResult
 from statcv.base.errors import StatcvError, counted, listing
 from statcv.present.views.kinds import view_of
 from statcv.render.content import Table
 from statcv.render.document import Block, Document, Figure, Heading, Paragraph
-from statcv.report import answer, findings, methods, notes
+from statcv.report import answer, final_model, findings, methods, notes
 from statcv.report.answer import AnyResult
 from statcv.report.extras import Extras
 from statcv.saved import fingerprint
@@ -35,8 +36,9 @@ def document(result: AnyResult, extras: Extras, title: str | None = None, steps:
     else:
         winner = held_out(result)
         contenders = None if isinstance(result, CVResult) else result._contenders
+        is_asked = "metric" in result._provenance()["recipe"]["options"]
         accuracy = (
-            view_of(result._info.scorer).accuracy(Judge(winner, result.baseline, contenders))
+            view_of(result._info.scorer).accuracy(Judge(winner, result.baseline, contenders, is_asked))
             if winner
             else None
         )
@@ -46,8 +48,9 @@ def document(result: AnyResult, extras: Extras, title: str | None = None, steps:
         *first_screen,
         Heading("What was found", 2),
         *findings.scores(result),
+        *(findings.columns_and_formula(result) if isinstance(result, Suggestion) else ()),
         *(() if extras.importance is None else findings.what_matters(result, extras.importance)),
-        *findings.final_model(result),
+        *final_model.section(result),
         *(findings.predictions(result) if winner else ()),
         *(block for pair in extras.segments.items() for block in findings.segments(result, *pair)),
         Heading("For the statistician", 2),
@@ -68,13 +71,12 @@ def _subtitle(result: AnyResult) -> str:
     dropped = result._info.n_given - result.n
     left_out = f", leaving out {dropped:,} with missing values" if dropped else ""
     weighted = "" if result._info.scorer.observed.score_weights is None else " Each counts by its weight."
-    key = "A model written y ~ a + b predicts y from a and b; y ~ . uses every other column."
-    key_to_response = view_of(result._info.scorer).formula_key
-    return f"From {counted(result.n, 'row')}{left_out}.{weighted} {key} {key_to_response}".strip()
+    return f"From {counted(result.n, 'row')}{left_out}.{weighted}"
 
 
 def _details(result: AnyResult, winner: HeldOutModel | None) -> Iterator[Block]:
-    summary = result.summary()
+    # What a suggestion adds to a comparison's summary has been shown above.
+    summary = Comparison.summary(result) if isinstance(result, Suggestion) else result.summary()
     scorer = result._info.scorer
     yield Heading(summary.title)
     yield Paragraph(summary.verdict)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from statcv.base.errors import StatcvError
+from statcv.base.quiet import quietly
 from statcv.present import words
 from statcv.present.summary import wording
 from statcv.procedures.reduced import terms_of
-from statcv.protocol.capabilities import PathMethod
 from statcv.render import numbers
 from statcv.render.content import Table
 from statcv.report.answer import AnyResult
@@ -20,8 +21,9 @@ _SLOW = (
     "This is left out, since it means refitting the model many times. To have it, add --importance on the "
     'command line, importance = true in a TOML file, or importance="always" to write_report.'
 )
-_MOST_WORK = 2_500  # small fits, which take some ten seconds
-_CELLS_IN_A_SMALL_FIT = 50_000
+_MOST_SECONDS = 10.0
+_FIRST_USE = 3.0
+"""A first fit may take this many seconds only to import its libraries."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Extras:
         if importance is not None:
             return cls(result.importance() if importance else None, segments)
         try:
-            return cls(_SLOW if _work(result) > _MOST_WORK else result.importance(), segments)
+            return cls(_SLOW if _is_slow(result) else result.importance(), segments)
         except StatcvError as error:
             return cls(f"This is left out. {error.shared_text}", segments)
 
@@ -60,22 +62,23 @@ class Extras:
         return first | {f"by {column}": table for column, table in self.segments.items()}
 
 
-def _work(result: AnyResult) -> float:
-    """Roughly how many small fits importance needs. A clock would make equal runs' reports differ."""
+def _is_slow(result: AnyResult) -> bool:
+    """Whether importance would take long, going by the time of one fit and its predictions."""
     model = result._winner.model("importance")
     splits = result._info.scorer.splits
-    is_quick = model.may_take_shortcut(splits)
-    terms = len(terms_of(model))
-    fits = 1 if is_quick else len(splits)
-    fits *= model.fit_count
-    method = model.members[0].method
-    if method.has_likelihood:
-        effort = 1
-    elif isinstance(method, PathMethod):
-        effort = 2
-    else:
-        effort = 20
-    return terms * fits * effort * (1 + result.n * terms / _CELLS_IN_A_SMALL_FIT)
+    control = result._info.refittable("importance").control
+    fits = len(terms_of(model)) * (1 if model.may_take_shortcut(splits) else len(splits) + 1)
+
+    def seconds() -> float:
+        start = time.perf_counter()
+        with quietly():
+            model.fit(splits.training(0), control).predict(splits.test(0), control.wanted)
+        return time.perf_counter() - start
+
+    taken = seconds()
+    if taken * fits > _MOST_SECONDS and taken < _FIRST_USE:
+        taken = min(taken, seconds())
+    return taken * fits > _MOST_SECONDS
 
 
 def formatted(table: pd.DataFrame, column: str, heading: str, level: float, caption: str = "") -> Table:

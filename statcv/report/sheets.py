@@ -8,11 +8,14 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from statcv.analysis.follow_up.thresholds import class_table
 from statcv.api.results.comparison import Comparison
+from statcv.api.results.suggestion import Suggestion
 from statcv.api.results.tuning import TuneResult
+from statcv.api.results.validation import CVResult
 from statcv.base.errors import StatcvError
 from statcv.report.answer import AnyResult
-from statcv.report.clusters import names_a_cluster
+from statcv.report.coefficients import coefficient_table
 from statcv.report.document import held_out
 from statcv.report.extras import Extras
 
@@ -27,9 +30,17 @@ def sheets(result: AnyResult, extras: Extras) -> dict[str, pd.DataFrame]:
         folds = pd.concat(scores, names=["model"]).droplevel(1)
         tables["folds"] = folds.assign(fold=np.tile(result._info.scorer.splits.shared_labels, len(models)))
     tables |= extras.tables
+    if not isinstance(result, CVResult):
+        tables["results"] = result.table.assign(metric=_metric(result))
+    for name, table in extras.tables.items():
+        if not isinstance(table, str):
+            tables[name] = table.assign(metric=_metric(result))
+    if isinstance(result, Suggestion) and result.excluded:
+        tables["left out"] = pd.DataFrame(result.excluded.items(), columns=["column", "reason"])
     possible: dict[str, Callable[[], pd.DataFrame]] = {
-        "coefficients": lambda: _coefficients(result),
+        "coefficients": lambda: coefficient_table(result),
         "confusion": lambda: result._winner.confusion_matrix().add_prefix("predicted "),
+        "classes": lambda: class_table(result._winner),
         "calibration": result.calibration,
         "thresholds": result.thresholds,
     }
@@ -45,6 +56,7 @@ def sheets(result: AnyResult, extras: Extras) -> dict[str, pd.DataFrame]:
     winner = held_out(result)
     lines = [
         *(("Analysis", summary.title), ("Verdict", summary.verdict), *summary.facts),
+        ("Metric", _metric(result)),
         *([("Model in the later sheets", winner.name)] if winner else []),
         *(("Note", note) for note in summary.notes),
         *((name.capitalize(), why) for name, why in tables.items() if isinstance(why, str)),
@@ -53,10 +65,8 @@ def sheets(result: AnyResult, extras: Extras) -> dict[str, pd.DataFrame]:
     return {"summary": pd.DataFrame(lines, columns=["item", "value"]), **found}
 
 
-def _coefficients(result: AnyResult) -> pd.DataFrame:
-    """All but those of clusters, and of an absorbed factor, whose hundreds of levels are often people."""
-    final = result.final
-    values = final.coefficients
-    if final._kept.model.absorbed:
-        values = final._kept.model.fitted.listed_coefficients()
-    return values[~names_a_cluster(result, values.index)].rename_axis("term").to_frame("coefficient")
+def _metric(result: AnyResult) -> str:
+    """Return the label of the metric that the estimates and differences are in."""
+    if isinstance(result, TuneResult):
+        return result._metric
+    return result._winner.estimate.label

@@ -139,11 +139,9 @@ class HeldOutInPartitions(HeldOutModel):
             columns = TrainingColumns.of(sample)
             ways = drift.binnings(sample, columns)
             counted = study.sum([partial(_count_values, ways)], study.width)["values"]
-            moments = self.found.whole.moments
             details = Details(
                 standard_errors=self._standard_errors(whole.encoder, fitted) if has_standard_errors else None,
                 results=None if fitted.alphas is None else fitted.results(),
-                spreads=pd.Series(np.sqrt(moments.squares[:-2] / moments.weight), fitted.names),
                 test_record=TestRecord.without_baseline(bound, study.sampled.whole, study.run.control),
             )
         return KeptModel(

@@ -1,19 +1,33 @@
-"""What acting on the rows above each threshold would find, from the held-out probabilities."""
+"""What a classifier finds of each class, and what it would find at other thresholds."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
+from statcv.analysis.follow_up.held_out_model import HeldOutModel
 from statcv.base import checks
 from statcv.base.errors import StatcvError
-from statcv.metrics.scored import ScoredRows
+from statcv.metrics.names import named
 from statcv.responses.prediction import above
 
 
-def threshold_table(scored: ScoredRows, given: Iterable[float] | None) -> pd.DataFrame:
+def class_table(model: HeldOutModel) -> pd.DataFrame:
+    """Return each class's number of held-out rows, and its precision and recall."""
+    counts = model.confusion_matrix()
+    right = np.diag(counts)
+    rows = counts.sum(axis=1)
+    table = pd.DataFrame(
+        {"n": rows, "precision": right / counts.sum(axis=0).to_numpy(), "recall": right / rows}
+    )
+    return table.rename_axis("class")
+
+
+def threshold_table(model: HeldOutModel, given: Iterable[float] | None) -> pd.DataFrame:
+    scored = model.scored
     if scored.class_count != 2 or scored.prediction.probability is None:
         raise StatcvError("Thresholds need the probabilities of two classes, which this model does not give.")
     cuts = np.arange(1, 100) / 100
@@ -41,4 +55,18 @@ def threshold_table(scored: ScoredRows, given: Iterable[float] | None) -> pd.Dat
             "lift": precision / cases[0],
             "net_benefit": hits - false_alarms * cuts / (1 - cuts),
         }
+    prices = _prices(model)
+    if prices is not None:
+        columns["cost"] = prices[0] * false_alarms + prices[1] * (cases[0] - hits)
     return pd.DataFrame(columns)
+
+
+def _prices(model: HeldOutModel) -> tuple[float, float] | None:
+    """Return what a false alarm and a missed case cost, if the run's first metric is a cost."""
+    if model.estimate.metric_id != "cost":
+        return None
+    if model.info.run is not None:
+        return model.metric.prices
+    with suppress(StatcvError):  # A loaded run has only the metric's name, which the user may have chosen.
+        return named(model.estimate.name).prices
+    return None

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from statcv.base.errors import StatcvError
@@ -17,6 +16,7 @@ from statcv.engine.fit import FoldFit
 from statcv.engine.scoring import RunControl
 from statcv.folds.splits import Subset
 from statcv.procedures.already_fitted import TestRecord
+from statcv.protocol.method import Fitted
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -26,9 +26,10 @@ class Details:
     standard_errors: pd.Series | None = None
     results: Any = None
     """The fit as a user inspects it, unless that would hold rows."""
-    spreads: pd.Series | None = None
-    """The standard deviation of each column of the design that has a listed coefficient."""
     test_record: TestRecord | None = None
+
+    def nudged(self, step: float) -> list[Fitted]:
+        return []
 
     def without_rows(self, with_errors: bool) -> Details:
         return self
@@ -61,16 +62,10 @@ class LazyDetails:
         with quietly():
             return self.fit.results()
 
-    @cached_property
-    def spreads(self) -> pd.Series | None:
-        if self.fit.fitted.coefficients() is None:
-            return None
-        rows = self.fit.encoded
-        if rows.columns.absorbed_count:
-            rows = rows.with_terms(rows.columns.unabsorbed)
-        x = rows.matrix()
-        variances = np.average((x - np.average(x, 0, rows.frequencies)) ** 2, 0, rows.frequencies)
-        return pd.Series(np.where(np.ptp(x, axis=0) > 0, np.sqrt(variances), 0.0), rows.columns.names)
+    def nudged(self, step: float) -> list[Fitted]:
+        """Return the fits of `Fitted.nudged`."""
+        with quietly():
+            return self.fit.fitted.nudged(self.fit.train, step)
 
     @cached_property
     def test_record(self) -> TestRecord:
@@ -86,6 +81,5 @@ class LazyDetails:
         return Details(
             standard_errors=self.standard_errors if with_errors else None,
             results=results,
-            spreads=self.spreads,
             test_record=self.test_record,
         )

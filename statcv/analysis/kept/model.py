@@ -107,18 +107,6 @@ class KeptModel:
         drifted = [name for note in drift for name in note.subjects]
         return [*drift, *self.columns.beyond_range(frame, predicted, drifted)]
 
-    def effects(self) -> pd.Series:
-        """Return each coefficient that is not zero times its column's standard deviation, largest first."""
-        values = self.model.fitted.listed_coefficients()
-        spreads = self.details.spreads
-        if values is None or spreads is None:
-            return pd.Series(dtype=float)
-        is_by_class = len(self.response.classes) > 2 and not values.index.isin(spreads.index).any()
-        if is_by_class:
-            spreads = pd.Series(np.resize(spreads, len(values)), values.index)
-        effects = values * spreads
-        return effects[effects.abs() > 0].sort_values(key=abs, ascending=False, kind="stable")
-
 
 def _on_untested_clusters(factor: str) -> Note:
     text = (

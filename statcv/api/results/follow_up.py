@@ -117,9 +117,10 @@ class FollowUp(ABC):
         """One row per threshold, with ``threshold flagged precision recall specificity lift net_benefit``.
 
         The thresholds are 0.01 to 0.99 unless you give others. ``flagged`` is the share of held-out rows
-        above the threshold. To choose one honestly, give ``threshold`` a grid in `tuned`.
+        above the threshold. If the first metric is a ``cost``, a last column has that. To choose a threshold
+        honestly, give ``threshold`` a grid in `tuned`.
         """
-        return threshold_table(self._winner.scored, thresholds)
+        return threshold_table(self._winner, thresholds)
 
     def learning_curve(self) -> pd.DataFrame:
         """One row per training size, with ``n estimate se``: whether more rows would still help.

@@ -160,6 +160,10 @@ class AbsorbedFit(GlmFit):
         first = pd.Series({"Intercept": own.iloc[0]})
         return pd.concat([first, slopes[: self.place], own[1:] - own.iloc[0], slopes[self.place :]])
 
+    def rotated_covariance(self, train: Training) -> None:
+        """A prediction also has the error of a level's effect, which is not worked out."""
+        return
+
     def standard_errors(self, train: Training) -> Floats:
         z = self.span(train)
         weights = train.weights_or_ones() * self.score_and_information(train)[1]

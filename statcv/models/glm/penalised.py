@@ -81,6 +81,13 @@ class ElasticNet(PathMethod):
         return frozenset({"weights", "offset", "exposure"})
 
     @property
+    def ratio(self) -> str:
+        """A multinomial's coefficients have no class to be a ratio against."""
+        if self._is_multinomial:
+            return ""
+        return super().ratio
+
+    @property
     def named_terms(self) -> Mapping[str, tuple[str, ...]]:
         return {"unpenalised": self.unpenalised or ()}
 

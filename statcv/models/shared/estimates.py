@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -70,3 +70,11 @@ class Estimates:
     def vector(self) -> Floats:
         """All the parameters in the order of an objective: each set of coefficients, and then the extras."""
         return np.concatenate([*(each.rotated_coef.ravel("F") for each in self.linear), self.extras])
+
+    def with_vector(self, vector: Floats) -> Estimates:
+        """Return the estimates that have another `vector`."""
+        *own, extras = np.split(vector, np.cumsum([each.rotated_coef.size for each in self.linear]))
+        linear = []
+        for each, values in zip(self.linear, own, strict=True):
+            linear.append(replace(each, rotated_coef=values.reshape(each.rotated_coef.shape, order="F")))
+        return replace(self, linear=tuple(linear), extras=extras)

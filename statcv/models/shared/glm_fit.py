@@ -73,6 +73,14 @@ class GlmFit(RotatedFit):
         inverse = np.linalg.inv(cross_product(z, weights * information))
         return sandwich(inverse, z * score[:, None], weights, train.frequencies)
 
+    def rotated_covariance(self, train: Training) -> Floats | None:
+        z = self.span(train)
+        if train.is_sample:
+            return self.sandwich(z, train)
+        information = train.weights_or_ones() * self.score_and_information(train)[1]
+        dispersion = 1.0 if self.family.is_discrete else self.pearson_dispersion(train)
+        return dispersion * np.linalg.pinv(cross_product(z, information), hermitian=True)
+
     def likelihood(self, train: Training) -> Likelihood:
         """Return the maximised likelihood. As in R's ``logLik``, the dispersion is the deviance over n."""
         family = self.family

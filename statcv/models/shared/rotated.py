@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from statcv.base.arrays import Floats
@@ -99,6 +101,24 @@ class RotatedFit(Fitted):
     def span(self, train: Training) -> Floats:
         """Return the training rows' orthonormal columns."""
         return self.linear.basis.rotate(train.predictors.matrix())
+
+    def rotated_covariance(self, train: Training) -> Floats | None:
+        """Return the covariance of the first so many of the estimates, or None if it has none."""
+        return None
+
+    def nudged(self, train: Training, step: float) -> list[Fitted]:
+        covariance = self.rotated_covariance(train)
+        if covariance is None or not (self.estimates.is_regular and np.isfinite(covariance).all()):
+            return []
+        variances, axes = np.linalg.eigh(covariance)
+        fits: list[Fitted] = []
+        for axis in (axes * np.sqrt(variances.clip(0))).T:
+            vector = self.estimates.vector
+            vector[: len(axis)] += step * axis
+            fit = copy.copy(self)
+            fit.estimates = self.estimates.with_vector(vector)
+            fits.append(fit)
+        return fits
 
     def designs(self, train: Training) -> TwoDesigns:
         """Return the training design in both its forms, as statsmodels' results need it."""

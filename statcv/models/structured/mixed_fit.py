@@ -222,6 +222,13 @@ class MixedFit(RotatedFit):
             linear, weights * score, weights * information, effects=sparse.hstack(effects, format="csr")
         )
 
+    def rotated_covariance(self, train: Training) -> Floats | None:
+        """Return the covariance of the fixed effects, given the variances of the random ones."""
+        if train.is_sample:
+            return None
+        again = _likelihood(self.family, self.reml, train)[2]
+        return again.coef_covariance(again.parameters(self.roots, self.linear.rotated_coef))
+
     def results(self, train: Training) -> MixedResults:
         again = _likelihood(self.family, self.reml, train)[2]
         kept = self.linear.basis.kept

@@ -67,6 +67,8 @@ class Aft(Method):
     has_likelihood = True
     starts_from_full_fit = True
 
+    ratio = "time ratio"
+
     def title(self, response: Response) -> str:
         return f"{DISTRIBUTIONS[self.distribution].title} AFT"
 

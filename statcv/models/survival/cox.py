@@ -58,6 +58,8 @@ class Cox(Method):
     has_likelihood = True
     starts_from_full_fit = True
 
+    ratio = "hazard ratio"
+
     def title(self, response: Response) -> str:
         return "Cox"
 

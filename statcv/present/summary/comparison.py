@@ -79,7 +79,7 @@ def build(
         _ranking(info, standings, scores, failed, level),
         _other_measures(info, scores, titles, criteria),
     ]
-    if leaders is not None:
+    if leaders is not None and (leaders.tests or leaders.relation != "undecided"):
         tables.append(_classical(standings[0].name, standings[1].name, leaders, len(standings) > 2))
     facts = (("Response", info.scorer.observed.response.name), *info.facts())
     title = f"Comparison of {counted(len(standings) + len(failed), 'model')} by {info.noun}"
@@ -150,7 +150,7 @@ def _classical(a: str, b: str, contrast: ClassicalTests, were_picked: bool) -> T
     elif contrast.relation == "non-nested":
         caption = f"{pair} are not nested, so ANOVA does not apply."
     else:
-        caption = f"ANOVA does not apply to {pair}."
+        caption = f"Neither of {pair} is known to contain the other."
     if not contrast.tests:
         return Table((), (), "", f"{caption} {contrast.reason}")
     columns: dict[str, Sequence[str]] = {

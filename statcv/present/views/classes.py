@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,13 +14,17 @@ import pandas as pd
 from statcv.analysis.accuracy import Accuracy, Judge
 from statcv.analysis.follow_up import calibration
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
+from statcv.analysis.kept.model import KeptModel
 from statcv.base.arrays import Floats
+from statcv.engine.bound import BoundModel
+from statcv.engine.default_metrics import has_dominant_class
 from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.estimate import MetricEstimate
 from statcv.present import words
+from statcv.present.quantities import Chances, Drawn
 from statcv.present.views.view import View
 from statcv.render import numbers, plots
-from statcv.render.document import Block, Paragraph
+from statcv.render.document import Block, KeyFigures, Paragraph
 from statcv.responses.prediction import Prediction
 
 _AVERAGED_OVER_CLASSES = ("average_precision", "precision", "recall", "specificity", "f1", "auc")
@@ -52,11 +57,20 @@ class ClassesView(View):
         return found
 
     def performance(self, accuracy: Accuracy) -> Iterator[Block]:
-        yield self.key_figures(accuracy, "wrong")
-        wrong = numbers.share(accuracy.plain.score.estimate)
+        yield from self.key_figures(accuracy, "wrong")
+        yield self._how_often_wrong(accuracy)
+
+    def _how_often_wrong(self, accuracy: Accuracy) -> Paragraph:
+        wrong = accuracy.plain.score.estimate
         mistakes = self._mistakes(accuracy, accuracy.scored.confusion())
-        text = f"It gets {self.outcome} wrong for {wrong} of {self.case}s. {mistakes}"
-        yield Paragraph(text, "How often is it wrong?")
+        text = f"It gets {self.outcome} wrong for {numbers.share(wrong)} of {self.case}s. {mistakes}"
+        if wrong == 0:
+            text += " It made no mistake at all, so check that no predictor gives the answer away."
+        return Paragraph(text, "How often is it wrong?")
+
+    def drawn(self, kept: KeptModel, model: BoundModel) -> Drawn:
+        classes = {str(label): code for code, label in enumerate(self.response.classes)}
+        return Chances("Chance of each class (%)", classes)
 
     @abstractmethod
     def _mistakes(self, accuracy: Accuracy, counts: Floats) -> str:
@@ -100,30 +114,97 @@ class ChanceOfPositiveClass(View):
 
 
 class TwoClassesView(ChanceOfPositiveClass, ClassesView):
-    """The view of two classes, of which one is positive."""
+    """The view of two classes, of which one is positive.
+
+    A model is read as a risk score if the user asked for a metric of its probabilities, or asked for none
+    and one class is rare. An error rate at one threshold would say little of it.
+    """
+
+    def accuracy(self, judge: Judge) -> Accuracy:
+        found = super().accuracy(judge)
+        first = BUILTIN.get(judge.model.estimate.metric_id)
+        if judge.is_asked:
+            is_risk = first is not None and first.needs != "prediction"
+        else:
+            is_risk = has_dominant_class(self.scorer)
+        has_chances = judge.model.prediction.probability is not None
+        if not (is_risk and has_chances and self.scorer.can_rank_within_folds()):
+            return found
+        # Guessing gives every row of a fold the same chance, and so has an AUC of one half.
+        ranking = judge.contest(
+            BUILTIN["auc"], Prediction(probability=np.full((len(found.scored.rows), 2), 0.5))
+        )
+        if math.isnan(ranking.score.estimate):
+            return found
+        if found.first_leads and first is not BUILTIN["auc"]:
+            return replace(found, ranking=ranking)
+        return replace(found, ranking=ranking, first=ranking, first_leads=True)
+
+    def performance(self, accuracy: Accuracy) -> Iterator[Block]:
+        if accuracy.ranking is None:
+            yield from super().performance(accuracy)
+            return
+        auc = accuracy.ranking.score
+        (slope,) = self.scorer.score(BUILTIN["calibration_slope"], [accuracy.scored.prediction], [auc.size])
+        figures = [(f"{auc.estimate:.2f}", "AUC, where guessing has 0.5")]
+        if math.isfinite(slope.estimate):
+            figures.append((f"{slope.estimate:.2f}", "calibration slope, where 1 is right"))
+        if accuracy.lead is not accuracy.ranking:
+            yield from self.key_figures(accuracy, "wrong")
+        yield KeyFigures(tuple(figures))
+        positive = words.positive(self.scorer)
+        text = (
+            f"Take a {self.case} that is {positive} and one that is not. The model gives the first the "
+            f"higher chance in {numbers.share(auc.estimate)} of such pairs, which is called the AUC."
+        )
+        yield Paragraph(text, "Does it tell them apart?")
+        yield Paragraph(self._calibration_in_words(accuracy, slope), "Can its chances be trusted?")
+        yield self._how_often_wrong(accuracy)
+
+    def _calibration_in_words(self, accuracy: Accuracy, slope: MetricEstimate) -> str:
+        scored = accuracy.scored
+        code = self.scorer.observed.positive
+        predicted = np.average(scored.probability[:, code], weights=scored.weights)
+        observed = np.average(scored.share(code), weights=scored.weights)
+        text = (
+            f"It gave {words.positive(self.scorer)} a chance of {numbers.share(predicted)} on average, and "
+            f"{numbers.share(observed)} were."
+        )
+        low, high = slope.ci
+        if not math.isfinite(low + high):
+            return text
+        verdict = "are not shown to be too extreme or too timid"
+        if high < 1:
+            verdict = "are too extreme"
+        elif low > 1:
+            verdict = "are too timid"
+        return f"{text} Its high and low chances {verdict}: the calibration slope is {low:.2f} to {high:.2f}."
+
+    def drawn(self, kept: KeptModel, model: BoundModel) -> Drawn:
+        return Chances(f"Chance of {words.positive(self.scorer)} (%)", {"": self.scorer.observed.positive})
 
     def _mistakes(self, accuracy: Accuracy, counts: Floats) -> str:
         observed = self.scorer.observed
-        positive = words.positive(self.scorer)
-        hits = counts[observed.positive, observed.positive]
-        actual = counts[observed.positive].sum()
-        flagged = counts[:, observed.positive].sum()
-        if not actual:
-            return f"None of the {self.case}s tested is {positive}."
-
         said = []
         if accuracy.uses_threshold:
+            positive = words.positive(self.scorer)
             said.append(
                 f"It answers {positive} where it puts the chance above {numbers.percent(observed.cut)}."
             )
-        if flagged:
-            said.append(
-                f"It finds {numbers.share(hits / actual)} of the {self.case}s where {self.outcome} is "
-                f"{positive}, and when it answers {positive} it is right {numbers.share(hits / flagged)} of "
-                "the time."
-            )
-        else:
-            said.append(f"It never answered {positive}, so it finds none of those {self.case}s.")
+        for code in (observed.positive, 1 - observed.positive):
+            label = words.quoted(self.response.classes[code])
+            actual = counts[code].sum()
+            answered = counts[:, code].sum()
+            if not actual:
+                said.append(f"None of the {self.case}s tested is {label}.")
+            elif answered:
+                said.append(
+                    f"It finds {numbers.share(counts[code, code] / actual)} of the {self.case}s that are "
+                    f"{label}, and that answer is right {numbers.share(counts[code, code] / answered)} of "
+                    "the time."
+                )
+            else:
+                said.append(f"It never answered {label}, so it finds none of those {self.case}s.")
         return " ".join(said)
 
 

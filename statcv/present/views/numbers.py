@@ -10,8 +10,12 @@ import pandas as pd
 from statcv.analysis.accuracy import Accuracy, Judge
 from statcv.analysis.follow_up import calibration
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
+from statcv.analysis.kept.model import KeptModel
+from statcv.engine.bound import BoundModel
+from statcv.engine.rescaling import ToOriginalScale
 from statcv.metrics.builtin import BUILTIN
 from statcv.present.advice.distributions import on_quantile
+from statcv.present.quantities import Drawn, Mean
 from statcv.present.views.view import View
 from statcv.render import numbers, plots
 from statcv.render.document import Block, Paragraph
@@ -32,7 +36,7 @@ class NumbersView(View):
         return judge.accuracy(judge.contest(BUILTIN["mae"], judge.guesses))
 
     def performance(self, accuracy: Accuracy) -> Iterator[Block]:
-        yield self.key_figures(accuracy, self.plain_name)
+        yield from self.key_figures(accuracy, self.plain_name)
         yield Paragraph(self._misses(accuracy), "How far off is it?")
 
     def _misses(self, accuracy: Accuracy) -> str:
@@ -55,6 +59,13 @@ class NumbersView(View):
         known = "average" if accuracy.scored.prediction.q is None else "same quantile of all rows"
         miss = self.show_plain(accuracy.plain.guess)
         return f"A guess that uses no predictors, only the {known}, misses by {miss}."
+
+    def drawn(self, kept: KeptModel, model: BoundModel) -> Drawn:
+        scales = [each.transform for each in kept.model.adjustments if isinstance(each, ToOriginalScale)]
+        is_logged = any(scale.power == 0 and scale.shift == 0 for scale in scales)
+        if not scales:
+            is_logged = model.family is not None and model.family.link == "log"
+        return Mean(f"Predicted {self.outcome}", is_logged)
 
     def plot_predictions(self, model: HeldOutModel, ax: Any = None) -> Any:
         scored = model.first_repeat

@@ -13,14 +13,18 @@ from statcv.analysis.accuracy import Accuracy, Judge
 from statcv.analysis.follow_up import calibration
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
 from statcv.analysis.follow_up.survival import curves_by_risk
+from statcv.analysis.kept.model import KeptModel
+from statcv.base.errors import StatcvError
 from statcv.base.notes import Note
+from statcv.engine.bound import BoundModel
 from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.spec import MetricSpec
 from statcv.metrics.survival import brier_at
 from statcv.present import words
 from statcv.present.advice import survival as advice
-from statcv.present.views.view import View, beside_guessing
+from statcv.present.quantities import Drawn, Lifetime
+from statcv.present.views.view import View
 from statcv.render import numbers, plots
 from statcv.render.document import Block, Paragraph
 from statcv.responses.prediction import Prediction
@@ -31,8 +35,6 @@ class SurvivalView(View):
 
     Where no fold holds out two rows, no pairs can be put in order, and the Brier score takes its place.
     """
-
-    formula_key = "Surv(time, event) is the time until an event, which some rows had not yet had."
 
     @property
     def _has_pairs(self) -> bool:
@@ -65,7 +67,7 @@ class SurvivalView(View):
         elif math.isnan(score.estimate):
             yield Paragraph("No fold held out two rows whose order is known.", question)
         else:
-            yield beside_guessing(accuracy.plain, "in the right order", numbers.share)
+            yield from self.key_figures(accuracy, "in the right order")
             text = (
                 "Take two rows of which one is known to have had the event first. The model gives that one "
                 f"the higher risk in {numbers.share(score.estimate)} of such pairs. A row whose follow-up "
@@ -80,6 +82,13 @@ class SurvivalView(View):
             return f"A guess that uses no predictors puts {guessed} of pairs in the right order."
         own = self.show_plain(plain.score.estimate)
         return f"The model scores {own}, and a guess that uses no predictors scores {guessed}."
+
+    def drawn(self, kept: KeptModel, model: BoundModel) -> Drawn:
+        if "median" in model.predicts:
+            return Lifetime("Median time until the event", has_median=True)
+        if all(member.method.ratio for member in model.members):
+            return Lifetime("Hazard, over the typical row's", has_median=False)
+        raise StatcvError("Its risk score has no units.")
 
     def plot_predictions(self, model: HeldOutModel, ax: Any = None) -> Any:
         return plots.survival_curves(curves_by_risk(model.first_repeat), ax=ax)

@@ -9,9 +9,12 @@ import numpy as np
 
 from statcv.analysis.accuracy import Accuracy, Judge
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
+from statcv.analysis.kept.model import KeptModel
 from statcv.base.arrays import Floats
+from statcv.engine.bound import BoundModel
 from statcv.metrics.scored import ScoredRows
 from statcv.metrics.spec import MetricSpec
+from statcv.present.quantities import Chances, Drawn
 from statcv.present.views.classes import ChanceOfPositiveClass
 from statcv.present.views.numbers import SCATTER
 from statcv.render import numbers, plots
@@ -42,7 +45,7 @@ class TrialsView(ChanceOfPositiveClass):
         return judge.accuracy(judge.contest(_SHARE_ERROR, judge.guesses))
 
     def performance(self, accuracy: Accuracy) -> Iterator[Block]:
-        yield self.key_figures(accuracy, self.plain_name)
+        yield from self.key_figures(accuracy, self.plain_name)
         points = numbers.rounded(100 * accuracy.plain.score.estimate, 2)
         text = f"Its predictions of {self.outcome} miss by {points} percentage points on average."
         yield Paragraph(text, "How far off is it?")
@@ -50,6 +53,9 @@ class TrialsView(ChanceOfPositiveClass):
     def guess(self, accuracy: Accuracy) -> str:
         miss = self.show_plain(accuracy.plain.guess)
         return f"A guess that uses no predictors, only the average, misses by {miss}."
+
+    def drawn(self, kept: KeptModel, model: BoundModel) -> Drawn:
+        return Chances("Chance of a success (%)", {"": 1})
 
     def plot_predictions(self, model: HeldOutModel, ax: Any = None) -> Any:
         scored = model.first_repeat

@@ -11,14 +11,17 @@ import pandas as pd
 
 from statcv.analysis.accuracy import Accuracy, Contest, Judge
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
+from statcv.analysis.kept.model import KeptModel
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Note
+from statcv.engine.bound import BoundModel
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 from statcv.present import words
+from statcv.present.quantities import Drawn
 from statcv.render import numbers
-from statcv.render.document import Block, KeyFigures
+from statcv.render.document import Block, KeyFigures, Paragraph
 
 
 class View(ABC):
@@ -28,8 +31,6 @@ class View(ABC):
     whatever the run's metrics are.
     """
 
-    formula_key = ""
-    """A sentence that explains how such a response is written in a formula, where that is not plain."""
     has_units = False
     """Whether predictions are numbers in the response's own units, so that a miss can be given in them."""
     has_curve_for_each_class = False
@@ -76,12 +77,34 @@ class View(ABC):
     def guess(self, accuracy: Accuracy) -> str:
         """Say how a guess that uses no predictors does in the plain measure."""
 
-    def key_figures(self, accuracy: Accuracy, caption: str) -> KeyFigures:
-        """Return the plain measure under its ``caption``, or the cost if the user put a price on mistakes."""
-        first = accuracy.first
-        if first and first.score.metric_id == "cost":
-            return beside_guessing(first, f"cost for each {self.case}", words.formatter(first.score))
-        return beside_guessing(accuracy.plain, caption, self.show_plain)
+    def key_figures(self, accuracy: Accuracy, caption: str) -> Iterator[Block]:
+        """Yield the score that leads. Unless another does, that is the plain one under its ``caption``."""
+        if accuracy.lead is accuracy.plain:
+            yield beside_guessing(accuracy.plain, caption, self.show_plain)
+            return
+        score = accuracy.lead.score
+        show = words.formatter(score)
+        yield beside_guessing(accuracy.lead, self.lead_name(accuracy), show)
+        if score.metric_id == "cost":
+            text = (
+                f"At the prices given, its mistakes cost {show(score.estimate)} for each {self.case}, or "
+                f"{numbers.rounded(1000 * score.estimate)} for every thousand."
+            )
+            yield Paragraph(text, "What does it cost?")
+        else:
+            yield Paragraph(f"It is scored by its {words.scored_by(score)}", "How is it scored?")
+
+    def lead_name(self, accuracy: Accuracy) -> str:
+        """Return the name of the measure that leads, as it follows "the" in a sentence."""
+        if accuracy.lead is accuracy.plain:
+            return self.plain_name
+        if accuracy.lead.score.metric_id == "cost":
+            return f"cost for each {self.case}"
+        return words.name(accuracy.lead.score.label)
+
+    @abstractmethod
+    def drawn(self, kept: KeptModel, model: BoundModel) -> Drawn:
+        """Return what to draw of a final model's predictions, against each of its predictors."""
 
     # The plots
 

@@ -29,10 +29,11 @@ _WIDEST = 70  # characters
 _LIKE_AN_ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")  # Excel would read the text _x0041_ as A
 
 
-def workbook(tables: Mapping[str, pd.DataFrame]) -> bytes:
+def workbook(tables: Mapping[str, pd.DataFrame], *, rounds: bool = False) -> bytes:
     """Return a workbook with one sheet per table, and a table's index if that is named.
 
     Numbers, dates and truth values keep their types. Text stays text, even if it looks like a formula.
+    With ``rounds``, each number is shown to a few digits, though its cell holds them all.
     """
     book = library("openpyxl", "excel").Workbook(write_only=True)
     book.properties.creator = "statcv"
@@ -42,7 +43,7 @@ def workbook(tables: Mapping[str, pd.DataFrame]) -> bytes:
     content = io.BytesIO()
     with _refusing_full_disk(book), zipfile.ZipFile(content, "w") as archive:
         for name, table in flat.items():
-            _fill(book.create_sheet(_sheet_name(name, book.sheetnames)), table)
+            _fill(book.create_sheet(_sheet_name(name, book.sheetnames)), table, rounds)
         library("openpyxl.writer.excel", "excel").ExcelWriter(book, archive).save()
     _check_whole(content)
     return undated(content)
@@ -103,13 +104,17 @@ def _sheet_name(name: str, taken: list[str]) -> str:
     return next(each for each in names if each.casefold() not in map(str.casefold, taken))
 
 
-def _fill(sheet: Any, table: pd.DataFrame) -> None:
+def _fill(sheet: Any, table: pd.DataFrame, rounds: bool) -> None:
     """Write a table into a sheet, under a bold header that stays in view."""
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.styles import Alignment, Font
     from openpyxl.utils import get_column_letter
 
     def cell(value: Any, **style: Any) -> Any:
+        if rounds and isinstance(value, int | float) and not isinstance(value, bool):
+            number = WriteOnlyCell(sheet, value)
+            number.number_format = _number_format(value)
+            return number
         if not isinstance(value, str):
             return value
         text = WriteOnlyCell(sheet, _LIKE_AN_ESCAPE.sub("_x005F_", storable(value)))
@@ -131,6 +136,19 @@ def _fill(sheet: Any, table: pd.DataFrame) -> None:
     sheet.append(header)
     for row in table.itertuples(index=False, name=None):
         sheet.append([cell(_value(value)) for value in row])
+
+
+def _number_format(value: float) -> str:
+    """Return the format that shows a number to about four digits."""
+    if isinstance(value, int):
+        return "0"
+    size = abs(value)
+    if size >= _LARGEST_WHOLE or 0 < size < 1e-4:
+        return "0.00E+00"
+    decimals = 3 - math.floor(math.log10(size)) if size else 3
+    if decimals <= 0:
+        return "#,##0"
+    return "0." + "0" * min(decimals, 6)
 
 
 def _value(value: Any) -> Any:

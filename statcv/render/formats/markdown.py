@@ -12,7 +12,12 @@ _LONGEST_WORD = 60  # a longer one, such as a formula without spaces, is given p
 # CommonMark's inline marks, and those that GitHub, Jupyter and Pandoc add to them.
 _INLINE_MARK = re.compile(r"[\\`*_\[\]<>|~^$#&{}@]")
 # The place for a backslash where a line would otherwise open a list, a rule or a fenced block.
-_BLOCK_MARK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+:]))")
+# To Pandoc, "(a)", "a." and "iv)" open lists too, "%" a title, and "Table:" a caption.
+_BLOCK_MARK = re.compile(
+    r"^((?:\d+|[A-Za-z]|[ivxlcdm]+|[IVXLCDM]+)(?=[.)](?: |$))|[Tt]able(?=:)|(?=[-+:(%]))"
+)
+# What Pandoc would turn into a dash, an ellipsis or a curly quotation mark.
+_SMART_MARK = re.compile(r"""['"]|(?<=-)-|(?<=\.)\.""")
 
 
 def render(summary: Content) -> str:
@@ -30,7 +35,8 @@ def render(summary: Content) -> str:
 
 
 def _escape(text: str) -> str:
-    return _INLINE_MARK.sub(r"\\\g<0>", one_line(text))
+    escaped = _INLINE_MARK.sub(r"\\\g<0>", one_line(text))
+    return _SMART_MARK.sub(r"\\\g<0>", escaped)
 
 
 def _cell(text: str) -> str:

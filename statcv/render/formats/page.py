@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import base64
-import re
 
 from statcv.render.content import Table
 from statcv.render.document import Document, Figure
 from statcv.render.images import image
 
-_WIDEST = 470  # points; a wider picture would shrink past reading on a phone, so there it scrolls
+_FITS_A_PHONE = 50  # characters; a wider table is shown there as one card for each row
+_LONG_CELL = 32
+_LEAST_OF_LONG_CELL = 14
 _TEMPLATE = """\
 <!DOCTYPE html>
 <html lang="en">
@@ -58,8 +59,15 @@ pre { padding: .7em 1em; background: #f4f4f4; font-size: .85em; white-space: pre
   .numbers { font-size: .85em; }
   table { font-size: .82em; }
   th, td { padding: .3em .4em; }
-  figure .wide { overflow-x: auto; }
-  figure .wide img { max-width: none; zoom: .8; }
+  td.long { min-width: 7em; }
+  .cards table, .cards tbody, .cards tr { display: block; font-size: 13px; }
+  .cards thead { display: none; }
+  .cards tr { padding: .3em 0; }
+  .cards td { display: flex; justify-content: space-between; gap: 1em; padding: .1em .4em; text-align: right;
+    overflow-wrap: anywhere; }
+  .cards td::before { content: attr(data-column); max-width: 50%; flex: none; color: #555; text-align: left; }
+  .cards td:first-child { font-weight: bold; }
+  .cards td:empty { display: none; }
 }
 @page { margin: 18mm; }
 @media print {
@@ -91,10 +99,7 @@ pre { padding: .7em 1em; background: #f4f4f4; font-size: .85em; white-space: pre
 </div>
 {% elif kind == "Figure" %}
 <figure>
-{% set svg, is_wide = encoded(block) %}
-<div{% if is_wide %} class="wide" tabindex="0"{% endif %}>
-<img alt="{{ block.caption }}" src="data:image/svg+xml;base64,{{ svg }}">
-</div>
+<img alt="{{ block.caption }}" src="data:image/svg+xml;base64,{{ encoded(block) }}">
 <figcaption>{{ block.caption }}</figcaption>
 </figure>
 {% else %}
@@ -102,14 +107,16 @@ pre { padding: .7em 1em; background: #f4f4f4; font-size: .85em; white-space: pre
 <p>{{ block.caption }}</p>
 {% endif %}
 {% if block.columns %}
-<div class="table{{ looks(block) }}" tabindex="0"><table>
+{% set classes = looks(block) %}
+<div class="table{{ classes }}" tabindex="0"><table>
 <thead><tr>
 {%- for cell in block.columns %}<th scope="col" class="{{ block.align[loop.index0] }}">{{ cell }}</th>
 {%- endfor %}</tr></thead>
 <tbody>
 {% for row in block.rows %}
 <tr>
-{%- for cell in row %}<td class="{{ block.align[loop.index0] }}{{ " long" if cell | length > 32 }}">
+{%- for cell in row %}<td class="{{ block.align[loop.index0] }}{{ " long" if is_long(cell) }}"
+{%- if "cards" in classes %} data-column="{{ block.columns[loop.index0] }}"{% endif %}>
 {{- cell }}</td>
 {%- endfor %}</tr>
 {% endfor %}
@@ -135,7 +142,7 @@ def render(document: Document) -> bytes:
         autoescape=True, trim_blocks=True, keep_trailing_newline=True, undefined=StrictUndefined
     ).from_string(_TEMPLATE)
     blocks = [(type(block).__name__, block) for block in document.blocks]
-    page = template.render(document=document, blocks=blocks, encoded=_encoded, looks=_looks)
+    page = template.render(document=document, blocks=blocks, encoded=_encoded, looks=_looks, is_long=_is_long)
     return page.encode(errors="backslashreplace")
 
 
@@ -146,11 +153,25 @@ def _looks(table: Table) -> str:
         classes += " short"
     if sum(table.longest_words) + 2 * len(table.columns) > 60:
         classes += " wide"
+    if _narrowest(table) > _FITS_A_PHONE:
+        classes += " cards"
     return classes
 
 
-def _encoded(figure: Figure) -> tuple[str, bool]:
-    """Return a picture as base 64 of SVG, and whether it is too wide to shrink."""
-    svg = image(figure.draw, "svg")
-    width = re.search(rb'width="([0-9.]+)pt"', svg)
-    return base64.b64encode(svg).decode(), width is not None and float(width[1]) > _WIDEST
+def _is_long(cell: str) -> bool:
+    """Whether a cell may be broken anywhere, and not only between its words."""
+    return len(cell) > _LONG_CELL
+
+
+def _narrowest(table: Table) -> int:
+    """Return about how many characters wide a table is, with every cell wrapped as far as it can be."""
+    width = 0
+    for column in zip(table.columns, *table.rows, strict=True):
+        words = [word for cell in column if not _is_long(cell) for word in cell.split()]
+        least = _LEAST_OF_LONG_CELL if any(map(_is_long, column)) else 0
+        width += max(least, *map(len, [*words, *column[0].split(), ""])) + 2
+    return width
+
+
+def _encoded(figure: Figure) -> str:
+    return base64.b64encode(image(figure.draw, "svg")).decode()

@@ -64,6 +64,7 @@ def _set_up(file: Any, title: str) -> None:
     about.comments = ""
     about.created = about.modified = NO_DATE
     file.sections[0].left_margin = file.sections[0].right_margin = Inches(1)
+    _number_pages(file.sections[0].footer.paragraphs[0])
     for name, (size, colour, background) in _LOOKS.items():
         style = file.styles.add_style(f"Report {name}", WD_STYLE_TYPE.PARAGRAPH)
         if background:  # first, since the schema puts shading before spacing
@@ -77,6 +78,15 @@ def _set_up(file: Any, title: str) -> None:
         spacing.space_before = gap
         spacing.space_after = gap
         spacing.line_spacing = 1.05
+
+
+def _number_pages(footer: Any) -> None:
+    from docx.enum.text import WD_ALIGN_PARAGRAPH
+
+    footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
+    field = _element("fldSimple", instr="PAGE")
+    field.append(footer.add_run("1")._r)
+    footer._p.append(field)
 
 
 def _element(tag: str, **attributes: str) -> Any:

@@ -5,6 +5,7 @@ from statcv.render.plots.estimates import intervals, learning_curve
 from statcv.render.plots.plan import fold_plan
 from statcv.render.plots.predictions import calibration, confusion, observed_predicted
 from statcv.render.plots.probabilities import lift, roc, thresholds
+from statcv.render.plots.profiles import profile
 from statcv.render.plots.scores import fold_scores
 from statcv.render.plots.survival import survival_curves
 from statcv.render.plots.tuning import tuning_curve
@@ -19,6 +20,7 @@ __all__ = [
     "learning_curve",
     "lift",
     "observed_predicted",
+    "profile",
     "roc",
     "survival_curves",
     "thresholds",

@@ -37,6 +37,9 @@ WIDTH = 5.4
 MOST_SERIES = len(_STYLES)
 _LEGEND_WIDTH = 36  # characters
 _CHARACTER = 0.075  # inches
+_LINE = 0.125  # inches
+_LEGEND_ROOM = 4.6  # inches
+_OURS = "statcv"
 _RUNAWAY = 1e3  # times the median
 _MANY_POINTS = 2000
 _MOST_TICKS = 5  # across, where numbers such as 250,000 need the room
@@ -50,6 +53,7 @@ def axes(ax: Axes | None, width: float = WIDTH, height: float = 3.6) -> Axes:
         from matplotlib import pyplot
 
         _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
+        ax.figure.set_gid(_OURS)
         ax.spines[["top", "right"]].set_visible(False)
         ax.locator_params(axis="x", nbins=_MOST_TICKS)
     elif not hasattr(ax, "plot"):
@@ -67,10 +71,7 @@ def inches(texts: Sequence[str]) -> float:
 
 def row_axes(ax: Axes | None, names: Sequence[str]) -> Axes:
     """Return axes with one named row per model, at heights 0, 1, 2... from the top."""
-    if len(names) <= 10:
-        texts = labels(names, width=28, lines=5)
-    else:
-        texts = labels(names, width=48, lines=2)
+    texts = labels(names, width=28, lines=5 if len(names) <= 10 else 3)
     lines = max((text.count("\n") + 1 for text in texts), default=1)
     row_height = 0.12 + 0.14 * lines
     ax = axes(ax, width=max(3.7 + inches(texts), WIDTH), height=1.3 + max(len(names), 3) * row_height)
@@ -81,10 +82,8 @@ def row_axes(ax: Axes | None, names: Sequence[str]) -> Axes:
     return ax
 
 
-def square(ax: Axes | None, texts: Sequence[str]) -> Axes:
-    """Return axes for curves around a diagonal, with room for the legend of `diagonal_legend`."""
-    if len(texts) > 1:
-        return axes(ax, 5.4 + max(inches(texts), 1.2), 4.6)
+def square(ax: Axes | None) -> Axes:
+    """Return axes for curves around a diagonal."""
     return axes(ax, height=4.4)
 
 
@@ -98,7 +97,7 @@ def diagonal_legend(
             text += "\n(no curve)"
         key.append((line, text))
     key.append((ax.plot(ends, ends, **GUIDE)[0], diagonal))
-    legend(ax, key, "beside" if len(texts) > 1 else "above")
+    legend(ax, key)
 
 
 def style(position: int, markersize: float = 5) -> dict[str, Any]:
@@ -143,32 +142,38 @@ def series_labels(names: Sequence[str]) -> list[str]:
     return [*labels(names[:MOST_SERIES], _LEGEND_WIDTH, 3), f"{others:,} others"]
 
 
-def legend(ax: Axes, key: LegendKey, place: Literal["above", "beside"]) -> None:
-    """Add a legend outside the axes, where it can hide no data."""
-    places: dict[str, dict[str, Any]] = {
-        "above": {
-            "loc": "lower left",
-            "bbox_to_anchor": (0, 1),
-            "ncols": len(key),
-            "columnspacing": 1.0,
-            "handletextpad": 0.4,
-            "borderpad": 0.3,
-        },
-        "beside": {
-            "loc": "upper left",
-            "bbox_to_anchor": (1.02, 1),
-            "handlelength": 3.2,
-            "labelspacing": 0.9,
-        },
+def legend(ax: Axes, key: LegendKey) -> None:
+    """Add a legend above the axes, where it hides no data and needs no width that a phone lacks.
+
+    It has as many columns as fit, and a figure that statcv made grows by its further lines.
+    """
+    texts = [text for _, text in key]
+    columns = next(
+        (count for count in range(len(key), 1, -1) if _legend_width(texts, count) < _LEGEND_ROOM), 1
+    )
+    lines = max(sum(text.count("\n") + 1.5 for text in column) for column in np.array_split(texts, columns))
+    figure: Any = ax.figure
+    if figure.get_gid() == _OURS:
+        figure.set_figheight(figure.get_figheight() + _LINE * (lines - 1.5))
+    options: dict[str, Any] = {
+        "loc": "lower left",
+        "bbox_to_anchor": (0, 1),
+        "ncols": columns,
+        "columnspacing": 1.0,
+        "handletextpad": 0.4,
+        "borderpad": 0.3,
     }
-    options = places[place]
-    if place == "above" and ax.xaxis.majorTicks[0].label2.get_visible():
+    if ax.xaxis.majorTicks[0].label2.get_visible() or ax.get_title():
         options["borderaxespad"] = 2.5
     # The labels go in afterwards: matplotlib would drop one that starts with an underscore.
     handles = [handle for handle, _ in key]
     box = ax.legend(handles, ["label"] * len(key), frameon=False, fontsize="small", **options)
     for slot, (_, text) in zip(box.get_texts(), key, strict=True):
         slot.set_text(text)
+
+
+def _legend_width(texts: Sequence[str], columns: int) -> float:
+    return sum(0.85 * inches(list(column)) + 0.4 for column in np.array_split(texts, columns))
 
 
 def thinned(count: int, most: int) -> range:

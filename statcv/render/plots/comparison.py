@@ -50,5 +50,5 @@ def differences(
     for row in np.flatnonzero(~np.isfinite(diff)):
         canvas.mark_row(ax, int(row), "failed" if np.isnan(diff[row]) else "infinite")
     ax.set_xlabel(label(f"Difference in {metric} from the best, with {percent(level)} interval", 36, 3))
-    canvas.legend(ax, key, "above")
+    canvas.legend(ax, key)
     return ax

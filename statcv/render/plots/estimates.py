@@ -26,7 +26,7 @@ def intervals(
     for row in np.flatnonzero(~np.isfinite(values)):
         canvas.mark_row(ax, int(row), "no estimate" if np.isnan(values[row]) else "infinite")
     if np.isfinite(guide[0]):
-        canvas.legend(ax, [(ax.axvline(guide[0], **canvas.GUIDE), guide[1])], "above")
+        canvas.legend(ax, [(ax.axvline(guide[0], **canvas.GUIDE), guide[1])])
         if guide[0]:  # around zero, tiny values beside large ones are the point
             canvas.make_room_for_runaways(ax, "x", values)
     ax.set_xlabel(label(xlabel, 42, 3))

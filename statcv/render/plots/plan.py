@@ -30,7 +30,7 @@ def fold_plan(
 
     names = labels(folds, 30, 1)
     height_of_bands = min(0.3 * max(len(folds), 2), 2 + 0.12 * len(folds))
-    ax = canvas.axes(ax, width=5.2 + canvas.inches(names), height=1.3 + height_of_bands)
+    ax = canvas.axes(ax, height=1.3 + height_of_bands)
     edges = _edges(np.asarray(rows, dtype=float))
     for fold, role in enumerate(np.asarray(roles)):
         _band(ax, fold, edges, role != _UNUSED, canvas.PALE)
@@ -41,7 +41,7 @@ def fold_plan(
     key: canvas.LegendKey = [(Patch(color=canvas.PALE), "training"), (Patch(color=canvas.BLUE), "held out")]
     if np.any(np.equal(roles, _UNUSED)):
         key.append((Patch(facecolor="none", edgecolor=canvas.GREY, linewidth=0.5), "unused"))
-    canvas.legend(ax, key, "above")
+    canvas.legend(ax, key)
     return ax
 
 

@@ -33,7 +33,7 @@ def observed_predicted(
     ends = [finite.min(), finite.max()] if finite.size else []
     line = ax.plot(ends, ends, linestyle="--", **canvas.over_cloud())
     ax.set(xlabel=label(f"Held-out prediction of {response}", 50), ylabel=label(f"Observed {response}", 50))
-    canvas.legend(ax, [(line[0], "observed = predicted")], "above")
+    canvas.legend(ax, [(line[0], "observed = predicted")])
     return ax
 
 
@@ -51,7 +51,7 @@ def calibration(
     those of surviving past it.
     """
     texts = canvas.series_labels(list(tables))
-    ax = canvas.square(ax, texts)
+    ax = canvas.square(ax)
     lines = []
     for position, table in enumerate(tables.values()):
         look = canvas.style(position)

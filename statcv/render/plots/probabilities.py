@@ -23,7 +23,7 @@ _MOST_CORNERS = 2000
 def roc(curves: Mapping[str, RocCurve], *, ax: Axes | None = None) -> Axes:
     """Plot one ROC curve per entry, which is a model or one class against the rest."""
     texts = canvas.series_labels(list(curves))
-    ax = canvas.square(ax, texts)
+    ax = canvas.square(ax)
     lines = [_draw_roc(ax, _usable(curve), position) for position, curve in enumerate(curves.values())]
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     canvas.diagonal_legend(ax, lines, texts, (0, 1), "chance")
@@ -41,7 +41,7 @@ def thresholds(table: pd.DataFrame, *, positive: str, ax: Axes | None = None) ->
     ]
     ax.set(xlabel=label(f"Threshold on the probability of {positive}", 50), ylabel="Share")
     ax.set(xlim=(0, 1), ylim=(-0.02, 1.02))
-    canvas.legend(ax, key, "above")
+    canvas.legend(ax, key)
     return ax
 
 
@@ -52,7 +52,7 @@ def lift(table: pd.DataFrame, *, positive: str, ax: Axes | None = None) -> Axes:
     ax = canvas.axes(ax)
     shown = table[table["flagged"] > 0].sort_values("flagged", kind="stable")
     line = ax.plot(shown["flagged"], shown["lift"], **canvas.style(0, markersize=3))[0]
-    canvas.legend(ax, [(line, "model"), (ax.axhline(1, **canvas.GUIDE), "picking at random")], "above")
+    canvas.legend(ax, [(line, "model"), (ax.axhline(1, **canvas.GUIDE), "picking at random")])
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.set(xlabel="Share of rows flagged, likeliest first", xlim=(0, 1.02), ylim=(0, None))
     ax.set_ylabel(label(f"Lift: times the usual rate of {positive}", 36, 3))

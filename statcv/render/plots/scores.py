@@ -66,14 +66,14 @@ def _points(
     key += canvas.mark_columns(ax, missing[canvas.thinned(missing.size, _MOST_IN_ROW)], "no score")
     ax.margins(y=0.08)
     canvas.name_ticks(ax, folds, 20 if len(folds) <= 20 else 10)
-    canvas.legend(ax, key, "above")
+    canvas.legend(ax, key)
     return ax
 
 
 def _lines(ax: Axes | None, scores: dict[str, np.ndarray], folds: Sequence[str], overall: np.ndarray) -> Axes:
     """Plot a few models' scores as lines across the folds."""
     texts = canvas.series_labels(list(scores))
-    ax = canvas.axes(ax, 6.8 + canvas.inches(texts))
+    ax = canvas.axes(ax)
     canvas.make_room_for_runaways(ax, "y", overall)
     key: canvas.LegendKey = []
     for position, (each, text) in enumerate(zip(scores.values(), texts, strict=True)):
@@ -81,7 +81,7 @@ def _lines(ax: Axes | None, scores: dict[str, np.ndarray], folds: Sequence[str],
         ax.plot(len(folds), overall[position], **canvas.style(position, markersize=7))
     ax.axvline(len(folds) - 0.5, color=canvas.GREY, linewidth=0.6)
     canvas.name_ticks(ax, [*folds, "all"], _MOST_JOINED + 1)
-    canvas.legend(ax, key, "beside")
+    canvas.legend(ax, key)
     return ax
 
 
@@ -98,7 +98,7 @@ def _rows(ax: Axes | None, scores: dict[str, np.ndarray], overall: np.ndarray) -
     for row, each in enumerate(shown):
         if not each.size and np.isnan(overall[row]):
             canvas.mark_row(ax, row, "no score")
-    canvas.legend(ax, [(ticks[0], "fold"), (marks[0], "estimate")], "above")
+    canvas.legend(ax, [(ticks[0], "fold"), (marks[0], "estimate")])
     return ax
 
 

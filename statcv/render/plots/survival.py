@@ -25,5 +25,5 @@ def survival_curves(curves: Mapping[str, tuple[np.ndarray, np.ndarray]], *, ax: 
         look = canvas.style(position, markersize=0)
         key.append((ax.step(times[shown], shares[shown], where="post", **look)[0], label(name, 40)))
     ax.set(xlabel="Time", ylabel="Share without an event", xlim=(0, None), ylim=(-0.02, 1.02))
-    canvas.legend(ax, key, "above")
+    canvas.legend(ax, key)
     return ax

@@ -47,7 +47,7 @@ def tuning_curve(
     else:
         members = _members(list(series), chosen)
         texts = canvas.series_labels(list(members))
-        ax = canvas.axes(ax, width=6.2 + canvas.inches([*texts, "one SE from the best"]), height=4.4)
+        ax = canvas.axes(ax, height=4.0)
     canvas.make_room_for_runaways(ax, "y", estimate)
     numeric = all(map(_is_number, values))
     if numeric:
@@ -67,7 +67,7 @@ def tuning_curve(
     key += canvas.mark_columns(ax, x[~np.isfinite(estimate)], "failed")
     ax.margins(y=0.08)
     ax.set(xlabel=label(parameter), ylabel=label(f"{metric} ± one standard error", 36, 3))
-    canvas.legend(ax, key, "beside" if texts else "above")
+    canvas.legend(ax, key)
     return ax
 
 

@@ -23,7 +23,6 @@ _DETAILS = record(
     Details,
     {
         "standard_errors": SERIES.or_none(),
-        "column_spreads": SERIES.or_none().at("spreads"),
         "testing": TEST_RECORD.or_none().at("test_record"),
     },
 )
