@@ -244,8 +244,8 @@ def _certainty(result: AnyResult, view: View, accuracy: Accuracy) -> Iterator[st
             view.show_plain if accuracy.lead is accuracy.plain else words.formatter(score), score.ci
         )
         yield (
-            f"On more data like these, expect the {view.lead_name(accuracy)} to lie between {low} and {high}, with "
-            f"{numbers.percent(scorer.level)} confidence."
+            f"On more data like these, expect the {view.lead_name(accuracy)} to lie between {low} and "
+            f"{high}, with {numbers.percent(scorer.level)} confidence."
         )
     else:
         yield "No range can be given for these figures."

@@ -158,23 +158,27 @@ def _coefficients(result: AnyResult) -> Iterator[Block]:
         columns[heading] = [cells[str(term)][place] for term in shown.index]
     ratio = ratio_name(result)
     if ratio in table:
-        columns[ratio] = [_ratio(value) for value in shown[ratio]]
-    if "lower" in table:
-        pairs = zip(shown["lower"], shown["upper"], strict=True)
-        columns[f"{numbers.percent(result._info.scorer.level)} interval"] = [
-            wording.interval(_ratio, p) for p in pairs
-        ]
+        cells_of_ratios = [_ratio_cells(row, ratio) for _, row in shown.iterrows()]
+        columns[ratio] = [value for value, _ in cells_of_ratios]
+        if "lower" in table:
+            columns[f"{numbers.percent(result._info.scorer.level)} interval"] = [
+                ends for _, ends in cells_of_ratios
+            ]
     footer = [*_legend(result, table), first_of(len(table), MOST_LISTED, "term").strip()]
     yield wording.table(columns, footer=" ".join(filter(None, footer)))
     yield from (other for other in others if not other.lists_clusters)
 
 
-def _ratio(value: float) -> str:
-    """Write a ratio with enough digits to tell it from 1."""
-    if np.isnan(value):
-        return ""
-    gap = max(abs(value - 1), 1e-9)
-    return numbers.rounded(value, max(3, 2 - int(np.floor(np.log10(gap)))) if gap < 0.01 else 3)
+def _ratio_cells(row: pd.Series, ratio: str) -> tuple[str, str]:
+    """Write a term's ratio and any interval, with enough digits to tell them from 1."""
+    if np.isnan(row[ratio]):
+        return "", ""
+    ends = (row.get("lower", np.nan), row.get("upper", np.nan))
+    gap = np.nanmax(np.abs(np.array([row[ratio], *ends]) - 1))
+    if 0 < gap < 0.1:
+        show = numbers.formatter([gap], [row[ratio]])
+        return show(row[ratio]), wording.interval(show, ends)
+    return numbers.rounded(row[ratio]), wording.interval(numbers.rounded, ends)
 
 
 def _legend(result: AnyResult, table: pd.DataFrame) -> Iterator[str]:

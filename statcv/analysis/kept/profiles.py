@@ -23,6 +23,8 @@ _MOST_LEVELS = 12
 _MOST_PREDICTORS = 300
 _MOST_COEFFICIENTS = 500
 _STEP = 1e-3
+_NEGLIGIBLE = 0.03
+"""Beside the first profile, one with less than this share of its reach would look flat."""
 
 
 class Quantity(Protocol):
@@ -63,6 +65,7 @@ def profiles(
         raise StatcvError(f"The model has over {_MOST_PREDICTORS} predictors, which are too many to draw.")
     found = _along(kept, quantity, typical, grids, [], level)
     main = sorted((each for each in found if each.reach > 0), key=lambda each: -each.reach)[:most]
+    main = [each for each in main if each.reach > _NEGLIGIBLE * main[0].reach]
     coefficients = kept.model.fitted.listed_coefficients()
     if (
         not (main and kept.has_standard_errors)
@@ -160,4 +163,7 @@ def _amounts(histogram: AmountHistogram) -> Floats:
         high = max(high, marks.ninety_ninth)
     if histogram.counts[0] > sum(histogram.counts) / 5:  # Many rows have the least value, as where it is 0.
         low = histogram.low
-    return np.linspace(max(low, histogram.low), min(high, histogram.high), _POINTS)
+    grid = np.linspace(max(low, histogram.low), min(high, histogram.high), _POINTS)
+    if not (np.append(histogram.starts, histogram.high) % 1).any():  # It seems to hold whole numbers.
+        return np.unique(np.round(grid))
+    return grid

@@ -11,7 +11,7 @@ from typing import Any
 from statcv.analysis.ranking import Standing
 from statcv.analysis.run_info import RunInfo
 from statcv.api.results.comparison import Comparison
-from statcv.base.errors import StatcvError
+from statcv.base.errors import StatcvError, listing
 from statcv.base.notes import Note, condense
 from statcv.metrics.winner import Contenders
 from statcv.present.summary import suggestion as suggestion_summary
@@ -20,8 +20,7 @@ from statcv.saved.codec import TEXT, Codec, record
 from statcv.saved.values import Json
 
 _OWN = record(dict, {"formula": TEXT.or_none().at("_formula"), "excluded": TEXT.by_name().at("_excluded")})
-_RUNAWAY = 2
-"""A model has run away if its error is worse than guessing, and this many times the least."""
+_FAR_BEHIND = 1.25
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -36,8 +35,16 @@ class Suggestion(Comparison):
         formula = None
         with suppress(KeyError, StatcvError):
             formula = compared.results["search"]._winner.kept_model().formula
-        standings = tuple(_unless_runaway(standing, compared) for standing in compared._standings)
-        changed: dict[str, Any] = {"_notes": condense([*notes, *compared._notes]), "_standings": standings}
+        behind = [
+            each.name for each in compared._standings if each.in_best_set and _is_far_behind(each, compared)
+        ]
+        standings = [
+            replace(each, in_best_set=False) if each.name in behind else each for each in compared._standings
+        ]
+        changed: dict[str, Any] = {
+            "_notes": condense([*notes, *compared._notes, *_on_far_behind(behind)]),
+            "_standings": tuple(standings),
+        }
         return cls(**_fields(compared) | changed, _formula=formula, _excluded=excluded)
 
     @property
@@ -93,10 +100,28 @@ def _fields(compared: Comparison) -> dict[str, Any]:
     return {field.name: getattr(compared, field.name) for field in fields(compared)}
 
 
-def _unless_runaway(standing: Standing, compared: Comparison) -> Standing:
-    """Take a model out of the best set if it stays there only because its errors are too wild to test."""
+def _is_far_behind(standing: Standing, compared: Comparison) -> bool:
+    """Whether a model's error is far above the least, and either steadily so or worse than guessing.
+
+    A few huge errors leave the paired test unable to show anything, and must not get such a model chosen.
+    """
+    from scipy.special import bdtr
+
     score = compared._scores(standing.name)[0]
-    least = compared._scores(compared._leader)[0].estimate
-    if score.greater_is_better is False and score.estimate > max(compared.baseline, _RUNAWAY * least):
-        return replace(standing, in_best_set=standing.name == compared._leader)
-    return standing
+    least = compared._scores(compared._leader)[0]
+    if score.greater_is_better is not False or not score.estimate > _FAR_BEHIND * least.estimate > 0:
+        return False
+    wins = int((score.by_fold < least.by_fold).sum())
+    losses = int((score.by_fold > least.by_fold).sum())
+    is_steady = 2 * bdtr(wins, wins + losses, 0.5) < 1 - compared._info.scorer.level
+    return bool(is_steady or score.estimate > compared.baseline)
+
+
+def _on_far_behind(names: Sequence[str]) -> list[Note]:
+    if not names:
+        return []
+    text = (
+        f"The best set leaves out {listing(map(repr, names))}, whatever p says. Such an error is over a "
+        "quarter above the least, and is higher in nearly every fold or worse than guessing."
+    )
+    return [Note(text, code="far_behind")]

@@ -71,6 +71,18 @@ class SparseProblem:
         return hessian.reshape(len(eta) * width, -1)
 
 
+def lasso_path(gram: Floats, pull: Floats, alphas: Floats, start: Floats | None) -> Floats:
+    """Solve a least-squares lasso from its cross products, at each of some falling ``alphas``."""
+    quadratic = _Quadratic(gram)
+    beta = np.zeros(len(pull)) if start is None else start
+    found = np.empty((len(alphas), len(pull)))
+    for position, alpha in enumerate(alphas):
+        for _ in range(2):  # The second pass takes out what the damping held back.
+            beta = quadratic.minimum(beta, gram @ beta - pull, np.full(len(pull), alpha), np.zeros(len(pull)))
+        found[position] = beta
+    return found
+
+
 class _Walker:
     """The solution at one penalty after another."""
 

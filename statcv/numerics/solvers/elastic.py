@@ -9,9 +9,10 @@ import numpy as np
 from statcv.base.arrays import Floats, Mask
 from statcv.numerics.likelihoods.rows import SinglePredictorLikelihood
 from statcv.numerics.linear.basis import cross_product, triangle
-from statcv.numerics.solvers.active_set import SparseProblem
+from statcv.numerics.solvers.active_set import SparseProblem, lasso_path
 
 _MOST_SWEEPS = 100_000
+_FEW_COLUMNS = 100
 _NARROW = 200
 _WORST_CONDITION = 1e6
 _MOST_REWEIGHTINGS = 100
@@ -72,6 +73,8 @@ def _descend(
     """Solve the path by coordinate descent. ``alphas`` must be in decreasing order."""
     from sklearn.linear_model import enet_path
 
+    if l1_ratio == 1 and _FEW_COLUMNS < a.shape[1] <= len(a):  # Descent crawls if columns are nearly aliased.
+        return lasso_path(a.T @ a, b @ a, alphas, start), True
     is_narrow = a.shape[1] <= min(len(a), _NARROW)
     a = np.asfortranarray(a)
     b = np.ascontiguousarray(b)

@@ -14,6 +14,7 @@ from statcv.numerics.likelihoods.expansion import Expansion
 
 _RIDGE = 1e-9
 """This share of each column's own information is added, so that aliased columns do no harm."""
+_LEAST_ROOM = 1e-3
 
 
 class LocalDeviance:
@@ -110,6 +111,33 @@ class LocalDeviance:
             left = whole - shared[:, own].T @ explained[:, own] + 1e-6 * np.diag(np.diag(whole) + _RIDGE)
             gains.append(float(np.sum(scores[own] * np.linalg.solve(left, scores[own]))))
         return gains
+
+    def robust_statistics(self, present: Sequence[Hashable]) -> list[float]:
+        """Return Wald's statistic for each block that is ``present`` in the fit, with a jackknife's variance.
+
+        A block that only fits a few odd rows has a small one, however much deviance it saves.
+        """
+        expansion = self._expansion
+        width = expansion.width
+        self.prepare(present)
+        places = np.concatenate([self._constant_places, *(self._places[block] for block in present)])
+        inverse = _solve(self._products[places][:, places], np.eye(len(places)))
+        coefficients = inverse @ self._targets[places]
+        design = self._pool[places[::width] // width].T
+        # To leave a row out moves the coefficients by its score over one less its leverage.
+        moves = sum((design * expansion.scores[:, [a]]) @ inverse[a::width] for a in range(width))
+        own = _solve((design * expansion.weights[:, None]).T @ design, design.T)
+        leverage = expansion.weights * np.einsum("ij,ji->i", design, own)
+        moves = moves / np.maximum(1 - leverage, _LEAST_ROOM)[:, None]
+        statistics = []
+        ends = np.cumsum([width, *(len(self._places[block]) for block in present)])
+        for start, stop in itertools.pairwise(ends):
+            block = slice(start, stop)
+            variance = moves[:, block].T @ moves[:, block]
+            statistics.append(
+                float(coefficients[block] @ np.linalg.lstsq(variance, coefficients[block], rcond=1e-10)[0])
+            )
+        return statistics
 
     def rough_gains_of_products(self, left: Floats, right: Floats) -> Floats:
         """Return a score statistic for the product of each ``left`` column with each ``right`` one."""

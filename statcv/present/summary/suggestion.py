@@ -13,7 +13,7 @@ MODELS = {
     "plain": "the plain model, with every column as it is",
     "search": "the searched formula",
     "lasso": "the lasso, which shrinks the plain model's coefficients",
-    "boosting": "boosted trees, which have no formula to read",
+    "boosting": "boosted trees",
 }
 
 
@@ -40,6 +40,8 @@ def reason(best: str, scores: Mapping[str, MetricEstimate]) -> str:
     said = []
     if len(scores) > 1 and best == next(iter(MODELS)):
         said.append("No other model is shown to predict better.")
+    elif len(scores) > 1 and best == "boosting":
+        said.append("Every model with a formula predicts worse.")
     elif len(scores) > 1:
         said.append("It is the simplest that is not shown to be worse than another.")
     readable = "search" if best == "boosting" else best

@@ -28,6 +28,8 @@ _MOST_PAIRS = 30
 _NEAR_MISSES = 3
 """Where the expansion finds nothing, so many of the steps that came nearest are tried by a real fit."""
 _LEAST_GAIN = 1e-6
+_LENIENCE = 1.5
+"""The jackknife overstates a variance, so its statistic for a curve or interaction counts this many times."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,16 +90,29 @@ class Rounds:
     def _firm_part(self, trial: Trial) -> Draft:
         """Take away, one by one, the terms that do not pay by Wald's test as well.
 
-        Such a term owes its gain to coefficients that run off towards infinity, as where it all but
-        separates the classes. It would give a few new rows a very confident wrong answer.
+        Such a term owes its gain to a few odd rows, or to coefficients that run off towards infinity, as
+        where it all but separates the classes. It would give a few new rows a very wrong answer.
         """
         while trial.draft.entries:
-            outlook = self._outlook(trial)
-            smaller = min(map(trial.draft.after, trial.draft.steps_back()), key=outlook.expected)
-            if outlook.expected(smaller) >= outlook.expected(trial.draft):
+            margins = self._margins(trial.draft, self._outlook(trial))
+            smaller = min(margins, key=margins.__getitem__)
+            if margins[smaller] >= 0:
                 break
             trial = self._trial(smaller)
         return trial.draft
+
+    def _margins(self, draft: Draft, outlook: Outlook) -> dict[Draft, float]:
+        """Return, for each draft with one term less, how far that term's statistic exceeds its price."""
+        robust = dict(zip(draft.blocks, outlook.local.robust_statistics(draft.blocks), strict=True))
+        present = outlook.expected(draft)
+        margins = {}
+        for smaller in map(draft.after, draft.steps_back()):
+            margins[smaller] = outlook.expected(smaller) - present
+            block, *others = set(draft.blocks) - set(smaller.blocks)
+            if not others and (block.partner or block.knots):
+                price = outlook.prices.of(draft) - outlook.prices.of(smaller)
+                margins[smaller] = min(margins[smaller], _LENIENCE * robust[block] - price)
+        return margins
 
     def _outlook(self, trial: Trial) -> Outlook:
         expansion = trial.fit.expansion(trial.train)
