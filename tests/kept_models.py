@@ -213,6 +213,11 @@ LATER = {
     "summaries": fitted(
         "y ~ I(x - mean(x)) + cut(z, quantile(z), include.lowest=TRUE) + factor(w > median(w))"
     ),
+    "forest": lambda: statcv.fit(statcv.forest("answer ~ x + gappy + g", trees=3), rows()),
+    "boosting": lambda: statcv.fit(statcv.boosting("grade ~ x + gappy + g", trees=3), rows()),
+    "lasso_of_classes": lambda: statcv.fit(statcv.lasso("grade ~ x + z + g", 0.02), rows()),
+    "searched": lambda: statcv.fit(statcv.search("y ~ x + z + g + gappy"), rows()),
+    "marked_gaps": fitted("log(y, smear=TRUE) ~ x + rcs(x, 3, linear=FALSE) + gappy + is.na(gappy)"),
 }
 """Those that the release could not make."""
 NEED_TRUST = ("own_function", "estimator", "imputer", "custom", "custom_with_statcv")

@@ -72,9 +72,9 @@ def suggest(
     Examples
     --------
     >>> import statcv
-    >>> cars = statcv.datasets.load("auto")[["mpg", "weight", "origin", "name"]]
+    >>> cars = statcv.datasets.load("auto")[["mpg", "weight"]].assign(car_id=range(392))
     >>> list(statcv.suggest(cars, "mpg", k=3).excluded)
-    ['name']
+    ['car_id']
     """
     if is_dask(data):
         raise refusal("suggest", "Give it a sample of the rows, as a pandas DataFrame.")
@@ -93,9 +93,9 @@ def suggest(
         offer = Offer.of(frame, target, reserved, _names(keep), _names(drop))
         runs_forward = plan.time(frame) is not None
         notes = [*offer.notes, *_on_structure(offer, given, runs_forward)]
-    clock = extras.get("plan") if runs_forward else None
-    if clock is not None and (clock.name not in frame.positions or clock.name in _names(drop)):
-        clock = None
+    clock = None
+    if runs_forward and extras["plan"].name in frame.positions.keys() - _names(drop):
+        clock = frame.column(extras["plan"].name)
     formula = offer.formula(clock, marks_gaps=read.missing != "drop")
     warn(notes)
     if len(offer.target.values) * len(offer.predictors) >= _CELLS_FOR_WORKERS:

@@ -199,7 +199,8 @@ def test_tests_and_criteria_are_withheld_where_they_do_not_hold(visits, a, b, op
     comparison = pair(a, b, visits.assign(copy=visits.visits / 3), **options)
     assert comparison.classical("a", "b").empty
     assert reason in comparison.classical("a", "b").attrs["reason"]
-    assert reason in words(comparison)
+    is_expected = reason not in ("unpenalised likelihood", "fixed in advance")
+    assert (reason in words(comparison)) == is_expected
     assert "AIC" not in comparison.summary().tables[1].columns
 
 
@@ -209,5 +210,5 @@ def test_the_summary_sets_anova_beside_cross_validation(auto):
     assert "are nested" in nested
     assert "different questions" in nested
     assert "are not nested, so ANOVA does not apply" in rival
-    assert "ANOVA does not apply" in tree
+    assert "ANOVA" not in tree
     assert "nested" not in tree

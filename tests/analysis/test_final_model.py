@@ -23,12 +23,32 @@ def test_it_is_the_statsmodels_fit_to_all_rows():
     assert f"{fit.bse['year']:.3f}" in str(final)
 
 
-def test_the_effects_that_a_report_draws_are_those_of_standardised_columns():
-    scaled = statcv.fit("mpg ~ standardize(weight) + standardize(year)", AUTO).coefficients
-    assert_allclose(statcv.fit("mpg ~ year + weight", AUTO)._kept.effects(), scaled[1:])
-    by_class = statcv.fit("C(origin) ~ weight", AUTO)
-    slopes = by_class.coefficients.filter(like="weight")
-    assert by_class._kept.effects().to_dict() == pytest.approx((slopes * AUTO.weight.std(ddof=0)).to_dict())
+@pytest.mark.parametrize(
+    ("model", "options", "text"),
+    [
+        ("mpg ~ weight * year", {}, "mpg ~ weight * year"),
+        (statcv.stepwise("mpg ~ weight + year + displacement", "bic"), {}, "mpg ~ weight + year"),
+        (statcv.tuned("mpg ~ poly(weight, d)", {"d": [1, 2]}), {}, "mpg ~ poly(weight, 2)"),
+        (statcv.best_of(["mpg ~ year", "mpg ~ weight"]), {}, "mpg ~ weight"),
+        (
+            "mpg ~ . - horsepower",
+            {"groups": "year"},
+            "mpg ~ cylinders + displacement + weight + acceleration + origin",
+        ),
+    ],
+)
+def test_the_formula_is_the_one_that_was_fitted(model, options, text):
+    final = statcv.fit(model, AUTO, **options)
+    assert final.formula == text
+    assert_allclose(statcv.fit(text, AUTO).predict(AUTO), final.predict(AUTO))
+
+
+def test_a_smeared_log_predicts_the_original_response():
+    logs = statcv.fit("log(mpg) ~ weight", AUTO).predict(AUTO)
+    duan = np.exp(logs) * np.exp(np.log(AUTO.mpg) - logs).mean()
+    assert_allclose(statcv.fit("log(mpg, smear=TRUE) ~ weight", AUTO).predict(AUTO), duan)
+    on_its_scale = statcv.cv("log(mpg) ~ weight", AUTO, scale="original").estimate
+    assert statcv.cv("log(mpg, smear=TRUE) ~ weight", AUTO).estimate == pytest.approx(on_its_scale)
 
 
 def test_the_best_of_a_comparison_predicts_on_the_scale_that_was_scored():

@@ -53,7 +53,7 @@ def test_holding_out_a_class_does_not_make_guessing_look_worse_than_it_is(tmp_pa
     assert result.baseline == 0.5
     assert result.importance().lower["x"] < 0
     assert statcv.cv("c ~ x", noise, metric="auc", groups="site", k="loo", aggregate="pooled").baseline == 0.5
-    statcv.write_report(statcv.cv("c ~ x", noise, k="loo", metric="brier"), tmp_path / "page.html")
+    statcv.write_report(statcv.cv("c ~ x", noise, k="loo"), tmp_path / "page.html")
     assert "is wrong for 50" in (tmp_path / "page.html").read_text(encoding="utf-8")
     assert np.isnan(run("vote ~ age", VOTES, metric="calibration_slope").baseline)
 

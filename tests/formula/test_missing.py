@@ -238,9 +238,26 @@ def test_a_saved_run_replays_and_reports_its_imputation(data, way, tmp_path):
         ),
         ("y ~ rare", "median", "fold 0: 'rare' is missing in every training row"),
         ("y ~ a + empty", "iterative", "'empty' is missing in every row"),
-        ("y ~ is.na(a)", "median", "Make the indicator a column"),
+        ("y ~ is.na(a)", "drop", "could never mark one"),
+        ("y ~ is.na(log(a))", "median", "takes the name of one of the data's columns"),
     ],
 )
 def test_refusals(data, model, way, message):
     with pytest.raises(StatcvError, match=message):
         predicted(model, data.assign(rare=data["y"].where(FOLD == 0), empty=np.nan), missing=way)
+
+
+@pytest.mark.parametrize("model", [statcv.ols, statcv.boosting])
+def test_is_na_marks_the_rows_as_they_were_before_any_filling(model, tmp_path):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=90), "g": rng.choice(["a", "b", None], 90)})
+    data["x"] = data.x.mask(rng.random(90) < 0.3)
+    data["y"] = data.x.fillna(3) + data.g.isna() + rng.normal(size=90)
+    marked = data.assign(no_x=data.x.isna(), no_g=data.g.isna())
+    by_hand = model("y ~ x + g + no_x + no_g")
+    missing = "median" if model is statcv.ols else "keep"
+    result = statcv.cv(model("y ~ x + g + is.na(x) + is.na(g)"), data, k=3)
+    expected = statcv.cv(by_hand, marked, k=3, missing=missing)
+    pd.testing.assert_frame_equal(result.predictions, expected.predictions)
+    result.final.save(tmp_path / "model.json")
+    np.testing.assert_allclose(statcv.load(tmp_path / "model.json").predict(data), expected.predict(marked))

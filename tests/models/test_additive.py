@@ -128,8 +128,8 @@ def test_the_log_score_is_the_normal_density_with_the_training_dispersion():
 
 def test_a_grid_tunes_k_and_classical_tests_are_withheld():
     assert statcv.tune("y ~ s(x, k=most)", DATA, {"most": [3, 8]}, k=3).best == {"most": 8}
-    text = " ".join(statcv.compare(["y ~ s(x)", "y ~ x"], DATA, k=3).summary().as_text().split())
-    assert "Classical tests need two unpenalised likelihood models" in text
+    tests = statcv.compare(["y ~ s(x)", "y ~ x"], DATA, k=3).classical("y ~ s(x)", "y ~ x")
+    assert "Classical tests need two unpenalised likelihood models" in tests.attrs["reason"]
 
 
 def test_a_new_level_gets_the_average_of_the_levels():

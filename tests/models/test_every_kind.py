@@ -26,6 +26,7 @@ RESPONSES = {
     "survival": "Surv(days, died)",
 }
 ARGUMENTS = {
+    "forest": {"trees": 20},
     "glm": {"family": "poisson"},
     "ordinal": {"levels": "low,mid,top,no,yes"},
     "estimator": {"estimator": LinearRegression()},
@@ -146,7 +147,7 @@ def test_its_fit_holds_no_training_rows(kind):
     data = simulated(600)
     stored = pickle.dumps(statcv.fit(make(kind, "x + ns(w, 2) + g"), data))
     assert not any(value.tobytes() in stored for value in data.x.to_numpy())
-    assert kind in ("tree", "cox") or len(stored) < 1.1 * len(
+    assert kind in ("tree", "forest", "boosting", "cox") or len(stored) < 1.1 * len(
         pickle.dumps(statcv.fit(make(kind, "x + ns(w, 2) + g"), DATA))
     )
 

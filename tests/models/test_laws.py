@@ -26,6 +26,7 @@ LEFT = {
 }
 PARTS = {"mixed": " + (1 | site)", "gam": " + s(v, k=5)"}
 NEEDED = {
+    "forest": {"trees": 10},
     "glm": {"family": "poisson"},
     **{kind: {"alpha": 0.02} for kind in ("ridge", "lasso", "elastic_net", "tree")},
     "estimator": {"estimator": LinearRegression()},
@@ -128,6 +129,10 @@ OTHER_VALUES = {
     "min_split": [50],
     "min_leaf": [20],
     "risk": ["brier"],
+    "trees": [7],
+    "column_share": [1],
+    "learning_rate": [0.5],
+    "leaves": [2],
     "criterion": ["bic"],
     "direction": ["forward"],
     "distribution": ["lognormal"],
@@ -206,7 +211,6 @@ REMEDIES = [
     ("\"y ~ x + s(site, bs='re')\"", "(1 | g), and ns(x, 4)", "'y ~ ns(x, 4) + (1 | site)'"),
     ("'y ~ s(copies)'", "k=3", "'y ~ s(copies, k=3)'"),
     ("lasso('y ~ s(x)')", "ns(x, 4)", "lasso('y ~ ns(x, 4)', 0.1)"),
-    ("lasso('factor(grade) ~ x', 0.1)", "mnlogit", "mnlogit('factor(grade) ~ x')"),
     ("negbin('count ~ x + (1 | site)')", "statcv.mixed", "mixed('count ~ x + (1 | site)', 'poisson')"),
     ("glm('count ~ x', 'negbin')", "statcv.negbin", "negbin('count ~ x')"),
     ("glm('y ~ x', link='log')", "family='gaussian', link='log'", "glm('days ~ x', 'gaussian', 'log')"),

@@ -128,6 +128,19 @@ def test_a_bad_recipe_is_refused(arguments, message):
         statcv.elastic_net("y ~ x", **arguments)
 
 
-def test_three_classes_are_refused(penguins):
-    with pytest.raises(statcv.StatcvError, match="at most two classes"):
-        statcv.cv(statcv.ridge("species ~ year", 1), penguins)
+def test_a_family_of_two_classes_refuses_three(penguins):
+    with pytest.raises(statcv.StatcvError, match="classes"):
+        statcv.cv(statcv.ridge("species ~ year", 1, "binomial"), penguins)
+
+
+@pytest.mark.parametrize("family", MEANS)
+def test_a_lasso_of_many_columns_with_a_copy_meets_the_optimality_conditions(family):
+    x, data = simulate(family, 300, 130)
+    x[:, 5] = data["x5"] = x[:, 0]
+    share = (data.w / data.w.sum()).to_numpy()
+    params = statcv.fit(net(family, 1, 0.01), data).coefficients.to_numpy()
+    residuals = share * (data.y - MEANS[family](params[0] + x @ params[1:] + data.o)).to_numpy()
+    pull = residuals @ x / np.sqrt(share @ (x - share @ x) ** 2)
+    active = params[1:] != 0
+    assert pull[active] == pytest.approx(0.01 * np.sign(params[1:][active]), abs=1e-6)
+    assert np.abs(pull).max() <= 0.01 + 1e-6

@@ -63,6 +63,9 @@ def one_of_each(name):
         "fold_scores": lambda ax: plots.fold_scores(
             {name: pair, "b": pair}, [name, "2"], metric=name, estimates={}, ax=ax
         ),
+        "profile": lambda ax: plots.profile(
+            {name: table, "b": table}, predictor=name, quantity=name, is_levels=True, limits=(0, 1), ax=ax
+        ),
         "observed_predicted": lambda ax: plots.observed_predicted(pair, pair, response=name, ax=ax),
         "confusion": lambda ax: plots.confusion(pd.DataFrame([[0]], [name], [name]), ax=ax),
         "roc": lambda ax: plots.roc({name: curve(30), "empty": curve(0)}, ax=ax),

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import docx
+import openpyxl
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -33,7 +34,7 @@ def test_a_word_file_has_the_reports_headings_prose_tables_and_pictures(result, 
     assert file.paragraphs[2].text.startswith("Use “=1+1 <b>”.")
     cells = [tuple(tuple(cell.text for cell in row.cells) for row in table.rows) for table in file.tables]
     assert cells[1:] == [(each.columns, *each.rows) for each in blocks if isinstance(each, Table)]
-    assert len(file.inline_shapes) == sum(isinstance(block, Figure) for block in blocks) == 4
+    assert len(file.inline_shapes) == sum(isinstance(block, Figure) for block in blocks) == 5
 
 
 def test_a_word_file_has_no_clock_time_and_survives_control_characters():
@@ -57,7 +58,7 @@ def test_a_workbook_has_a_sheet_for_each_table(result, tmp_path):
     ]
     expected = {"results": result.table, "importance": result.importance(), "by origin": result.by("origin")}
     for name, table in expected.items():
-        pd.testing.assert_frame_equal(sheets[name], table, check_index_type=False)
+        pd.testing.assert_frame_equal(sheets[name], table.assign(metric="MSE"), check_index_type=False)
     assert sheets["summary"].loc["Verdict", "value"] == result.summary().verdict
     assert (tmp_path / "tables.xlsx").read_bytes() == rendered(result, "xlsx", by=["origin"])
 
@@ -70,7 +71,7 @@ def test_the_command_line_and_toml_write_a_workbook(tmp_path, monkeypatch):
     for words in (["cv", "election", "vote ~ age", "-o", "a.xlsx"], ["report", "a.toml"]):
         assert CliRunner().invoke(main, words, catch_exceptions=False).exit_code == 0
     assert Path("a.xlsx").read_bytes() == Path("b.xlsx").read_bytes()
-    assert pd.ExcelFile("a.xlsx").sheet_names[-3:] == ["confusion", "calibration", "thresholds"]
+    assert pd.ExcelFile("a.xlsx").sheet_names[-4:] == ["confusion", "classes", "calibration", "thresholds"]
     piped = CliRunner().invoke(main, ["cv", "auto", "mpg ~ year", "--format", "xlsx"])
     assert "Add --output report.xlsx" in piped.output
 
@@ -93,3 +94,11 @@ def test_a_mistaken_argument_is_refused_and_nothing_is_written(result, tmp_path,
     with pytest.raises(statcv.StatcvError, match=message):
         statcv.write_report(result, tmp_path / "report.html", **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_workbook_shows_few_digits_and_a_word_file_numbers_its_pages(result):
+    sheet = openpyxl.load_workbook(io.BytesIO(rendered(result, "xlsx")))["results"]
+    assert sheet["B2"].value == pytest.approx(result.table.estimate.iloc[0], rel=1e-14)
+    assert sheet["B2"].number_format == "0.00"
+    footer = docx.Document(io.BytesIO(rendered(result, "docx"))).sections[0].footer
+    assert 'w:instr="PAGE"' in footer.paragraphs[0]._p.xml

@@ -1,10 +1,14 @@
 """What a report says is true of the run. Its content is tested before anything is drawn."""
 
+import itertools
+import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import precision_recall_fscore_support
 from sklearn.svm import LinearSVC
 
 import statcv
@@ -40,10 +44,9 @@ def only(kind, blocks):
     return block
 
 
-@pytest.mark.parametrize("metric", ["mse", "r2", "log_score"])
-def test_the_miss_is_in_the_responses_units_whatever_the_metric(metric):
+def test_the_miss_is_in_the_responses_units():
     data = AUTO.assign(**{"sale price": AUTO["mpg"] * 20_000})
-    result = statcv.cv("`sale price` ~ weight", data, k=4, metric=metric)
+    result = statcv.cv("`sale price` ~ weight", data, k=4)
     held, first = result.predictions, sections(result)[""]
     misses = (held["observed"] - held["predicted"]).abs()
     guesses = held["fold"].map(lambda fold: held["observed"][held["fold"] != fold].mean())
@@ -59,18 +62,65 @@ def test_the_miss_is_in_the_responses_units_whatever_the_metric(metric):
     assert "`" not in text
 
 
-def test_two_classes_name_the_positive_one_and_guess_the_commonest_whatever_the_threshold():
-    result = statcv.cv("vote ~ self_lr + age", ELECTION, k=4, metric="auc", threshold=0.3)
+@pytest.mark.parametrize("metric", ["rmse", "r2", "log_score"])
+def test_the_first_screen_answers_in_the_metric_that_was_asked_for(metric):
+    result = statcv.cv("mpg ~ weight", AUTO, k=4, metric=metric)
+    first = sections(result)[""]
+    figures = [float(number) for number, _ in only(KeyFigures, first).items]
+    assert figures == pytest.approx([result.estimate, result.baseline], abs=0.01)
+    ends = re.search(r"to lie between (\S+) and (\S+),", prose(first)).groups()
+    assert list(map(float, ends)) == pytest.approx(result.ci, abs=0.01)
+    assert "miss by" in prose(first)
+
+
+def test_a_cost_leads_and_the_threshold_table_has_it():
+    result = statcv.cv("vote ~ self_lr + age", ELECTION, k=4, metric="cost(10, 30)")
+    found, held = sections(result), result.predictions
+    assert only(KeyFigures, found[""]).items[0] == (
+        f"{result.estimate:.2f}",
+        "cost for each row with the model",
+    )
+    assert "expect the cost for each row to lie between" in prose(found[""])
+    table = only(Table, found["Finding the rows that are “Dole”"])
+    costs = {row[0]: float(row[table.columns.index("cost for each")]) for row in table.rows}
+    for label, cut in {"25% (chosen)": 0.25, "50%": 0.5}.items():
+        is_case, is_flagged = held.observed == "Dole", held.p_Dole > cut
+        expected = (10 * (is_flagged & ~is_case) + 30 * (is_case & ~is_flagged)).mean()
+        assert costs[label] == pytest.approx(expected, abs=0.006)
+
+
+def test_a_rare_class_leads_with_the_auc_and_calibration():
+    figures = only(KeyFigures, sections(statcv.cv("y ~ x", rare_cases(), k=3))[""]).items
+    table = statcv.cv("y ~ x", rare_cases(), k=3, metric=["auc", "calibration_slope"]).table
+    assert [number for number, _ in figures] == [f"{value:.2f}" for value in table.estimate]
+
+
+def test_each_class_gets_its_precision_and_recall():
+    result = statcv.cv("species ~ body_mass_g + bill_length_mm", PENGUINS, k=3)
+    held = result.predictions
+    precision, recall, _, rows = precision_recall_fscore_support(held.observed, held.predicted)
+    table = only(Table, sections(result)["Predictions against what happened"])
+    assert [row[1:] for row in table.rows] == list(
+        zip(map(str, rows), map(share, recall), map(share, precision), strict=True)
+    )
+
+
+def test_two_classes_are_both_described_and_guess_the_commonest_whatever_the_threshold():
+    result = statcv.cv("vote ~ self_lr + age", ELECTION, k=4, threshold=0.3)
     held, found = result.predictions, sections(result)
     is_case, is_flagged, text = held["observed"] == "Dole", held["predicted"] == "Dole", prose(found[""])
     assert f"wrong for {share((is_case != is_flagged).mean())} of rows" in text
     assert "It answers “Dole” where it puts the chance above 30%." in text
-    assert f"finds {share(is_flagged[is_case].mean())} of the rows where vote is “Dole”" in text
-    assert f"it is right {share(is_case[is_flagged].mean())} of the time" in text
+    assert f"finds {share(is_flagged[is_case].mean())} of the rows that are “Dole”" in text
+    assert f"finds {share(1 - is_flagged[~is_case].mean())} of the rows that are “Clinton”" in text
+    assert f"is right {share(is_case[is_flagged].mean())} of the time" in text
     assert f"Always answering “Clinton” is wrong for {share(is_case.mean())}." in text
-    row = next(row for row in only(Table, found["Finding the rows that are “Dole”"]).rows if row[0] == "30%")
-    assert row[1:4] == tuple(
-        share(each.mean()) for each in (is_flagged, is_flagged[is_case], is_case[is_flagged])
+    row = next(
+        row for row in only(Table, found["Finding the rows that are “Dole”"]).rows if row[0] == "30% (chosen)"
+    )
+    assert row[1:5] == tuple(
+        share(each.mean())
+        for each in (is_flagged, is_flagged[is_case], ~is_flagged[~is_case], is_case[is_flagged])
     )
 
 
@@ -114,6 +164,11 @@ CLAIMS = {
     ),
     "a rare class": (
         lambda: statcv.cv("y ~ x", rare_cases(), k=3),
+        ["predicts better than guessing", "never answered “yes”", "expect the AUC"],
+        ["cuts"],
+    ),
+    "the error rate of a rare class": (
+        lambda: statcv.cv("y ~ x", rare_cases(), k=3, metric="mer"),
         ["by some measures", "never answered “yes”", "Its probabilities do beat guessing"],
         ["cuts"],
     ),
@@ -131,7 +186,7 @@ CLAIMS = {
     "trials": (lambda: statcv.cv("cbind(wins, losses) ~ x", trials(), k=4), ["percentage points"], ["wrong"]),
     "no probabilities": (
         lambda: statcv.cv(statcv.estimator("vote ~ self_lr", LinearSVC()), ELECTION, k=3),
-        ["better than guessing", "when it answers “Dole”"],
+        ["better than guessing", "rows that are “Dole”"],
         ["puts the chance"],
     ),
     "the bootstrap": (
@@ -195,10 +250,14 @@ def test_a_tree_is_drawn():
     assert only(Figure, found).draw.__self__.leaves == 2
 
 
-def test_slow_importance_is_left_out_with_the_way_to_ask_for_it():
-    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 50))).add_prefix("x")
-    model = statcv.tuned(statcv.ridge("x0 ~ ."), [1, 2])
-    assert "--importance" in prose(sections(statcv.cv(model, wide, k=3), importance=None)["What matters"])
+@pytest.mark.parametrize("seconds", [0.01, 2])
+def test_importance_is_left_out_if_one_fit_is_slow(seconds, monkeypatch):
+    clock = SimpleNamespace(perf_counter=itertools.count(step=seconds).__next__)
+    monkeypatch.setattr("statcv.report.extras.time", clock)
+    found = sections(statcv.cv(statcv.tree("vote ~ self_lr + age", 0.01), ELECTION, k=3), importance=None)[
+        "What matters"
+    ]
+    assert ("--importance" in prose(found)) == (seconds == 2)
 
 
 def test_a_loaded_run_leaves_out_what_needs_the_data_and_says_so(tmp_path):
@@ -234,7 +293,7 @@ def test_a_file_of_the_first_format_gives_a_report(path):
     assert result.summary().verdict in prose(found[result.summary().title])
 
 
-@pytest.mark.parametrize("metric", ["mer", "accuracy", "auc"])
+@pytest.mark.parametrize("metric", ["mer", "accuracy"])
 def test_the_range_for_an_overfitted_classifier_is_as_wide_as_in_its_table(metric, tmp_path):
     model, diabetes = statcv.tree("diabetic ~ .", 0.0), statcv.datasets.load("diabetes")
     low, high = statcv.cv(model, diabetes).table.loc["mer", ["lower", "upper"]]
@@ -244,9 +303,8 @@ def test_the_range_for_an_overfitted_classifier_is_as_wide_as_in_its_table(metri
         assert f"between {share(low)} and {share(high)}" in prose(sections(each)[""])
 
 
-@pytest.mark.parametrize("metric", ["c_index", "brier(96)"])
-def test_the_range_for_the_c_index_is_that_of_its_table(metric):
+def test_the_range_for_the_c_index_is_that_of_its_table():
     formula, smokers = "Surv(months, died) ~ age + sex + cigarettes", statcv.datasets.load("smokers")
     low, high = statcv.cv(formula, smokers, k=5).table.loc["c_index", ["lower", "upper"]]
-    first = sections(statcv.cv(formula, smokers, k=5, metric=metric))[""]
+    first = sections(statcv.cv(formula, smokers, k=5))[""]
     assert f"between {share(low)} and {share(high)}" in prose(first)

@@ -119,6 +119,6 @@ def _on_untested_clusters(factor: str) -> Note:
 def pickled_without(what: str, action: str) -> StatcvError:
     """Return the refusal of an ``action`` for which a model from an old pickle lacks ``what`` is needed."""
     return StatcvError(
-        f"This model was stored by an earlier release, which did not keep {what}, so it cannot {action}. "
+        f"This model was pickled by an earlier release, which did not keep {what}, so it cannot {action}. "
         "Fit it again to its training data, and keep the new one with .save()."
     )

@@ -167,7 +167,9 @@ class FinalModel(Portable):
         Fitted to the same rows by the same kind of model, with the same options, it predicts alike.
         """
         if self._kept.formula is None:
-            raise pickled_without("its formula's text", "give it")
+            raise StatcvError(
+                "This model was stored without its formula's text. See .summary(), or fit it again."
+            )
         return self._kept.formula
 
     @property

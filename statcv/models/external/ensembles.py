@@ -21,6 +21,7 @@ from statcv.responses.response import Response
 
 MOST_TREES = 10_000
 _MOST_CHOSEN = 1_000
+_USUAL_LEAF = 10
 _PATIENCE = 15
 """Boosting stops once this many trees in a row have not helped on the rows that it holds back."""
 _FEWEST_TO_HOLD_BACK = 50
@@ -120,7 +121,7 @@ class Boosting(Ensemble):
     trees: int | None = None
     learning_rate: float = 0.1
     leaves: int = 16
-    min_leaf: int = 10
+    min_leaf: int | None = None
 
     tunable = ("trees", "learning_rate", "leaves", "min_leaf")
 
@@ -129,7 +130,8 @@ class Boosting(Ensemble):
             checks.whole(self.trees, "trees", 1, MOST_TREES)
         checks.real(self.learning_rate, "learning_rate", 0.0001, 1)
         checks.whole(self.leaves, "leaves", 2)
-        checks.whole(self.min_leaf, "min_leaf", 1)
+        if self.min_leaf is not None:
+            checks.whole(self.min_leaf, "min_leaf", 1)
 
     def title(self, response: Response) -> str:
         return "boosted trees"
@@ -142,7 +144,7 @@ class Boosting(Ensemble):
         estimator = kind(
             learning_rate=self.learning_rate,
             max_leaf_nodes=self.leaves,
-            min_samples_leaf=min(self.min_leaf, max(len(x) // 10, 1)),
+            min_samples_leaf=self.min_leaf or min(_USUAL_LEAF, max(len(x) // 10, 1)),
             l2_regularization=1.0,
             max_features=0.5,
             random_state=seed,
@@ -227,7 +229,7 @@ def boosting(
     *,
     learning_rate: float = 0.1,
     leaves: int = 16,
-    min_leaf: int = 10,
+    min_leaf: int | None = None,
     weights: Any = None,
 ) -> Model:
     """Gradient-boosted trees, for numbers or classes: scikit-learn's histogram boosting.
@@ -243,8 +245,10 @@ def boosting(
         then fits that many to all of them.
     learning_rate : float
         How much of each tree is added.
-    leaves, min_leaf : int
-        The most leaves in a tree, and the fewest rows in a leaf, which is at most a tenth of the rows.
+    leaves : int
+        The most leaves in a tree.
+    min_leaf : int, optional
+        The fewest rows in a leaf: by default 10, or a tenth of the rows if that is fewer.
     weights : str or array, optional
         The rows' weights.
 

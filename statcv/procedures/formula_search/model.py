@@ -24,7 +24,7 @@ from statcv.procedures.choosing import Chooser
 from statcv.procedures.formula_search.draft import Draft
 from statcv.procedures.formula_search.frames import of_logged_response, with_draft
 from statcv.procedures.formula_search.rounds import Rounds
-from statcv.procedures.formula_search.variables import Variables
+from statcv.procedures.formula_search.variables import Form, Variables
 from statcv.procedures.given import as_model, inherited
 from statcv.procedures.search import Search, in_shared_form
 from statcv.protocol.model import Model
@@ -35,6 +35,8 @@ MOST_COLUMNS = 5_000
 _MOST_CELLS = 10_000_000
 """With more rows times columns than this, the terms are sought in a sample of the training rows."""
 _INNER_FOLDS = 5
+_ROWS_PER_COEFFICIENT = 10
+"""With fewer rows than this to a coefficient, the model of all the columns is no finalist."""
 _FITS_IN_A_SEARCH = 100
 
 
@@ -160,16 +162,23 @@ def _sample(scope: SingleModel, train: Subset, seed: int) -> Subset:
 
 
 def _drafts(scope: SingleModel, rows: Subset, control: RunControl, start: Draft) -> list[Draft]:
-    """Return the draft that the search ends with, after the plainer ones that might predict better.
+    """Return the finalists on one scale. The last is the draft that the search ends with.
 
-    A likelihood cannot see that a term leans on a few far rows or on a few groups, but held-out rows can.
+    A likelihood cannot see that a term leans on a few groups or on one period, but held-out rows can. So
+    plainer drafts compete with that one, and so does the model with every variable as it is.
     """
     encoded = scope.frame.training_rows(rows)
     train = scope.frame.with_response(encoded)
     if len(train.response.present_classes()) == 1:
         return [Draft()]
-    found = Rounds(scope.method, train, Variables.of(encoded), control).run(start)
-    return list(dict.fromkeys([found.straightened(), found.without_interactions(), found]))
+    variables = Variables.of(encoded)
+    found = Rounds(scope.method, train, variables, control).run(start)
+    drafts = [found.straightened(), found.without_interactions()]
+    width = sum(variable.width for variable in variables.by_position.values())
+    coefficients = width * max(len(train.response.classes) - 1, 1)
+    if found.entries and coefficients * _ROWS_PER_COEFFICIENT <= train.count:
+        drafts.append(Draft(tuple((position, Form()) for position in variables.by_position)))
+    return [*(draft for draft in dict.fromkeys(drafts) if draft != found), found]
 
 
 def search(model: Any) -> Model:

@@ -19,6 +19,8 @@ _KNOTS = (3, 5, 7)
 _ROWS_PER_KNOT = 15
 _FEWEST_VALUES_FOR_SPLINE = 7
 _FEWEST_VALUES_FOR_LOG = 5
+_FARTHEST_SQUARED = 300
+"""So many standard deviations from zero, as years are, a square can hardly be told from a line."""
 _SKEWED = 0.5
 _WIDEST_PRODUCT = 12
 _FEWEST_ROWS_IN_CELL = 10
@@ -131,7 +133,7 @@ def _of_numbers(x: Floats, least: float) -> Variable:
     scale = min(scales, key=lambda name: abs(_skewness(scales[name])))
     values = scales[scale]
     curves = _splines(values) if distinct >= _FEWEST_VALUES_FOR_SPLINE else {}
-    if not curves:
+    if not curves and abs(values.mean()) < _FARTHEST_SQUARED * values.std():
         curves = {SQUARE: (values[:, None] - values.mean()) ** 2}
     for knots, bends in curves.items():
         columns[Form(scale, knots)] = _orthonormal(bends, beside=columns[Form(scale)])

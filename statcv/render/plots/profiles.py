@@ -24,13 +24,14 @@ def profile(
     quantity: str,
     is_levels: bool,
     limits: tuple[float, float],
+    ax: Axes | None = None,
 ) -> Axes:
     """Plot each curve's ``predicted`` against its index, from ``lower`` to ``upper`` if it has those.
 
     ``limits`` is the range of the predictions that is shown, which several such plots can share.
     """
     draw = _by_level if is_levels else _along_values
-    ax, lines = draw(list(curves.values()), limits)
+    ax, lines = draw(ax, list(curves.values()), limits)
     names = [label(predictor, 42, 2), label(quantity, 42 if is_levels else 24, 3)]
     if is_levels:
         ax.set(ylabel=label(predictor, 20, 3), xlabel=names[1])
@@ -41,8 +42,10 @@ def profile(
     return ax
 
 
-def _along_values(curves: list[pd.DataFrame], limits: tuple[float, float]) -> tuple[Axes, list[object]]:
-    ax = canvas.axes(None, height=2.5)
+def _along_values(
+    ax: Axes | None, curves: list[pd.DataFrame], limits: tuple[float, float]
+) -> tuple[Axes, list[object]]:
+    ax = canvas.axes(ax, height=2.5)
     x = curves[0].index
     if x.dtype.kind == "m":
         x = x / np.timedelta64(1, "D")
@@ -64,8 +67,10 @@ def _along_values(curves: list[pd.DataFrame], limits: tuple[float, float]) -> tu
     return ax, lines
 
 
-def _by_level(curves: list[pd.DataFrame], limits: tuple[float, float]) -> tuple[Axes, list[object]]:
-    ax = canvas.row_axes(None, [str(level) for level in curves[0].index])
+def _by_level(
+    ax: Axes | None, curves: list[pd.DataFrame], limits: tuple[float, float]
+) -> tuple[Axes, list[object]]:
+    ax = canvas.row_axes(ax, [str(level) for level in curves[0].index])
     lines: list[object] = []
     for position, curve in enumerate(curves):
         style = canvas.style(position)
