@@ -12,6 +12,7 @@ from typing import Any
 
 import pandas as pd
 
+from statcv.api.results.suggestion import Suggestion
 from statcv.api.results.tuning import TuneResult
 from statcv.base.errors import StatcvError
 from statcv.base.extras import library
@@ -99,6 +100,8 @@ def _as_json(result: AnyResult, tables: dict[str, pd.DataFrame]) -> str:
     if hasattr(result, "best"):
         is_alone = bool(getattr(result, "failed", None)) and len(getattr(result, "results", ())) == 1
         content["best"] = None if is_alone else _parameter(result.best)
+    if isinstance(result, Suggestion):
+        content |= {"formula": result._formula, "excluded": result.excluded}
     if isinstance(result, TuneResult):
         for record, row in zip(content["table"], result.table.to_dict("records"), strict=True):
             record.update({name: _parameter(row[name]) for name in result.best if name in row})

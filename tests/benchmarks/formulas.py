@@ -22,7 +22,7 @@ DEVELOPED_ON = [
     ("modeldata", "car_prices", "Price", []),
     ("MASS", "Boston", "medv", []),
     ("AER", "CPS1985", "wage", []),
-    ("MASS", "Cars93", "Price", ["Min.Price", "Max.Price"]),
+    ("MASS", "Cars93", "Price", ["Min.Price", "Max.Price", "Cylinders"]),
     ("modeldata", "mlc_churn", "churn", []),
     ("modeldata", "credit_data", "Status", []),
     ("modeldata", "attrition", "Attrition", []),
