@@ -20,6 +20,7 @@ from statcv.data.containers import is_dask
 from statcv.data.typed import TypedFrame
 from statcv.engine.options import Keywords, Options, showing_options
 from statcv.engine.structure import extra_columns
+from statcv.engine.workers import is_watched
 from statcv.formula.parse.source import using_variables
 from statcv.models.bare import bare
 from statcv.models.external.ensembles import boosting
@@ -100,6 +101,9 @@ def suggest(
     warn(notes)
     if len(offer.target.values) * len(offer.predictors) >= _CELLS_FOR_WORKERS:
         given.setdefault("n_jobs", min(joblib.cpu_count(), _MOST_WORKERS))
+        given.setdefault(
+            "progress", is_watched()
+        )  # The bar then shows at once, and not after the first folds.
 
     with using_variables({}):
         models = {

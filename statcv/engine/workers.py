@@ -110,7 +110,7 @@ def _in_worker(token: str, parcel: Any, task: tuple[Any, ...], on_dask: bool) ->
 @contextmanager
 def progress_bar(total: int, wanted: bool | None) -> Iterator[Callable[[int], object]]:
     """Yield a function that counts finished folds. By default a bar appears on a long run that is watched."""
-    if wanted is False or (wanted is None and not _is_watched()):
+    if wanted is False or (wanted is None and not is_watched()):
         yield lambda count: None
         return
     with quietly():
@@ -119,7 +119,7 @@ def progress_bar(total: int, wanted: bool | None) -> Iterator[Callable[[int], ob
         yield bar.update
 
 
-def _is_watched() -> bool:
+def is_watched() -> bool:
     """Whether this is a terminal or a notebook.
 
     tqdm's own test, ``disable=None``, would hide the bar in a notebook that lacks ipywidgets.

@@ -76,7 +76,7 @@ def _is_slow(result: AnyResult) -> bool:
         return time.perf_counter() - start
 
     taken = seconds()
-    if taken * fits > _MOST_SECONDS and taken < _FIRST_USE:
+    if taken * fits > _MOST_SECONDS and taken < _FIRST_USE and model.fit_count == 1:
         taken = min(taken, seconds())
     return taken * fits > _MOST_SECONDS
 

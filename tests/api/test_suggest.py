@@ -219,3 +219,10 @@ def test_a_target_that_is_of_no_use_is_refused(target, cause):
 def test_a_table_with_nothing_to_predict_from_is_refused():
     with pytest.raises(statcv.StatcvError, match=r"No column is left.*'tax'.*keep="):
         statcv.suggest(UNTIDY[["price", "tax"]], "price")
+
+
+def test_a_large_table_shows_a_bar_before_its_first_fold_ends(monkeypatch, capsys):
+    monkeypatch.setattr("statcv.api.suggest._CELLS_FOR_WORKERS", 100)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    statcv.suggest(CLEAN[["price", "side"]], "price", k=2, n_jobs=1)
+    assert "0/8" in capsys.readouterr().err

@@ -11,6 +11,8 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
+from statcv.render.content import Content, Table
+from statcv.render.formats import markdown
 from statcv.render.formats.csv import as_csv
 from statcv.render.formats.latex_text import escape
 from statcv.render.numbers import formatter, p_value, percent
@@ -210,3 +212,17 @@ def test_digits_follow_the_standard_error(errors, values, expected):
 def test_p_values_and_percentages():
     assert [p_value(p) for p in (0.0341, 0.001, 0.0009, 1, NAN)] == ["0.034", "0.001", "<0.001", "1.000", ""]
     assert [percent(level) for level in (0.95, 0.975, 0.57)] == ["95%", "97.5%", "57%"]
+
+
+@pytest.mark.parametrize(
+    ("text", "escaped"),
+    [
+        ("(a) x and (b) z", r"\(a) x and (b) z"),
+        ("A. one", r"A\. one"),
+        ("iv) four", r"iv\) four"),
+        ("Table: cars", r"Table\: cars"),
+        ("it's --k...", r"it\'s -\-k.\.\."),
+    ],
+)
+def test_markdown_escapes_what_pandoc_would_read_as_a_list_a_caption_or_typography(text, escaped):
+    assert markdown.render(Content("", (), (Table((), (), "", text),), (), "")) == escaped

@@ -119,7 +119,11 @@ class HeldOutModel:
         return outcome.coefficients.reindex(range(len(run.scorer.splits)))
 
     def kept_model(self) -> KeptModel:
-        """Fit the model to every row that it can use."""
+        """Return the model, fitted to every row that it can use."""
+        return self._kept
+
+    @cached_property
+    def _kept(self) -> KeptModel:
         from statcv.analysis.kept.fitting import fit_to_keep
 
         return fit_to_keep(self.info, self.model("the final model"))

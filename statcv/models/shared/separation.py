@@ -20,7 +20,7 @@ from statcv.numerics.linear.basis import Basis
 SEPARATION = Diagnostic(
     "Separation in {folds}: some training rows are fitted perfectly by {items}, so some coefficients are "
     "infinite. Predictions there come from just short of that limit and are overconfident. Merge rare "
-    "levels or drop terms. A GLM of two classes or of counts can also be fitted by statcv.ridge.",
+    "levels or drop terms. A GLM of classes or of counts can also be fitted by statcv.ridge.",
     code="separation",
 )
 _NOTABLE = 0.2
