@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from statcv.render.content import Content, Table
+from statcv.render.content import Content
 from statcv.render.formats import markdown
 from statcv.render.formats.csv import as_csv
 from statcv.render.formats.latex_text import escape
