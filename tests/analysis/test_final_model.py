@@ -31,7 +31,7 @@ def test_it_is_the_statsmodels_fit_to_all_rows():
         (statcv.tuned("mpg ~ poly(weight, d)", {"d": [1, 2]}), {}, "mpg ~ poly(weight, 2)"),
         (statcv.best_of(["mpg ~ year", "mpg ~ weight"]), {}, "mpg ~ weight"),
         (
-            "mpg ~ . - horsepower",
+            "mpg ~ . - horsepower - fold",
             {"groups": "year"},
             "mpg ~ cylinders + displacement + weight + acceleration + origin",
         ),

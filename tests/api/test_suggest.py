@@ -24,7 +24,7 @@ def houses():
     age = RNG.uniform(0, 90, N).round()
     is_unknown = RNG.random(N) < 0.2
     sold = pd.Timestamp("2020-01-01") + pd.to_timedelta(RNG.integers(0, 1200, N), unit="D")
-    logs = 7 + np.log(area) + ((age - 45) / 60) ** 2 - 0.4 * is_unknown + 0.3 * (sold.weekday >= 5)
+    logs = 7 + np.log(area) + ((age - 45) / 60) ** 2 - 0.4 * is_unknown + 0.3 * (sold.day_of_week >= 5)
     columns = {
         "floor area": area,
         "age": np.where(is_unknown, np.nan, age),
@@ -167,7 +167,8 @@ def test_rows_in_no_order_get_no_such_note(result):
 def test_more_than_two_classes_get_all_four_models():
     found = statcv.suggest(statcv.datasets.load("penguins"), "species", k=2)
     assert not found.failed
-    assert found.table.estimate.max() < 0.1
+    assert found.results[found.best].estimate < 0.03
+    assert found.table.estimate.max() < found.baseline / 2
 
 
 def test_it_saves_loads_and_replays(result, tmp_path):

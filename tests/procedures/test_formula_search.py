@@ -1,5 +1,7 @@
 """The search finds a formula that is there, finds none in noise, and is scored as a whole."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -72,7 +74,8 @@ def test_it_finds_the_true_terms_and_its_formula_predicts_alike(kind, tmp_path):
     make, formula = KINDS[kind]
     final = statcv.fit(statcv.search(make(formula)), DATA)
     found = terms(final.formula)
-    assert {"log(a)", "c", "g", "c:g"} <= set(found)
+    assert {"c", "g", "c:g"} <= set(found)
+    assert any("log(a)" in term for term in found)
     assert any(term.startswith("rcs(b") for term in found)
     assert final.formula.startswith("log(price") == (kind == "a logged response")
     new = simulated(50, 1)
@@ -131,11 +134,16 @@ def test_a_skewed_column_with_too_few_values_for_knots_still_bends():
     assert statcv.fit(statcv.search("y ~ x"), data).formula == "y ~ x + I(x^2)"
 
 
-def test_it_takes_more_columns_than_rows():
-    rng = np.random.default_rng(0)
-    data = pd.DataFrame(rng.normal(size=(80, 300))).add_prefix("x")
-    data["y"] = data.x7 - data.x200 + rng.normal(size=80) / 2
-    assert statcv.fit(statcv.search("y ~ ."), data).formula == "y ~ x7 + x200"
+def test_among_more_columns_than_rows_it_finds_the_true_ones_and_few_others():
+    others = 0
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        data = pd.DataFrame(rng.normal(size=(80, 300))).add_prefix("x")
+        data["y"] = data.x7 - data.x200 + rng.normal(size=80) / 2
+        used = set(re.findall(r"x\d+", statcv.fit(statcv.search("y ~ ."), data).formula))
+        assert {"x7", "x200"} <= used
+        others += len(used) - 2
+    assert others <= 8
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])

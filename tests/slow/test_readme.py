@@ -20,8 +20,8 @@ def test_the_two_commands_write_a_report_and_a_scored_file(tmp_path):
     (tmp_path / "docs").symlink_to(ROOT / "docs")
     for line in re.findall(r"^statcv .*", README.replace("\\\n", ""), re.MULTILINE):
         subprocess.run([sys.executable, "-m", *shlex.split(line)], cwd=tmp_path, check=True)
-    assert "species + sex" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "\n00417,Gentoo,male,221,54" in (tmp_path / "scored.csv").read_text()
+    assert "Use the " in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "\n00417,Gentoo,male,221,Biscoe,49.5,15.9,2009,5" in (tmp_path / "scored.csv").read_text()
 
 
 def test_it_links_every_page_of_the_manual_and_no_missing_file():

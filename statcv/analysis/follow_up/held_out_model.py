@@ -119,11 +119,7 @@ class HeldOutModel:
         return outcome.coefficients.reindex(range(len(run.scorer.splits)))
 
     def kept_model(self) -> KeptModel:
-        """Return the model, fitted to every row that it can use."""
-        return self._kept
-
-    @cached_property
-    def _kept(self) -> KeptModel:
+        """Fit the model to every row that it can use."""
         from statcv.analysis.kept.fitting import fit_to_keep
 
         return fit_to_keep(self.info, self.model("the final model"))

@@ -21,7 +21,7 @@ def class_table(model: HeldOutModel) -> pd.DataFrame:
     right = np.diag(counts)
     rows = counts.sum(axis=1)
     table = pd.DataFrame(
-        {"n": rows, "precision": right / counts.sum(axis=0).to_numpy(), "recall": right / rows}
+        {"n": rows, "precision": right / counts.sum(axis=0).set_axis(counts.index), "recall": right / rows}
     )
     return table.rename_axis("class")
 

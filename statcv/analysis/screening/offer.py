@@ -162,7 +162,7 @@ def _parts_of_date(column: Column) -> list[str]:
     if dates.max() - dates.min() > pd.Timedelta(days=_DAYS_FOR_MONTHS):
         parts[f"months({name})"] = dates.dt.month
     if dates.dt.day.nunique() > 4:  # The first or last days of months fall on any weekday.
-        parts[f"weekdays({name})"] = dates.dt.weekday
+        parts[f"weekdays({name})"] = dates.dt.day_of_week
     parts[f'format({name}, "%H")'] = dates.dt.hour
     return [term for term, part in parts.items() if 1 < part.nunique() <= len(dates) / _ROWS_PER_SEASON]
 

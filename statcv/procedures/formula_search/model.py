@@ -198,9 +198,9 @@ def search(model: Any) -> Model:
     Examples
     --------
     >>> import statcv
-    >>> final = statcv.fit(statcv.search("mpg ~ weight + year"), statcv.datasets.load("auto"))
-    >>> final.formula
-    'log(mpg, smear=TRUE) ~ log(weight) + rcs(year, 3)'
+    >>> model = statcv.search("mpg ~ horsepower")
+    >>> statcv.fit(model, statcv.datasets.load("auto")).formula
+    'mpg ~ rcs(log(horsepower), 5)'
     """
     given = as_model(model)
     if not (isinstance(given, FormulaModel) and given.method.has_likelihood):
