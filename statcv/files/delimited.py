@@ -207,7 +207,8 @@ def _refuse_swallowed_rows(body: bytes, starts: np.ndarray, first: int, sep: str
     texts = body.split(b"\n")
     ends = np.append(starts[1:], len(texts))
     for start, end in zip(starts[ends > starts + 1], ends[ends > starts + 1], strict=True):
-        split = [text.decode().split(sep) for text in texts[start:end] if text.strip(f" {sep}".encode())]
+        lines = [text.decode() for text in texts[start:end]]
+        split = [line.split(sep) for line in lines if line.replace('""', "").strip(f" \r{sep}")]
         if len(split) < 2 or min(len(split[0]), len(split[-1])) < max(width, 2):
             continue
         top, bottom = (

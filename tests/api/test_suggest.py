@@ -227,3 +227,17 @@ def test_a_large_table_shows_a_bar_before_its_first_fold_ends(monkeypatch, capsy
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     statcv.suggest(CLEAN[["price", "side"]], "price", k=2, n_jobs=1)
     assert "0/8" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("column", ["price", "floor area"])
+def test_numbers_with_a_stray_word_or_a_unit_are_not_taken_for_an_identifier(column):
+    text = CLEAN[column].astype(str)
+    with pytest.raises(statcv.StatcvError, match=f"'{column}' holds numbers, but also 'ask'"):
+        excluded(CLEAN, **{column: text.mask(text.index == 3, "ask")})
+    with pytest.raises(statcv.StatcvError, match=f"'{column}' holds numbers with units"):
+        excluded(CLEAN, **{column: text + " sqm"})
+
+
+def test_codes_that_mix_numbers_and_words_are_an_identifier():
+    tickets = [f"PC {number}" if number % 4 == 0 else str(1000 + number) for number in range(N)]
+    assert list(excluded(CLEAN, ticket=tickets)) == ["ticket"]

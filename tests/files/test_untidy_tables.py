@@ -380,3 +380,10 @@ def test_declared_missing_codes_are_missing(tmp_path):
     )
     for name in ("a.sav", "a.dta"):
         np.testing.assert_array_equal(read(tmp_path / name).age.to_numpy(), [30, np.nan, 52])
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_an_empty_row_of_quoted_cells_is_skipped(end, tmp_path):
+    lines = ['"x","g"', '"1.5","a"', '"",""', '"2.5","b"', ""]
+    (tmp_path / "quoted.csv").write_bytes(end.join(lines).encode())
+    assert statcv.read(tmp_path / "quoted.csv")["x"].tolist() == [1.5, 2.5]

@@ -10,17 +10,19 @@ import pandas as pd
 
 from statcv.analysis.screening import names
 from statcv.analysis.screening.giveaways import giveaways
-from statcv.analysis.screening.useless import is_identifier, is_whole, present, why_useless
+from statcv.analysis.screening.useless import MOSTLY_EMPTY, is_identifier, is_whole, present, why_useless
 from statcv.base.arrays import Positions
 from statcv.base.errors import StatcvError, UnclearData, counted, listing, unknown
 from statcv.base.notes import Note, doubt
+from statcv.data.checks.suspects import check_text
 from statcv.data.column import Column
-from statcv.data.frame import Frame
+from statcv.data.frame import Frame, Rows
 from statcv.formula.parse.tokens import quote
 
 MOST_CLASSES = 50
 _FEWEST_ROWS = 20
 _FEWEST_GAPS = 5
+_MOST_STRAY_WORDS = 10
 _ROWS_PER_SEASON = 10
 _DAYS_FOR_MONTHS = 500
 """Within much less than two years, a month cannot be told from a curve in the date."""
@@ -67,7 +69,11 @@ class Offer:
             except StatcvError:
                 excluded[name] = "Its values are neither numbers, dates nor labels."
         judged = [column for column in columns if column.name not in keep]
-        excluded |= {column.name: reason for column in judged if (reason := why_useless(column))}
+        for column in judged:
+            reason = why_useless(column)
+            if reason:
+                _refuse_unread_numbers(column, Rows(frame, rows))
+                excluded[column.name] = reason
         is_classes = response.is_labels or response.values.nunique() == 2
         leaks = giveaways(response, is_classes, [column for column in judged if column.name not in excluded])
         excluded |= leaks
@@ -119,8 +125,7 @@ def _read_target(frame: Frame, target: str) -> tuple[Column, Positions]:
         )
     if distinct == 1:
         raise StatcvError(f"The target {target!r} is constant, so there is nothing to predict. {remedy}")
-    if column.objection:
-        raise UnclearData(column.objection)
+    _refuse_unread_numbers(column, Rows(frame, rows))
     if is_identifier(column):
         raise StatcvError(
             f"The target {target!r} seems to be an identifier, with {distinct:,} different values in "
@@ -133,6 +138,18 @@ def _read_target(frame: Frame, target: str) -> tuple[Column, Positions]:
     if column.is_time:
         raise StatcvError(f"The target {target!r} holds dates or durations. Convert it to a number of days.")
     return column, rows
+
+
+def _refuse_unread_numbers(column: Column, rows: Rows) -> None:
+    """Refuse measurements that a stray word or a unit has left as text. Their many labels name no rows."""
+    is_named = names.names_an_identifier(column.name) or names.names_a_row_number(column.name)
+    if not column.text or is_named or column.missing.mean() > MOSTLY_EMPTY:
+        return
+    words = pd.to_numeric(column.values.cat.categories, errors="coerce").isna()
+    if words.sum() > _MOST_STRAY_WORDS and not words.all():  # Codes such as tickets mix numbers and words.
+        return
+    given = np.flatnonzero(~column.missing)
+    check_text(column.take(given), Rows(rows.frame, rows.kept[given]))
 
 
 def _on_leaks(target: str, leaks: Collection[str]) -> list[Note]:

@@ -11,7 +11,7 @@ from statcv.data.column import Column
 MOST_LEVELS = 200
 _FEW_LEVELS = 20
 _FEWEST_ROWS_PER_LEVEL = 4
-_MOSTLY_EMPTY = 0.9
+MOSTLY_EMPTY = 0.9
 _FEWEST_VALUES = 10
 _WORDS_OF_PROSE = 4
 _MOST_LEVELS_READ = 1_000
@@ -33,7 +33,7 @@ def why_useless(column: Column) -> str | None:
     distinct = values.nunique()
     if not len(values):
         return "It is empty."
-    if len(values) < max((1 - _MOSTLY_EMPTY) * rows, min(_FEWEST_VALUES, rows / 2)):
+    if len(values) < max((1 - MOSTLY_EMPTY) * rows, min(_FEWEST_VALUES, rows / 2)):
         return f"It is nearly empty: only {len(values):,} of the {rows:,} rows have a value."
     if distinct == 1 and len(values) == rows:
         return "It is constant: every row has the same value."

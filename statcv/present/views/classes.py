@@ -6,7 +6,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,6 @@ import pandas as pd
 from statcv.analysis.accuracy import Accuracy, Judge
 from statcv.analysis.follow_up import calibration
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
-from statcv.analysis.kept.model import KeptModel
 from statcv.base.arrays import Floats
 from statcv.engine.bound import BoundModel
 from statcv.engine.default_metrics import has_dominant_class
@@ -26,6 +25,9 @@ from statcv.present.views.view import View
 from statcv.render import numbers, plots
 from statcv.render.document import Block, KeyFigures, Paragraph
 from statcv.responses.prediction import Prediction
+
+if TYPE_CHECKING:
+    from statcv.analysis.kept.model import KeptModel
 
 _AVERAGED_OVER_CLASSES = ("average_precision", "precision", "recall", "specificity", "f1", "auc")
 

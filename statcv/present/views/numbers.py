@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from statcv.analysis.accuracy import Accuracy, Judge
 from statcv.analysis.follow_up import calibration
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
-from statcv.analysis.kept.model import KeptModel
 from statcv.engine.bound import BoundModel
 from statcv.engine.rescaling import ToOriginalScale
 from statcv.metrics.builtin import BUILTIN
@@ -19,6 +18,9 @@ from statcv.present.quantities import Drawn, Mean
 from statcv.present.views.view import View
 from statcv.render import numbers, plots
 from statcv.render.document import Block, Paragraph
+
+if TYPE_CHECKING:
+    from statcv.analysis.kept.model import KeptModel
 
 SCATTER = (
     "Each dot is a row, predicted by a model that had not seen it: that is what held-out means. Dots above "

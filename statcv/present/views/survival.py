@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,6 @@ from statcv.analysis.accuracy import Accuracy, Judge
 from statcv.analysis.follow_up import calibration
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
 from statcv.analysis.follow_up.survival import curves_by_risk
-from statcv.analysis.kept.model import KeptModel
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Note
 from statcv.engine.bound import BoundModel
@@ -28,6 +27,9 @@ from statcv.present.views.view import View
 from statcv.render import numbers, plots
 from statcv.render.document import Block, Paragraph
 from statcv.responses.prediction import Prediction
+
+if TYPE_CHECKING:
+    from statcv.analysis.kept.model import KeptModel
 
 
 class SurvivalView(View):

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from statcv.analysis.accuracy import Accuracy, Judge
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
-from statcv.analysis.kept.model import KeptModel
 from statcv.base.arrays import Floats
 from statcv.engine.bound import BoundModel
 from statcv.metrics.scored import ScoredRows
@@ -19,6 +18,9 @@ from statcv.present.views.classes import ChanceOfPositiveClass
 from statcv.present.views.numbers import SCATTER
 from statcv.render import numbers, plots
 from statcv.render.document import Block, Paragraph
+
+if TYPE_CHECKING:
+    from statcv.analysis.kept.model import KeptModel
 
 
 def _share_error(scored: ScoredRows) -> Floats:

@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from statcv.analysis.accuracy import Accuracy, Contest, Judge
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
-from statcv.analysis.kept.model import KeptModel
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Note
 from statcv.engine.bound import BoundModel
@@ -22,6 +21,9 @@ from statcv.present import words
 from statcv.present.quantities import Drawn
 from statcv.render import numbers
 from statcv.render.document import Block, KeyFigures, Paragraph
+
+if TYPE_CHECKING:
+    from statcv.analysis.kept.model import KeptModel
 
 
 class View(ABC):
