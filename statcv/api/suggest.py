@@ -19,7 +19,7 @@ from statcv.base.quiet import quietly
 from statcv.data.containers import is_dask
 from statcv.data.typed import TypedFrame
 from statcv.engine.options import Keywords, Options, showing_options
-from statcv.engine.structure import extra_columns
+from statcv.engine.structure import extra_columns, reserved_names
 from statcv.engine.workers import is_watched
 from statcv.formula.parse.source import using_variables
 from statcv.models.bare import bare
@@ -89,9 +89,8 @@ def suggest(
     frame = TypedFrame(data)
     plan = read.plan()
     extras = extra_columns(frame, plan, read)
-    reserved = {column.name for role, column in extras.items() if role != "stratify"}
     with quietly():
-        offer = Offer.of(frame, target, reserved, _names(keep), _names(drop))
+        offer = Offer.of(frame, target, reserved_names(extras), _names(keep), _names(drop))
         runs_forward = plan.time(frame) is not None
         notes = [*offer.notes, *_on_structure(offer, given, runs_forward)]
     clock = None
@@ -101,9 +100,8 @@ def suggest(
     warn(notes)
     if len(offer.target.values) * len(offer.predictors) >= _CELLS_FOR_WORKERS:
         given.setdefault("n_jobs", min(joblib.cpu_count(), _MOST_WORKERS))
-        given.setdefault(
-            "progress", is_watched()
-        )  # The bar then shows at once, and not after the first folds.
+        # The bar then shows at once, and not after the first folds.
+        given.setdefault("progress", is_watched())
 
     with using_variables({}):
         models = {

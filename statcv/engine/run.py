@@ -31,7 +31,7 @@ from statcv.engine.lost_rows import check_most_rows_kept, default_for_missing, o
 from statcv.engine.one_scale import Key, on_one_scale
 from statcv.engine.options import Options
 from statcv.engine.scoring import InnerFolds, RunControl, Scoring
-from statcv.engine.structure import extra_columns, structure_of
+from statcv.engine.structure import extra_columns, reserved_names, structure_of
 from statcv.engine.suitability import check_censoring, check_classes_in_folds, check_provided, check_suited
 from statcv.folds.plan import Plan
 from statcv.folds.resampling import Bootstrap
@@ -124,7 +124,7 @@ def _prepared(models: Mapping[str, Model], frame: Frame, plan: Plan, options: Op
     extras = extra_columns(frame, plan, options)
     request = Request(
         frame,
-        reserved=frozenset(column.name for role, column in extras.items() if role != "stratify"),
+        reserved=reserved_names(extras),
         time=plan.time(frame),
         refuse_unseen=options.unseen == "error",
         missing=Missing(options.missing or default_for_missing(models.values()), options.seed),

@@ -31,6 +31,11 @@ def extra_columns(frame: Frame, plan: Plan, options: Options) -> dict[str, Colum
     return {**columns, "plan": own}
 
 
+def reserved_names(extras: dict[str, Column]) -> frozenset[str]:
+    """Name those of the `extra_columns` that are no predictors. One that only stratifies may still be one."""
+    return frozenset(column.name for role, column in extras.items() if role != "stratify")
+
+
 def structure_of(
     plan: Plan,
     options: Options,

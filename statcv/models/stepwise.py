@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from statcv.base import checks
 from statcv.base.errors import StatcvError, listing
 from statcv.base.notes import Note
@@ -169,9 +167,8 @@ class Stepwise(Method):
         if fit.df(train) >= train.count and self.family is not None and not self.family.is_discrete:
             return math.inf  # no residual is left to estimate the dispersion from
         likelihood = fit.likelihood(train)
-        frequencies = 1.0 if train.frequencies is None else train.frequencies
         penalty = self._penalty(likelihood.events or train.count)
-        return float(-2 * np.sum(frequencies * likelihood.by_row) + penalty * likelihood.parameters)
+        return likelihood.deviance(train.frequencies) + penalty * likelihood.parameters
 
 
 def stepwise(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 
 import pandas as pd
 
@@ -66,15 +67,16 @@ def whole_effects(kept: KeptModel) -> list[str]:
     assert listed is not None
     if encoder.absorbed_count:
         encoder = encoder.with_terms(encoder.unabsorbed)
-    uses = [key for term in side.terms for p in term for key in side.factors[p].needs_values]
+    uses = Counter(key for term in side.terms for p in term for key in side.factors[p].needs_values)
     plain: set[str] = set()
     for block in encoder.layout.blocks:
-        if len(block.term) != 1 or any(
-            uses.count(key) > 1 for key in side.factors[block.term[0]].needs_values
-        ):
+        if len(block.term) != 1:
+            continue
+        (position,) = block.term
+        if any(uses[key] > 1 for key in side.factors[position].needs_values):
             continue
         names = encoder.names[block.start : block.stop]
-        if isinstance(encoder.forms[block.term[0]], Numbers):
+        if isinstance(encoder.forms[position], Numbers):
             plain.update(names if len(names) == 1 else ())
         else:
             plain.update(each for each in names if "[T." in each)

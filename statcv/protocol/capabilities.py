@@ -93,6 +93,12 @@ class Likelihood:
     strata: Positions | None = None
     """For a partial likelihood, each row's stratum. Only those of the same strata are comparable."""
 
+    def deviance(self, frequencies: Floats | None) -> float:
+        """Return minus twice the log likelihood of rows that each occur so many times."""
+        if frequencies is None:
+            return float(-2 * np.sum(self.by_row))
+        return float(-2 * np.sum(frequencies * self.by_row))
+
 
 @runtime_checkable
 class HasLikelihood(Protocol):

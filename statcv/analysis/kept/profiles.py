@@ -67,16 +67,12 @@ def profiles(
     main = sorted((each for each in found if each.reach > 0), key=lambda each: -each.reach)[:most]
     main = [each for each in main if each.reach > _NEGLIGIBLE * main[0].reach]
     coefficients = kept.model.fitted.listed_coefficients()
-    if (
-        not (main and kept.has_standard_errors)
-        or coefficients is None
-        or len(coefficients) > _MOST_COEFFICIENTS
-    ):
+    has_few_coefficients = coefficients is not None and len(coefficients) <= _MOST_COEFFICIENTS
+    if not (main and kept.has_standard_errors and has_few_coefficients):
         return main
     nudged = [replace(kept.model, fitted=fitted) for fitted in kept.details.nudged(_STEP)]
-    return _along(
-        kept, quantity, typical, {each.predictor: grids[each.predictor] for each in main}, nudged, level
-    )
+    main_grids = {each.predictor: grids[each.predictor] for each in main}
+    return _along(kept, quantity, typical, main_grids, nudged, level)
 
 
 def _along(
@@ -87,14 +83,18 @@ def _along(
     nudged: list[FittedModel],
     level: float,
 ) -> list[Profile]:
+    """Predict the typical row, and then that row along each grid. The ``nudged`` models give the bands."""
     from scipy.special import ndtri
 
-    ends = np.cumsum([1, *map(len, grids.values())])
-    places = {name: slice(*pair) for name, *pair in zip(grids, ends, ends[1:], strict=False)}
-    columns = {name: [value] * ends[-1] for name, value in typical.items()}
+    places = {}
+    count = 1
+    for name, grid in grids.items():
+        places[name] = slice(count, count + len(grid))
+        count += len(grid)
+    columns = {name: [value] * count for name, value in typical.items()}
     for name, grid in grids.items():
         columns[name][places[name]] = list(grid)
-    frame = kept.columns.conformed(pd.DataFrame(columns, range(ends[-1])), title="a typical row")
+    frame = kept.columns.conformed(pd.DataFrame(columns, range(count)), title="a typical row")
     with quietly():
         design, rows = kept.model.encoder.new_design(frame)
         centre, *moved = (quantity.of(model.predict(design, rows)[0]) for model in (kept.model, *nudged))

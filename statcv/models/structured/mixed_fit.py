@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -226,13 +227,15 @@ class MixedFit(RotatedFit):
         """Return the covariance of the fixed effects, given the variances of the random ones."""
         if train.is_sample:
             return None
-        again = _likelihood(self.family, self.reml, train)[2]
-        return again.coef_covariance(again.parameters(self.roots, self.linear.rotated_coef))
+        return self._fixed_covariance(_likelihood(self.family, self.reml, train)[2])
+
+    def _fixed_covariance(self, likelihood: Any) -> Floats:
+        return likelihood.coef_covariance(likelihood.parameters(self.roots, self.linear.rotated_coef))
 
     def results(self, train: Training) -> MixedResults:
         again = _likelihood(self.family, self.reml, train)[2]
         kept = self.linear.basis.kept
-        covariance = again.coef_covariance(again.parameters(self.roots, self.linear.rotated_coef))
+        covariance = self._fixed_covariance(again)
         change = self.linear.unrotation()[kept]
         errors = np.sqrt(np.diag(change @ covariance @ change.T))
         if train.is_sample:  # A sandwich would need the chances of sampling at each level of the clusters.

@@ -59,8 +59,11 @@ class FormulaSearch(Procedure):
         def build(rows: Rows) -> BoundModel:
             (given,) = binding.build(rows).members
             _check(given)
+            by_scale = {"given": given}
             logged = of_logged_response(given)
-            scopes = list(on_one_scale(dict(enumerate(filter(None, [given, logged]))), None).values())
+            if logged is not None:
+                by_scale["log"] = logged
+            scopes = list(on_one_scale(by_scale, None).values())
             first = scopes[0]
             return BoundFormulaSearch(
                 scopes,
@@ -178,7 +181,8 @@ def _drafts(scope: SingleModel, rows: Subset, control: RunControl, start: Draft)
     coefficients = width * max(len(train.response.classes) - 1, 1)
     if found.entries and coefficients * _ROWS_PER_COEFFICIENT <= train.count:
         drafts.append(Draft(tuple((position, Form()) for position in variables.by_position)))
-    return [*(draft for draft in dict.fromkeys(drafts) if draft != found), found]
+    rivals = [draft for draft in dict.fromkeys(drafts) if draft != found]
+    return [*rivals, found]
 
 
 def search(model: Any) -> Model:

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from statcv.base.arrays import Floats, Positions
 from statcv.base.errors import FitError
 from statcv.formula.design.encoder import EncodedRows
 from statcv.numerics.solvers.local_deviance import LocalDeviance
@@ -43,8 +44,7 @@ class Trial:
 
     @property
     def deviance(self) -> float:
-        frequencies = 1.0 if self.train.frequencies is None else self.train.frequencies
-        return float(-2 * np.sum(frequencies * self.likelihood.by_row))
+        return self.likelihood.deviance(self.train.frequencies)
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,27 +173,32 @@ class Rounds:
         """Return the gains of the likeliest products of a chosen variable with any other."""
         if not draft.entries:
             return {}
-        columns = {}
-        for position in self.variables.by_position:
-            columns[position] = self.variables.columns(
-                Block(position, draft.forms.get(position, Form()).scale)
-            )
-        sides = [list(draft.forms), list(columns)]
-        gains = local.rough_gains_of_products(
-            *(np.hstack([columns[each] for each in side]) for side in sides)
-        )
-        widths = [np.array([columns[each].shape[1] for each in side]) for side in sides]
-        for axis, width in enumerate(widths):
-            gains = np.add.reduceat(gains, np.cumsum(width) - width, axis=axis)
+        chosen = list(draft.forms)
+        offered = list(self.variables.by_position)
+        left, left_widths = self._straight_columns(draft, chosen)
+        right, right_widths = self._straight_columns(draft, offered)
+        gains = local.rough_gains_of_products(left, right)
+        # Add up the gains of each pair of variables' columns.
+        gains = np.add.reduceat(gains, np.cumsum(left_widths) - left_widths, axis=0)
+        gains = np.add.reduceat(gains, np.cumsum(right_widths) - right_widths, axis=1)
+        gain_per_column = gains / np.outer(left_widths, right_widths)
         found: dict[Step, float] = {}
-        for place in np.argsort(-gains / np.outer(*widths), axis=None, kind="stable"):
+        for place in np.argsort(-gain_per_column, axis=None, kind="stable"):
             row, column = np.unravel_index(place, gains.shape)
-            a, b = sorted((sides[0][row], sides[1][column]))
+            a, b = sorted((chosen[row], offered[column]))
             if a != b and (a, b) not in draft.pairs and self.variables.may_interact(a, b):
                 found.setdefault(Step(a, Form(), b), float(gains[row, column]))
             if len(found) == _MOST_PAIRS:
                 break
         return found
+
+    def _straight_columns(self, draft: Draft, positions: list[int]) -> tuple[Floats, Positions]:
+        """Return some variables' columns on the scales that they have in a draft, and how many each has."""
+        columns = []
+        for position in positions:
+            form = draft.forms.get(position, Form())
+            columns.append(self.variables.columns(Block(position, form.scale)))
+        return np.hstack(columns), np.array([each.shape[1] for each in columns])
 
 
 def _proposals(start: Draft, steps: list[Step], expected: Callable[[Draft], float]) -> Iterator[Draft]:
