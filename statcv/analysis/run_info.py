@@ -119,6 +119,8 @@ class RunInfo:
             if self.scorer.aggregate == "pooled":
                 description += "; scores are pooled over the folds"
             facts.append(("Folds", description))
+        if with_folds and observed.has_timed_metric:
+            facts.append(("Censoring", observed.censoring.in_words))
         return facts
 
     def _on_rows(self, with_test_rows: bool) -> list[str]:

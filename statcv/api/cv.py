@@ -78,6 +78,9 @@ def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
         formula's terms and without the response. ``"keep"`` hands NaN to an estimator or a custom model.
         By default gaps are kept if every model takes them. Otherwise their rows are dropped, but to lose
         over half of the rows you must ask for ``"drop"``.
+    censoring : {"auto", "km", "cox"}, default "auto"
+        What weighs censored times at a horizon: one Kaplan-Meier curve, or a Cox model of censoring on all
+        the run's predictors. ``"auto"`` takes the second where censoring clearly depends on them.
     unseen : {"average", "error"}, default "average"
         What a held-out row gets if the training rows lack its level.
     engine : {"auto", "refit"}, default "auto"

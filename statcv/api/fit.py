@@ -49,9 +49,9 @@ def fit(model: Any, data: Any = None, **options: Unpack[Keywords]) -> FinalModel
     given = listing(f"{name}=" for name in _SEARCH_ONLY if options.get(name) is not None)
     if given and not isinstance(model, Selection):
         raise StatcvError(f"This model makes no search, so {given} cannot apply to its fit. Leave it out.")
-    run = prepare_run(
-        {model.name(): model}, data, options if options.get("folds") is not None else {"k": 2, **options}
-    )
+    if options.get("folds") is None:
+        options = {"k": 2, **options}
+    run = prepare_run({model.name(): model}, data, options, uses_folds=isinstance(model, Selection))
     (bound,) = run.bound.values()
     kept = fit_to_keep(RunInfo.of(run), bound, (*bound.notes, *run.notes))
     warn(kept.notes)

@@ -90,8 +90,8 @@ def tune(
         study = Study(named, data, options, procedure)
     run = study.run if study else prepare_run(named, data, options)
     search, branches = _search(run)
-    if run.scoring.is_default_error_rate:
-        run = run.ranked_by(search.default_metrics(run.scorer))
+    if metrics := search.default_metrics(run.scoring, run.scorer):
+        run = run.ranked_by(metrics)
     with quietly():
         if study:
             study.run = run

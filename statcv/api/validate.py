@@ -21,11 +21,10 @@ from statcv.engine.external import AllTested
 from statcv.engine.options import Keywords, Options
 from statcv.engine.run import Run, prepare
 from statcv.metrics.custom import read_metrics
-from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 from statcv.procedures.already_fitted import AlreadyFitted, TestRecord
 
-OPTIONS = ("metric", "level", "cluster", "score_weights", "missing")
+OPTIONS = ("metric", "level", "cluster", "score_weights", "censoring", "missing")
 """The options of `statcv.cv` that apply to a model which is already fitted."""
 
 
@@ -61,7 +60,7 @@ def validate(final: FinalModel, data: Any, given: Mapping[str, Any]) -> CVResult
         **_decision(kept, record, metrics),
     )
     recipe = AlreadyFitted(kept.model, kept.response, record)
-    run = _within_follow_up(prepare({recipe.name(): recipe}, frame, options), record)
+    run = prepare({recipe.name(): recipe}, frame, options)
     if given.get("missing") is None:
         _check_most_rows_scored(run)
     run = replace(
@@ -113,19 +112,6 @@ def _decision(kept: KeptModel, record: TestRecord, metrics: Sequence[MetricSpec]
     elif threshold is None and any(metric.break_even is not None for metric in metrics):
         threshold = 0.5  # the costs would otherwise move it
     return {"positive": classes[positive], "threshold": threshold}
-
-
-def _within_follow_up(run: Run, record: TestRecord) -> Run:
-    """Where no metric names a time, predict survival at one to which the training rows were followed too."""
-    is_asked = any(metric.horizon is not None for metric in run.scoring.metrics)
-    if is_asked or record.horizon is None or run.control.horizons[0] <= record.horizon:
-        return run
-    horizons = (record.horizon,)
-    scorer = run.scorer
-    scorer = Scorer(
-        replace(scorer.observed, horizons=horizons), scorer.splits, scorer.level, scorer.aggregate
-    )
-    return replace(run, scorer=scorer, control=replace(run.control, horizons=horizons))
 
 
 def _check_most_rows_scored(run: Run) -> None:

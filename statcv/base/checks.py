@@ -21,7 +21,9 @@ def real(value: Any, name: str, least: float, most: float = math.inf, *, ends: b
     """A finite number in a range. ``ends`` says whether the range includes its ends."""
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
     if not is_number or not (least <= value <= most if ends else least < value < most):
-        span = f"of at least {least:g}" if most == math.inf else f"between {least:g} and {most:g}"
+        span = f"between {least:g} and {most:g}"
+        if most == math.inf:
+            span = f"of at least {least:g}" if ends else f"above {least:g}"
         raise StatcvError(f"{name} must be a number {span}, not {value!r}.")
     return float(value)
 

@@ -166,6 +166,7 @@ scoring = _section(
         "For missing predictors: drop, or fill by median or iterative [drop, up to half of the rows; "
         "median in suggest].",
     ),
+    ("--censoring", str, "NAME", "What weighs censored times at a horizon: auto (default), km or cox."),
     ("--unseen", str, "NAME", "For a level that the training rows lack: average (default) or error."),
     ("--engine", str, "NAME", "auto (default) takes exact shortcuts; refit never does."),
 )
@@ -236,7 +237,12 @@ scored = _section(
     "Output",
     ("--output -o", FILE, "FILE", "Write a .csv or .xlsx file, not CSV to standard output."),
     ("--interval", float, "P", "Add a prediction interval that covers this share, such as 0.9."),
-    ("--times", str, "T,T...", "For a survival model, add the chance of surviving past each time."),
+    (
+        "--times",
+        str,
+        "T,T...",
+        "For a survival model, add the chance of surviving each time, or of its cause by then.",
+    ),
     _SAVE_MODEL,
 )
 report = _section(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -50,6 +51,8 @@ class BoundModel(ABC):
     """A threshold that tuning chose for it."""
     default_metric: str = ""
     """The name of its default metric, if not the usual one for its response."""
+    followed_until: float = math.inf
+    """For a model of censored times that was fitted before, a time to which its rows were followed."""
 
     @property
     @abstractmethod

@@ -16,6 +16,7 @@ from statcv.formula.design.encoder import EncodedRows, Encoder
 from statcv.formula.design.right_side import Design
 from statcv.formula.functions.values import Levels, Numbers
 from statcv.formula.model_frame import ModelFrame
+from statcv.protocol.capabilities import HasPartialLikelihood
 from statcv.protocol.method import Fitted
 from statcv.protocol.training import Predictors, Training
 from statcv.responses.prediction import Adjustment, Prediction
@@ -163,7 +164,19 @@ class FoldFit:
 
     def predict(self, rows: Positions, wanted: frozenset[str]) -> list[Prediction]:
         predictions = self.model.predict(self.encoded.design, rows)
+        if "partial_likelihood" in wanted:
+            predictions = self._with_likelihood_gains(predictions, rows)
         return with_losses(predictions, self.frame, self.encoded.at(rows), wanted, self.log_jacobian)
+
+    def _with_likelihood_gains(self, predictions: list[Prediction], rows: Positions) -> list[Prediction]:
+        """Score some rows beside the other training rows of their table, with which they share risk sets."""
+        assert isinstance(self.fitted, HasPartialLikelihood)
+        others = self.encoded.rows[~np.isin(self.encoded.rows, rows)]
+        if rows.min() >= self.frame.test_from > 0:
+            others = others[:0]
+        old, new = (self.frame.with_response(self.encoded.at(each)) for each in (others, rows))
+        gains = self.fitted.likelihood_gains(old, new)
+        return [replace(each, partial_likelihood=own) for each, own in zip(predictions, gains, strict=True)]
 
 
 def with_losses(

@@ -19,6 +19,7 @@ from statcv.folds.given import Labelled, Splitter
 from statcv.folds.k_fold import KFold, LeaveOneOut
 from statcv.folds.plan import Plan
 from statcv.formula.design.missing import Imputer, read_missing
+from statcv.metrics.censoring import CENSORING_MODELS
 
 DEFAULT_FOLDS = 10
 Verb = TypeVar("Verb", bound=Callable[..., object])
@@ -44,6 +45,7 @@ class Keywords(TypedDict, total=False):
     level: float
     missing: str | Imputer | None
     unseen: str
+    censoring: str
     engine: str
     n_jobs: int
     progress: bool | None
@@ -70,6 +72,7 @@ class Options(Portable):
     level: float = 0.95
     missing: str | Imputer | None = None
     unseen: str = "average"
+    censoring: str = "auto"
     engine: str = "auto"
     n_jobs: int = 1
     progress: bool | None = None
@@ -91,6 +94,7 @@ class Options(Portable):
             repeats=checks.whole(values["repeats"], "repeats", 1, 10_000),
             level=checks.real(values["level"], "level", 0, 1, ends=False),
             unseen=checks.one_of(values["unseen"], "value for unseen", ("average", "error")),
+            censoring=checks.one_of(values["censoring"], "value for censoring", CENSORING_MODELS),
             engine=checks.one_of(values["engine"], "engine", ("auto", "refit")),
             n_jobs=checks.whole(1 if values["n_jobs"] is None else values["n_jobs"], "n_jobs", -1024),
         )

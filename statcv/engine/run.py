@@ -30,8 +30,10 @@ from statcv.engine.frequencies import shared_frequencies
 from statcv.engine.lost_rows import check_most_rows_kept, default_for_missing, on_dropped
 from statcv.engine.one_scale import Key, on_one_scale
 from statcv.engine.options import Options
+from statcv.engine.predictors import RunPredictors
 from statcv.engine.scoring import InnerFolds, RunControl, Scoring
 from statcv.engine.structure import extra_columns, reserved_names, structure_of
+from statcv.engine.subjects import subjects_of
 from statcv.engine.suitability import check_censoring, check_classes_in_folds, check_provided, check_suited
 from statcv.folds.plan import Plan
 from statcv.folds.resampling import Bootstrap
@@ -70,6 +72,8 @@ class Run(Portable):
     """All the data's columns."""
     data: pd.DataFrame
     """The data, for a breakdown by a column that no model used, and for the rows that a rival's gaps cost."""
+    changing: frozenset[str] = frozenset()
+    """The columns that may change from one of a subject's intervals of time to the next."""
 
     @property
     def may_have_lost_rows(self) -> bool:
@@ -108,18 +112,20 @@ class Run(Portable):
         return self.control.scoring
 
 
-def prepare(models: Mapping[str, Model], data: object, options: Options) -> Run:
+def prepare(models: Mapping[str, Model], data: object, options: Options, uses_folds: bool = True) -> Run:
     """Prepare a run. A model that cannot be prepared goes into ``failures``, unless none is left."""
     plan = options.plan()
     if options.test is None:
         frame = data if isinstance(data, Frame) else TypedFrame(data)
-        return _prepared(models, frame, plan, options)
+        return _prepared(models, frame, plan, options, uses_folds)
     options.check_external()
     frame, plan = stacked(data, options.test)
     return _prepared(models, frame, plan, replace(options, test=None))  # the plan stands for the test rows
 
 
-def _prepared(models: Mapping[str, Model], frame: Frame, plan: Plan, options: Options) -> Run:
+def _prepared(
+    models: Mapping[str, Model], frame: Frame, plan: Plan, options: Options, uses_folds: bool = True
+) -> Run:
     metrics = None if options.metric is None else read_metrics(options.metric)
     extras = extra_columns(frame, plan, options)
     request = Request(
@@ -141,6 +147,13 @@ def _prepared(models: Mapping[str, Model], frame: Frame, plan: Plan, options: Op
     response = shared_response(list(bound.values()))
     frequencies, doubts = shared_frequencies(bound)
     structure = structure_of(plan, options, extras, rows, response, frequencies)
+    changing: frozenset[str] = frozenset()
+    if subjects := subjects_of(response, extras, rows):
+        if uses_folds:
+            subjects.check_kept_whole(structure, rows, request.test_from)
+        changing = subjects.changing_predictors(bound.values())
+        if changing:
+            response.check_changing_predictors()
     structure, on_copies = guarded_against_copies(structure, plan, matched.used, rows, request)
     splits = plan.split(structure)
     if isinstance(plan, Bootstrap):
@@ -154,7 +167,9 @@ def _prepared(models: Mapping[str, Model], frame: Frame, plan: Plan, options: Op
         tuple(metrics or [default]),
         test_from=splits.test_from,
         is_default_error_rate=not metrics and default.id == "mer",
-    )
+        find_predictors=RunPredictors([each.frame for model in bound.values() for each in model.members]),
+        followed_until=min(model.followed_until for model in bound.values()),
+    ).suited_to(response)
     check_suited(scoring.metrics, response, splits)
     for model in bound.values():
         check_provided(scoring.metrics, model)
@@ -170,7 +185,7 @@ def _prepared(models: Mapping[str, Model], frame: Frame, plan: Plan, options: Op
         scorer.observed.positive,
         scoring,
         InnerFolds(plan, structure),
-        horizons=scorer.observed.horizons,
+        horizons=scorer.observed.predicted_times,
     )
     notes = [
         *frame.notes,
@@ -193,6 +208,7 @@ def _prepared(models: Mapping[str, Model], frame: Frame, plan: Plan, options: Op
         notes=notes,
         names=frame.names,
         data=frame.data.copy(deep=bool(matched.lacking)),  # later edits must not reach the final model
+        changing=changing,
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -14,9 +15,11 @@ from statcv.engine.options import DEFAULT_FOLDS, Options
 from statcv.folds.k_fold import KFold
 from statcv.folds.plan import Plan, Structure
 from statcv.folds.splits import Splits, Subset
+from statcv.metrics.censoring import CensoringModel
 from statcv.metrics.scored import Observed
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
+from statcv.metrics.survival import grid_for, suited_to_times
 from statcv.protocol.method import FitControl
 from statcv.responses.response import Response
 
@@ -33,6 +36,10 @@ class Scoring:
     """In an external test, the position of the first test row."""
     is_default_error_rate: bool = False
     """Whether classes are scored and no metric was named, so that a choice may be made by a better one."""
+    find_predictors: Callable[[], Floats] | None = None
+    """It gives all the run's predictors as numbers, on which censoring may depend."""
+    followed_until: float = math.inf
+    """A time to which a model that was fitted before has followed its training rows."""
 
     def threshold(self) -> float | None:
         """The threshold that was given, or else the one at which the costs of the two mistakes are equal."""
@@ -50,15 +57,39 @@ class Scoring:
         """Return the response with how to score it. Options that do not suit it are refused."""
         positive = response.positive_class(self.options.positive, self.options.threshold)
         observed = Observed(
-            response, self.index, self.score_weights, positive, self.threshold(), test_from=self.test_from
+            response,
+            self.index,
+            self.score_weights,
+            positive,
+            self.threshold(),
+            test_from=self.test_from,
+            censoring_model=CensoringModel(self.options.censoring, self.find_predictors),
         )
         asked = dict.fromkeys(metric.horizon for metric in self.metrics if metric.horizon is not None)
-        return replace(observed, horizons=observed.checked_horizons(list(asked)))
+        horizons = observed.checked_horizons(list(asked))
+        if not horizons:
+            return observed
+        if not asked:
+            horizons = (min(horizons[0], self.followed_until),)
+        grid = grid_for(self.metrics, observed)
+        return replace(observed, horizons=horizons, grid=grid, has_timed_metric=bool(asked))
+
+    def suited_to(self, response: Response) -> Scoring:
+        """Return the scoring with each metric as it applies to a response."""
+        if "risk" not in response.outputs:
+            if self.options.censoring != "auto":
+                raise StatcvError(
+                    f"censoring= is for Surv(time, event), but {response.name} {response.contents}. "
+                    "Leave it out."
+                )
+            return self
+        observed = self.observed(response)
+        return replace(self, metrics=tuple(suited_to_times(metric, observed) for metric in self.metrics))
 
     def scorer(
         self, response: Response, splits: Splits, find_keys: Callable[[], Floats] | None = None
     ) -> Scorer:
-        observed = replace(self.observed(response), find_keys=find_keys)
+        observed = replace(self.observed(response), find_keys=find_keys, among=splits.rows)
         return Scorer(observed, splits, self.options.level, self.options.aggregate or "auto")
 
 

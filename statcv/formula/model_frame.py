@@ -99,6 +99,8 @@ class ModelFrame:
     """Whether the first of two classes is the positive one, so that methods are given it as their second."""
     is_smeared: bool = False
     """Whether its formula asks for predictions on the scale that the response had before its transform."""
+    test_from: int = 0
+    """In an external test, the position of the first test row."""
 
     @cached_property
     def modelled_response(self) -> Response:
@@ -179,6 +181,7 @@ def bind_frame(model: FormulaModel, request: Request) -> Binding[tuple[ModelFram
         carried,
         model.method.accepts,
         request.steps_ahead,
+        model.method.cause,
     )
     predictors = {key for factor in formula.factors for key in factor.columns}
     kinds = predictor_kinds(formula, request.frame.positions)
@@ -280,6 +283,7 @@ def _build(
         is_smeared=formula.is_smeared,
         is_sample=is_sample,
         rescales_weights=rescales_weights,
+        test_from=int(np.searchsorted(rows.kept, request.test_from or 0)),
     )
     if isinstance(method, HasCheck):
         frame.notes.extend(method.check(frame.training(Subset(np.arange(rows.n), None))))

@@ -18,6 +18,7 @@ from statcv.formula.functions.transforms import BoxCox
 from statcv.formula.functions.values import Levels, evaluate, shared_value
 from statcv.protocol.method import Method, Task
 from statcv.responses.classes import Classes, Ordered
+from statcv.responses.competing import CompetingRisks
 from statcv.responses.measured import MEASURED
 from statcv.responses.numbers import Numeric
 from statcv.responses.response import Response
@@ -128,8 +129,10 @@ def read_response(
             classes = tuple(classes[code] for code in order)
         response = _classified(name, codes, classes)
         return Ordered(name, codes, classes) if value.is_ordered else response, notes
+    if formula.causes is not None:
+        return CompetingRisks.with_causes(name, value.columns, rows, formula.causes), notes
     if formula.is_survival:
-        return Survival.read(name, value.columns[0], value.columns[1], rows), notes
+        return Survival.read(name, value.columns, rows), notes
     if len(value.columns) == 1:
         return Numeric(name, value.columns[0]), notes
     return Trials.read(name, value.columns, rows), notes

@@ -10,7 +10,7 @@ import numpy as np
 
 from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError
-from statcv.metrics import calibration, influence, survival
+from statcv.metrics import calibration, concordance, influence
 from statcv.metrics.scored import ScoredRows
 from statcv.metrics.spec import MetricSpec
 
@@ -91,6 +91,11 @@ def log_score(scored: ScoredRows) -> Floats:
     if scored.prediction.log_score is None:
         return log_loss(scored)
     return scored.prediction.log_score
+
+
+def partial_likelihood(scored: ScoredRows) -> Floats:
+    assert scored.prediction.partial_likelihood is not None
+    return scored.prediction.partial_likelihood
 
 
 def misclassified(scored: ScoredRows) -> Floats:
@@ -222,11 +227,21 @@ BUILTIN = {
             "c_index",
             "C index",
             True,
-            value=survival.c_index,
-            influence=survival.c_index_influence,
+            value=concordance.c_index,
+            influence=concordance.c_index_influence,
             needs="risk",
-            responses=("survival",),
+            responses=("survival", "start-stop"),
             bounds=(0.0, 1.0),
+        ),
+        MetricSpec(
+            "partial_likelihood",
+            "partial likelihood gain",
+            True,
+            partial_likelihood,
+            needs="partial_likelihood",
+            responses=("survival", "start-stop"),
+            bounds=(-math.inf, math.inf),
+            fewest_in_fold=math.inf,
         ),
         _classes("mer", "MER", False, misclassified, is_rate=True),
         _classes("accuracy", "accuracy", True, misclassified, form="complement", is_rate=True),

@@ -66,7 +66,8 @@ class Caller:
         is_weighted = "sample_weight" in inspect.signature(self.fn).parameters
         if weights is not None and not is_weighted:
             raise StatcvError(
-                f"The metric {self.name} cannot use score_weights. Give it a sample_weight argument, or "
+                f"The metric {self.name} cannot weigh the rows, as score_weights and censoring call for. "
+                "Give it a sample_weight argument, or "
                 "return one loss per row and wrap it in statcv.Metric(..., per_row=True)."
             )
         if np.allclose(counts, counts.round()) and counts.sum() <= (
@@ -123,17 +124,26 @@ class Caller:
             probability = np.log(probability) - (np.log1p(-probability) if len(labels) == 2 else 0)
         return labels[y], probability
 
+    def _labelled_arguments(self, scored: ScoredRows, y: Codes) -> tuple[pd.Series | pd.DataFrame, Floats]:
+        """Label the observed values by row. A risk score comes with a table of the times and their events."""
+        response = scored.observed.response
+        index = scored.observed.index[scored.rows]
+        if scored.prediction.risk is not None:
+            table = response.take(scored.rows).to_frame().rename(columns={"observed": "time"})
+            return table.set_axis(index), scored.prediction.risk
+        actual, predicted = self._arguments(scored, y)
+        return pd.Series(actual, index, name=response.name, copy=True), predicted
+
     def _call(self, scored: ScoredRows, y: Codes, shape: tuple[int, ...], **extra: Any) -> Floats:
-        (actual, predicted) = self._arguments(scored, y)
-        observed = scored.observed
-        series = pd.Series(actual, observed.index[scored.rows], name=observed.response.name, copy=True)
+        observed, predicted = self._labelled_arguments(scored, y)
         try:
-            returned = self.fn(series, np.array(predicted), **extra)
+            returned = self.fn(observed, np.array(predicted), **extra)
             result = np.asarray(returned, dtype=float)
         except Exception as error:
             raise MetricFailure(
                 f"The metric {self.name} raised {type(error).__name__}: {str(error).rstrip('.')}. "
-                "It is called as f(observed, predicted), with a pandas Series and a NumPy array."
+                f"It is called as f(observed, predicted), with a pandas {type(observed).__name__} and a "
+                "NumPy array."
             ) from error
         if returned is None:
             raise StatcvError(f"The metric {self.name} returned None. Return a number.")

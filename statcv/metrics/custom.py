@@ -47,7 +47,9 @@ class Metric(Portable):
         The direction, by which models are ranked.
     needs : {"prediction", "probability"}
         ``predicted`` holds numbers or class labels; or the positive class's probability (with more
-        than two classes, a column per class).
+        than two classes, a column per class). For censored times the first gives the risk score, beside a
+        DataFrame with ``time`` and ``event``. The second gives the chance of the event by the run's first
+        horizon, beside 1 where it came, and the rows are weighted for censoring.
     per_row : bool
         Whether ``fn`` returns one loss per row. That gives the calibrated standard errors of the
         built-in losses.

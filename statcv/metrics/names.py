@@ -10,13 +10,13 @@ from statcv.base import checks
 from statcv.base.errors import StatcvError, listing
 from statcv.metrics.builtin import BUILTIN, cost, pinball
 from statcv.metrics.spec import MetricSpec
-from statcv.metrics.survival import brier_at
+from statcv.metrics.survival import AT_A_TIME, named_at
 
-EXAMPLES = {"pinball": "pinball(0.9)", "cost": "cost(1, 5)", "brier": "brier(365)"}
+EXAMPLES = {"pinball": "pinball(0.9)", "cost": "cost(1, 5)", **{name: f"{name}(365)" for name in AT_A_TIME}}
 _TAKES = {
     "pinball": "the quantile",
     "cost": "the costs of a false positive and of a false negative",
-    "brier": "a time",
+    **dict.fromkeys(AT_A_TIME, "a time"),
 }
 _SCIKIT_LEARN = {
     "mean_squared_error": "mse",
@@ -42,7 +42,7 @@ def named(given: object) -> MetricSpec:
     if call and call[1] in BUILTIN:
         raise StatcvError(
             f"The metric {call[1]} takes nothing in brackets. Write {call[1]!r}; for censored times, use "
-            "'c_index' or the Brier score at a time, as in 'brier(365)'."
+            "'c_index' or a score at a time, as in 'brier(365)' or 'auc(365)'."
         )
     if ours := _SCIKIT_LEARN.get(text.removeprefix("neg_")):
         raise StatcvError(f"Unknown metric {given!r}. Use {ours!r}; no score is negated.")
@@ -51,8 +51,8 @@ def named(given: object) -> MetricSpec:
     if close := slips or difflib.get_close_matches(text.removeprefix("neg_"), BUILTIN, 1, 0.9):
         raise StatcvError(f"Unknown metric {given!r}. Did you mean {close[0]!r}?")
     raise StatcvError(
-        f"Unknown metric {given!r}. Choose from {listing([*BUILTIN, *EXAMPLES.values()], 99)}. For numbers "
-        "or classes, you can also write your own with statcv.Metric."
+        f"Unknown metric {given!r}. Choose from {listing([*BUILTIN, *EXAMPLES.values()], 99)}. You "
+        "can also write your own with statcv.Metric."
     )
 
 
@@ -64,8 +64,8 @@ def _with_arguments(name: str, arguments: str) -> MetricSpec:
     if len(numbers) != EXAMPLES[name].count(",") + 1:
         raise StatcvError(f"The metric {name} takes {_TAKES[name]} in brackets, as in {EXAMPLES[name]!r}.")
     text = f"{name}({', '.join(f'{number:.12g}' for number in numbers)})"
-    if name == "brier":
-        return brier_at(checks.real(numbers[0], "The time of brier", 0))
+    if name in AT_A_TIME:
+        return named_at(name, checks.real(numbers[0], f"The time of {name}", 0, ends=name == "brier"))
     if name == "pinball":
         loss = partial(pinball, checks.real(numbers[0], "The quantile of pinball", 0, 1, ends=False))
         return MetricSpec(text, text, False, loss, needs="median", responses=("numeric",), id=name)

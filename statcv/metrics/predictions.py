@@ -2,20 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError
 from statcv.metrics.scored import ScoredRows
-from statcv.responses.prediction import Prediction
-
-
-def survival_columns(prediction: Prediction, times: Sequence[float]) -> dict[str, Floats]:
-    """The chance of surviving past each time. A model that could predict no row gives empty columns."""
-    found = prediction.survival
-    return {f"survival_{t:.12g}": np.empty(0) if found is None else found[:, j] for j, t in enumerate(times)}
 
 
 def curves(scored: ScoredRows) -> dict[str, tuple[Floats, Floats, Floats]]:

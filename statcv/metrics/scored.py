@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from statcv.base.arrays import Codes, Floats, Mask, Positions
+from statcv.metrics.censoring import Censoring, CensoringModel
+from statcv.responses.classes import Classes
 from statcv.responses.measured import Measured
 from statcv.responses.prediction import TIE, Prediction
 from statcv.responses.response import Decision, Response
@@ -28,16 +31,43 @@ class Observed:
     threshold: float | None = None
     find_keys: Callable[[], Floats] | None = None
     horizons: tuple[float, ...] = ()
-    """The times of the columns of a prediction's ``survival``."""
+    """The times at which survival is predicted and shown."""
     test_from: int = 0
     """In an external test, the position of the first test row."""
-    censoring_weights: dict[float, Floats] = field(default_factory=dict, init=False)
-    """Those worked out so far, by horizon."""
+    grid: tuple[float, ...] = ()
+    """The edges of the short spans of time over which a score is integrated."""
+    censoring_model: CensoringModel = field(default_factory=CensoringModel)
+    has_timed_metric: bool = False
+    """Whether a metric of the run is at a horizon, and so weighs the rows for censoring."""
+    among: Positions | None = None
+    """The rows that the folds are made of. Inner folds learn nothing of censoring from the others."""
+    _by_horizon: dict[float, Observed] = field(default_factory=dict, init=False)
 
     @property
-    def event(self) -> Mask:
-        """Whether each row had the event, for the metrics that declare censored times."""
-        return cast(Survival, self.response).event
+    def times(self) -> Survival:
+        """The response, for the metrics that declare censored times."""
+        return cast(Survival, self.response)
+
+    @cached_property
+    def predicted_times(self) -> tuple[float, ...]:
+        """The times of the columns of a prediction's ``survival``: the horizons, then each span's middle."""
+        return (*self.horizons, *((start + stop) / 2 for start, stop in pairwise(self.grid)))
+
+    @cached_property
+    def censoring(self) -> Censoring:
+        weights = self.weights
+        if self.among is not None:
+            weights = weights * np.isin(np.arange(len(weights)), self.among)
+        return Censoring(self.response.y, self.times.ended, weights, self.tables, self.censoring_model)
+
+    def at(self, horizon: float) -> Observed:
+        """Return censored times as two classes: whether the event came by a time, weighted for censoring."""
+        if horizon not in self._by_horizon:
+            is_case = self.times.event & (self.response.y <= horizon)
+            classes = Classes(self.response.name, is_case.astype(np.intp), (0, 1))
+            weights = self.weights * self.censoring.weights(horizon)
+            self._by_horizon[horizon] = Observed(classes, self.index, weights)
+        return self._by_horizon[horizon]
 
     def checked_horizons(self, asked: Sequence[float]) -> tuple[float, ...]:
         """Return the times for which to predict, and refuse any ``asked`` that these rows cannot score."""
@@ -122,11 +152,21 @@ class ScoredRows:
 
     @property
     def event(self) -> Mask:
-        return self.observed.event[self.rows]
+        return self.observed.times.event[self.rows]
 
     def survival(self, horizon: float) -> Floats:
         assert self.prediction.survival is not None
         return self.prediction.survival[:, self.observed.horizons.index(horizon)]
+
+    def at(self, horizon: float, survival: Floats | None = None) -> ScoredRows:
+        """Return the rows as `Observed.at` has them, with the chance of the event by then as the prediction.
+
+        Their predicted ``survival`` must be given unless the time is one of the run's horizons.
+        """
+        if survival is None:
+            survival = self.survival(horizon)
+        prediction = Prediction(probability=np.column_stack([survival, 1 - survival]))
+        return replace(self, observed=self.observed.at(horizon), prediction=prediction)
 
     @property
     def predicted(self) -> Floats:

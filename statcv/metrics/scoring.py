@@ -116,9 +116,15 @@ class Scorer:
         return metric.pooled and not self.leaves_out_folds(metric)
 
     def _is_biased_by_folds(self, metric: MetricSpec) -> bool:
+        if metric.loss is None and metric.horizon is not None:
+            return self.at(metric.horizon)._is_biased_by_folds(replace(metric, horizon=None))
         if metric.loss is None and self.observed.response.classes:
             return bool(self.class_counts().min() < metric.fewest_in_fold)
         return bool(self.splits.observations()[1].min() < metric.fewest_in_fold)
+
+    def at(self, horizon: float) -> Scorer:
+        """Return the scorer of the same folds for the two classes of `Observed.at`."""
+        return Scorer(self.observed.at(horizon), self.splits, self.level, self.aggregate, self.methods)
 
     def can_rank_within_folds(self) -> bool:
         """Whether each class that is held out shares some fold with another class."""

@@ -202,7 +202,7 @@ def _instability(metric: MetricSpec, score: MetricEstimate) -> float:
     if metric.follows_threshold:  # the sample's share of cases moves every fold's fit alike, and unseen
         return 2.0
     held_out, training = (1 - x if score.greater_is_better else x for x in (score.estimate, score.training))
-    room = min(training, 0.5 - training) if metric.id in ("auc", "c_index") else training
+    room = min(training, 0.5 - training) if metric.id in ("auc", "auc_at", "c_index") else training
     return 1 + min(2 * (held_out - training) / max(room, 1e-12), 1.0)
 
 

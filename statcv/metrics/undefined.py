@@ -19,8 +19,10 @@ def reason(metric: MetricSpec, scored: ScoredRows, value: float) -> str:
         return "an error is too large to be represented"
     if not scored.weights.any():
         return "the rows have no weight"
-    if metric.needs == "risk":
+    if metric.id == "c_index":
         return "no fold has an event before another row's time"
+    if metric.horizon is not None and not scored.at(metric.horizon).class_shares().min() > 0:
+        return f"it takes rows that have the event by {metric.horizon:g} and rows that are known not to"
     lacking = _lacking_class(metric, scored)
     if lacking:
         return lacking

@@ -115,7 +115,11 @@ KINDS = {
     "forest": Kind("external.ensembles.forest", flags=_FOREST_FLAGS),
     "boosting": Kind("external.ensembles.boosting", flags=_BOOSTING_FLAGS),
     "stepwise": Kind("stepwise.stepwise", flags=_STEPWISE_FLAGS),
-    "cox": Kind("survival.cox.cox", ("PHReg",)),
+    "cox": Kind(
+        "survival.cox.cox",
+        ("PHReg",),
+        (("--cause", str, "NAME", "For cox: the cause to predict, among competing risks."),),
+    ),
     "aft": Kind("survival.aft.aft", flags=_AFT_FLAGS),
     "estimator": Kind("external.estimator.estimator", flags=None),
     "custom": Kind("external.custom.custom", flags=None),

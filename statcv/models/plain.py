@@ -8,7 +8,8 @@ from statcv.protocol.method import Method, Task
 
 
 def _cox() -> Method:
-    from statcv.models.survival.cox import COX, Cox
+    from statcv.models.survival.cox import Cox
+    from statcv.models.survival.proportional import COX
 
     return Cox(family=COX)
 
@@ -19,7 +20,7 @@ def _multinomial() -> Method:
     return Multinomial()
 
 
-_BY_RESPONSE = {"survival": _cox, "multiclass": _multinomial}
+_BY_RESPONSE = {"survival": _cox, "start-stop": _cox, "multiclass": _multinomial}
 """The kinds of response that no GLM can fit, each with the method that takes its place."""
 
 

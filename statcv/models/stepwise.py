@@ -53,6 +53,10 @@ class Stepwise(Method):
         return self.inner.order
 
     @property
+    def cause(self) -> int | str | None:
+        return self.inner.cause
+
+    @property
     def form(self) -> str:
         return self.inner.form
 

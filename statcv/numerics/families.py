@@ -59,6 +59,7 @@ _ELSEWHERE = {
         ("negative_binomial", "negative.binomial", "negbin", "nb"), "Use statcv.negbin(formula)."
     ),
     "multinomial": "Use statcv.mnlogit(formula).",
+    "cox": "Leave it out, since a response of Surv(time, event) gets a Cox model.",
     "quasipoisson": "Use 'poisson', whose predictions are the same.",
     "quasibinomial": "Use 'binomial', whose predictions are the same.",
 }

@@ -15,11 +15,11 @@ from statcv.base.errors import FitError
 from statcv.base.notes import Diagnostic
 from statcv.formula.design.encoder import Encoder
 from statcv.models.glm.penalised import ElasticNet
-from statcv.models.glm.standardised import PenalisedResults
 from statcv.models.shared import diagnostics
 from statcv.models.shared.likelihood import doubts_about
 from statcv.models.shared.means import from_linear_predictor
 from statcv.models.shared.rotated import RotatedDesign
+from statcv.models.shared.standardised import PenalisedResults
 from statcv.numerics import newton
 from statcv.numerics.families import Family
 from statcv.numerics.likelihoods.glm import GlmObjective, row_likelihood

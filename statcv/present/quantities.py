@@ -63,4 +63,17 @@ class Lifetime:
         return np.exp(values)
 
 
-Drawn = Mean | Chances | Lifetime
+@dataclass(frozen=True)
+class RiskByHorizon:
+    """The chance in per cent of the event by the fit's first horizon."""
+
+    label: str
+
+    def of(self, prediction: Prediction) -> dict[str, Floats]:
+        return {"": 1 - np.asarray(prediction.survival)[:, 0]}
+
+    def shown(self, values: Floats) -> Floats:
+        return 100 * values
+
+
+Drawn = Mean | Chances | Lifetime | RiskByHorizon

@@ -80,6 +80,6 @@ def whole_effects(kept: KeptModel) -> list[str]:
             plain.update(names if len(names) == 1 else ())
         else:
             plain.update(each for each in names if "[T." in each)
-    prefixes = ["", *(f"{label}: " for label in kept.response.classes)]
+    prefixes = ["", *(f"{label}: " for label in kept.response.coefficient_labels)]
     written = {prefix + each for prefix in prefixes for each in plain}
     return [each for each in listed.index if each in written]

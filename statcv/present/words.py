@@ -38,7 +38,12 @@ _MEANINGS = {
     "calibration_slope": "rate at which the outcome rises with the prediction",
     "calibration_intercept": "amount by which the predictions are too low overall",
     "c_index": "share of pairs in which the earlier event got the higher risk, where 0.5 is a coin toss",
-    "brier_at": "average squared gap between the predicted chance of surviving that long and what happened",
+    "partial_likelihood": "gain over no predictors in how likely the model finds the order of the events",
+    "brier_at": "average squared gap between the predicted chance of the event by then and what happened",
+    "integrated_brier": "squared gap between the predicted chances and what happened, averaged over time",
+    "auc_at": "chance that a row with the event by then is rated above one without, where 0.5 is a coin toss",
+    "calibration_slope_at": "rate at which the odds of the event by then rise with the predicted odds",
+    "calibration_intercept_at": "amount by which the predicted log odds of the event by then are too low",
     "pinball": "average miss, with misses above and below the true value counted at different rates",
     "cost": "average cost of the mistakes, at the prices given for a false alarm and a missed case",
 }
@@ -68,7 +73,7 @@ def metric(metric_id: str, label: str) -> str:
     """A metric's label and what it is, to end a sentence. Then which way is better, if statcv defines it."""
     if metric_id not in _MEANINGS:
         return f"{name(label)}, a measure that was supplied for this analysis."
-    spec = BUILTIN.get(metric_id)
+    spec = BUILTIN.get(metric_id.removesuffix("_at"))
     if spec and spec.target is not None:
         better = f"Closer to {spec.target:g}"
     else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from dataclasses import astuple, dataclass, replace
 from functools import partial
 
@@ -106,7 +107,7 @@ class TestRecord:
             family=model.family,
             follows_threshold=True,
             rescales_weights=frame.rescales_weights,
-            horizon=min(control.horizons, default=None),
+            horizon=next(iter(control.horizons), None),
             baseline=None,
             guess=None,
         )
@@ -236,6 +237,7 @@ class AlreadyFitted(Procedure):
             frequencies=frame.frequencies,
             rescaling=rescaling,
             default_metric=record.default_metric,
+            followed_until=math.inf if record.horizon is None else record.horizon,
         )
         return replace(bound, baseline=self._baseline(bound, rows))
 

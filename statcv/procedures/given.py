@@ -57,12 +57,16 @@ def inherited(models: Collection[Model]) -> dict[str, Any]:
     return {"frames": frames, "dependence": tuple(each for model in models for each in model.dependence)}
 
 
-def prepare_run(models: Mapping[str, Model], data: object, options: Mapping[str, object]) -> Run:
+def prepare_run(
+    models: Mapping[str, Model], data: object, options: Mapping[str, object], uses_folds: bool = True
+) -> Run:
     known = inherited(models.values())
     if data is None and not known["frames"]:
         raise StatcvError("No data were given. Pass a DataFrame as the second argument.")
     options = with_declared_dependence(models.values(), options)
-    run = prepare(models, one_frame(known["frames"]) if data is None else data, Options.read(options))
+    run = prepare(
+        models, one_frame(known["frames"]) if data is None else data, Options.read(options), uses_folds
+    )
     if (method := run.scorer.splits.bootstrap) in ("optimism", "632+"):
         remedy = "Use method='out_of_bag', or k folds."
         check_known_clusters(run, f"The bootstrap's method {method!r}", remedy)

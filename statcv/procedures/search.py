@@ -14,7 +14,7 @@ from statcv.engine.fit import FoldFit
 from statcv.engine.frequencies import shared_frequencies
 from statcv.engine.options import DEFAULT_FOLDS
 from statcv.engine.run import shared_response
-from statcv.engine.scoring import RunControl
+from statcv.engine.scoring import RunControl, Scoring
 from statcv.engine.suitability import (
     check_classes_in_folds,
     check_provided,
@@ -140,13 +140,19 @@ class Search(BoundModel):
             return other
         return replace(self, branches=[Branch({}, other, thresholds=thresholds)], chooser=Chooser())
 
-    def default_metrics(self, scorer: Scorer) -> tuple[MetricSpec, ...]:
-        """The metrics that choose among its classifiers, where the user has named none."""
-        if self.branches[0].thresholds:  # only predicted classes can choose a threshold
-            return BUILTIN["mer"], BUILTIN["log_loss"]
+    def default_metrics(self, scoring: Scoring, scorer: Scorer) -> tuple[MetricSpec, ...] | None:
+        """Return the metrics that choose a candidate, if none was named and the usual one will not do."""
         method = self.members[0].method
         is_penalty = any(method.is_penalty(name) for name in self.chooser.grid)
-        return metrics_to_rank_classifiers(scorer, self.submodels, is_penalty)
+        if scoring.is_default_error_rate:
+            if self.branches[0].thresholds:  # only predicted classes can choose a threshold
+                return BUILTIN["mer"], BUILTIN["log_loss"]
+            return metrics_to_rank_classifiers(scorer, self.submodels, is_penalty)
+        # The C index cannot see how far a penalty shrinks the risks.
+        can_choose = "partial_likelihood" in self.predicts and scorer.splits.bootstrap != "632+"
+        if scoring.options.metric is None and is_penalty and can_choose:
+            return BUILTIN["partial_likelihood"], *scoring.metrics
+        return None
 
     def in_order(self, response: Response) -> BoundModel:
         reordered = self.with_submodels(lambda model: model.in_order(response))
@@ -168,12 +174,12 @@ class Search(BoundModel):
         response = shared_response(self.submodels)
         first = control.scoring.metrics[0]
         metric = self.metric or (named(self.default_metric) if first.greater_is_better is None else first)
-        scoring = replace(control.scoring, metrics=(metric,))
+        scoring = replace(control.scoring, metrics=(metric,)).suited_to(response)
         scorer = scoring.scorer(response, control.inner_folds.split(train, self.k))
-        metrics: tuple[MetricSpec, ...] = (metric,)
-        if self.metric is None and scoring.is_default_error_rate:
-            metrics = self.default_metrics(scorer)
-            metric = metrics[0]
+        metrics = scoring.metrics
+        if self.metric is None:
+            metrics = self.default_metrics(scoring, scorer) or metrics
+        metric = metrics[0]
         if not metric.is_rate:  # only an error rate is likely to tie
             metrics = metrics[:1]
         check_suited([metric], response, scorer.splits)
@@ -183,7 +189,7 @@ class Search(BoundModel):
         check_rankable(metric, self.submodels)
         self.check_thresholds(metric, control.scoring.options.threshold)
         branches = [branch for branch in self.branches if isinstance(branch.model, BoundModel)]
-        asked = replace(control, wanted=frozenset({metric.needs}), horizons=scorer.observed.horizons)
+        asked = replace(control, wanted=frozenset({metric.needs}), horizons=scorer.observed.predicted_times)
         return evaluate(branches, scorer, metrics, asked)
 
     def fit_own_scale(self, train: Subset, control: RunControl) -> FoldFit:

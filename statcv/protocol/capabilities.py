@@ -134,6 +134,14 @@ class HasSurvival(Protocol):
         """Return the same fit, predicting survival at the horizons of another run."""
 
 
+@runtime_checkable
+class HasPartialLikelihood(Protocol):
+    """A `Fitted` model whose likelihood of held-out rows depends on the rows beside them."""
+
+    def likelihood_gains(self, old: Training, new: Training) -> Floats:
+        """Return each candidate's gain over no predictors, in what each new row adds to the old ones'."""
+
+
 class Probe(NamedTuple):
     """A request that the fit of each of these ``folds`` also predict these ``rows``, held out or not."""
 

@@ -20,13 +20,14 @@ from statcv.responses.prediction import Prediction
 from statcv.responses.response import Response
 
 ANY_RESPONSE = frozenset({"numeric", "binary", "multiclass", "trials"})
+ANY_TIMES = frozenset({"survival", "start-stop"})
 VECTORS = ("weights", "freq_weights", "offset", "exposure")
 PARTS = {
     "random": "Random terms are for Gaussian, binomial and Poisson responses, in statcv.mixed. Otherwise "
     "leave the term out, and give its clusters as groups=.",
     "smooth": "Smooths are for the families of a GLM, in statcv.gam. Otherwise use a spline of fixed size, "
     "such as ns(x, 4).",
-    "strata": "Strata are for statcv.cox. Otherwise make the column a plain term.",
+    "strata": "Strata are for Cox models. Otherwise make the column a plain term.",
     "zero": "Leave it out, or use statcv.zero_inflated or statcv.hurdle.",
 }
 """The roles of a formula's `Part`s, and what to do where a model does not take one."""
@@ -147,7 +148,7 @@ class Method(ABC):
 
     @property
     def responses(self) -> frozenset[str]:
-        """The kinds of response that it takes, from `ANY_RESPONSE` and "survival". Others are refused."""
+        """The kinds of response that it takes, from `ANY_RESPONSE` and `ANY_TIMES`. Others are refused."""
         return frozenset({"numeric"})
 
     @property
@@ -203,6 +204,11 @@ class Method(ABC):
     @property
     def order(self) -> tuple[object, ...] | None:
         """The levels that the user gave, which may be none, if the method uses the order of the classes."""
+        return None
+
+    @property
+    def cause(self) -> int | str | None:
+        """The cause of an event that it predicts while others compete, if the user named one."""
         return None
 
     @property

@@ -142,6 +142,8 @@ def predictions(result: AnyResult) -> Iterator[Block]:
     """Yield the plots of the held-out predictions and, for probabilities, of how far they can be trusted."""
     winner = result._winner
     view = view_of(result._info.scorer)
+    if not view.has_plot_of_predictions:
+        return
     yield Heading("Predictions against what happened")
     yield Figure(view.predictions_caption(winner), partial(view.plot_predictions, winner))
     if view.response.has_labels:
@@ -150,7 +152,7 @@ def predictions(result: AnyResult) -> Iterator[Block]:
     if not caption:
         return
     yield Heading("Can its probabilities be taken at face value?")
-    yield Figure(f"{caption} {_bars(result)}", partial(drawing.calibration, result.calibration(), winner))
+    yield Figure(f"{caption} {_bars(result)}", partial(drawing.calibration, [winner], None))
     if view.response.has_positive_class:
         yield from _acting(result, f"{view.case}s")
 

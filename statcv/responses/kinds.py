@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from statcv.responses.classes import Classes, Ordered
+from statcv.responses.competing import CompetingRisks
 from statcv.responses.numbers import Numeric
 from statcv.responses.response import Response
 from statcv.responses.survival import Survival
 from statcv.responses.trials import Trials
 
-KINDS: tuple[type[Response], ...] = (Survival, Trials, Ordered, Classes, Numeric)
+KINDS: tuple[type[Response], ...] = (CompetingRisks, Survival, Trials, Ordered, Classes, Numeric)
 """Each kind stands before any more general one, since the first that can read a saved record does so."""
 
 

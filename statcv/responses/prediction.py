@@ -30,6 +30,7 @@ _ARRAYS = (
     "q",
     "risk",
     "survival",
+    "partial_likelihood",
 )
 
 
@@ -73,7 +74,9 @@ class Prediction:
     risk: Floats | None = None
     """A score that is higher where the event is expected sooner. Only those of one fit can be compared."""
     survival: Floats | None = None
-    """The chance of surviving past each of the fit's horizons, one column for each."""
+    """The chance of not having had the event by each of the fit's horizons, one column for each."""
+    partial_likelihood: Floats | None = None
+    """Each row's part in the gain in the log partial likelihood, which the engine fills in."""
     effect_variance: Floats | None = None
     """The variance of each row's random effects in clusters that are new, which no residual shows."""
 

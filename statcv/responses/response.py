@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, cast
 import numpy as np
 import pandas as pd
 
-from statcv.base.arrays import Codes, Floats, Positions
+from statcv.base.arrays import Codes, Floats, Mask, Positions
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Note
 from statcv.data.column import Column
@@ -37,6 +37,14 @@ class Lack(NamedTuple):
 
     what: str
     remedy: str
+
+
+class Intervals(NamedTuple):
+    """The time after which each row is at risk, the time until which it is, and whether an event ends it."""
+
+    start: Floats
+    stop: Floats
+    ended: Mask
 
 
 class Decision(NamedTuple):
@@ -125,6 +133,13 @@ class Response(ABC):
         """Return the strata that folds balance without being asked, if there are any."""
         return None
 
+    def intervals(self) -> Intervals | None:
+        """Return the rows' intervals of time, if a subject may have several such rows."""
+        return None
+
+    def check_changing_predictors(self) -> None:  # noqa: B027 (most kinds have nothing to refuse)
+        """Refuse predictors that change from one of a subject's `intervals` to the next, if they must not."""
+
     # The classes
 
     @property
@@ -211,6 +226,10 @@ class Response(ABC):
     def predicted_columns(self, prediction: Prediction, decision: Decision) -> dict[str, Any]:
         """Return a prediction as a user reads it. The first column is named ``predicted``."""
 
+    def columns_at(self, prediction: Prediction, times: Sequence[float]) -> dict[str, Floats]:
+        """Return what a prediction says of each of its first ``times``, as a user reads it."""
+        return {}
+
     @abstractmethod
     def empty_prediction(self) -> Prediction:
         """Return a prediction for no rows, from which `predicted_columns` makes the usual columns."""
@@ -236,6 +255,11 @@ class Response(ABC):
         """
 
     # The words
+
+    @property
+    def coefficient_labels(self) -> tuple[object, ...]:
+        """The labels that stand before the names of coefficients, in a model that has a set for each."""
+        return self.classes
 
     def facts(self, decision: Decision) -> list[tuple[str, str]]:
         """Return the lines that a summary gives it.

@@ -1,4 +1,4 @@
-"""A response of censored times, as in ``Surv(time, event)``."""
+"""A response of censored times, as in ``Surv(time, event)`` or ``Surv(start, stop, event)``."""
 
 from __future__ import annotations
 
@@ -15,14 +15,32 @@ from statcv.data.frame import Rows
 from statcv.numerics.families import Family
 from statcv.numerics.times import tied
 from statcv.responses.prediction import Adjustment, Prediction
-from statcv.responses.response import Decision, Lack, LikelihoodKind, Response, Strata, WeightMeaning
+from statcv.responses.response import (
+    Decision,
+    Intervals,
+    Lack,
+    LikelihoodKind,
+    Response,
+    Strata,
+    WeightMeaning,
+)
+
+_OUTPUTS_IN_WORDS = {
+    "survival": "survival probabilities",
+    "log_score": "the density of the times that statcv.aft gives",
+    "partial_likelihood": "the partial likelihood of a Cox model of one cause",
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Survival(Response):
-    """A response whose ``y`` holds the time of each row's ``event``, or the time at which it was censored."""
+    """A response whose ``y`` holds the time of each row's ``event``, or the time at which it was censored.
+
+    With a ``start``, a row is at risk only after that time.
+    """
 
     event: Mask = field(kw_only=True)
+    start: Floats | None = field(default=None, kw_only=True)
 
     default_metric = "c_index"
     outputs = frozenset({"risk"})
@@ -30,52 +48,64 @@ class Survival(Response):
 
     @property
     def kind(self) -> str:
-        return "survival"
+        if self.start is None:
+            return "survival"
+        return "start-stop"
+
+    @property
+    def ended(self) -> Mask:
+        """Whether each row's follow-up ended with an event of any cause, and so was not censored."""
+        return self.event
 
     # The rows and the folds
 
     @classmethod
-    def read(cls, name: str, time: Floats, codes: Floats, rows: Rows) -> Survival:
-        """Make the response from its times, and from ``codes`` of 1 for an event and 0 for censoring."""
-        if (time < 0).any():
-            place = rows.name(np.flatnonzero(time < 0))
-            raise StatcvError(
-                f"The response {name} has a negative time in {place}. Correct or drop those rows."
-            ).naming(place)
-        event = codes == 1
+    def read(cls, name: str, values: Floats, rows: Rows) -> Survival:
+        """Make the response from rows of times, of codes with 1 for an event, and of any start times."""
+        time, start = read_times(name, values, rows)
+        event = values[1] == 1
         if not event.any():
             raise StatcvError(
                 f"The response {name} has no events: every complete row is censored, so there is nothing "
                 "to predict. Check how the event is coded, and whether a predictor is missing wherever it "
                 "occurs."
             )
-        time = tied(time)
         if time.min() == time.max():
             raise StatcvError(
                 f"The response {name} has the time {time[0]:g} in every row. Model the event with "
                 "statcv.logit."
             )
-        return cls(name, time, event=event)
+        return Survival(name, time, event=event, start=start)
 
     def read_alike(self, values: Any, weights: Floats | None, rows: Rows) -> Response:
-        time, codes = values
-        unknown = np.flatnonzero(~np.isin(codes, (0, 1)))
+        unknown = np.flatnonzero(~np.isin(values[1], (0, 1)))
         if len(unknown):
             place = rows.name(unknown)
             raise StatcvError(
                 f"The event in {self.name} has a code in {place} that the training rows did not use. Code it "
                 "as they did, by 0 and 1 or by 1 and 2."
             ).naming(place)
-        return self.read(self.name, time, codes, rows)
+        return self.read(self.name, values, rows)
 
     def take(self, rows: Positions) -> Self:
-        return replace(self, y=self.y[rows], event=self.event[rows])
+        start = None if self.start is None else self.start[rows]
+        return replace(self, y=self.y[rows], event=self.event[rows], start=start)
 
     def to_frame(self) -> pd.DataFrame:
-        return pd.DataFrame({"observed": self.y, "event": self.strata()})
+        table = pd.DataFrame({"observed": self.y, "event": self.strata()})
+        if self.start is None:
+            return table
+        return table.assign(start=self.start)
 
-    def same_as(self, other: Response) -> bool:
-        return super().same_as(other) and np.array_equal(self.strata(), other.strata())
+    def _is_like(self, other: Response) -> bool:
+        if type(other) is not type(self) or not np.array_equal(self.event, other.event):
+            return False
+        return self.to_frame().iloc[:, 1:].equals(other.to_frame().iloc[:, 1:])
+
+    def intervals(self) -> Intervals | None:
+        if self.start is None:
+            return None
+        return Intervals(self.start, self.y, self.ended)
 
     def strata(self) -> Floats:
         return self.event.astype(np.intp)
@@ -91,9 +121,11 @@ class Survival(Response):
                 f"A model of the censored times {self.name} takes no random or smooth terms. Use a "
                 "spline such as ns(x, 4) for a curve, and strata(g) or groups= for clusters."
             )
+        if self.start is not None:
+            return StatcvError(f"{name} cannot fit the start and stop times {self.name}. Use statcv.cox.")
         return StatcvError(
-            f"{name} cannot fit the censored times {self.name}. Use statcv.cox or statcv.aft, or "
-            "statcv.custom for another library's model."
+            f"{name} cannot fit the censored times {self.name}. Use statcv.cox or statcv.aft, a lasso or "
+            "ridge with no family, or statcv.custom for another library's model."
         )
 
     def weight_meaning(self, family: Family | None) -> WeightMeaning:
@@ -107,19 +139,27 @@ class Survival(Response):
     # The metrics
 
     def wrong_metric(self, name: str, takes: Collection[str]) -> StatcvError:
+        if self.start is not None:
+            return StatcvError(
+                f"The metric {name} cannot score the start and stop times {self.name}, since rows that enter "
+                "late, or whose predictors change, have no fate by a time to be scored against. Use c_index "
+                "or partial_likelihood."
+            )
         return StatcvError(
-            f"The metric {name} cannot score the censored times {self.name}. Use c_index, the "
-            "Brier score at a time, as in 'brier(365)', or log_score for statcv.aft."
+            f"The metric {name} cannot score the censored times {self.name}. Use c_index, a score at a "
+            "time, as in 'brier(365)' or 'auc(365)', or log_score for statcv.aft."
         )
 
     def lack(self, needs: str, predicts: Collection[str], is_rescaled: bool) -> Lack:
-        what = "survival probabilities" if needs == "survival" else "a density of the times"
+        what = _OUTPUTS_IN_WORDS[needs]
         if "survival" in predicts:
-            return Lack(what, "Use c_index, the Brier score at a time, as in 'brier(365)', or statcv.aft")
-        return Lack(what, "Use c_index or statcv.aft")
+            return Lack(what, "Use c_index, or the Brier score at a time, as in 'brier(365)'")
+        return Lack(what, "Use c_index")
 
     def horizons(self, asked: Sequence[float], weights: Floats, tables: Sequence[slice]) -> tuple[float, ...]:
         """Where no metric asks for a time, survival is predicted at about the median time of an event."""
+        if self.start is not None:
+            return ()
         end = self._end_of_follow_up(weights, tables)
         for horizon in asked:
             if not horizon < end:
@@ -152,6 +192,11 @@ class Survival(Response):
             return {"predicted": prediction.risk}
         return {"predicted": prediction.median}
 
+    def columns_at(self, prediction: Prediction, times: Sequence[float]) -> dict[str, Floats]:
+        """Return the chance of surviving past each time. A model that could predict no row gives no rows."""
+        found = np.empty((0, len(times))) if prediction.survival is None else prediction.survival
+        return {f"survival_{time:.12g}": found[:, place] for place, time in enumerate(times)}
+
     def empty_prediction(self) -> Prediction:
         return Prediction(risk=np.empty(0))
 
@@ -179,13 +224,38 @@ class Survival(Response):
     # The saved form
 
     def to_record(self) -> dict[str, Any]:
-        return super().to_record() | {"event": self.strata()}
+        record = super().to_record() | {"event": self.event.astype(np.intp)}
+        if self.start is None:
+            return record
+        return record | {"start": self.start}
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Response | None:
         if "event" not in record:
             return None
-        return cls(record["name"], record["observed"], event=record["event"] == 1)
+        return cls(record["name"], record["observed"], event=record["event"] == 1, start=record.get("start"))
+
+
+def read_times(name: str, values: Floats, rows: Rows) -> tuple[Floats, Floats | None]:
+    """Return the times and any start times of a response, with those that only rounding parts made equal."""
+    given = np.delete(values, 1, axis=0)
+    if (given < 0).any():
+        place = rows.name(np.flatnonzero((given < 0).any(axis=0)))
+        raise StatcvError(
+            f"The response {name} has a negative time in {place}. Correct or drop those rows."
+        ).naming(place)
+    times = tied(given.ravel()).reshape(given.shape)
+    if len(times) == 1:
+        return times[0], None
+    stop, start = times
+    if (stop <= start).any():
+        place = rows.name(np.flatnonzero(stop <= start))
+        raise StatcvError(
+            f"The response {name} has a stop that is not after its start in {place}. The start comes first, "
+            "as in Surv(start, stop, event). Correct or drop those rows; if an event came on the day of "
+            "entry, add half a day to its stop."
+        ).naming(place)
+    return stop, start
 
 
 @dataclass(frozen=True)

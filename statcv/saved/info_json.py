@@ -12,6 +12,7 @@ from statcv.analysis.sources import SAVED_RUN
 from statcv.base.arrays import Positions
 from statcv.folds.splits import Copies, Splits
 from statcv.folds.windows import Windows
+from statcv.metrics.censoring import CensoringModel
 from statcv.metrics.scored import Observed
 from statcv.metrics.scoring import Scorer
 from statcv.saved.codec import NUMBERS, record
@@ -75,6 +76,11 @@ def _write_observed(observed: Observed) -> Json:
     }
     if observed.horizons:
         written["horizons"] = list(observed.horizons)
+        written["has_timed_metric"] = observed.has_timed_metric
+        if observed.grid:
+            written["grid"] = list(observed.grid)
+        if not np.isnan(observed.censoring.log_hazards).all():
+            written["censoring_log_hazards"] = write_numbers(observed.censoring.log_hazards)
     return written
 
 
@@ -87,6 +93,11 @@ def _read_observed(document: Json) -> Observed:
         positive=written["positive"],
         threshold=written["threshold"],
         horizons=tuple(map(read_number, written.get("horizons", ()))),
+        has_timed_metric=written.get("has_timed_metric", False),
+        grid=tuple(map(read_number, written.get("grid", ()))),
+        censoring_model=CensoringModel(
+            log_hazards=optional(read_numbers, written.get("censoring_log_hazards"))
+        ),
     )
 
 

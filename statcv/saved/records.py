@@ -79,6 +79,7 @@ PREDICTION = record(
         "q": NUMBERS.if_present(),
         "risk": NUMBERS.if_present(),
         "survival": NUMBERS.if_present(),
+        "partial_likelihood": NUMBERS.if_present(),
     },
 )
 ESTIMATE = record(

@@ -28,7 +28,7 @@ def read_response(written: Json) -> Response:
     """Read what `write_response` wrote. Other keys beside its own are passed over."""
     record: dict[str, object] = {}
     for key, value in written.items():
-        if key == "classes":
+        if key in ("classes", "causes"):
             record[key] = tuple(read_value(value))
         elif isinstance(value, list):
             record[key] = read_numbers(value)

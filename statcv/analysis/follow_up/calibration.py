@@ -25,10 +25,19 @@ def of_means(model: HeldOutModel) -> pd.DataFrame:
     return _binned(model, model.scored.predicted, observed)
 
 
-def of_survival(model: HeldOutModel, time: float | None) -> pd.DataFrame:
-    """Calibrate the chance of surviving past a time, which is by default the run's first horizon."""
+def of_risk(model: HeldOutModel, time: float | None) -> pd.DataFrame:
+    """Calibrate the chance of the event by a time, which is by default the run's first horizon."""
     time, predicted = survival.survival_at(model, time)
-    table = _binned(model, predicted, survival.observed_survival(time))
+    table = _binned(model, 1 - predicted, survival.risk_as_metric(time))
+    table.attrs["time"] = time
+    return table
+
+
+def of_survival(model: HeldOutModel, time: float | None) -> pd.DataFrame:
+    """Calibrate the chance of surviving past a time, as `of_risk` does its complement."""
+    time, predicted = survival.survival_at(model, time)
+    table = _binned(model, predicted, survival.risk_as_metric(time))
+    table[["observed", "lower", "upper"]] = 1 - table[["observed", "upper", "lower"]].to_numpy()
     table.attrs["time"] = time
     return table
 

@@ -21,7 +21,6 @@ from statcv.engine.estimates import estimates
 from statcv.engine.guessing import threshold_for_guessing
 from statcv.folds.splits import Splits
 from statcv.metrics.estimate import MetricEstimate
-from statcv.metrics.predictions import survival_columns
 from statcv.metrics.scored import ScoredRows
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
@@ -63,6 +62,11 @@ class HeldOutModel:
         splits = self.info.scorer.splits
         return self.scored.take(splits.entries(splits.repeats[0]))
 
+    @cached_property
+    def survival_by_time(self) -> dict[float, Floats]:
+        """The held-out survival at those other times than the run's for which it has been refitted."""
+        return {}
+
     def confusion_matrix(self) -> pd.DataFrame:
         scorer = self.info.scorer
         response = scorer.observed.response
@@ -94,7 +98,7 @@ class HeldOutModel:
             **observed.response.predicted_columns(
                 scored.prediction, Decision(observed.positive, observed.threshold)
             ),
-            **survival_columns(
+            **observed.response.columns_at(
                 scored.prediction, () if self.prediction.survival is None else observed.horizons
             ),
             **{name: column.array for name, column in given.items()},

@@ -14,16 +14,47 @@ from statcv.base.arrays import Codes, Positions
 from statcv.base.errors import StatcvError, listing
 from statcv.base.quiet import quietly
 from statcv.data.column import Column, days
+from statcv.engine.suitability import check_provided, check_suited
 from statcv.metrics import undefined
+from statcv.metrics.custom import read_metrics
 from statcv.metrics.spec import MetricSpec
+from statcv.metrics.survival import suited_to_times
 
 MOST_SEGMENTS = 5_000
+_KEPT_ONLY_IF_ASKED = ("deviance", "log_score", "partial_likelihood")
 _FEW_VALUES = 7
 """A number with no more values than this is taken as a code, such as a rating or a day of the week."""
 
 
-def by(model: HeldOutModel, given: Any, metric: MetricSpec | None = None) -> pd.DataFrame:
-    """Compute the metric in each segment of the held-out rows.
+def metric_named(model: HeldOutModel, given: Any) -> MetricSpec:
+    """Return one of the run's metrics by its name, or another that the held-out predictions can give."""
+    if given is None:
+        return model.metric
+    own = {metric.name: metric for metric in model.info.live("a breakdown by a column").scoring.metrics}
+    if isinstance(given, str) and given in own:
+        return own[given]
+    observed = model.info.scorer.observed
+    first, *others = read_metrics(given)
+    if others:
+        raise StatcvError("A breakdown takes one metric. Ask for each in turn.")
+    if first.builtin and first.name in own:
+        return own[first.name]
+    metric = suited_to_times(first, observed)
+    check_suited([metric], observed.response, model.info.scorer.splits)
+    check_provided([metric], model.model("a breakdown by a column"))
+    is_kept = metric.needs not in _KEPT_ONLY_IF_ASKED and metric.horizon in (None, *observed.horizons)
+    if not is_kept or metric.is_integrated or metric.prices is not None:
+        raise StatcvError(
+            f"The run did not keep what {metric.name} needs. Add it to the run's metric=, or use one of the "
+            f"run's own: {listing(own)}."
+        )
+    return metric
+
+
+def by(
+    model: HeldOutModel, given: Any, metric: MetricSpec | None = None, as_labels: bool = False
+) -> pd.DataFrame:
+    """Compute the metric in each segment of the held-out rows. ``as_labels`` makes every value a segment.
 
     ``attrs["reason"]`` says why any segment has no value.
     """
@@ -32,8 +63,9 @@ def by(model: HeldOutModel, given: Any, metric: MetricSpec | None = None) -> pd.
     rows = {}
     metric = metric or model.metric
     without_value: dict[str, list[str]] = defaultdict(list)
-    column = run.column(given)
-    codes, labels = _segments(column.take(run.kept), np.unique(scored.rows))
+    column = run.column(given).take(run.kept)
+    as_labels = as_labels or (names_groups(model, given) and column.values.nunique() <= MOST_SEGMENTS)
+    codes, labels = _segments(column, np.unique(scored.rows), as_labels)
     for code, entries in entries_by_code(codes[scored.rows]):
         found = estimate_on(model, metric, entries, model.estimate.size)
         rows[code] = (observation_count(model, entries), found.estimate, found.se, *found.ci)
@@ -50,10 +82,17 @@ def by(model: HeldOutModel, given: Any, metric: MetricSpec | None = None) -> pd.
     return table
 
 
-def _segments(column: Column, held: Positions) -> tuple[Codes, list[Any]]:
+def names_groups(model: HeldOutModel, given: Any) -> bool:
+    """Say whether a column is the one that gave the run its groups, its clusters or its folds."""
+    options = model.info.live("a breakdown by a column").scoring.options
+    declared = [name for name in (*options.id_columns, options.folds) if isinstance(name, str)]
+    return isinstance(given, str) and given in declared
+
+
+def _segments(column: Column, held: Positions, as_labels: bool) -> tuple[Codes, list[Any]]:
     """Each row's segment, and their labels. A number or date of many values is cut at its quartiles."""
     values = column.values
-    if not column.is_labels and values.nunique() > _FEW_VALUES:
+    if not (as_labels or column.is_labels) and values.nunique() > _FEW_VALUES:
         numbers = days(values) if column.is_time else values.astype(float)
         cuts = numbers.iloc[held].quantile([0.25, 0.5, 0.75], interpolation="lower")
         below_top = np.nextafter(numbers.iloc[held].max(), -np.inf)  # many rows at the top make a segment

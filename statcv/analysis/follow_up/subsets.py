@@ -32,16 +32,22 @@ def observation_count(model: HeldOutModel, entries: Positions) -> int:
 
 
 def estimate_on(model: HeldOutModel, metric: MetricSpec, entries: Positions, size: float) -> MetricEstimate:
-    """Compute the metric over some entries at once. A row that was held out several times is one unit."""
+    """Compute the metric over some entries at once. A row that was held out several times is one unit.
+
+    Entries that are all of one group, such as a site, tell of that group alone, so its rows are their units.
+    """
     scorer = model.info.scorer
     splits = scorer.splits
     copies = scorer.splits.copies
+    units = splits.held[entries] if splits.units is None else splits.units[entries]
+    is_one_group = splits.unit == "group" and units.min() == units.max()
     part = replace(
         splits,
         held=splits.held[entries],
         bounds=np.array([0, len(entries)]),
         repeat=np.ones(1, int),
-        units=(splits.held if splits.units is None else splits.units)[entries],
+        units=splits.held[entries] if is_one_group else units,
+        unit="row" if is_one_group else splits.unit,
         copies=copies and copies._replace(withheld=copies.withheld[entries], scored=copies.scored[entries]),
         trains=None,
         bootstrap="",

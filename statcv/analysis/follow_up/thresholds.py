@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -10,8 +10,10 @@ import pandas as pd
 
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
 from statcv.base import checks
+from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError
 from statcv.metrics.names import named
+from statcv.metrics.scored import ScoredRows
 from statcv.responses.prediction import above
 
 
@@ -26,15 +28,15 @@ def class_table(model: HeldOutModel) -> pd.DataFrame:
     return table.rename_axis("class")
 
 
-def threshold_table(model: HeldOutModel, given: Iterable[float] | None) -> pd.DataFrame:
-    scored = model.scored
-    if scored.class_count != 2 or scored.prediction.probability is None:
-        raise StatcvError("Thresholds need the probabilities of two classes, which this model does not give.")
-    cuts = np.arange(1, 100) / 100
-    if given is not None:
-        cuts = np.array(
-            [checks.real(cut, "A threshold", 0, 1) for cut in (given if np.iterable(given) else [given])]
-        )
+def _cuts(given: Iterable[float] | None, ends: bool) -> Floats:
+    if given is None:
+        return np.arange(1, 100) / 100
+    values = given if np.iterable(given) and not isinstance(given, str) else [given]
+    return np.array([checks.real(cut, "A threshold", 0, 1, ends=ends) for cut in values])
+
+
+def _flagged(scored: ScoredRows, cuts: Floats) -> tuple[Floats, Floats, float, float]:
+    """Return the shares of all rows that are cases and non-cases above each threshold, and then in all."""
     positive = scored.observed.positive
     order = np.argsort(scored.probability[:, positive])
     first = np.searchsorted(scored.probability[order, positive], above(cuts), side="right")
@@ -42,22 +44,47 @@ def threshold_table(model: HeldOutModel, given: Iterable[float] | None) -> pd.Da
     weights = scored.weights[order] / scored.weights.sum()
     # Summed from the top, so that each is exactly zero where nothing is flagged.
     cases, others = (np.append(np.cumsum((weights * part)[::-1])[::-1], 0.0) for part in (share, 1 - share))
-    hits = cases[first]
-    false_alarms = others[first]
+    return cases[first], others[first], cases[0], others[0]
+
+
+def _net_benefit(hits: Floats | float, false_alarms: Floats | float, cuts: Floats) -> Floats:
+    """Acting breaks even at the threshold, so its odds are what a false alarm costs beside a hit."""
+    return hits - false_alarms * cuts / (1 - cuts)
+
+
+def decision_curve(models: Mapping[str, ScoredRows], given: Iterable[float] | None) -> pd.DataFrame:
+    """Return the net benefit of acting on each model's chances of two classes, on all rows, and on none."""
+    cuts = _cuts(given, ends=False)
+    columns = {}
+    for name, scored in models.items():
+        hits, false_alarms, cases, others = _flagged(scored, cuts)
+        columns[f"{name} (model)" if name in ("all", "none") else name] = _net_benefit(
+            hits, false_alarms, cuts
+        )
+    columns |= {"all": _net_benefit(cases, others, cuts), "none": np.zeros(len(cuts))}
+    return pd.DataFrame(columns, pd.Index(cuts, name="threshold"))
+
+
+def threshold_table(model: HeldOutModel, given: Iterable[float] | None) -> pd.DataFrame:
+    scored = model.scored
+    if scored.class_count != 2 or scored.prediction.probability is None:
+        raise StatcvError("Thresholds need the probabilities of two classes, which this model does not give.")
+    cuts = _cuts(given, ends=True)
+    hits, false_alarms, cases, others = _flagged(scored, cuts)
     with np.errstate(all="ignore"):
         precision = hits / (hits + false_alarms)
         columns = {
             "threshold": cuts,
             "flagged": hits + false_alarms,
             "precision": precision,
-            "recall": hits / cases[0],
-            "specificity": 1 - false_alarms / others[0],
-            "lift": precision / cases[0],
-            "net_benefit": hits - false_alarms * cuts / (1 - cuts),
+            "recall": hits / cases,
+            "specificity": 1 - false_alarms / others,
+            "lift": precision / cases,
+            "net_benefit": _net_benefit(hits, false_alarms, cuts),
         }
     prices = _prices(model)
     if prices is not None:
-        columns["cost"] = prices[0] * false_alarms + prices[1] * (cases[0] - hits)
+        columns["cost"] = prices[0] * false_alarms + prices[1] * (cases - hits)
     return pd.DataFrame(columns)
 
 

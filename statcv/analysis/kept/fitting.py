@@ -85,6 +85,7 @@ def fit_to_run_rows(info: RunInfo, model: BoundModel, notes: Sequence[Note] = ()
         histograms=histograms_of(fit, columns),
         untransformed=untransformed(run, model),
         formula=fitted_text(fit.frame, fit.model.encoder.right_side),
+        changing=tuple(sorted(run.changing.intersection(fit.frame.right_side.column_names.values()))) or None,
     )
 
 

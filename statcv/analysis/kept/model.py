@@ -14,11 +14,10 @@ from statcv.analysis.kept.drift import Histograms, on_drift
 from statcv.analysis.kept.intervals import PredictionIntervals
 from statcv.analysis.kept.new_rows import TrainingColumns, predict_rows
 from statcv.base.arrays import Positions
-from statcv.base.errors import StatcvError
+from statcv.base.errors import StatcvError, listing
 from statcv.base.notes import Note, doubt, warn
 from statcv.data.frame import Frame
 from statcv.engine.fit import FittedModel
-from statcv.metrics.predictions import survival_columns
 from statcv.protocol.capabilities import HasSurvival
 from statcv.responses.prediction import Prediction
 from statcv.responses.response import Decision, Response
@@ -51,6 +50,8 @@ class KeptModel:
     """The column behind a response such as ``log(y)``, if the user did not say which to predict."""
     formula: str | None = None
     """The text of the formula that was fitted, which an older file lacks."""
+    changing: tuple[str, ...] | None = None
+    """Any predictors that changed with time within the subjects that it was fitted to."""
 
     @property
     def standard_errors(self) -> pd.Series | None:
@@ -68,6 +69,12 @@ class KeptModel:
         self, new_data: Any, level: float | None = None, times: Sequence[float] = ()
     ) -> pd.DataFrame:
         """Return every predicted column, with any interval at ``level`` or survival at ``times``."""
+        if times and self.changing:
+            raise StatcvError(
+                f"A survival curve needs a subject's whole future course of {listing(self.changing, 4)}, "
+                "which changes with time and is not known at the start. Leave out times= for the risk score; "
+                "or fit one row for each subject, with the values known at the start or at a landmark time."
+            )
         intervals = None if level is None else self._checked_intervals(level)
         if isinstance(new_data, pd.DataFrame) and len(new_data) == 0:  # A filter may empty a Dask partition.
             table = self._table(self.response.empty_prediction(), np.arange(0), times)
@@ -99,7 +106,7 @@ class KeptModel:
 
     def _table(self, prediction: Prediction, rows: Positions, times: Sequence[float]) -> pd.DataFrame:
         columns = self.response.predicted_columns(prediction, self.decision)
-        return pd.DataFrame(columns | survival_columns(prediction, times), rows)
+        return pd.DataFrame(columns | self.response.columns_at(prediction, times), rows)
 
     def _on_unlike_rows(self, frame: Frame, predicted: Positions) -> list[Note]:
         """Name the predictors that have drifted far, and any others with values far outside their range."""

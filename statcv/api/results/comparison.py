@@ -206,18 +206,25 @@ class Comparison(Result):
         return Summary(summary.title, tuple(facts), summary.tables, summary._notes, summary.verdict)
 
     def plot(
-        self, ax: Any = None, *, kind: str = "differences", column: Any = None, time: float | None = None
+        self,
+        ax: Any = None,
+        *,
+        kind: str = "differences",
+        column: Any = None,
+        time: float | None = None,
+        metric: Any = None,
     ) -> Any:
         """Draw on ``ax``, or a new figure, and return the matplotlib axes.
 
         ``kind`` is ``"differences"`` (from the best, with intervals), ``"scores"`` (by fold), ``"roc"``,
-        ``"calibration"`` or ``"folds"`` (the plan). The best model has ``"importance"``, ``"by"`` with its
-        ``column``, ``"thresholds"``, ``"lift"``, ``"learning_curve"`` and the calibration of several classes.
+        ``"calibration"``, ``"decision_curve"`` or ``"folds"`` (the plan). The best model has the calibration
+        of several classes, and the other plots of `CVResult.plot`.
         """
-        kind = drawing.checked(kind, PLOTS, column, time)
+        asked = drawing.checked(kind, PLOTS, column=column, time=time, metric=metric)
+        kind = asked.kind
         info = self._info
         first = {name: scores[0] for name, scores in self._ranked_scores.items()}
-        metric = first[self.best].label
+        label = first[self.best].label
         if kind == "differences":
             table = self.table
             ends = [
@@ -232,20 +239,17 @@ class Comparison(Result):
                 ends[0],
                 ends[1],
                 best_set,
-                metric=metric,
+                metric=label,
                 level=info.scorer.level,
                 ax=ax,
             )
         if kind == "scores":
             scores = {n: s.by_fold for n, s in first.items()}
             estimates = {n: s.estimate for n, s in first.items()}
-            return plots.fold_scores(scores, info.fold_names(), metric=metric, estimates=estimates, ax=ax)
+            return plots.fold_scores(scores, info.fold_names(), metric=label, estimates=estimates, ax=ax)
         is_several = view_of(info.scorer).has_curve_for_each_class
-        if kind == "calibration" and not is_several:
-            tables = {name: self._results[name].calibration(time) for name in first}
-            return drawing.calibration(tables, self._winner, ax)
         if kind != "roc":
-            return drawing.draw(self, kind, column, time, ax)
+            return drawing.draw(self, asked, ax)
         if is_several:
             raise StatcvError(
                 "With more than two classes, draw one model at a time: .results[name].plot(kind='roc')."
@@ -256,6 +260,10 @@ class Comparison(Result):
     @property
     def _winner(self) -> HeldOutModel:
         return self._results[self.best]._winner
+
+    @property
+    def _held_out_models(self) -> dict[str, HeldOutModel]:
+        return {standing.name: self._results[standing.name]._winner for standing in self._standings}
 
     def _scores(self, name: str) -> tuple[MetricEstimate, ...]:
         return self._results[name]._scores

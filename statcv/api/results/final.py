@@ -59,7 +59,8 @@ class FinalModel(Portable):
         predictor that has drifted far, as by a change of units. `drift` measures smaller changes.
 
         For censored times, `cox` gives a risk score and `aft` the median time. With ``times=[365]`` either
-        gives the chance of surviving past each time, in a column labelled with that time.
+        gives the chance of surviving past each time, in a column labelled with that time. Among competing
+        risks it is the chance of the model's ``cause`` by that time.
 
         With ``interval=0.9``, a model from a validated run gives a frame with ``predicted lower upper``. The
         interval covers that share of new rows like the held-out ones. Its width follows their errors, so it
@@ -91,7 +92,9 @@ class FinalModel(Portable):
     def _times(self, given: Any) -> list[Any]:
         """Return the distinct times that were asked for, as they were written."""
         if not isinstance(self._kept.model.fitted, HasSurvival):
-            raise StatcvError("times= is for the survival models statcv.cox and statcv.aft. Leave it out.")
+            raise StatcvError(
+                "times= is for the survival models, such as statcv.cox and statcv.aft. Leave it out."
+            )
         times = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
         if not times:
             raise StatcvError("times= is empty. Give at least one time, as in times=[365].")
@@ -107,8 +110,8 @@ class FinalModel(Portable):
         metric : str, callable, Metric, list or dict, optional
             As in `statcv.cv`.
         **options
-            ``level``, ``cluster`` and ``score_weights``, as in `statcv.cv`; and ``missing="drop"``, to accept
-            the loss of most rows.
+            ``level``, ``cluster``, ``score_weights`` and ``censoring``, as in `statcv.cv`; and
+            ``missing="drop"``, to accept the loss of most rows.
 
         Returns
         -------

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from statcv.analysis.follow_up import importance, learning, segments
+from statcv.analysis.follow_up import importance, learning, segments, sites
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
-from statcv.analysis.follow_up.thresholds import threshold_table
+from statcv.analysis.follow_up.thresholds import decision_curve, threshold_table
 from statcv.analysis.run_info import RunInfo
-from statcv.base.notes import Note, warn
+from statcv.base.notes import Note, doubt, warn
 from statcv.present.views.kinds import view_of
 
 if TYPE_CHECKING:
@@ -35,6 +35,11 @@ class FollowUp(ABC):
     @abstractmethod
     def _notes_on_winner(self) -> Sequence[Note]:
         """The notes on that model and on the run as a whole, in words that name no other model."""
+
+    @property
+    def _held_out_models(self) -> dict[str, HeldOutModel]:
+        """The models that its tables and plots set side by side, best first."""
+        return {self._winner.name: self._winner}
 
     @cached_property
     def final(self) -> FinalModel:
@@ -87,15 +92,32 @@ class FollowUp(ABC):
         self._info.refittable("importance")
         return importance.importance(self._winner)
 
-    def by(self, column: Any) -> pd.DataFrame:
-        """The first metric for each level of a column, with ``n estimate se lower upper``.
+    def by(self, column: Any, metric: Any = None) -> pd.DataFrame:
+        """A metric for each level of a column, with ``n estimate se lower upper``.
 
         ``column`` is any column of the data, or one value per row. A number or date with more than seven
-        values is cut at its quartiles. Each estimate is pooled over the level's held-out rows; under the
-        bootstrap those are out of bag, with no correction. It is NaN where the level cannot give the metric,
-        and ``.attrs["reason"]`` says why.
+        values is cut at its quartiles, unless it gave the run its groups or folds. ``metric`` is by default
+        the run's first. Each estimate is pooled over the level's held-out rows; under the bootstrap those
+        are out of bag, with no correction. It is NaN where the level cannot give the metric, and
+        ``.attrs["reason"]`` says why. Where a level is one group, its interval comes from its own rows.
         """
-        return segments.by(self._winner, column)
+        return segments.by(self._winner, column, segments.metric_named(self._winner, metric))
+
+    def heterogeneity(self, column: Any) -> pd.DataFrame:
+        """One row per metric, with ``pooled lower upper tau new_lower new_upper``: how much sites differ.
+
+        Each value of ``column`` is a site, and there must be at least three. Their estimates in `by` are
+        pooled by random effects. ``lower`` to ``upper`` is the interval of the average site, and
+        ``new_lower`` to ``new_upper`` that of a new one. ``tau`` is the standard deviation between sites, on
+        the logit scale for an AUC or C index, and the log scale for a loss.
+
+        To judge the model at a site that it has not seen, hold the sites out with ``groups=column``.
+        """
+        metrics = self._info.live("the spread between sites").scoring.metrics
+        table = sites.heterogeneity(self._winner, column, metrics)
+        if table.attrs["reason"]:
+            warn([doubt(table.attrs["reason"], code="sites_left_out")])
+        return table
 
     def calibration(self, time: float | None = None) -> pd.DataFrame:
         """One row per bin of the held-out predictions, with ``n predicted observed lower upper``.
@@ -104,9 +126,9 @@ class FollowUp(ABC):
         Beside an ordinal model they are cumulative: the chance of at most each class. For a quantile model
         ``observed`` is the bin's quantile.
 
-        For censored times it sets the predicted survival at ``time`` against the Kaplan-Meier estimate. By
-        default that is the time of the first Brier score, or else about the median time of an event.
-        ``.attrs["time"]`` holds it.
+        For censored times it sets the predicted survival at ``time`` against the observed, or among
+        competing risks the chance of the cause. By default that is the first time that a metric names, or
+        else about the median time of an event. ``.attrs["time"]`` holds it.
         """
         view = view_of(self._info.scorer)
         if time is None:
@@ -121,6 +143,22 @@ class FollowUp(ABC):
         honestly, give ``threshold`` a grid in `tuned`.
         """
         return threshold_table(self._winner, thresholds)
+
+    def decision_curve(
+        self, thresholds: Iterable[float] | None = None, time: float | None = None
+    ) -> pd.DataFrame:
+        """One row per threshold, with the net benefit of each model, of acting on ``all`` and on ``none``.
+
+        The net benefit is the share of held-out rows that are cases and above the threshold, less the share
+        that are false alarms times the threshold's odds. The thresholds are 0.01 to 0.99 unless you give
+        others. For censored times a case has the event by ``time``, which is as in `calibration`.
+        """
+        view = view_of(self._info.scorer)
+        risks = {name: view.risks(model, time) for name, model in self._held_out_models.items()}
+        table = decision_curve(risks, thresholds)
+        if horizons := self._info.scorer.observed.horizons:
+            table.attrs["time"] = horizons[0] if time is None else time
+        return table
 
     def learning_curve(self) -> pd.DataFrame:
         """One row per training size, with ``n estimate se``: whether more rows would still help.

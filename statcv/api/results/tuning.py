@@ -162,17 +162,23 @@ class TuneResult(Result):
         return Summary(f"Tuning by {self._info.noun}", facts, (self._candidates(show),), self._notes, verdict)
 
     def plot(
-        self, ax: Any = None, *, kind: str = "curve", column: Any = None, time: float | None = None
+        self,
+        ax: Any = None,
+        *,
+        kind: str = "curve",
+        column: Any = None,
+        time: float | None = None,
+        metric: Any = None,
     ) -> Any:
         """Draw on ``ax``, or a new figure, and return the matplotlib axes.
 
         ``kind`` is ``"curve"`` (error bars and both choices), ``"tree"`` (the final tree) or ``"folds"``.
-        The chosen candidate has ``"importance"``, ``"by"`` with its ``column``, ``"calibration"``,
-        ``"thresholds"``, ``"lift"`` and ``"learning_curve"``.
+        The chosen candidate has the pictures of tables that `CVResult.plot` lists.
         """
-        kind = drawing.checked(kind, PLOTS, column, time)
+        asked = drawing.checked(kind, PLOTS, column=column, time=time, metric=metric)
+        kind = asked.kind
         if kind not in PLOTS:
-            return drawing.draw(self, kind, column, time, ax)
+            return drawing.draw(self, asked, ax)
         if kind == "tree":
             if "leaves" not in self._entries[self._best_min].columns:
                 raise StatcvError("Only a tuned statcv.tree has a tree to draw. Use kind='curve'.")

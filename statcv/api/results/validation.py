@@ -189,17 +189,25 @@ class CVResult(Result):
         return Summary(self._info.title, facts, tuple(tables), self._notes, verdict)
 
     def plot(
-        self, ax: Any = None, *, kind: str = "scores", column: Any = None, time: float | None = None
+        self,
+        ax: Any = None,
+        *,
+        kind: str = "scores",
+        column: Any = None,
+        time: float | None = None,
+        metric: Any = None,
     ) -> Any:
         """Draw on ``ax``, or a new figure, and return the matplotlib axes.
 
         ``kind`` is ``"scores"`` (by fold), ``"predictions"`` (observed against held-out predicted),
         ``"confusion"``, ``"roc"`` or ``"folds"`` (the plan); or a table's picture: ``"importance"``, ``"by"``
-        with its ``column``, ``"calibration"``, ``"thresholds"``, ``"lift"`` or ``"learning_curve"``.
-        ``"smooths"`` draws those of an additive model fitted to all rows.
-        A survival model's calibration is at a ``time``, and its predictions are curves by level of risk.
+        or ``"forest"`` with a ``column`` and any ``metric``, ``"calibration"``, ``"decision_curve"``,
+        ``"thresholds"``, ``"lift"`` or ``"learning_curve"``. ``"smooths"`` draws those of an additive model
+        fitted to all rows. A survival model's calibration and decision curve are at a ``time``, and its
+        predictions are curves by level of risk.
         """
-        kind = drawing.checked(kind, PLOTS, column, time)
+        asked = drawing.checked(kind, PLOTS, column=column, time=time, metric=metric)
+        kind = asked.kind
         first = self._scores[0]
         if kind == "scores":
             scores = {self._name: first.by_fold}
@@ -208,7 +216,7 @@ class CVResult(Result):
             return plots.fold_scores(
                 scores, names, metric=first.label, estimates=means, interval=first.ci, ax=ax
             )
-        return drawing.draw(self, kind, column, time, ax)
+        return drawing.draw(self, asked, ax)
 
     @cached_property
     def _winner(self) -> HeldOutModel:

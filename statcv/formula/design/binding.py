@@ -32,6 +32,7 @@ from statcv.formula.parse.spelling import Spelling
 from statcv.formula.parse.syntax import Scope
 from statcv.formula.parse.terms import expand
 from statcv.protocol.training import Part, Term
+from statcv.responses.competing import Causes
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class BoundFormula:
     is_sum: bool
     """Whether the left side is ``a + b``: successes and failures to statsmodels, a sum to R."""
     is_survival: bool
+    causes: Causes | None
+    """The causes of its events, if one is to be predicted while the others compete."""
     is_smeared: bool
     """Whether the left side is ``log(y, smear=TRUE)``, which asks for predictions of ``y`` itself."""
     factors: tuple[Expression, ...]
@@ -69,15 +72,17 @@ def bind(
     carried: Collection[str] = (),
     roles: Collection[str] = (),
     steps_ahead: int = 1,
+    cause: int | str | None = None,
 ) -> BoundFormula:
     """Match a formula to the data, and check that it keeps held-out responses out of its terms.
 
     ``reserved`` columns are left out of ``.``, and ``carried`` ones enter predictions as offsets.
     ``roles`` has the parts that the model accepts. ``time`` and ``steps_ahead`` are as in `Inspector`.
+    ``cause`` is the one to predict among competing risks.
     """
     try:
         scope = Scope(Spelling(formula, frame))
-        return _bind(scope, Inspector(scope, time, steps_ahead), reserved, carried, roles)
+        return _bind(scope, Inspector(scope, time, steps_ahead), reserved, carried, roles, cause)
     except RecursionError:
         raise StatcvError(
             "A term of the formula is too long or too deeply nested to be read. Compute it as a column."
@@ -90,14 +95,16 @@ def _bind(
     reserved: Collection[str],
     carried: Collection[str],
     roles: Collection[str],
+    cause: int | str | None,
 ) -> BoundFormula:
     spelling = scope.spelling
     frame = scope.frame
     left, is_sum = _left_side(scope)
     response_columns = scope.columns(left)
     constants = _constants(scope, left)
+    causes = None
     if isinstance(left, ast.Call) and scope.called(left) is namespace.Surv:
-        recode_event(scope, left)
+        causes = recode_event(scope, left, cause)
     response = inspector.check(left, _tidy(spelling, spelling.left))
     inspector.response = response_columns
 
@@ -149,6 +156,7 @@ def _bind(
         response_constants=constants,
         is_sum=is_sum,
         is_survival=is_survival,
+        causes=causes,
         is_smeared=_is_smeared(scope, left),
         factors=tuple(checked[code].expression for code in position),
         keeps_span=frozenset(

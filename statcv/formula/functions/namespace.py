@@ -45,9 +45,12 @@ def cbind(*columns: Any) -> Any:
 
 
 def Surv(time: Any, time2: Any = None, event: Any = None, type: str = "right", origin: Any = 0) -> Any:
-    """The times beside the codes of their events, which `formula.survival` checks and reads."""
+    """The times, the codes of their events and any start times, which `checks.survival` checks."""
+    first = dates.as_days(time) - dates.as_days(origin)
+    if time2 is not None and event is not None:
+        return cbind(dates.as_days(time2) - dates.as_days(origin), event, first)
     codes = time2 if event is None else event
-    return cbind(dates.as_days(time) - dates.as_days(origin), 1 if codes is None else codes)
+    return cbind(first, 1 if codes is None else codes)
 
 
 def offset(x: Any) -> Any:

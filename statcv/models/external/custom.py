@@ -14,7 +14,7 @@ from statcv.base.arrays import Floats
 from statcv.base.errors import FitError, StatcvError, counted, listing
 from statcv.formula.model import formula_model
 from statcv.models.shared.diagnostics import name_labels
-from statcv.protocol.method import ANY_RESPONSE, FitControl, Fitted, Method, Task
+from statcv.protocol.method import ANY_RESPONSE, ANY_TIMES, FitControl, Fitted, Method, Task
 from statcv.protocol.model import Model
 from statcv.protocol.training import Predictors, Training
 from statcv.responses.prediction import Prediction
@@ -33,7 +33,7 @@ class Custom(Method):
     """The classes in the order of its probabilities, which stays if an ordinal model reorders them."""
 
     is_regression = False
-    responses = ANY_RESPONSE | {"survival"}
+    responses = ANY_RESPONSE | ANY_TIMES
     coding = "none"
 
     @property

@@ -12,18 +12,20 @@ import pandas as pd
 from statcv.base import checks
 from statcv.base.arrays import Floats, Mask
 from statcv.base.errors import FitError, StatcvError, listing
-from statcv.base.notes import Diagnostic
+from statcv.base.notes import Diagnostic, Note
 from statcv.formula.model import formula_model
 from statcv.models.glm.penalised_classes import ClassesProblem
-from statcv.models.glm.standardised import PenalisedResults, Standardised
 from statcv.models.shared import diagnostics
 from statcv.models.shared.means import family_outputs, from_linear_predictor, needs_dispersion
+from statcv.models.shared.standardised import PenalisedResults, Standardised
 from statcv.models.shortcuts import penalised
+from statcv.models.survival.penalised_cox import CoxProblem
+from statcv.models.survival.proportional import COX, COX_OUTPUTS, on_strata
 from statcv.numerics.families import GAUSSIAN, LOGIT, POISSON, Family
 from statcv.numerics.likelihoods.glm import row_likelihood
 from statcv.numerics.solvers import elastic
 from statcv.protocol.capabilities import AllFolds, FittedPath, PathMethod, ShortcutResult
-from statcv.protocol.method import FitControl, Method, Task
+from statcv.protocol.method import ANY_RESPONSE, ANY_TIMES, FitControl, Method, Task
 from statcv.protocol.model import Model
 from statcv.protocol.training import Columns, Predictors, Training
 from statcv.responses.prediction import Prediction
@@ -35,8 +37,15 @@ _FAMILY_NAMES = {
     "binomial": "logistic",
     "poisson": "Poisson",
     "multinomial": "multinomial",
+    "cox": "Cox",
 }
 _MULTINOMIAL = Family("multinomial", "logit")
+_FAMILIES = {family.key for family in (GAUSSIAN, LOGIT, POISSON, _MULTINOMIAL, COX)}
+_OWN_PROBLEMS: dict[object, type[ClassesProblem | CoxProblem]] = {
+    _MULTINOMIAL.key: ClassesProblem,
+    COX.key: CoxProblem,
+}
+"""The families that are not a GLM's."""
 _ROWS_PROBED = 500
 _COLUMNS_PROBED = 100
 _SEPARATED = Diagnostic(
@@ -55,17 +64,11 @@ class ElasticNet(PathMethod):
 
     penalty: ClassVar[str] = "elastic net"
     tunable: ClassVar[tuple[str, ...]] = ("alpha", "l1_ratio")
-    responses = frozenset({"numeric", "binary", "multiclass", "trials"})
 
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.real(self.l1_ratio, "l1_ratio", 0, 1)
-        if self.family is not None and self.family.key not in (
-            GAUSSIAN.key,
-            LOGIT.key,
-            POISSON.key,
-            _MULTINOMIAL.key,
-        ):
+        if self.family is not None and self.family.key not in _FAMILIES:
             raise StatcvError(
                 f"{self.penalty} takes the gaussian, binomial or poisson family, with its default link."
             )
@@ -75,9 +78,21 @@ class ElasticNet(PathMethod):
         return self.family is not None and self.family.key == _MULTINOMIAL.key
 
     @property
+    def _is_cox(self) -> bool:
+        return self.family is not None and self.family.key == COX.key
+
+    @property
+    def responses(self) -> frozenset[str]:
+        if self._is_cox:
+            return ANY_TIMES
+        return ANY_RESPONSE
+
+    @property
     def accepts(self) -> frozenset[str]:
         if self._is_multinomial:
             return frozenset({"weights"})
+        if self._is_cox:
+            return frozenset({"weights", "offset", "strata"})
         return frozenset({"weights", "offset", "exposure"})
 
     @property
@@ -85,6 +100,8 @@ class ElasticNet(PathMethod):
         """A multinomial's coefficients have no class to be a ratio against."""
         if self._is_multinomial:
             return ""
+        if self._is_cox:
+            return "hazard ratio"
         return super().ratio
 
     @property
@@ -95,6 +112,8 @@ class ElasticNet(PathMethod):
         return parameter in self.tunable
 
     def suited_to(self, task: Task) -> Method:
+        if self.family is None and "risk" in task.response.outputs:
+            return replace(self, family=COX)
         if self.family is None and len(task.response.classes) > 2:
             return replace(self, family=_MULTINOMIAL)
         return replace(self, family=self.family or task.default_family)
@@ -105,7 +124,12 @@ class ElasticNet(PathMethod):
         return f"{_FAMILY_NAMES[self.family.name]} {self.penalty}{free}"
 
     def predicts(self, response: Response) -> frozenset[str]:
+        if self._is_cox:
+            return COX_OUTPUTS
         return family_outputs(response)
+
+    def check(self, rows: Training) -> list[Note]:
+        return on_strata(rows)
 
     def settings(self) -> dict[str, object]:
         if self.unpenalised:
@@ -114,8 +138,8 @@ class ElasticNet(PathMethod):
 
     def fit(self, train: Training, control: FitControl) -> FittedPath:
         assert self.family is not None
-        if self._is_multinomial:
-            return self._fit_classes(train)
+        if self.family.key in _OWN_PROBLEMS:
+            return self._fit_own(train, control)
         problem, centre, spread = self.problem(train)
         path = problem.solve(self.alphas)
         fit = ElasticNetFit(
@@ -134,9 +158,12 @@ class ElasticNet(PathMethod):
             fit.prepare_log_score(train)
         return fit
 
-    def _fit_classes(self, train: Training) -> FittedPath:
-        problem = ClassesProblem(self._standardised(train), train, self.l1_ratio)
-        fit, converged, is_finite = problem.solve(self.alphas, train.predictors.columns.names)
+    def _own_problem(self, train: Training) -> ClassesProblem | CoxProblem:
+        assert self.family is not None
+        return _OWN_PROBLEMS[self.family.key](train, self._free(train.predictors.columns), self.l1_ratio)
+
+    def _fit_own(self, train: Training, control: FitControl) -> FittedPath:
+        fit, converged, is_finite = self._own_problem(train).solve(self.alphas, control)
         if not (converged and is_finite):
             fit.diagnostics = (self._trouble(is_finite or not self.unpenalised),)
         return fit
@@ -146,9 +173,6 @@ class ElasticNet(PathMethod):
         if is_finite:
             return diagnostics.NOT_CONVERGED
         return replace(_SEPARATED, items=self.unpenalised or ())
-
-    def _standardised(self, train: Training) -> Standardised:
-        return Standardised.of(train, self._free(train.predictors.columns))
 
     def all_folds(self, request: AllFolds) -> ShortcutResult | None:
         is_linear = self.family is not None and self.family.is_linear
@@ -169,7 +193,7 @@ class ElasticNet(PathMethod):
         y = train.response.y.astype(float)
         if self.family.name == "poisson" and not y.any():
             raise FitError("every training count is zero, so the intercept is not finite", "Use more rows.")
-        columns = self._standardised(train)
+        columns = Standardised.of(train, self._free(predictors.columns))
         offset = np.zeros(len(y)) if predictors.offset is None else predictors.offset
         rows = row_likelihood(self.family, y)
         problem = elastic.PenalisedProblem(
@@ -179,9 +203,10 @@ class ElasticNet(PathMethod):
 
     def _at_infinity(self, train: Training) -> tuple[Floats, float, float]:
         """Return the standardised columns and, with no slopes, the largest gradient and mean information."""
-        if self._is_multinomial:
-            columns = self._standardised(train)
-            return columns.x, *ClassesProblem(columns, train, self.l1_ratio).pull_and_information()
+        assert self.family is not None
+        if self.family.key in _OWN_PROBLEMS:
+            own = self._own_problem(train)
+            return own.columns.x, *own.pull_and_information()
         problem, _, _ = self.problem(train)
         intercept, slopes, _ = problem.at_infinity()
         score, by_row = problem.rows.score_and_information(intercept + problem.x @ slopes + problem.offset)
@@ -345,7 +370,8 @@ def elastic_net(
         From 0 (ridge) to 1 (lasso).
     family : {"gaussian", "binomial", "poisson"}, optional
         Left out, the response decides. More than two classes get a multinomial model, in which every class
-        has coefficients, as in R's glmnet.
+        has coefficients, as in R's glmnet. ``Surv(time, event)`` gets a Cox model, with minus the log partial
+        likelihood in place of half the deviance; with no ``metric=``, that also chooses its penalty.
     weights, offset, exposure : str or array, optional
         As in `glm`.
     unpenalised : list of str, optional

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from statcv.base.arrays import Floats, Positions
-from statcv.models.glm.standardised import PenalisedResults, Standardised
+from statcv.base.arrays import Floats, Mask, Positions
+from statcv.models.shared.standardised import PenalisedResults, Standardised
 from statcv.numerics.likelihoods.multinomial import SymmetricMultinomialLikelihood, softmax
-from statcv.numerics.solvers.active_set import SparseProblem
+from statcv.numerics.solvers.active_set import MeanLoss, SparseProblem
 from statcv.protocol.capabilities import FittedPath
+from statcv.protocol.method import FitControl
 from statcv.protocol.training import Predictors, Training
 from statcv.responses.prediction import Prediction
 
@@ -22,65 +23,42 @@ _CERTAIN = 1e-9
 class ClassesProblem:
     """A penalised multinomial likelihood. Its first column is the constant, or zeros without an intercept."""
 
-    def __init__(self, columns: Standardised, train: Training, l1_ratio: float) -> None:
-        self.columns = columns
+    def __init__(self, train: Training, free: Mask, l1_ratio: float) -> None:
+        self.columns = columns = Standardised.of(train, free)
+        self.names = train.predictors.columns.names
         self.classes = train.response.classes
         self.present = np.asarray(train.response.present_classes())
         rows = SymmetricMultinomialLikelihood(
             np.searchsorted(self.present, train.response.y), len(self.present)
         )
-        x = columns.x
-        self.axes = None
-        """Where a wide ridge has been rotated, the directions in which its penalised coefficients lie."""
-        free = np.append(columns.has_intercept, columns.free)
-        if not l1_ratio and (~columns.free).sum() > len(x):
-            left, sizes, self.axes = np.linalg.svd(x[:, ~columns.free], full_matrices=False)
-            x = np.column_stack([x[:, columns.free], left * sizes])
-            free = np.append(columns.has_intercept, np.arange(x.shape[1]) < columns.free.sum())
-        x = np.column_stack([np.full(len(x), float(columns.has_intercept)), x])
-        self.sparse = SparseProblem(rows, x, columns.share, 0.0, l1_ratio, free)
-
-    def at_infinity(self) -> Floats:
-        """Return the coefficients under an infinite penalty."""
-        free = self.sparse.free
-        start = np.zeros((len(self.present), len(free)))
-        null = replace(self.sparse, x=self.sparse.x[:, free], free=free[free])
-        start[:, free] = null.path(np.zeros(1), start[:, free])[0][0]
-        return start
+        self.searched = columns.to_search(l1_ratio)
+        x = np.column_stack([np.full(len(columns.x), float(columns.has_intercept)), self.searched.x])
+        free = np.append(columns.has_intercept, self.searched.free)
+        self.sparse = SparseProblem(MeanLoss(rows, columns.share), x, 0.0, l1_ratio, free)
 
     def _chances(self, coefficients: Floats) -> Floats:
         return softmax(coefficients @ self.sparse.x.T)
 
     def pull_and_information(self) -> tuple[float, float]:
         """Return the largest gradient and a class's mean information, under an infinite penalty."""
-        start = self.at_infinity()
+        start = self.sparse.at_infinity(len(self.present))
         chances = self._chances(start)
-        gradient = self.sparse.gradient(self.sparse.x, start @ self.sparse.x.T)[:, ~self.sparse.free]
-        return np.abs(gradient).max(initial=0.0), float(
-            np.mean((chances * (1 - chances)) @ self.columns.share)
-        )
+        return self.sparse.pull(start), float(np.mean((chances * (1 - chances)) @ self.columns.share))
 
-    def solve(self, alphas: Floats, names: tuple[str, ...]) -> tuple[ClassesFit, bool, bool]:
+    def solve(self, alphas: Floats, control: FitControl) -> tuple[ClassesFit, bool, bool]:
         """Return the fit, whether its search converged, and whether what is not penalised is finite."""
-        start = self.at_infinity()
+        start = self.sparse.at_infinity(len(self.present))
         found, converged = self.sparse.path(alphas, start)
         unpenalised = [start, *found[alphas == 0]]
         is_finite = all(self._chances(each).min() > _CERTAIN for each in unpenalised)
-        slopes = found[:, :, 1:]
-        if self.axes is not None:
-            free = self.columns.free
-            rotated = slopes
-            slopes = np.empty((*found.shape[:2], len(free)))
-            slopes[:, :, free] = rotated[:, :, : free.sum()]
-            slopes[:, :, ~free] = rotated[:, :, free.sum() :] @ self.axes
         fit = ClassesFit(
             classes=self.classes,
             present=self.present,
-            names=names,
+            names=self.names,
             has_intercept=self.columns.has_intercept,
             centre=self.columns.centre,
             intercepts=found[:, :, 0],
-            slopes=slopes / self.columns.spread,
+            slopes=self.searched.restored(found[:, :, 1:]) / self.columns.spread,
             alphas=alphas,
             l1_ratio=self.sparse.l1_ratio,
             sizes=np.array([self._size(*pair) for pair in zip(found, alphas, strict=True)]),

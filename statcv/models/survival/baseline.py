@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from statcv.base.arrays import Codes, Floats
-from statcv.numerics.likelihoods.partial_likelihood import RiskSets
+from statcv.numerics.likelihoods.risk_sets import RiskSets
 from statcv.numerics.times import SAME_TIME
 from statcv.protocol.training import Groups, Predictors
 from statcv.responses.survival import Survival
@@ -35,6 +35,12 @@ def strata_among(known: Codes, cells: Codes) -> Codes:
     """Return the position of each of the ``cells`` among the sorted ``known`` ones, or -1 for a new one."""
     places = np.searchsorted(known[:-1], cells)
     return np.where(known[places] == cells, places, -1)
+
+
+def risk_sets(response: Survival, cells: Codes) -> RiskSets:
+    """Return the risk sets of some rows, whose strata are their ``cells``."""
+    strata = strata_among(np.sort(pd.unique(cells)), cells)
+    return RiskSets(response.y, response.event, strata, response.start)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -83,9 +89,14 @@ class BaselineHazard:
             event_strata=sets.strata[sets.events],
             log_jumps=log_jumps,
         )
-        if len(known) == 1 or not len(log_jumps):
+        return baseline.with_jumps(log_jumps, response.y, weights)
+
+    def with_jumps(self, log_jumps: Floats, time: Floats, weights: Floats) -> BaselineHazard:
+        """Return the baseline with other jumps. The training rows have these times and weights."""
+        baseline = replace(self, log_jumps=log_jumps)
+        if len(self.cells) == 1 or not len(log_jumps):
             return baseline
-        return replace(baseline, levels=baseline._levels(response.y, weights))
+        return replace(baseline, levels=baseline._levels(time, weights))
 
     def _levels(self, time: Floats, weights: Floats) -> Floats:
         order = np.argsort(time)
@@ -112,6 +123,14 @@ class BaselineHazard:
             has_passed = self.event_times <= time * (1 + SAME_TIME)
             column[:] = np.exp(-np.exp(self._log_sums(1.0 * has_passed)[strata] + eta))
         return survival
+
+    def jumps(self, stratum: int) -> tuple[Floats, Floats]:
+        """Return the times of a stratum's events, and the jump at each. A new stratum has the average."""
+        jumps = np.exp(self.log_jumps)
+        if stratum < 0:
+            return self.event_times, jumps * self.shares[self.event_strata]
+        is_own = self.event_strata == stratum
+        return self.event_times[is_own], jumps[is_own]
 
     def table(self, training_rows: Predictors) -> pd.DataFrame:
         """Return the cumulative hazard at each event's time for a risk score of zero, beside its strata."""

@@ -39,14 +39,12 @@ def survival_of(train: Training) -> Survival:
 
 
 @dataclass(eq=False, kw_only=True)
-class SurvivalFit(LikelihoodFit):
-    """A fit that predicts a risk score, and the chance of surviving past each of its ``horizons``."""
+class AtHorizons:
+    """The part of a fit that predicts the chance of surviving past each of its ``horizons``."""
 
     horizons: Floats
     is_checked: bool
     """Whether to doubt a horizon past follow-up, which is needless if it is only kept for calibration."""
-
-    has_errors_at_infinity = True
 
     def at_times(self, times: Sequence[float]) -> Self:
         """Return the same fit, predicting survival at other times."""
@@ -64,6 +62,13 @@ class SurvivalFit(LikelihoodFit):
         if not self.is_checked:
             return []
         return diagnostics.on_rows(diagnostic, last * (1 + SAME_TIME) < self.horizons.max(initial=0.0))
+
+
+@dataclass(eq=False, kw_only=True)
+class SurvivalFit(AtHorizons, LikelihoodFit):
+    """A fit by maximum likelihood that predicts a risk score, and survival."""
+
+    has_errors_at_infinity = True
 
     def own_results(self, train: Training) -> LikelihoodResults:
         return replace(super().own_results(train), are_log_ratios=True)

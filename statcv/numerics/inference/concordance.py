@@ -92,3 +92,29 @@ def _sums(values: Floats, ends: Positions) -> Floats:
     """Sum the values in each stretch. ``ends`` has a row of starts and a row of stops."""
     before, through = _running(values, float).take(ends)
     return through - before
+
+
+class PairsAtRisk:
+    """The pairs of rows that enter late, in which the later row must have entered by the event's time.
+
+    A censored twin that ends at a row's ``start``, and has minus its weight, takes the other pairs away.
+    """
+
+    def __init__(
+        self, start: Floats, time: Floats, event: Mask, risk: Floats, weights: Floats, group: Codes
+    ) -> None:
+        self._count = len(time)
+        self._pairs = Pairs(
+            np.append(time, start),
+            np.append(event, np.zeros_like(event)),
+            np.tile(risk, 2),
+            np.append(weights, -weights),
+            np.tile(group, 2),
+        )
+
+    def as_earlier(self) -> Floats:
+        return self._pairs.as_earlier()[:, : self._count]
+
+    def as_later(self) -> Floats:
+        found = self._pairs.as_later()
+        return found[:, : self._count] - found[:, self._count :]

@@ -7,7 +7,8 @@ quickly, so that most steps cost only a gradient.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -28,20 +29,64 @@ _SLOW = 0.02
 _DAMPING = 1e-10
 
 
-@dataclass(frozen=True)
-class SparseProblem:
-    """A mean loss plus a penalty. Coefficients have a row for each linear predictor.
+class Loss(Protocol):
+    """A smooth loss of the linear predictors ``eta``, which has a row for each of them."""
 
-    ``x`` has the standardised columns, with any constant among the ``free`` ones, which are not penalised.
-    ``share`` holds weights that sum to 1.
-    """
+    def value(self, eta: Floats) -> float: ...
+    def gradient(self, x: Floats, eta: Floats) -> Floats:
+        """Return its gradient in the coefficients of some columns, with a row for each predictor."""
+
+    def hessian(self, x: Floats, eta: Floats) -> Floats:
+        """Return its Hessian, with the coefficients of one predictor after another."""
+
+
+@dataclass(frozen=True)
+class MeanLoss:
+    """The mean loss of independent rows, whose weights, ``share``, sum to 1."""
 
     rows: RowLikelihood
-    x: Floats
     share: Floats
+
+    def value(self, eta: Floats) -> float:
+        return float(self.share @ self.rows.loss(*eta))
+
+    def gradient(self, x: Floats, eta: Floats) -> Floats:
+        return -(np.array(self.rows.derivatives(*eta).scores) * self.share) @ x
+
+    def hessian(self, x: Floats, eta: Floats) -> Floats:
+        width = x.shape[1]
+        hessian = np.zeros((len(eta), width, len(eta), width))
+        for a, b, values in self.rows.derivatives(*eta).information:
+            sign = 1.0 if a == b else -1.0  # The classes of a multinomial compete.
+            block = sign * cross_product(x, sign * self.share * values)
+            hessian[a, :, b] = hessian[b, :, a] = block
+        return hessian.reshape(len(eta) * width, -1)
+
+
+@dataclass(frozen=True)
+class SparseProblem:
+    """A loss plus a penalty. Coefficients have a row for each linear predictor.
+
+    ``x`` has the standardised columns, with any constant among the ``free`` ones, which are not penalised.
+    """
+
+    loss: Loss
+    x: Floats
     offset: Floats | float
     l1_ratio: float
     free: Mask
+
+    def at_infinity(self, predictors: int) -> Floats:
+        """Return the coefficients of so many linear predictors under an infinite penalty."""
+        start = np.zeros((predictors, len(self.free)))
+        null = replace(self, x=self.x[:, self.free], free=self.free[self.free])
+        start[:, self.free] = null.path(np.zeros(1), start[:, self.free])[0][0]
+        return start
+
+    def pull(self, coefficients: Floats) -> float:
+        """Return the largest gradient in a penalised coefficient."""
+        gradient = self.loss.gradient(self.x, coefficients @ self.x.T + self.offset)
+        return float(np.abs(gradient[:, ~self.free]).max(initial=0.0))
 
     def path(self, alphas: Floats, start: Floats) -> tuple[Floats, bool]:
         """Return the coefficients at each alpha, given those at infinity, and whether all converged."""
@@ -55,20 +100,6 @@ class SparseProblem:
             converged = walker.move_to(float(alphas[position])) and converged
             found[position] = walker.coefficients
         return found, converged
-
-    def gradient(self, x: Floats, eta: Floats) -> Floats:
-        """Return the gradient of the mean loss in the coefficients of some columns."""
-        return -(np.array(self.rows.derivatives(*eta).scores) * self.share) @ x
-
-    def hessian(self, x: Floats, eta: Floats) -> Floats:
-        """Return its Hessian, with the coefficients of one predictor after another."""
-        width = x.shape[1]
-        hessian = np.zeros((len(eta), width, len(eta), width))
-        for a, b, values in self.rows.derivatives(*eta).information:
-            sign = 1.0 if a == b else -1.0  # The classes of a multinomial compete.
-            block = sign * cross_product(x, sign * self.share * values)
-            hessian[a, :, b] = hessian[b, :, a] = block
-        return hessian.reshape(len(eta) * width, -1)
 
 
 def lasso_path(gram: Floats, pull: Floats, alphas: Floats, start: Floats | None) -> Floats:
@@ -90,7 +121,7 @@ class _Walker:
         self.problem = problem
         self.coefficients = start.copy()
         self.eta = start @ problem.x.T + problem.offset
-        self.pull = np.abs(problem.gradient(problem.x, self.eta)).max(axis=0)
+        self.pull = np.abs(problem.loss.gradient(problem.x, self.eta)).max(axis=0)
         self.in_play = np.zeros(len(problem.free), dtype=bool)
         self.x = problem.x[:, :0]
         self.quadratic: _Quadratic | None = None
@@ -128,7 +159,7 @@ class _Walker:
             converged = self._newton(bound, alpha - bound)
             if self.in_play.all():
                 return converged
-            self.pull = np.abs(problem.gradient(problem.x, self.eta)).max(axis=0)
+            self.pull = np.abs(problem.loss.gradient(problem.x, self.eta)).max(axis=0)
             violating = (self.pull > bound * (1 + 1e-9)) & ~self.in_play
             if not violating.any():
                 return converged
@@ -152,17 +183,15 @@ class _Walker:
         ridges = l2 * is_penalised
 
         def objective(beta: Floats, eta: Floats) -> float:
-            return float(
-                problem.share @ problem.rows.loss(*eta) + bounds @ np.abs(beta) + ridges @ beta**2 / 2
-            )
+            return float(problem.loss.value(eta) + bounds @ np.abs(beta) + ridges @ beta**2 / 2)
 
         beta = self.coefficients[:, self.in_play].ravel()
         value = objective(beta, self.eta)
         promised = np.inf
         converged = False
         for _ in range(_MOST_STEPS):
-            self.quadratic = self.quadratic or _Quadratic(problem.hessian(self.x, self.eta))
-            gradient = problem.gradient(self.x, self.eta).ravel() + ridges * beta
+            self.quadratic = self.quadratic or _Quadratic(problem.loss.hessian(self.x, self.eta))
+            gradient = problem.loss.gradient(self.x, self.eta).ravel() + ridges * beta
             step = self.quadratic.minimum(beta, gradient, bounds, ridges) - beta
             before = promised
             promised = step @ self.quadratic.hessian @ step + ridges @ step**2

@@ -9,7 +9,7 @@ import numpy as np
 from statcv.base.arrays import Floats, Mask
 from statcv.numerics.likelihoods.rows import SinglePredictorLikelihood
 from statcv.numerics.linear.basis import cross_product, triangle
-from statcv.numerics.solvers.active_set import SparseProblem, lasso_path
+from statcv.numerics.solvers.active_set import MeanLoss, SparseProblem, lasso_path
 
 _MOST_SWEEPS = 100_000
 _FEW_COLUMNS = 100
@@ -161,7 +161,7 @@ class PenalisedProblem:
         """Solve a lasso, which never has more coefficients than rows, on only the columns that it needs."""
         x = np.column_stack([np.full(len(self.x), float(self.has_intercept)), self.x])
         free = np.append(self.has_intercept, self.free)
-        problem = SparseProblem(self.rows, x, self.share, self.offset, 1.0, free)
+        problem = SparseProblem(MeanLoss(self.rows, self.share), x, self.offset, 1.0, free)
         found, converged = problem.path(alphas, np.append(intercept, slopes)[None])
         return PenaltyPath(found[:, 0, 0], found[:, 0, 1:], converged)
 

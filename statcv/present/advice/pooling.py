@@ -87,7 +87,7 @@ def on_winners(scorer: Scorer, scores: Mapping[str, MetricEstimate]) -> list[Not
     other = min(pooled, key=pooled.__getitem__)
     if scorer.splits.bootstrap or math.isclose(pooled[chosen], pooled[other], rel_tol=1e-7):
         return []
-    if scores[chosen].metric_id == "auc":  # it is the pooled value that is biased
+    if scores[chosen].metric_id in ("auc", "auc_at"):  # it is the pooled value that is biased
         return []
     text = (
         f"Pooled over all held-out rows, {other!r} has the best {scores[other].label}: averaging over "

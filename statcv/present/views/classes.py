@@ -14,11 +14,14 @@ import pandas as pd
 from statcv.analysis.accuracy import Accuracy, Judge
 from statcv.analysis.follow_up import calibration
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
+from statcv.analysis.follow_up.smooth_calibration import Outcomes
 from statcv.base.arrays import Floats
+from statcv.base.errors import StatcvError
 from statcv.engine.bound import BoundModel
 from statcv.engine.default_metrics import has_dominant_class
 from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.estimate import MetricEstimate
+from statcv.metrics.scored import ScoredRows
 from statcv.present import words
 from statcv.present.quantities import Chances, Drawn
 from statcv.present.views.view import View
@@ -103,6 +106,19 @@ class ChanceOfPositiveClass(View):
 
     def calibration_curves(self, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
         return {str(self.response.classes[self.scorer.observed.positive]): table}
+
+    def outcomes(self, model: HeldOutModel, time: float | None) -> list[Outcomes]:
+        return _of_each_class(model.scored)
+
+    def risks(self, model: HeldOutModel, time: float | None) -> ScoredRows:
+        if time is not None:
+            raise StatcvError("time= is for the decision curve of a survival model. Leave it out.")
+        if model.prediction.probability is None:
+            raise StatcvError(f"A decision curve needs probabilities, which {model.name} does not give.")
+        return model.scored
+
+    def risk_in_words(self, time: float | None) -> str:
+        return words.positive(self.scorer)
 
     def calibration_caption(self, model: HeldOutModel) -> str:
         return _calibration_caption(model, self.case, words.positive(self.scorer))
@@ -230,6 +246,9 @@ class SeveralClassesView(ClassesView):
     def calibration_curves(self, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
         return {str(name): part for name, part in table.groupby(level=0, sort=False)}
 
+    def outcomes(self, model: HeldOutModel, time: float | None) -> list[Outcomes]:
+        return _of_each_class(model.scored)
+
     def calibration_caption(self, model: HeldOutModel) -> str:
         return _calibration_caption(model, self.case, "each class")
 
@@ -248,8 +267,18 @@ class OrderedClassesView(SeveralClassesView):
     def calibration_curves(self, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
         return {f"at most {name}": part for name, part in super().calibration_curves(table).items()}
 
+    def outcomes(self, model: HeldOutModel, time: float | None) -> list[Outcomes]:
+        scored = model.scored
+        at_most = scored.probability.cumsum(axis=1).T[:-1]
+        return [Outcomes(chance, scored.y <= code, scored.weights) for code, chance in enumerate(at_most)]
+
     def calibration_caption(self, model: HeldOutModel) -> str:
         return _calibration_caption(model, self.case, "each class or a lower one")
+
+
+def _of_each_class(scored: ScoredRows) -> list[Outcomes]:
+    codes = scored.scored_classes
+    return [Outcomes(scored.probability[:, code], scored.share(code), scored.weights) for code in codes]
 
 
 def _calibration_caption(model: HeldOutModel, case: str, event: str) -> str:
@@ -257,5 +286,6 @@ def _calibration_caption(model: HeldOutModel, case: str, event: str) -> str:
         return ""
     return (
         f"The {case}s are grouped by their predicted chance of {event}. Where a dot is on the dashed line, "
-        "it happened as often as predicted, which is called calibration."
+        "it happened as often as predicted, which is called calibration. A curve shows the same without "
+        "groups."
     )

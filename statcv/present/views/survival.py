@@ -12,20 +12,23 @@ import pandas as pd
 from statcv.analysis.accuracy import Accuracy, Judge
 from statcv.analysis.follow_up import calibration
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
-from statcv.analysis.follow_up.survival import curves_by_risk
+from statcv.analysis.follow_up.smooth_calibration import Outcomes
+from statcv.analysis.follow_up.survival import curves_by_risk, survival_at
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Note
 from statcv.engine.bound import BoundModel
 from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.estimate import MetricEstimate
+from statcv.metrics.scored import ScoredRows
 from statcv.metrics.spec import MetricSpec
-from statcv.metrics.survival import brier_at
+from statcv.metrics.survival import named_at
 from statcv.present import words
 from statcv.present.advice import survival as advice
-from statcv.present.quantities import Drawn, Lifetime
+from statcv.present.quantities import Drawn, Lifetime, RiskByHorizon
 from statcv.present.views.view import View
 from statcv.render import numbers, plots
 from statcv.render.document import Block, Paragraph
+from statcv.responses.competing import CompetingRisks
 from statcv.responses.prediction import Prediction
 
 if TYPE_CHECKING:
@@ -55,8 +58,8 @@ class SurvivalView(View):
 
     def accuracy(self, judge: Judge) -> Accuracy:
         scored = judge.model.scored
-        if not self._has_pairs and scored.prediction.survival is not None:
-            at_horizon = brier_at(self.scorer.observed.horizons[0])
+        if not self._has_pairs and scored.prediction.survival is not None and self.scorer.observed.horizons:
+            at_horizon = named_at("brier", self.scorer.observed.horizons[0])
             return judge.accuracy(judge.contest(at_horizon, judge.guesses))
         equal_risks = Prediction(risk=np.zeros(len(scored.rows)))
         return judge.accuracy(judge.contest(BUILTIN["c_index"], judge.guesses or equal_risks))
@@ -92,8 +95,15 @@ class SurvivalView(View):
             return Lifetime("Hazard, over the typical row's", has_median=False)
         raise StatcvError("Its risk score has no units.")
 
+    @property
+    def has_plot_of_predictions(self) -> bool:
+        return self.response.intervals() is None
+
     def plot_predictions(self, model: HeldOutModel, ax: Any = None) -> Any:
-        return plots.survival_curves(curves_by_risk(model.first_repeat), ax=ax)
+        curves = {
+            name: (times, 1 - shares) for name, (times, shares) in curves_by_risk(model.first_repeat).items()
+        }
+        return plots.survival_curves(curves, ax=ax)
 
     def predictions_caption(self, model: HeldOutModel) -> str:
         caption = (
@@ -109,14 +119,31 @@ class SurvivalView(View):
     def calibration_at(self, model: HeldOutModel, time: float) -> pd.DataFrame:
         return calibration.of_survival(model, time)
 
+    def calibration_axes(self, time: float | None) -> tuple[str, str]:
+        observed = "Observed" if self.scorer.observed.censoring.follows_predictors else "Kaplan-Meier"
+        return f"Mean predicted survival at time {time:g}", f"{observed} survival"
+
+    def outcomes(self, model: HeldOutModel, time: float | None) -> list[Outcomes]:
+        scored = self.risks(model, time)
+        return [Outcomes(scored.probability[:, 0], scored.share(0), scored.weights)]
+
+    def risks(self, model: HeldOutModel, time: float | None) -> ScoredRows:
+        return model.scored.at(*survival_at(model, time))
+
+    def risk_in_words(self, time: float | None) -> str:
+        return f"the event by time {time:g}"
+
+    def _calibrated_in_words(self, time: float) -> str:
+        return f"passing time {time:g} without the event"
+
     def calibration_caption(self, model: HeldOutModel) -> str:
-        if model.prediction.survival is None:
+        horizons = self.scorer.observed.horizons
+        if model.prediction.survival is None or not horizons:
             return ""
         return (
-            f"The rows are grouped by their predicted chance of passing time "
-            f"{self.scorer.observed.horizons[0]:g} without the event. Where a dot is on the dashed line, "
-            "that happened as often as predicted, allowing for the rows that left follow-up early. This is "
-            "called calibration."
+            f"The rows are grouped by their predicted chance of {self._calibrated_in_words(horizons[0])}. "
+            "Where a dot is on the dashed line, that happened as often as predicted, allowing for the rows "
+            "that left follow-up early. This is called calibration. A curve shows the same without groups."
         )
 
     def notes(self, metrics: Sequence[MetricSpec]) -> list[Note]:
@@ -126,9 +153,71 @@ class SurvivalView(View):
         return advice.little_evidence(self.scorer, metric, score)
 
     def on_scoring(self, score: MetricEstimate) -> list[str]:
-        if score.metric_id != "brier_at":
+        observed = self.scorer.observed
+        if not observed.has_timed_metric:
             return []
         source = "each table's own rows" if self.scorer.splits.external else "all rows"
+        if observed.censoring.follows_predictors:
+            return [
+                "At a horizon, rows were weighted by their inverse chance of being uncensored, from a Cox "
+                f"model of censoring on the predictors in {source}."
+            ]
         return [
             f"Rows were weighted by their inverse Kaplan-Meier chance of being uncensored, from {source}."
+        ]
+
+
+class CompetingRisksView(SurvivalView):
+    """The view of one cause among several, which speaks of the chance of that cause and not of survival."""
+
+    @property
+    def _cause(self) -> str:
+        assert isinstance(self.response, CompetingRisks)
+        return words.name(self.response.cause)
+
+    @property
+    def outcome(self) -> str:
+        return f"{self._cause} of {super().outcome}"
+
+    def drawn(self, kept: KeptModel, model: BoundModel) -> Drawn:
+        time = self.scorer.observed.horizons[:1]
+        if not time:
+            raise StatcvError("With late entry, its chances have no one time to be drawn at.")
+        return RiskByHorizon(f"Chance of {self.risk_in_words(time[0])} (%)")
+
+    def plot_predictions(self, model: HeldOutModel, ax: Any = None) -> Any:
+        curves = curves_by_risk(model.first_repeat)
+        return plots.survival_curves(curves, ylabel=f"Share that has had {self._cause}", ax=ax)
+
+    def predictions_caption(self, model: HeldOutModel) -> str:
+        caption = (
+            "The rows are sorted into thirds by the risk that a model gave them without having seen them. "
+            f"Each line is the share that has had {self._cause} as time passes, before any other cause. The "
+            "further apart the lines, the better the model tells them apart."
+        )
+        return caption + self.on_repeats()
+
+    def calibration(self, model: HeldOutModel) -> pd.DataFrame:
+        return calibration.of_risk(model, None)
+
+    def calibration_at(self, model: HeldOutModel, time: float) -> pd.DataFrame:
+        return calibration.of_risk(model, time)
+
+    def calibration_axes(self, time: float | None) -> tuple[str, str]:
+        return f"Mean predicted chance of {self.risk_in_words(time)}", "Observed share"
+
+    def outcomes(self, model: HeldOutModel, time: float | None) -> list[Outcomes]:
+        scored = self.risks(model, time)
+        return [Outcomes(scored.probability[:, 1], scored.share(1), scored.weights)]
+
+    def risk_in_words(self, time: float | None) -> str:
+        return f"{self._cause} by time {time:g}"
+
+    def _calibrated_in_words(self, time: float) -> str:
+        return self.risk_in_words(time)
+
+    def on_scoring(self, score: MetricEstimate) -> list[str]:
+        return [
+            f"The outcome was {self._cause}; a row that ended by another cause counted as never having it.",
+            *super().on_scoring(score),
         ]

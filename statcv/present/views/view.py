@@ -11,10 +11,12 @@ import pandas as pd
 
 from statcv.analysis.accuracy import Accuracy, Contest, Judge
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
+from statcv.analysis.follow_up.smooth_calibration import Outcomes
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Note
 from statcv.engine.bound import BoundModel
 from statcv.metrics.estimate import MetricEstimate
+from statcv.metrics.scored import ScoredRows
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 from statcv.present import words
@@ -110,6 +112,11 @@ class View(ABC):
 
     # The plots
 
+    @property
+    def has_plot_of_predictions(self) -> bool:
+        """Whether `plot_predictions` has anything to draw."""
+        return True
+
     @abstractmethod
     def plot_predictions(self, model: HeldOutModel, ax: Any = None) -> Any:
         """Draw a model's held-out predictions against what happened."""
@@ -131,6 +138,25 @@ class View(ABC):
     def calibration_at(self, model: HeldOutModel, time: float) -> pd.DataFrame:
         """Return the `calibration` of the chance of surviving past a time."""
         raise StatcvError("time= is for the calibration of a survival model. Leave it out.")
+
+    def outcomes(self, model: HeldOutModel, time: float | None) -> list[Outcomes]:
+        """Return the chances behind each of the `calibration_curves`. Numbers have none."""
+        return []
+
+    def calibration_axes(self, time: float | None) -> tuple[str, str]:
+        """Return the names of what is predicted and what is observed in the calibration plot."""
+        return "Mean predicted probability", "Observed share"
+
+    def risks(self, model: HeldOutModel, time: float | None) -> ScoredRows:
+        """Return a model's held-out predictions as the chances of two classes, by a time if it needs one."""
+        raise StatcvError(
+            f"A decision curve needs the chance of one of two classes, or of an event by a time, but "
+            f"{self.response.name} {self.response.contents}. Model a condition, such as I(y > 10)."
+        )
+
+    def risk_in_words(self, time: float | None) -> str:
+        """Name that of which `risks` has the chance, as it follows "the chance of"."""
+        return ""
 
     def calibration_curves(self, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """Split one model's `calibration` into the curves to draw, each under its name."""

@@ -33,6 +33,24 @@ def intervals(
     return ax
 
 
+def forest(table: pd.DataFrame, pooled: pd.Series, *, xlabel: str, ax: Axes | None = None) -> Axes:
+    """Plot each site's ``estimate`` and interval, then the ``pooled`` value and a new site's range."""
+    values, lower, upper = (table[name].to_numpy(dtype=float) for name in ("estimate", "lower", "upper"))
+    ax = canvas.row_axes(ax, [*map(str, table.index), "average site", "a new site"])
+    rows = np.flatnonzero(np.isfinite(values))
+    ax.hlines(rows, lower[rows], upper[rows], color=canvas.BLUE, linewidth=1.5)
+    ax.plot(values[rows], rows, "s", color=canvas.BLUE, markersize=5, zorder=3)
+    for row in np.flatnonzero(~np.isfinite(values)):
+        canvas.mark_row(ax, int(row), "no estimate")
+    below = len(table)
+    corners = pooled[["lower", "pooled", "upper", "pooled"]]
+    ax.fill(corners, below + np.array([0, 0.3, 0, -0.3]), color=canvas.ORANGE, zorder=3)
+    ax.hlines(below + 1, pooled["new_lower"], pooled["new_upper"], color=canvas.ORANGE, linewidth=4)
+    ax.axvline(pooled["pooled"], **canvas.GUIDE)
+    ax.set_xlabel(label(xlabel, 42, 3))
+    return ax
+
+
 def learning_curve(table: pd.DataFrame, *, metric: str, ax: Axes | None = None) -> Axes:
     """Plot the table's ``estimate``, give or take its ``se``, against ``n``."""
     n, estimate, se = (table[name].to_numpy(dtype=float) for name in ("n", "estimate", "se"))

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from statcv.render.numbers import percent
 from statcv.render.plots import canvas
 from statcv.render.plots.labels import label, labels
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
     from numpy.typing import ArrayLike
 
@@ -40,15 +40,16 @@ def observed_predicted(
 def calibration(
     tables: Mapping[str, pd.DataFrame],
     *,
-    response: str | None,
+    axes: tuple[str, str],
+    are_chances: bool,
     level: float,
-    time: float | None = None,
+    curves: Sequence[pd.DataFrame] = (),
     ax: Axes | None = None,
 ) -> Axes:
     """Plot each table's ``observed``, from ``lower`` to ``upper``, against its ``predicted``.
 
-    ``response`` names the number that is predicted, and is None for probabilities. With a ``time``, they are
-    those of surviving past it.
+    ``axes`` names those two. Where a table has one of the smooth ``curves``, that takes the place of the
+    line between its points.
     """
     texts = canvas.series_labels(list(tables))
     ax = canvas.square(ax)
@@ -58,23 +59,29 @@ def calibration(
         if position < canvas.MOST_SERIES:
             bars = table["predicted"], table["lower"], table["upper"]
             ax.vlines(*bars, color=look["color"], linewidth=1, alpha=0.55)
+        if position < len(curves) and len(curves[position]):
+            ax.plot(curves[position]["predicted"], curves[position]["observed"], **canvas.style(position, 0))
+            look["linestyle"] = ""
         lines += ax.plot(table["predicted"], table["observed"], **look)
-    if response is None:
-        ends = (0.0, 1.0)
-        x = "Mean predicted probability"
-        y = "Observed share"
-        if time is not None:
-            x = f"Mean predicted survival at time {time:g}"
-            y = "Kaplan-Meier survival"
-        ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-    else:
-        predicted = np.concatenate([table["predicted"] for table in tables.values()])
-        ends = (predicted.min(), predicted.max())
-        x = f"Mean prediction of {response}"
-        y = f"Mean observed {response}"
-    ax.set(xlabel=label(x, 50), ylabel=label(f"{y}, with {percent(level)} interval", 45))
+    drawn = pd.concat([*tables.values(), *(curve for curve in curves if len(curve))])
+    ends = (drawn["predicted"].min(), drawn["predicted"].max())
+    if are_chances:
+        ends = _range_of_chances(drawn[["predicted", "observed", "lower", "upper"]].to_numpy(dtype=float))
+        margin = 0.02 * (ends[1] - ends[0])
+        ax.set(xlim=(ends[0] - margin, ends[1] + margin), ylim=(ends[0] - margin, ends[1] + margin))
+    ax.set(xlabel=label(axes[0], 50), ylabel=label(f"{axes[1]}, with {percent(level)} interval", 45))
     canvas.diagonal_legend(ax, lines, texts, ends, "perfect calibration")
     return ax
+
+
+def _range_of_chances(values: np.ndarray) -> tuple[float, float]:
+    """Return the range from 0 to 1, or the part at one end that holds the chances of something rare."""
+    low, high = np.nanmin(values), np.nanmax(values)
+    if 0 < high < 0.5:
+        return 0.0, 1.1 * high
+    if 0.5 < low < 1:
+        return 1 - 1.1 * (1 - low), 1.0
+    return 0.0, 1.0
 
 
 def confusion(matrix: pd.DataFrame, *, ax: Axes | None = None) -> Axes:

@@ -59,6 +59,29 @@ def lift(table: pd.DataFrame, *, positive: str, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def decision_curve(table: pd.DataFrame, *, risk: str, ax: Axes | None = None) -> Axes:
+    """Plot each model's net benefit against the threshold, beside that of the last two columns: all and none.
+
+    It stops soon after the last threshold at which a model gains anything.
+    """
+    table = table.sort_index()
+    models = table.iloc[:, :-2]
+    top = max(table.max().max(), 1e-3)
+    useful = table.index[table.max(axis=1) > 0.01 * top]
+    end = min(1.2 * useful.max() + 0.02, 1.0) if len(useful) else 1.0
+    ax = canvas.axes(ax)
+    key: canvas.LegendKey = []
+    for position, text in enumerate(canvas.series_labels(list(models))):
+        line = ax.plot(table.index, models.iloc[:, position], **canvas.style(position, markersize=0))[0]
+        key.append((line, text))
+    key.append((ax.plot(table.index, table["all"], **canvas.GUIDE)[0], "act on all"))
+    key.append((ax.axhline(0, color="black", linewidth=0.8), "act on none"))
+    ax.set(xlabel=label(f"Threshold on the chance of {risk}", 50), ylabel="Net benefit")
+    ax.set(xlim=(0, end), ylim=(-0.2 * top, 1.08 * top))
+    canvas.legend(ax, key)
+    return ax
+
+
 def _usable(curve: RocCurve) -> RocCurve:
     """Keep the rows that have a finite score and some weight."""
     positive, score, weights = (np.asarray(each, dtype=float) for each in curve)

@@ -31,6 +31,7 @@ _MODEL = record(
     {
         "facts": TEXT.each().each(),
         "formula": TEXT.if_present(),
+        "changing_predictors": TEXT.each().if_present().at("changing"),
         "notes": records.NOTES,
         "response": RESPONSE,
         "untransformed": TEXT.or_none(),

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from statcv.models.glm.absorbed import AbsorbedFit
@@ -16,7 +19,9 @@ from statcv.models.likelihood.zeros import TwoPartFit
 from statcv.models.shared.estimates import Estimates, LinearPredictor
 from statcv.models.survival.aft import DISTRIBUTIONS, AftFit
 from statcv.models.survival.baseline import BaselineHazard
-from statcv.models.survival.cox import CoxFit
+from statcv.models.survival.competing_fit import CompetingFit
+from statcv.models.survival.cox_fit import CoxFit
+from statcv.models.survival.penalised_cox import PenalisedCoxFit
 from statcv.numerics.likelihoods.cumulative import LINKS
 from statcv.numerics.linear.basis import Basis
 from statcv.saved.codec import ARRAY, FLAG, NUMBER, POSITIONS, TEXT, WHOLE, Entry, entry, record, word
@@ -56,7 +61,22 @@ _BASELINE = record(
         "log_jumps": ARRAY,
     },
 )
-_NO_HORIZONS = {"horizons": np.empty(0), "is_checked": False}
+_NO_HORIZONS: dict[str, Any] = {"horizons": np.empty(0), "is_checked": False}
+_COX = record(
+    partial(CoxFit, **_NO_HORIZONS),
+    {
+        "estimates": ESTIMATES,
+        "centre": ARRAY,
+        "mean_offset": NUMBER,
+        "stratum_means": ARRAY.or_none().at("anchors"),
+        "baseline": _BASELINE,
+    },
+)
+
+
+def _competing(fits: tuple[CoxFit, ...], **others: Any) -> CompetingFit:
+    return CompetingFit(fits=fits, baseline=fits[0].baseline, **others, **_NO_HORIZONS)
+
 
 FITS: dict[str, Entry] = {
     "glm": entry(RegressionFit, {**_GLM, "statsmodels_class": TEXT.at("solver")}),
@@ -80,14 +100,21 @@ FITS: dict[str, Entry] = {
     "multinomial": entry(MultinomialFit, _CLASSES),
     "ordinal": entry(OrdinalFit, {**_CLASSES, "link": word("link", LINKS)}),
     "two_part": entry(TwoPartFit, {"estimates": ESTIMATES, "is_hurdle": FLAG, "has_alpha": FLAG}),
-    "cox": entry(
-        CoxFit,
+    "cox": (CoxFit, _COX),
+    "competing_risks": (
+        CompetingFit,
+        record(_competing, {"by_cause": _COX.each().at("fits"), "causes": TEXT.each(), "ranked_at": NUMBER}),
+    ),
+    "penalised_cox": entry(
+        PenalisedCoxFit,
         {
-            "estimates": ESTIMATES,
+            "names": TEXT.each(),
             "centre": ARRAY,
             "mean_offset": NUMBER,
-            "stratum_means": ARRAY.or_none().at("anchors"),
+            "slopes": ARRAY,
             "baseline": _BASELINE,
+            "alphas": ARRAY,
+            "l1_ratio": NUMBER,
         },
         **_NO_HORIZONS,
     ),

@@ -43,7 +43,6 @@ from statcv.models.glm.penalised import ElasticNetFit
 from statcv.models.glm.quantile import QuantileFit, QuantileResults
 from statcv.models.glm.regression import RegressionFit
 from statcv.models.glm.robust import RobustFit
-from statcv.models.glm.standardised import PenalisedResults
 from statcv.models.likelihood.beta import BetaFit
 from statcv.models.likelihood.multinomial import MultinomialFit
 from statcv.models.likelihood.negative_binomial import NegativeBinomialFit
@@ -52,6 +51,7 @@ from statcv.models.likelihood.zeros import TwoPartFit
 from statcv.models.shared import restated
 from statcv.models.shared.estimates import Estimates, LinearPredictor
 from statcv.models.shared.results import LikelihoodResults
+from statcv.models.shared.standardised import PenalisedResults
 from statcv.models.structured.additive_fit import AdditiveFit
 from statcv.models.structured.mixed_fit import MixedFit
 from statcv.models.structured.mixed_results import MixedResults
@@ -59,7 +59,7 @@ from statcv.models.structured.random_terms import RandomTerm
 from statcv.models.structured.smooths import Smooth, SmoothTerm
 from statcv.models.survival.aft import AftFit
 from statcv.models.survival.baseline import BaselineHazard
-from statcv.models.survival.cox import CoxFit
+from statcv.models.survival.cox_fit import CoxFit
 from statcv.numerics.families import Family
 from statcv.numerics.linear.basis import Basis
 from statcv.numerics.linear.splines import Curves

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from statcv.models.glm.quantile import QuantileResults
-from statcv.models.glm.standardised import PenalisedResults
 from statcv.models.shared.results import LikelihoodResults
+from statcv.models.shared.standardised import PenalisedResults
 from statcv.models.structured.mixed_results import MixedResults
 from statcv.render.smooths import AdditiveResults, Axis, SmoothCurve
 from statcv.render.tree import PrunedTree, TreeNode
@@ -20,7 +20,8 @@ _CURVE = record(
 )
 _KINDS = {
     "penalised": entry(
-        PenalisedResults, {"alpha": NUMBER, "l1_ratio": NUMBER, "coefficients": _COEFFICIENTS}
+        PenalisedResults,
+        {"alpha": NUMBER, "l1_ratio": NUMBER, "coefficients": _COEFFICIENTS, "baseline": TABLE.if_present()},
     ),
     "quantile": entry(QuantileResults, {"coefficients": _COEFFICIENTS, "q": NUMBER}),
     "likelihood": entry(
