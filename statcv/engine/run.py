@@ -23,6 +23,7 @@ from statcv.data.ordering import row_keys
 from statcv.data.typed import TypedFrame
 from statcv.engine.bootstrap_method import suited_to_models
 from statcv.engine.bound import BoundModel, bind
+from statcv.engine.censoring_model import censoring_model
 from statcv.engine.copies import guarded_against_copies
 from statcv.engine.default_metrics import default_metric
 from statcv.engine.external import External, stacked
@@ -30,7 +31,6 @@ from statcv.engine.frequencies import shared_frequencies
 from statcv.engine.lost_rows import check_most_rows_kept, default_for_missing, on_dropped
 from statcv.engine.one_scale import Key, on_one_scale
 from statcv.engine.options import Options
-from statcv.engine.predictors import RunPredictors
 from statcv.engine.scoring import InnerFolds, RunControl, Scoring
 from statcv.engine.structure import extra_columns, reserved_names, structure_of
 from statcv.engine.subjects import subjects_of
@@ -167,7 +167,7 @@ def _prepared(
         tuple(metrics or [default]),
         test_from=splits.test_from,
         is_default_error_rate=not metrics and default.id == "mer",
-        find_predictors=RunPredictors([each.frame for model in bound.values() for each in model.members]),
+        censoring_model=censoring_model(options, bound.values(), structure),
         followed_until=min(model.followed_until for model in bound.values()),
     ).suited_to(response)
     check_suited(scoring.metrics, response, splits)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -36,8 +36,7 @@ class Scoring:
     """In an external test, the position of the first test row."""
     is_default_error_rate: bool = False
     """Whether classes are scored and no metric was named, so that a choice may be made by a better one."""
-    find_predictors: Callable[[], Floats] | None = None
-    """It gives all the run's predictors as numbers, on which censoring may depend."""
+    censoring_model: CensoringModel = field(default_factory=CensoringModel)
     followed_until: float = math.inf
     """A time to which a model that was fitted before has followed its training rows."""
 
@@ -63,14 +62,14 @@ class Scoring:
             positive,
             self.threshold(),
             test_from=self.test_from,
-            censoring_model=CensoringModel(self.options.censoring, self.find_predictors),
+            censoring_model=self.censoring_model,
         )
         asked = dict.fromkeys(metric.horizon for metric in self.metrics if metric.horizon is not None)
         horizons = observed.checked_horizons(list(asked))
         if not horizons:
             return observed
         if not asked:
-            horizons = (min(horizons[0], self.followed_until),)
+            horizons = (min(observed.usual_horizon(), self.followed_until),)
         grid = grid_for(self.metrics, observed)
         return replace(observed, horizons=horizons, grid=grid, has_timed_metric=bool(asked))
 

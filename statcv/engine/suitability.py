@@ -52,6 +52,7 @@ def check_censoring(metrics: Sequence[MetricSpec], scorer: Scorer) -> None:
         if metric.horizon is None:
             continue
         held = np.unique(scorer.splits.held)
+        scorer.observed.censoring.check_known(metric.horizon, held)
         weights = scorer.observed.censoring.weights(metric.horizon, held)
         gap = abs(np.average(weights, weights=scorer.observed.weights[held]) - 1)
         if gap <= max(_UNLIKE_CENSORING, 3 * weights.std() / np.sqrt(len(held))):

@@ -20,7 +20,7 @@ from statcv.render.formats import excel, page, word
 from statcv.render.formats.csv import as_csv
 from statcv.report.answer import AnyResult
 from statcv.report.document import Steps, document
-from statcv.report.extras import Extras, formatted
+from statcv.report.extras import Extras, formatted, spread_between_sites
 from statcv.report.sheets import sheets
 
 _OFFICE = {"docx": ("docx", "word"), "xlsx": ("openpyxl", "excel")}
@@ -67,11 +67,13 @@ def rendered(
     if name == "csv":
         text = as_csv(result.table)
     elif name == "json":
-        text = _as_json(result, tables)
+        text = _as_json(result, tables, extras.sites)
     else:
         summary = result.summary()
         level = result._info.scorer.level
         more = [_summary_table(result._winner.estimate.label, level, table) for table in tables.values()]
+        for column, table in extras.sites.items():
+            more.append(spread_between_sites(table, level, f"The spread from one {column} to another."))
         text = getattr(replace(summary, tables=(*summary.tables, *more)), f"as_{name}")()
     return (text.rstrip("\n") + "\n").encode(errors="backslashreplace")
 
@@ -85,7 +87,7 @@ def _summary_table(metric: str, level: float, table: pd.DataFrame) -> Any:
     return formatted(table, "estimate", metric, level, f"The {metric} by {table.index.name}.")
 
 
-def _as_json(result: AnyResult, tables: dict[str, pd.DataFrame]) -> str:
+def _as_json(result: AnyResult, tables: dict[str, pd.DataFrame], sites: dict[str, pd.DataFrame]) -> str:
     summary = result.summary()
     content: dict[str, Any] = {
         "title": summary.title,
@@ -110,6 +112,8 @@ def _as_json(result: AnyResult, tables: dict[str, pd.DataFrame]) -> str:
             content[key] = _records(table)
         else:
             content.setdefault("by", {})[str(table.index.name)] = _records(table.rename_axis("level"))
+    if sites:
+        content["heterogeneity"] = {column: _records(table) for column, table in sites.items()}
     return json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False, default=str)
 
 

@@ -66,7 +66,7 @@ class Caller:
         is_weighted = "sample_weight" in inspect.signature(self.fn).parameters
         if weights is not None and not is_weighted:
             raise StatcvError(
-                f"The metric {self.name} cannot weigh the rows, as score_weights and censoring call for. "
+                f"The metric {self.name} cannot use score_weights, or weights for censoring. "
                 "Give it a sample_weight argument, or "
                 "return one loss per row and wrap it in statcv.Metric(..., per_row=True)."
             )

@@ -58,7 +58,13 @@ class Observed:
         weights = self.weights
         if self.among is not None:
             weights = weights * np.isin(np.arange(len(weights)), self.among)
-        return Censoring(self.response.y, self.times.ended, weights, self.tables, self.censoring_model)
+        tables = (np.arange(len(weights)) >= self.test_from).astype(np.intp) * bool(self.test_from)
+        return Censoring(self.response.y, self.times.ended, weights, tables, self.censoring_model)
+
+    def divided(self, division: Codes) -> Observed:
+        """Return the same, with each part of the rows censored in its own way if they clearly differ."""
+        model = self.censoring_model
+        return replace(self, censoring_model=replace(model, divisions=(*model.divisions, division)))
 
     def at(self, horizon: float) -> Observed:
         """Return censored times as two classes: whether the event came by a time, weighted for censoring."""
@@ -72,6 +78,13 @@ class Observed:
     def checked_horizons(self, asked: Sequence[float]) -> tuple[float, ...]:
         """Return the times for which to predict, and refuse any ``asked`` that these rows cannot score."""
         return self.response.horizons(asked, self.weights, self.tables)
+
+    def usual_horizon(self) -> float:
+        """Return the time for which to predict where none is asked for, to which every site is followed."""
+        weights = self.weights
+        if self.censoring_model.divisions and self.censoring.is_in_parts:
+            weights = weights * (self.response.y <= self.censoring.known_until(np.arange(len(weights))))
+        return self.response.horizons((), weights, self.tables)[0]
 
     @property
     def tables(self) -> list[slice]:

@@ -27,6 +27,8 @@ METHODS = 3
 """The edition of the methods, which a saved run records."""
 _EXACT = 1e-12
 """A model whose errors are all below this share of the response's range fits exactly."""
+ROWS_OF_A_SITE = 30
+"""Folds of whole groups that are this large show their own calibration, though its estimate is pooled."""
 _ERROR_POWERS: dict[object, int] = {absolute_error: 1, squared_error: 2}
 
 
@@ -256,7 +258,9 @@ class Scorer:
         splits = self.splits
         if loss is not None:
             return self.fold_totals.metric(metric, np.add.reduceat(self.weights * loss, splits.bounds[:-1]))
-        if self._has_no_fold_values(metric) or (splits.one_row_each and metric.builtin):
+        are_sites = splits.unit == "group" and splits.sizes.mean() >= ROWS_OF_A_SITE
+        is_shown = not self._has_no_fold_values(metric) or (metric.builtin and are_sites)
+        if not is_shown or (splits.one_row_each and metric.builtin):
             return np.full(len(splits), np.nan)
         return np.array(
             [_value(metric, scored.take(splits.entries(slice(f, f + 1)))) for f in range(len(splits))]

@@ -102,7 +102,7 @@ def _uncensored(scored: ScoredRows) -> KaplanMeier | None:
     observed = scored.observed
     n = len(observed.index) - observed.test_from
     is_all_rows = len(scored.rows) == n == np.count_nonzero(np.bincount(scored.rows))
-    if not is_all_rows or observed.censoring.follows_predictors:
+    if not is_all_rows or not observed.censoring.is_one_curve:
         return None
     return KaplanMeier(scored.y, observed.times.ended[scored.rows], scored.weights, reverse=True)
 

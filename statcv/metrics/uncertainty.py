@@ -32,11 +32,18 @@ class Uncertainty:
 
     def with_interval(self, metric: MetricSpec, score: MetricEstimate) -> MetricEstimate:
         spread = self._spread(score, score.parts, self.factor(score))
+        if score.target is not None and score.method == "influence" and self.splits.unit == "group":
+            spread = self._no_less_than_of_rows(score, spread)
         ends = self._ends(metric, score, spread)
         se = spread.se
         if score.root and se > 0:
             se /= 2 * math.sqrt(spread.mean)
         return replace(score, se=abs(score.slope) * se, ci=_reaching(ends, score.estimate))
+
+    def _no_less_than_of_rows(self, score: MetricEstimate, spread: StandardError) -> StandardError:
+        """A few sites may agree by chance, but calibration is never known better than its rows allow."""
+        rows = [Clusters(each.entries, each.weights, None, None) for each in self.units(score.equal_weights)]
+        return replace(spread, se=max(spread.se, variance.spread(score.parts, rows, self.factor(score)).se))
 
     def with_training(self, metric: MetricSpec, score: MetricEstimate, training: float) -> MetricEstimate:
         """Add the training score, and widen the interval of a classifier that it shows to be unstable."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import NamedTuple, Protocol, Self, runtime_checkable
 
@@ -132,6 +132,25 @@ class HasSurvival(Protocol):
 
     def for_run(self, control: FitControl) -> Fitted:
         """Return the same fit, predicting survival at the horizons of another run."""
+
+
+class Equation(NamedTuple):
+    """A fit as a reader can work it out: its linear predictors by name, and the ``chance`` that they give.
+
+    Each linear predictor has a coefficient for each column of the design, and any constant as "Intercept".
+    """
+
+    linear: Mapping[str, pd.Series]
+    chance: str
+    baseline: pd.DataFrame | None = None
+    """What the chance needs at each ``time``, for each stratum's ``cell`` among its levels' combinations."""
+
+
+@runtime_checkable
+class HasEquation(Protocol):
+    """A `Fitted` model of censored times that can be written out."""
+
+    def equation(self, times: Floats) -> Equation: ...
 
 
 @runtime_checkable

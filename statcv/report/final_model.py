@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statcv.analysis.kept.profiles import Profile, profiles
-from statcv.base.errors import StatcvError, counted, listing
+from statcv.base.errors import StatcvError, counted
 from statcv.present import words
 from statcv.present.summary import wording
 from statcv.present.views.kinds import view_of
@@ -148,8 +148,9 @@ def _coefficients(result: AnyResult) -> Iterator[Block]:
         yield Paragraph(f"It has {hidden} of clusters too, which are not listed.")
     is_dropped = table["coefficient"] == 0
     if is_dropped.any():
-        dropped = listing(map(words.name, table["meaning"][is_dropped]), 12)
-        yield Paragraph(f"It drops {dropped}, and keeps the terms below.")
+        yield Paragraph(
+            f"It drops {is_dropped.sum():,} of {counted(len(table), 'term')}, and keeps those below."
+        )
     table = table[~is_dropped]
     shown = table.head(MOST_LISTED)
     cells = {row[0]: row for row in printed.rows}

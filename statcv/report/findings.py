@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -25,7 +25,7 @@ from statcv.present.views.kinds import view_of
 from statcv.render import numbers, plots
 from statcv.render.document import Block, Figure, Heading, Paragraph
 from statcv.report.answer import AnyResult
-from statcv.report.extras import formatted
+from statcv.report.extras import formatted, spread_between_sites
 
 MOST_DRAWN = 15
 MOST_LISTED = 40
@@ -234,3 +234,17 @@ def segments(result: AnyResult, column: str, table: pd.DataFrame | str) -> Itera
     if view_of(result._info.scorer).has_units and first.metric_id != "mae":
         table = table.assign(miss=by(result._winner, column, BUILTIN["mae"])["estimate"].to_numpy())
     yield formatted(table.head(MOST_LISTED), "estimate", first.label, result._info.scorer.level)
+
+
+def sites(result: AnyResult, column: str, table: pd.DataFrame, named: Collection[str]) -> Iterator[Block]:
+    """Yield the spread between the run's groups. Only those of a column that the user ``named`` are drawn."""
+    yield Heading(f"How much it differs from one {words.name(column)} to another")
+    yield Paragraph(
+        "Each one's score is known only roughly, so they would differ even if the model did equally well in "
+        "all. Allowing for that, this is the score in the average one, and the range to expect in a new one."
+    )
+    if column in named and result._winner.estimate.name in table.dropna().index:
+        caption = f"The score in each, the average as a diamond, and the range for a new one. {_bars(result)}"
+        if len(result.by(column)) <= MOST_LISTED:
+            yield Figure(caption, partial(result.plot, kind="forest", column=column))
+    yield spread_between_sites(table, result._info.scorer.level)

@@ -28,6 +28,7 @@ _METRICS = {
     "mape": "mean absolute percentage error (MAPE)",
     "mcc": "Matthews correlation coefficient (MCC)",
     "rps": "ranked probability score (RPS)",
+    "partial_likelihood": "gain in the log partial likelihood for each row, over no predictors",
     "c_index": "concordance index of Harrell (C index), over pairs of rows from the same fold",
     "deviance": "mean unit deviance",
     "log_score": "log score (mean negative log predictive density)",

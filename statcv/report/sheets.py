@@ -35,6 +35,7 @@ def sheets(result: AnyResult, extras: Extras) -> dict[str, pd.DataFrame]:
     for name, table in extras.tables.items():
         if not isinstance(table, str):
             tables[name] = table.assign(metric=_metric(result))
+    tables |= {f"between {column}": table for column, table in extras.sites.items()}
     if isinstance(result, Suggestion) and result.excluded:
         tables["left out"] = pd.DataFrame(result.excluded.items(), columns=["column", "reason"])
     possible: dict[str, Callable[[], pd.DataFrame]] = {
@@ -43,13 +44,14 @@ def sheets(result: AnyResult, extras: Extras) -> dict[str, pd.DataFrame]:
         "classes": lambda: class_table(result._winner),
         "calibration": result.calibration,
         "thresholds": result.thresholds,
+        "decision curve": result.decision_curve,
     }
     for name, make in possible.items():
         with suppress(StatcvError):  # which says that this model has no such table
             tables[name] = make()
-    found = tables.get("calibration")
-    if isinstance(found, pd.DataFrame) and "time" in found.attrs:
-        found.insert(0, "time", found.attrs["time"])
+    for table in tables.values():
+        if isinstance(table, pd.DataFrame) and "time" in table.attrs:
+            table.insert(0, "time", table.attrs["time"], allow_duplicates=True)
     if not result._info.source.has_final_model:
         tables["coefficients"] = result._info.source.left_out
     summary = result.summary()

@@ -8,6 +8,7 @@ from statcv.base.errors import StatcvError
 from statcv.responses.categorical import Categorical
 from statcv.responses.classes import Ordered
 from statcv.responses.response import Response
+from statcv.responses.survival import Survival
 
 _TRANSFORMS = "a log, root, power, reciprocal or linear transform of one column"
 
@@ -48,6 +49,11 @@ def incomparable(first: Response, other: Response | None) -> StatcvError:
     if other is None or first.same_as(other):
         return StatcvError(
             f"The response {first.name} is not {_TRANSFORMS}, so it has no original scale. Use scale='model'."
+        )
+    if isinstance(first, Survival) or isinstance(other, Survival):
+        return StatcvError(
+            f"The models of {first.name} and {other.name} predict different events, so their scores cannot "
+            "be compared. Give them the same times and events, and the same cause=."
         )
     if isinstance(first, Categorical) != isinstance(other, Categorical):
         return StatcvError(

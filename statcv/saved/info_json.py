@@ -79,6 +79,8 @@ def _write_observed(observed: Observed) -> Json:
         written["has_timed_metric"] = observed.has_timed_metric
         if observed.grid:
             written["grid"] = list(observed.grid)
+        if observed.censoring.is_in_parts:
+            written["censoring_parts"] = observed.censoring.parts.tolist()
         if not np.isnan(observed.censoring.log_hazards).all():
             written["censoring_log_hazards"] = write_numbers(observed.censoring.log_hazards)
     return written
@@ -96,7 +98,8 @@ def _read_observed(document: Json) -> Observed:
         has_timed_metric=written.get("has_timed_metric", False),
         grid=tuple(map(read_number, written.get("grid", ()))),
         censoring_model=CensoringModel(
-            log_hazards=optional(read_numbers, written.get("censoring_log_hazards"))
+            log_hazards=optional(read_numbers, written.get("censoring_log_hazards")),
+            parts=optional(read_positions, written.get("censoring_parts")),
         ),
     )
 

@@ -60,14 +60,22 @@ def by(
     """
     run = model.info.live("a breakdown by a column")
     scored = model.scored
-    rows = {}
+    rows: dict[int, tuple[float, ...]] = {}
     metric = metric or model.metric
     without_value: dict[str, list[str]] = defaultdict(list)
     column = run.column(given).take(run.kept)
     as_labels = as_labels or (names_groups(model, given) and column.values.nunique() <= MOST_SEGMENTS)
     codes, labels = _segments(column, np.unique(scored.rows), as_labels)
+    observed = scored.observed if metric.horizon is None else scored.observed.divided(codes)
     for code, entries in entries_by_code(codes[scored.rows]):
-        found = estimate_on(model, metric, entries, model.estimate.size)
+        if (
+            metric.horizon is not None
+            and observed.censoring.known_until(scored.rows[entries]) <= metric.horizon
+        ):
+            rows[code] = (observation_count(model, entries), *[np.nan] * 4)
+            without_value["follow-up ends before that time"].append(repr(labels[code]))
+            continue
+        found = estimate_on(model, metric, entries, model.estimate.size, observed)
         rows[code] = (observation_count(model, entries), found.estimate, found.se, *found.ci)
         if not np.isfinite(found.estimate):
             with quietly():

@@ -10,6 +10,7 @@ import numpy as np
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
 from statcv.base.arrays import Codes, Positions
 from statcv.metrics.estimate import MetricEstimate
+from statcv.metrics.scored import Observed
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 
@@ -31,10 +32,13 @@ def observation_count(model: HeldOutModel, entries: Positions) -> int:
     return int(np.minimum(np.bincount(which, counts[entries]), splits.frequencies_of(rows)).sum())
 
 
-def estimate_on(model: HeldOutModel, metric: MetricSpec, entries: Positions, size: float) -> MetricEstimate:
+def estimate_on(
+    model: HeldOutModel, metric: MetricSpec, entries: Positions, size: float, observed: Observed | None = None
+) -> MetricEstimate:
     """Compute the metric over some entries at once. A row that was held out several times is one unit.
 
     Entries that are all of one group, such as a site, tell of that group alone, so its rows are their units.
+    ``observed`` takes the place of the run's own.
     """
     scorer = model.info.scorer
     splits = scorer.splits
@@ -53,7 +57,7 @@ def estimate_on(model: HeldOutModel, metric: MetricSpec, entries: Positions, siz
         bootstrap="",
     )
     scored = model.scored.take(entries)
-    pooled = Scorer(scorer.observed, part, scorer.level, "pooled")
+    pooled = Scorer(observed or scorer.observed, part, scorer.level, "pooled")
     pooled.folds = scored.folds
     (found,) = pooled.score(metric, [scored.prediction], [size])
     return found

@@ -40,6 +40,7 @@ def survival_at(validated: HeldOutModel, time: float | None) -> tuple[float, Flo
         return time, validated.scored.survival(time)
     if time not in validated.survival_by_time:
         scorer.observed.checked_horizons([time])
+        scorer.observed.censoring.check_known(time, scorer.splits.held)
         what = "survival at another time"
         control = replace(validated.info.live(what).control, wanted=frozenset(), horizons=(time,))
         (outcome,) = loop.run([validated.model(what)], scorer.splits, control)
@@ -62,7 +63,7 @@ def _incidence(scored: ScoredRows) -> tuple[Floats, Floats]:
 
 def observed_risk(time: float, scored: ScoredRows) -> float:
     """Return the share of some rows that has the event by a time, or NaN if none is followed that long."""
-    if scored.observed.censoring.follows_predictors:
+    if not scored.observed.censoring.is_one_curve:
         weights = scored.weights * scored.observed.censoring.weights(time, scored.rows)
         return float(weights @ (scored.event & (scored.y <= time)) / weights.sum())
     if np.isnan(KaplanMeier(scored.y, scored.observed.times.ended[scored.rows], scored.weights).at(time)):
@@ -73,9 +74,7 @@ def observed_risk(time: float, scored: ScoredRows) -> float:
 
 def _risk_influence(time: float, scored: ScoredRows) -> Floats:
     observed = scored.observed
-    if not observed.censoring.follows_predictors and np.array_equal(
-        observed.times.ended, observed.times.event
-    ):
+    if observed.censoring.is_one_curve and np.array_equal(observed.times.ended, observed.times.event):
         return -_curve(scored).influence(time)
     weights = observed.censoring.weights(time, scored.rows)
     is_case = scored.event & (scored.y <= time)

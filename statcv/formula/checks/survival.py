@@ -65,7 +65,22 @@ def check_survival(scope: Scope, call: ast.expr, predictors: Sequence[Checked]) 
             "would help to predict themselves. Remove it from there."
         )
     text = "is on both sides of the formula. That is sound only if it is known at the start of follow-up."
-    return [Note(f"{scope.column(key).name} {text}") for key in of_time[:1] if key in used]
+    notes = [Note(f"{scope.column(key).name} {text}") for key in of_time[:1] if key in used]
+    return notes + _on_other_causes(scope, event)
+
+
+def _on_other_causes(scope: Scope, event: ast.expr | None) -> list[Note]:
+    """Say what it means to pick one of several codes as the event."""
+    if not (isinstance(event, ast.Compare) and isinstance(event.ops[0], ast.Eq) and scope.kind(event.left)):
+        return []
+    column = scope.column(scope.columns(event.left)[0])
+    if column.values.nunique() <= 2:
+        return []
+    text = (
+        f"Every other code of {column.name} is taken as censoring, so survival is as if no other cause could "
+        "come first. For the real chance of this cause, give the codes themselves to statcv.cox, with cause=."
+    )
+    return [Note(text, code="other_causes")]
 
 
 def recode_event(scope: Scope, call: ast.Call, cause: int | str | None) -> Causes | None:

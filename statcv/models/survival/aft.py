@@ -22,7 +22,7 @@ from statcv.numerics.families import Family
 from statcv.numerics.likelihoods import lifetimes
 from statcv.numerics.likelihoods.expansion import Expansion
 from statcv.numerics.likelihoods.lifetimes import LifetimeObjective
-from statcv.protocol.capabilities import Likelihood
+from statcv.protocol.capabilities import Equation, Likelihood
 from statcv.protocol.method import FitControl, Method
 from statcv.protocol.model import Model
 from statcv.protocol.training import Predictors, Training
@@ -37,15 +37,17 @@ class _Distribution(NamedTuple):
     title: str
     error: lifetimes.Error
     median_error: float
+    chance: str
+    """The chance of the event by a time, as a formula in the error z that the time stands for."""
     has_scale: bool = True
 
 
 DISTRIBUTIONS = {
-    "weibull": _Distribution("Weibull", lifetimes.extreme_value, math.log(math.log(2))),
-    "lognormal": _Distribution("log-normal", lifetimes.normal, 0.0),
-    "loglogistic": _Distribution("log-logistic", lifetimes.logistic, 0.0),
+    "weibull": _Distribution("Weibull", lifetimes.extreme_value, math.log(math.log(2)), "1 - exp(-exp(z))"),
+    "lognormal": _Distribution("log-normal", lifetimes.normal, 0.0, "pnorm(z)"),
+    "loglogistic": _Distribution("log-logistic", lifetimes.logistic, 0.0, "1 / (1 + exp(-z))"),
     "exponential": _Distribution(
-        "exponential", lifetimes.extreme_value, math.log(math.log(2)), has_scale=False
+        "exponential", lifetimes.extreme_value, math.log(math.log(2)), "1 - exp(-exp(z))", has_scale=False
     ),
 }
 _LARGEST_LOG = 700.0
@@ -178,6 +180,11 @@ class AftFit(SurvivalFit):
         if self._known.has_scale:
             return pd.concat([own, pd.Series({"Log(scale)": self.log_scale})])
         return own
+
+    def equation(self, times: Floats) -> Equation:
+        error = f"z = (log(time) - LP) / {math.exp(self.log_scale):.7g}"
+        chance = f"{error}\nchance of the event by that time = {self._known.chance}"
+        return Equation({"LP": self.linear.coefficients()}, chance)
 
     def coefficient_slopes(self) -> Floats:
         slopes = super().coefficient_slopes()

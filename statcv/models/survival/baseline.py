@@ -124,6 +124,13 @@ class BaselineHazard:
             column[:] = np.exp(-np.exp(self._log_sums(1.0 * has_passed)[strata] + eta))
         return survival
 
+    def cumulative_hazards(self, times: Floats) -> pd.Series:
+        """Return the cumulative hazard of a linear predictor of zero, by stratum's cell and time."""
+        logs = [self._log_sums(1.0 * (self.event_times <= time * (1 + SAME_TIME)))[:-1] for time in times]
+        index = pd.MultiIndex.from_product([self.cells, times], names=["cell", "time"])
+        is_known = np.less_equal.outer(times, self.known_until[:-1] * (1 + SAME_TIME))
+        return pd.Series(np.exp(logs).T.ravel(), index)[is_known.T.ravel()]
+
     def jumps(self, stratum: int) -> tuple[Floats, Floats]:
         """Return the times of a stratum's events, and the jump at each. A new stratum has the average."""
         jumps = np.exp(self.log_jumps)

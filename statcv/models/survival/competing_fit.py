@@ -17,7 +17,7 @@ from statcv.models.survival.proportional import WithBaseline, without_intercept
 from statcv.numerics.inference.incidence import cumulative_incidence
 from statcv.numerics.likelihoods.expansion import Expansion
 from statcv.numerics.times import SAME_TIME
-from statcv.protocol.capabilities import Likelihood
+from statcv.protocol.capabilities import Equation, Likelihood
 from statcv.protocol.method import FitControl, Fitted
 from statcv.protocol.training import Predictors, Training
 from statcv.responses.competing import CompetingRisks
@@ -118,6 +118,23 @@ class CompetingFit(WithBaseline, Fitted):
 
     def coefficients(self) -> pd.Series:
         return self._named([fit.coefficients() for fit in self.fits])
+
+    def equation(self, times: Floats) -> Equation:
+        linear = {}
+        hazards = {}
+        for number, (cause, fit) in enumerate(zip(self.causes, self.fits, strict=True), start=1):
+            linear[f"LP{number}"] = fit.equation(times).linear["LP"]
+            hazards[f"H{number}, of {cause}"] = fit.baseline.cumulative_hazards(times)
+        total = " + ".join(f"h{number}" for number in range(1, len(linear) + 1))
+        chance = (
+            "Start with free = 1 and chance = 0. For each step of the table:\n"
+            "  h1 = (rise in H1) * exp(LP1), and so for each cause\n"
+            f"  h = {total}\n"
+            "  chance = chance + free * (1 - exp(-h)) * h1 / h\n"
+            "  free = free * exp(-h)\n"
+            f"That is nearly the chance of {self.causes[0]} by then. The model itself steps at every event."
+        )
+        return Equation(linear, chance, pd.concat(hazards, axis=1, join="inner").reset_index())
 
     def df(self, train: Training) -> float:
         return sum(fit.df(train) for fit in self.fits)

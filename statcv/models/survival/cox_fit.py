@@ -21,7 +21,7 @@ from statcv.models.survival.proportional import OfOneCause, WithBaseline, withou
 from statcv.numerics.likelihoods.partial_likelihood import PartialLikelihood
 from statcv.numerics.likelihoods.risk_sets import RiskSets
 from statcv.numerics.linear.basis import Basis, orthonormalise
-from statcv.protocol.capabilities import Likelihood
+from statcv.protocol.capabilities import Equation, Likelihood
 from statcv.protocol.method import FitControl
 from statcv.protocol.training import Predictors, Training
 from statcv.responses.prediction import Prediction
@@ -127,6 +127,10 @@ class CoxFit(WithBaseline, OfOneCause, SurvivalFit):
             survival=self.baseline.survival(eta, strata, self.horizons),
             diagnostics=(*doubts, *self.unidentified(x, strata)),
         )
+
+    def equation(self, times: Floats) -> Equation:
+        linear = proportional.with_constant(self.coefficients(), self.centre, self.mean_offset)
+        return proportional.survival_equation(linear, self.baseline, times)
 
     def _rotated(self, train: Training) -> Floats:
         return self.linear.basis.rotate(without_intercept(train.predictors) - self.centre)

@@ -16,7 +16,7 @@ from statcv.models.survival.common import survival_of
 from statcv.models.survival.proportional import OfOneCause, WithBaseline, without_intercept
 from statcv.numerics.likelihoods.partial_likelihood import Hazards, PartialLoss
 from statcv.numerics.solvers.active_set import SparseProblem
-from statcv.protocol.capabilities import FittedPath
+from statcv.protocol.capabilities import Equation, FittedPath
 from statcv.protocol.method import FitControl
 from statcv.protocol.training import Predictors, Training
 from statcv.responses.prediction import Prediction
@@ -128,6 +128,10 @@ class PenalisedCoxFit(WithBaseline, OfOneCause, FittedPath):
 
     def coefficients(self) -> pd.Series:
         return pd.Series(self.slopes[0] + 0.0, self.names)  # Adding zero turns -0.0 into 0.0.
+
+    def equation(self, times: Floats) -> Equation:
+        linear = proportional.with_constant(self.coefficients(), self.centre, self.mean_offset)
+        return proportional.survival_equation(linear, self.baseline, times)
 
     def results(self, train: Training) -> PenalisedResults:
         baseline = self.baseline.table(train.predictors)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from statcv.base.arrays import Codes, Floats
 from statcv.base.errors import FitError, StatcvError
@@ -19,6 +20,7 @@ from statcv.numerics.families import Family
 from statcv.numerics.likelihoods.partial_likelihood import added_likelihood
 from statcv.numerics.likelihoods.risk_sets import RiskSets
 from statcv.numerics.times import SAME_TIME
+from statcv.protocol.capabilities import Equation
 from statcv.protocol.training import Predictors, Training
 from statcv.responses.prediction import SURVIVAL
 
@@ -69,6 +71,18 @@ def offset_at_risk(train: Training, sets: RiskSets) -> Floats | float:
     if train.predictors.offset is None:
         return 0.0
     return train.predictors.offset[sets.rows] - mean_offset(train)
+
+
+def with_constant(slopes: pd.Series, centre: Floats, offset: float) -> pd.Series:
+    """Return the coefficients of a linear predictor that is zero at this ``centre`` and ``offset``."""
+    slopes = slopes.fillna(0.0)
+    return pd.concat([pd.Series({"Intercept": -(slopes @ centre) - offset}), slopes])
+
+
+def survival_equation(linear: pd.Series, baseline: BaselineHazard, times: Floats) -> Equation:
+    survival = np.exp(-baseline.cumulative_hazards(times)).rename("baseline survival")
+    chance = "chance of the event by a time = 1 - (baseline survival at that time)^exp(LP)"
+    return Equation({"LP": linear}, chance, survival.reset_index())
 
 
 @dataclass(eq=False, kw_only=True)

@@ -22,9 +22,11 @@ from statcv.engine.default_metrics import has_dominant_class
 from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scored import ScoredRows
+from statcv.metrics.spec import MetricSpec
 from statcv.present import words
 from statcv.present.quantities import Chances, Drawn
 from statcv.present.views.view import View
+from statcv.protocol.capabilities import Equation
 from statcv.render import numbers, plots
 from statcv.render.document import Block, KeyFigures, Paragraph
 from statcv.responses.prediction import Prediction
@@ -33,6 +35,16 @@ if TYPE_CHECKING:
     from statcv.analysis.kept.model import KeptModel
 
 _AVERAGED_OVER_CLASSES = ("average_precision", "precision", "recall", "specificity", "f1", "auc")
+_CHANCES = {
+    "logit": "1 / (1 + exp(-LP))",
+    "probit": "pnorm(LP)",
+    "cloglog": "1 - exp(-exp(LP))",
+    "loglog": "exp(-exp(-LP))",
+    "cauchit": "0.5 + atan(LP) / pi",
+    "log": "exp(LP)",
+    "identity": "LP",
+}
+"""The chance that each link gives to a linear predictor."""
 
 
 class ClassesView(View):
@@ -178,6 +190,34 @@ class TwoClassesView(ChanceOfPositiveClass, ClassesView):
         yield Paragraph(text, "Does it tell them apart?")
         yield Paragraph(self._calibration_in_words(accuracy, slope), "Can its chances be trusted?")
         yield self._how_often_wrong(accuracy)
+
+    def risk_metrics(self, model: HeldOutModel) -> list[MetricSpec]:
+        if model.prediction.probability is None:
+            return []
+        ranking = ["auc"] if self.scorer.can_rank_within_folds() else []
+        return [BUILTIN[name] for name in (*ranking, "calibration_slope", "calibration_intercept", "brier")]
+
+    def events_in_words(self) -> str:
+        scored = self.scorer.all_rows if not self.scorer.splits.external else self.scorer.scored(Prediction())
+        counts = np.ones(len(scored.rows)) if scored.counts is None else scored.counts
+        cases = counts @ scored.share(self.scorer.observed.positive)
+        tested = " tested" if self.scorer.splits.external else ""
+        return (
+            f"Of the {counts.sum():,.0f} {self.case}s{tested}, {cases:,.0f} "
+            f"({numbers.share(cases / counts.sum())}) are {words.positive(self.scorer)}."
+        )
+
+    def equation(self, kept: KeptModel, model: BoundModel) -> Equation | None:
+        family = model.family
+        encoder = kept.model.encoder
+        coefficients = kept.model.fitted.coefficients()
+        if family is None or family.name != "binomial" or family.link not in _CHANCES or coefficients is None:
+            return None
+        if encoder.right_side.parts or encoder.absorbed_count or tuple(coefficients.index) != encoder.names:
+            return None
+        return Equation(
+            {"LP": coefficients}, f"chance of {words.positive(self.scorer)} = {_CHANCES[family.link]}"
+        )
 
     def _calibration_in_words(self, accuracy: Accuracy, slope: MetricEstimate) -> str:
         scored = accuracy.scored

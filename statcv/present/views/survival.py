@@ -13,7 +13,7 @@ from statcv.analysis.accuracy import Accuracy, Judge
 from statcv.analysis.follow_up import calibration
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
 from statcv.analysis.follow_up.smooth_calibration import Outcomes
-from statcv.analysis.follow_up.survival import curves_by_risk, survival_at
+from statcv.analysis.follow_up.survival import curves_by_risk, observed_risk, survival_at
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Note
 from statcv.engine.bound import BoundModel
@@ -22,10 +22,13 @@ from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scored import ScoredRows
 from statcv.metrics.spec import MetricSpec
 from statcv.metrics.survival import named_at
+from statcv.numerics.inference.kaplan_meier import KaplanMeier
+from statcv.numerics.times import as_written
 from statcv.present import words
 from statcv.present.advice import survival as advice
 from statcv.present.quantities import Drawn, Lifetime, RiskByHorizon
 from statcv.present.views.view import View
+from statcv.protocol.capabilities import Equation, HasEquation
 from statcv.render import numbers, plots
 from statcv.render.document import Block, Paragraph
 from statcv.responses.competing import CompetingRisks
@@ -40,6 +43,9 @@ class SurvivalView(View):
 
     Where no fold holds out two rows, no pairs can be put in order, and the Brier score takes its place.
     """
+
+    _baseline_steps = 4
+    """The number of times, up to the horizon, at which a report lists the baseline."""
 
     @property
     def _has_pairs(self) -> bool:
@@ -120,7 +126,7 @@ class SurvivalView(View):
         return calibration.of_survival(model, time)
 
     def calibration_axes(self, time: float | None) -> tuple[str, str]:
-        observed = "Observed" if self.scorer.observed.censoring.follows_predictors else "Kaplan-Meier"
+        observed = "Kaplan-Meier" if self.scorer.observed.censoring.is_one_curve else "Observed"
         return f"Mean predicted survival at time {time:g}", f"{observed} survival"
 
     def outcomes(self, model: HeldOutModel, time: float | None) -> list[Outcomes]:
@@ -132,6 +138,45 @@ class SurvivalView(View):
 
     def risk_in_words(self, time: float | None) -> str:
         return f"the event by time {time:g}"
+
+    def risk_metrics(self, model: HeldOutModel) -> list[MetricSpec]:
+        metrics = [BUILTIN["c_index"]] if self._has_pairs else []
+        horizons = self.scorer.observed.horizons
+        if model.prediction.survival is None or not horizons:
+            return metrics
+        ranking = ["auc"] if self._has_pairs else []
+        names = (*ranking, "calibration_slope", "calibration_intercept", "brier")
+        return metrics + [named_at(name, horizons[0]) for name in names]
+
+    def events_in_words(self) -> str:
+        observed = self.scorer.observed
+        rows = np.arange(observed.test_from, len(observed.index))
+        response = observed.times.take(rows)
+        tested = " tested" if self.scorer.splits.external else ""
+        text = f"The {len(rows):,} rows{tested} have {response.counts_in_words(None)[0]}."
+        if not observed.horizons:
+            return text
+        time = observed.horizons[0]
+        uncensored = KaplanMeier(response.y, response.ended, np.ones(len(rows)), reverse=True)
+        past_half = uncensored.times[uncensored.chances[1:] <= 0.5]
+        if len(past_half):
+            text += f" The median follow-up is {numbers.rounded(past_half[0])}."
+        risk = observed_risk(time, ScoredRows(observed, rows, Prediction()))
+        return f"{text} Allowing for censoring, {numbers.share(risk)} have {self.risk_in_words(time)}."
+
+    def equation(self, kept: KeptModel, model: BoundModel) -> Equation | None:
+        fitted = kept.model.fitted
+        if not isinstance(fitted, HasEquation):
+            return None
+        observed = self.scorer.observed
+        end = max(observed.horizons, default=float(np.median(observed.times.y[observed.times.event])))
+        times = np.unique(
+            [*as_written(np.linspace(0, end, self._baseline_steps + 1)[1:]), *observed.horizons]
+        )
+        equation = fitted.equation(times)
+        if kept.changing:
+            return Equation(equation.linear, "hazard, over the mean row's at the same time = exp(LP)")
+        return equation
 
     def _calibrated_in_words(self, time: float) -> str:
         return f"passing time {time:g} without the event"
@@ -157,6 +202,8 @@ class SurvivalView(View):
         if not observed.has_timed_metric:
             return []
         source = "each table's own rows" if self.scorer.splits.external else "all rows"
+        if observed.censoring.is_in_parts:
+            source = "each group's own rows"
         if observed.censoring.follows_predictors:
             return [
                 "At a horizon, rows were weighted by their inverse chance of being uncensored, from a Cox "
@@ -169,6 +216,8 @@ class SurvivalView(View):
 
 class CompetingRisksView(SurvivalView):
     """The view of one cause among several, which speaks of the chance of that cause and not of survival."""
+
+    _baseline_steps = 10
 
     @property
     def _cause(self) -> str:

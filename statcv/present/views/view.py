@@ -21,6 +21,7 @@ from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
 from statcv.present import words
 from statcv.present.quantities import Drawn
+from statcv.protocol.capabilities import Equation
 from statcv.render import numbers
 from statcv.render.document import Block, KeyFigures, Paragraph
 
@@ -157,6 +158,18 @@ class View(ABC):
     def risk_in_words(self, time: float | None) -> str:
         """Name that of which `risks` has the chance, as it follows "the chance of"."""
         return ""
+
+    def risk_metrics(self, model: HeldOutModel) -> list[MetricSpec]:
+        """Return the measures by which a risk model is reported. Any other model has none."""
+        return []
+
+    def events_in_words(self) -> str:
+        """Say how many of the rows had the outcome of a risk model."""
+        return ""
+
+    def equation(self, kept: KeptModel, model: BoundModel) -> Equation | None:
+        """Return a risk model's equation, if it has one."""
+        return None
 
     def calibration_curves(self, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """Split one model's `calibration` into the curves to draw, each under its name."""

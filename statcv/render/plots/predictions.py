@@ -60,9 +60,11 @@ def calibration(
             bars = table["predicted"], table["lower"], table["upper"]
             ax.vlines(*bars, color=look["color"], linewidth=1, alpha=0.55)
         if position < len(curves) and len(curves[position]):
-            ax.plot(curves[position]["predicted"], curves[position]["observed"], **canvas.style(position, 0))
             look["linestyle"] = ""
         lines += ax.plot(table["predicted"], table["observed"], **look)
+    for position, curve in enumerate(curves):
+        if len(curve):
+            ax.plot(curve["predicted"], curve["observed"], **canvas.style(position, markersize=0))
     drawn = pd.concat([*tables.values(), *(curve for curve in curves if len(curve))])
     ends = (drawn["predicted"].min(), drawn["predicted"].max())
     if are_chances:

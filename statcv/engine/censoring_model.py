@@ -1,8 +1,8 @@
-"""All the predictors of a run as one table of numbers, the same for every model."""
+"""What a run's censoring may depend on: all its predictors, the same for every model, and its sites."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,14 +11,31 @@ import pandas as pd
 
 from statcv.base.arrays import Codes, Floats
 from statcv.data.column import Column
+from statcv.engine.bound import BoundModel
+from statcv.engine.options import Options
+from statcv.folds.plan import Structure
 from statcv.formula.functions.values import Levels
 from statcv.formula.model_frame import ModelFrame
+from statcv.metrics.censoring import CensoringModel
+from statcv.metrics.scoring import ROWS_OF_A_SITE
 
 _MOST_LEVELS = 50
 
 
+def censoring_model(options: Options, models: Iterable[BoundModel], structure: Structure) -> CensoringModel:
+    """Return the model of a run's censoring. Large groups, clusters or given folds are its sites."""
+    divisions = [structure.groups, structure.clusters]
+    if isinstance(options.folds, str) and structure.own is not None:
+        divisions.append(pd.factorize(structure.own.values)[0])
+    sites = [
+        each for each in divisions if each is not None and (each.max() + 1) * ROWS_OF_A_SITE <= len(each)
+    ]
+    frames = [member.frame for model in models for member in model.members]
+    return CensoringModel(options.censoring, _RunPredictors(frames), tuple(sites))
+
+
 @dataclass(frozen=True, eq=False)
-class RunPredictors:
+class _RunPredictors:
     """The factors of some models' ``frames``, such as ``log(x)``, without their interactions.
 
     A factor that learns from the data, such as a spline, is given as the columns that it is made of.
