@@ -64,6 +64,13 @@ def new_rows():
     return new.assign(store=[f"m{each}" for each in (0, 1, 2, 3, 50, 103, 104, 999)])
 
 
+def in_intervals():
+    """Two rows for each subject, with another x in the second."""
+    whole = rows().assign(subject=np.arange(len(rows())))
+    first = whole.assign(start=0.0, days=whole.days / 2, died=False, x=whole.z)
+    return pd.concat([first, whole.assign(start=whole.days / 2)], ignore_index=True)
+
+
 def with_stores():
     """Rows with so many stores that their effects are absorbed."""
     return rows(315).assign(store=[f"m{each % 105}" for each in range(315)])
@@ -218,6 +225,11 @@ LATER = {
     "lasso_of_classes": lambda: statcv.fit(statcv.lasso("grade ~ x + z + g", 0.02), rows()),
     "searched": lambda: statcv.fit(statcv.search("y ~ x + z + g + gappy"), rows()),
     "marked_gaps": fitted("log(y, smear=TRUE) ~ x + rcs(x, 3, linear=FALSE) + gappy + is.na(gappy)"),
+    "competing_risks": lambda: statcv.fit(
+        statcv.cox("Surv(days, died * (1 + (z > 0))) ~ x + strata(answer)", cause=2), rows()
+    ),
+    "penalised_cox": lambda: statcv.fit(statcv.elastic_net("Surv(days, died) ~ x + z + g", 0.05), rows()),
+    "changing_predictors": lambda: statcv.fit("Surv(start, days, died) ~ x", in_intervals()),
 }
 """Those that the release could not make."""
 NEED_TRUST = ("own_function", "estimator", "imputer", "custom", "custom_with_statcv")

@@ -14,7 +14,7 @@ from statcv.procedures.given import as_model, prepare_run
 from statcv.procedures.selection import Selection, complete
 
 _VALIDATION_ONLY = ("k", "repeats", "test", "level")
-_SEARCH_ONLY = ("stratify", "aggregate")
+_SEARCH_ONLY = ("stratify", "aggregate", "censoring")
 
 
 def fit(model: Any, data: Any = None, **options: Unpack[Keywords]) -> FinalModel:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,7 @@ from statcv.folds.plan import Structure
 from statcv.responses.response import Intervals, Response
 
 _FEWEST_JOINS = 3
+_ID = re.compile(r"id|(subject|patient|person|participant)([ _.]?id)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +107,16 @@ def subjects_of(response: Response, extras: Mapping[str, Column], rows: Rows) ->
         if len(steps.later):
             return Subjects(column.name, codes)
         return None
-    return _by_some_column(intervals, rows) or _by_times_alone(intervals)
+    found = _by_some_column(intervals, rows)
+    if found is None and not _has_an_id_for_each(rows):
+        return _by_times_alone(intervals)
+    return found
+
+
+def _has_an_id_for_each(rows: Rows) -> bool:
+    """Say whether a column that is named as the subjects' ids tells every row from the others."""
+    places = [place for place, name in enumerate(rows.frame.names) if _ID.fullmatch(name)]
+    return any(rows.frame.data.iloc[rows.kept, place].is_unique for place in places)
 
 
 def _are_sites(intervals: Intervals, codes: Codes, steps: _Steps) -> bool:
@@ -133,11 +144,11 @@ def _by_some_column(intervals: Intervals, rows: Rows) -> Subjects | None:
 
 
 def _by_times_alone(intervals: Intervals) -> Subjects | None:
-    """Tell rows that carry on from others by their times: nearly every late start is some row's stop."""
+    """Tell rows that carry on from others by their times: nearly every late start ends a censored row."""
     late = pd.Series(intervals.start[intervals.start > intervals.start.min()]).value_counts()
-    stops = pd.Series(intervals.stop).value_counts().reindex(late.index, fill_value=0)
+    stops = pd.Series(intervals.stop[~intervals.ended]).value_counts().reindex(late.index, fill_value=0)
     joins = np.minimum(late, stops).sum()
-    next_row_joins = (intervals.start[1:] == intervals.stop[:-1]).sum()
+    next_row_joins = ((intervals.start[1:] == intervals.stop[:-1]) & ~intervals.ended[:-1]).sum()
     is_clear = joins >= 0.95 * late.sum() or next_row_joins > len(intervals.stop) / 4
     if is_clear and joins >= _FEWEST_JOINS:
         return Subjects()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from statcv.base.errors import StatcvError
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from statcv.base.arrays import Codes, Floats, Mask, Positions
+from statcv.base.errors import StatcvError
 from statcv.numerics.inference.kaplan_meier import KaplanMeier
 
 CENSORING_MODELS = ("auto", "km", "cox")

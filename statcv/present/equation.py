@@ -35,7 +35,7 @@ def _number(value: float) -> str:
 
 
 def _less(x: str, value: float) -> str:
-    return f"{x} {'-' if value >= 0 else '+'} {_number(abs(value))}"
+    return f"{x} {'-' if value >= 0 else '+'} {abs(value):.10g}"  # A knot may be a year.
 
 
 def written_out(name: str, coefficients: pd.Series, encoder: Encoder) -> str:
@@ -121,8 +121,9 @@ def _of_transform(factor: Expression, encoder: Encoder) -> _Pieces:
             [f"({_less(x, float(np.sum(learned.centre)))})"], np.array([[1 / np.sum(learned.spread)]])
         )
     if isinstance(learned, BoxCox) and learned.power:
-        unit = np.exp(-learned.power * learned.log_unit)
-        return _Pieces(["", f"{x}^({_number(learned.power)})"], np.array([[-1.0], [unit]]) / learned.power)
+        power = _number(learned.power)
+        scaled = f"({x} / {_number(np.exp(learned.log_unit))})" if learned.log_unit else x
+        return _Pieces([f"(({scaled}^({power}) - 1) / ({power}))"], np.ones((1, 1)))
     width = len(encoder.forms[encoder.right_side.factors.index(factor)].columns)  # type: ignore[union-attr]
     pieces = _of_polynomials(x, learned)
     if pieces is None:

@@ -50,7 +50,7 @@ def incomparable(first: Response, other: Response | None) -> StatcvError:
         return StatcvError(
             f"The response {first.name} is not {_TRANSFORMS}, so it has no original scale. Use scale='model'."
         )
-    if isinstance(first, Survival) or isinstance(other, Survival):
+    if isinstance(first, Survival) and isinstance(other, Survival):
         return StatcvError(
             f"The models of {first.name} and {other.name} predict different events, so their scores cannot "
             "be compared. Give them the same times and events, and the same cause=."

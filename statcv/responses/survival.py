@@ -27,7 +27,7 @@ from statcv.responses.response import (
 
 _OUTPUTS_IN_WORDS = {
     "survival": "survival probabilities",
-    "log_score": "the density of the times that statcv.aft gives",
+    "log_score": "a density of the times",
     "partial_likelihood": "the partial likelihood of a Cox model of one cause",
 }
 
@@ -152,9 +152,11 @@ class Survival(Response):
 
     def lack(self, needs: str, predicts: Collection[str], is_rescaled: bool) -> Lack:
         what = _OUTPUTS_IN_WORDS[needs]
+        remedies = ["c_index"]
         if "survival" in predicts:
-            return Lack(what, "Use c_index, or the Brier score at a time, as in 'brier(365)'")
-        return Lack(what, "Use c_index")
+            remedies.append("a score at a time such as 'brier(365)'")
+        remedies.append("statcv.aft" if needs == "log_score" else "statcv.cox")
+        return Lack(what, f"Use {', or '.join(remedies)}")
 
     def horizons(self, asked: Sequence[float], weights: Floats, tables: Sequence[slice]) -> tuple[float, ...]:
         """Where no metric asks for a time, survival is predicted at about the median time of an event."""

@@ -33,6 +33,7 @@ VALUES = {
     "level": 0.8,
     "missing": "median",
     "unseen": "error",
+    "censoring": "cox",
 }
 NOT_OF_THE_RESULT = {"engine", "n_jobs", "progress"}
 PLANS = {
@@ -98,7 +99,7 @@ REMEDIES = [
     (COUNTS, {"metric": "deviance"}, "Rank by mse", {"metric": "mse"}),
     (["y ~ x"], {"metric": "log_score", **BOOTSTRAP}, "out_of_bag", {"metric": "log_score", **OUT_OF_BAG}),
     (["c ~ x"], {"metric": "auc", "k": "loo"}, "Use k=10", {"metric": "auc", "k": 10}),
-    (["Surv(y, died) ~ x"], {"metric": "auc(1)"}, "c_index", {"metric": "c_index"}),
+    (["Surv(y, died) ~ x"], {"metric": "auc"}, "auc(365)", {"metric": "auc(1)"}),
     (["y ~ x", "log(y) ~ x"], {"scale": "model"}, "scale='original'", {"scale": "original"}),
     (["y ~ x"], {"folds": "level", "groups": "site"}, "cluster=", {"folds": "level", "cluster": "site"}),
 ]

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.metrics import mean_squared_error
 
 import statcv
+from statcv.metrics.concordance import c_index, c_index_influence
 from statcv.metrics.scored import Observed, ScoredRows
-from statcv.metrics.survival import brier_at, c_index, c_index_influence, censoring_weights
+from statcv.metrics.survival import named_at
 from statcv.numerics.inference.kaplan_meier import KaplanMeier
 from statcv.responses.prediction import Prediction
 from statcv.responses.survival import Survival
@@ -58,7 +60,7 @@ def test_the_c_index_and_its_derivative_by_each_weight(seed):
 def test_censoring_weights_give_the_kaplan_meier_estimate(seed):
     time, event, _, weights, _ = drawn(seed)
     horizon = time[weights > 0].max() // 2
-    found = weights * censoring_weights(observed(time, event, weights), horizon)
+    found = weights * observed(time, event, weights).censoring.weights(horizon)
     assert found.sum() == pytest.approx(weights.sum())
     assert found[time > horizon].sum() / found.sum() == pytest.approx(
         KaplanMeier(time, event, weights).at(horizon)
@@ -68,7 +70,7 @@ def test_censoring_weights_give_the_kaplan_meier_estimate(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_the_parts_of_the_brier_score_are_its_derivatives_by_each_weight(seed):
     time, event, risk, weights, _ = drawn(seed)
-    metric, weights = brier_at(time.max() // 2), weights + 0.1
+    metric, weights = named_at("brier", time.max() // 2), weights + 0.1
     prediction = Prediction(survival=np.exp(-risk / 20)[:, None])
 
     def scored(weights):
@@ -121,7 +123,7 @@ def test_unlike_censoring_is_refused_and_a_horizon_that_few_reach_is_doubted():
     data = pd.DataFrame({"time": np.minimum(life, lost), "event": life < lost, "x": rng.normal(size=600)})
     with pytest.raises(statcv.StatcvError, match="censored differently"):
         statcv.cv("Surv(time, event) ~ x", data, folds=statcv.folds.forward(k=2), metric="brier(70)")
-    with pytest.warns(statcv.StatcvWarning, match="Brier score is fragile"):
+    with pytest.warns(statcv.StatcvWarning, match="scores there are fragile"):
         statcv.cv("Surv(time, event) ~ x", data, k=2, metric="brier(112)")
 
 
@@ -133,7 +135,8 @@ def test_unlike_censoring_is_refused_and_a_horizon_that_few_reach_is_doubted():
         ({"metric": "brier(soon)"}, "takes a time in brackets"),
         ({"metric": "brier"}, "as in 'brier\\(365\\)'"),
         ({"metric": "mse"}, "mse cannot score the censored times"),
-        ({"metric": np.subtract}, "cannot score the censored times"),
+        ({"metric": np.subtract}, "with a pandas DataFrame"),
+        ({"metric": mean_squared_error}, "cannot score the censored times"),
         ({"metric": "log_score"}, "needs a density of the times, which .*Cox.* lacks"),
         ({"k": "loo"}, "these folds have one row each"),
         ({"threshold": 0.2}, "need two classes, but .* holds times"),

@@ -210,7 +210,8 @@ def test_what_it_accepts_has_an_effect_and_all_else_is_refused(kind, role):
 @pytest.mark.parametrize("response", RESPONSES)
 def test_a_response_that_it_does_not_declare_is_refused(kind, response):
     model = make(kind, left="I(count / 7)" if response == "numeric" else RESPONSES[response])
-    if response == "survival" and kind in ("formula", "stepwise"):  # these leave the model to the response
+    leaves_it_to_the_response = kind in ("formula", "stepwise", "ridge", "lasso", "elastic_net")
+    if response == "survival" and leaves_it_to_the_response:
         assert "(Cox" in dict(run(model).summary().facts)["Model"]
     elif response not in model.method.responses:
         cause = "the censored times" if response == "survival" else r"numeric|classes|not counts"

@@ -136,6 +136,7 @@ OTHER_VALUES = {
     "criterion": ["bic"],
     "direction": ["forward"],
     "distribution": ["lognormal"],
+    "cause": [1],
     "reml": [False],
     "new_clusters": ["typical"],
     "norm": ["bisquare"],

@@ -66,7 +66,7 @@ def test_every_spelling_of_the_response_is_one_model(left):
         ("Surv(time, g) ~ x", "holds the labels .* Name the one that means censored"),
         ("Surv(day, died) ~ x", "holds dates"),
         ("Surv(time * 0 + 1, died) ~ x", "has the time 1 in every row"),
-        ("Surv(site, time, died) ~ x", "has start and stop times"),
+        ("Surv(site, time, died) ~ x", "not after its start"),
         ("Surv(time, site, type='interval2') ~ x", "interval-censored"),
         ("Surv(time, status=died) ~ x", "cannot be read"),
         ("log(Surv(time, died)) ~ x", "must be the whole left side"),
@@ -91,7 +91,7 @@ def test_codes_of_1_and_2_are_read_before_incomplete_rows_are_dropped():
 
 def test_several_causes_are_not_told_to_censor_one_another():
     data = DATA.assign(status=DATA.died * (1 + DATA.site % 2))
-    with pytest.raises(StatcvError, match=r"status != 0\).*any cause.*overstate"):
+    with pytest.raises(StatcvError, match=r"cause=1\).*any cause.*status != 0\)"):
         cv("Surv(time, status) ~ x", data)
     assert cv("Surv(time, status != 0) ~ x", data).estimate == cv("Surv(time, died) ~ x", data).estimate
 

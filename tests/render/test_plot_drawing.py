@@ -56,6 +56,7 @@ def one_of_each(name):
     pair = np.array([1.0, 2.0])
     columns = "n estimate se lower upper predicted observed threshold flagged precision recall lift"
     table = pd.DataFrame(dict.fromkeys(columns.split(), (0.5, NAN)), [name, "b"])
+    pooled = pd.Series(0.5, ["pooled", "lower", "upper", "new_lower", "new_upper"])
     return {
         "differences": lambda ax: plots.differences(
             [name], [0], [NAN], [NAN], [True], metric=name, level=0.9, ax=ax
@@ -69,7 +70,13 @@ def one_of_each(name):
         "observed_predicted": lambda ax: plots.observed_predicted(pair, pair, response=name, ax=ax),
         "confusion": lambda ax: plots.confusion(pd.DataFrame([[0]], [name], [name]), ax=ax),
         "roc": lambda ax: plots.roc({name: curve(30), "empty": curve(0)}, ax=ax),
-        "calibration": lambda ax: plots.calibration({name: table}, response=name, level=0.9, ax=ax),
+        "calibration": lambda ax: plots.calibration(
+            {name: table}, axes=(name, name), are_chances=True, level=0.9, curves=[table], ax=ax
+        ),
+        "decision_curve": lambda ax: plots.decision_curve(
+            pd.DataFrame(0.1, pair / 4, [name, "all", "none"]), risk=name, ax=ax
+        ),
+        "forest": lambda ax: plots.forest(table, pooled, xlabel=name, ax=ax),
         "intervals": lambda ax: plots.intervals(table, "estimate", xlabel=name, guide=(1.0, "all"), ax=ax),
         "learning_curve": lambda ax: plots.learning_curve(table, metric=name, ax=ax),
         "thresholds": lambda ax: plots.thresholds(table, positive=name, ax=ax),

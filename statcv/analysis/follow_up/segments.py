@@ -28,9 +28,10 @@ _FEW_VALUES = 7
 
 def metric_named(model: HeldOutModel, given: Any) -> MetricSpec:
     """Return one of the run's metrics by its name, or another that the held-out predictions can give."""
+    metrics = model.info.live("a breakdown by a column").scoring.metrics
     if given is None:
-        return model.metric
-    own = {metric.name: metric for metric in model.info.live("a breakdown by a column").scoring.metrics}
+        return metrics[0]
+    own = {metric.name: metric for metric in metrics}
     if isinstance(given, str) and given in own:
         return own[given]
     observed = model.info.scorer.observed
