@@ -89,3 +89,17 @@ def test_the_chances_of_the_causes_rise_and_never_add_up_to_more_than_one(spread
     assert_allclose((first + second)[:, [2, 3, 0]], 1 - free[[6, 39, 79]].T, atol=1e-12)
     assert (np.diff(first[:, [1, 2, 3, 0]]) >= 0).all()
     assert not first[:, 1].any()
+
+
+@pytest.mark.parametrize("causes", [1, 2, 3, 9])
+@pytest.mark.parametrize("spread", [0.5, 3, 40])
+def test_many_times_in_blocks_give_what_stepping_through_them_does(causes, spread):
+    rng = np.random.default_rng(causes)
+    relative = np.exp(spread * rng.normal(size=(causes, 40)))
+    jumps = np.eye(causes)[rng.integers(causes, size=5000)] / np.arange(5000, 0, -1)[:, None]
+    hazards = jumps @ relative
+    excess = np.maximum(hazards, 1)
+    free = np.vstack([np.ones(40), np.cumprod(1 - hazards / excess, axis=0)])
+    stepped = np.cumsum(free[:-1] * np.outer(jumps[:, 0], relative[0]) / excess, axis=0)
+    found = cumulative_incidence(relative, jumps, np.array([300, 5000]))
+    assert_allclose(found, stepped[[299, 4999]].T, 1e-9, 1e-10)

@@ -14,7 +14,7 @@ from statcv.base.arrays import CACHE_CELLS, Floats, Mask, Positions
 from statcv.base.errors import FitError
 from statcv.numerics.likelihoods.expansion import Expansion
 from statcv.numerics.likelihoods.risk_sets import RiskSets
-from statcv.numerics.linear.basis import weighted_product
+from statcv.numerics.linear.basis import cross_product
 from statcv.numerics.newton import Objective
 from statcv.numerics.times import too_wide_a_range
 
@@ -103,8 +103,8 @@ class Hazards:
     def information(self, z: Floats) -> Floats:
         """Return the information in the coefficients of the rows of ``z``."""
         means = self.means(z)
-        information = weighted_product(z.T, self.expected(), z.T)
-        information -= weighted_product(means.T, self.mean_share, means.T)
+        information = cross_product(z.T, np.maximum(self.expected(), 0.0))
+        information -= cross_product(means.T, self.mean_share)
         return information
 
 
