@@ -319,23 +319,50 @@ COSTLY = [
 ]
 
 
-def survival(name, n, options=None, in_groups=False):
+def survival(name, n, options=None, in_groups=False, draw=None, cause=None):
     """Cox models of x1 against x2, which have equal effects, and of x3 against x4, which have none."""
     size = WIDER_SIZE if in_groups else SIZE
     pairs = tuple(
         Pair(f"{metric}, {signal}", a, a + 1, metric, size)
-        for metric in ("c_index", "brier(1)")
+        for metric in ("c_index", "brier(1)", "auc(1)")
         for signal, a in (("signal", 0), ("no signal", 2))
     )
-    draw = partial(data.censored, n=n, beta=(*STRONG, *NOISE), in_groups=in_groups)
-    return Cell(
-        name, draw, [formula(j, response="Surv(time, event)") for j in (1, 2, 3, 4)], options or {}, pairs
-    )
+    draw = partial(draw or partial(data.censored, in_groups=in_groups), n=n, beta=(*STRONG, *NOISE))
+    models = [statcv.cox(formula(j, response="Surv(time, event)"), cause=cause) for j in (1, 2, 3, 4)]
+    return Cell(name, draw, models, options or {}, pairs)
 
 
 SURVIVAL = [
     survival("Cox, n = 200, k = 10", 200),
     survival("Cox, 30 groups of 8, k = 5", 240, {"k": 5, **BY_GROUP}, True),
+    survival("Competing risks, n = 300, k = 10", 300, draw=data.competing, cause=1),
+    survival(
+        "Competing risks, censoring by x1 + x2, n = 500, k = 5",
+        500,
+        {"k": 5},
+        draw=partial(data.competing, censoring_slope=0.5),
+        cause=1,
+    ),
+]
+
+
+def between_sites(count, rows, tau, is_stated_limit=False):
+    pairs = tuple(
+        Pair(name, metric=name, targets={"covers": (92, 100)}, is_stated_limit=is_stated_limit)
+        for name in ("auc", "brier", "calibration_slope")
+    )
+    draw = partial(data.sites, count=count, rows=rows, tau=tau)
+    return Cell(
+        f"{count} sites of {rows}, tau = {tau:g}", draw, [formula(1)], {"k": "loo", **BY_GROUP}, pairs
+    )
+
+
+SITES = [
+    between_sites(4, 500, 0.3),
+    between_sites(10, 500, 0.3),
+    between_sites(30, 500, 0.3),
+    between_sites(10, 150, 0.2, is_stated_limit=True),
+    between_sites(30, 150, 0.1, is_stated_limit=True),
 ]
 PUBLISHED = ("statcv", "Plain CLT", "Corrected t, 10 folds", "Corrected t, 15 splits")
 IN_THE_MANUAL = [
@@ -371,6 +398,7 @@ SECTIONS = [
     Section("Trees, selection, forests and the bootstrap", measures.paired, TESTED, COSTLY),
     Section("Mixed models", measures.paired, TESTED, MIXED),
     Section("Survival", measures.paired, TESTED, SURVIVAL),
+    Section("A new site", measures.new_site, ("covers", "tau is 0"), SITES),
     Section("Other sizes and plans", measures.paired, TESTED, PLANS),
     Section("Other models and metrics", measures.paired, TESTED, MODELS),
 ]

@@ -73,6 +73,23 @@ def censored(rng, n, beta, in_groups=False):
     return frame.assign(time=np.minimum(life, lost), event=life < lost)
 
 
+def competing(rng, n, beta, censoring_slope=0.0):
+    """The times of `censored` as cause 1, beside a second cause. Censoring may depend on x1 + x2."""
+    frame = independent(rng, n, beta)
+    life, other = rng.weibull(1.5, n) * np.exp(-frame.y / 2), rng.exponential(3, n)
+    lost = rng.exponential(3, n) * np.exp(-censoring_slope * (frame.x1 + frame.x2))
+    times = np.column_stack([lost, life, other])
+    return frame.assign(time=times.min(axis=1), event=times.argmin(axis=1))
+
+
+def sites(rng, count, rows, tau):
+    """Sites whose intercepts and slopes each vary by ``tau``, and the two of one more site."""
+    intercepts, slopes = rng.normal([[-1], [1]], tau, (2, count + 1))
+    site, x = np.repeat(np.arange(count), rows), rng.normal(size=count * rows)
+    y = RESPONSES["binary"](rng, intercepts[site] + slopes[site] * x)
+    return _frame(x[:, None], y, group=site), (intercepts[-1], slopes[-1])
+
+
 def series(rng, n, beta, rho):
     """Predictors and errors are stationary AR(1) series of variance 1."""
     shocks = rng.normal(size=(n, len(beta) + 1))

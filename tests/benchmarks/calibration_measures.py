@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import calibration_published as published
 import numpy as np
+from scipy.special import expit, ndtri
 
 import statcv
 from statcv.api.cv import outcomes_of
@@ -198,6 +199,28 @@ def prediction_intervals(cell, drawn):
         for name, fifth in zip(FIFTHS, np.split(in_order, 5), strict=True):
             row[name].append(fifth.mean())
     return {"": row}
+
+
+def new_site(cell, drawn):
+    """How often a new site's interval holds the final model's true value there."""
+    x = ndtri((np.arange(2000) + 0.5) / 2000)
+    rows = defaultdict(lambda: defaultdict(list))
+    for (data, (intercept, slope)), options in drawn:
+        result = statcv.cv(cell.models[0], data, metric=[pair.metric for pair in cell.pairs], **options)
+        fitted = result.final.coefficients
+        chance, predicted = expit(intercept + slope * x), expit(fitted["Intercept"] + fitted["x1"] * x)
+        below = np.cumsum(1 - chance) - (1 - chance) / 2
+        truths = {
+            "auc": chance @ below / (chance.sum() * (1 - chance).sum()),
+            "brier": np.mean(chance * (1 - chance) + (chance - predicted) ** 2),
+            "calibration_slope": slope / fitted["x1"],
+        }
+        table = result.heterogeneity("group")
+        for pair in cell.pairs:
+            found = table.loc[pair.metric]
+            rows[pair.name]["covers"].append(_holds(found.new_lower, found.new_upper, truths[pair.metric]))
+            rows[pair.name]["tau is 0"].append(found.tau == 0)
+    return rows
 
 
 def _figure(values):

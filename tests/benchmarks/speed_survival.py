@@ -128,3 +128,5 @@ def limits():
             yield from growth_rows(f"{name}, 10-fold", call, lifetimes, N_LOG_N, N_LOG_N)
         timed = functools.partial(statcv.cv, FORMULA, metric="auc(365)")
         yield from growth_rows("Cox with auc(t), 10-fold", timed, lifetimes, N_LOG_N, N_LOG_N)
+        competing = functools.partial(statcv.cv, statcv.cox(COMPETING, cause=1), metric="brier(365)")
+        yield from growth_rows("Competing risks, 10-fold", competing, two_causes, N_LOG_N, N_LOG_N)
