@@ -125,7 +125,7 @@ def grid_for(metrics: Sequence[MetricSpec], observed: Observed) -> tuple[float, 
     rows changes smoothly, and a few spans will do: some of equal length, and some with equally many events.
     """
     ends = [metric.horizon for metric in metrics if metric.is_integrated and metric.horizon is not None]
-    time = observed.response.y
+    time = observed.response.y[observed.test_from :]
     count = int(np.clip(_PREDICTIONS_FOR_AN_INTEGRAL // len(time), _FEWEST_SPANS, _MOST_SPANS))
     edges = []
     for end in ends:
@@ -134,7 +134,7 @@ def grid_for(metrics: Sequence[MetricSpec], observed: Observed) -> tuple[float, 
             edges += [*within, *np.linspace(0, end, _FEWEST_SPANS + 1)]
             continue
         shares = np.linspace(0, 1, count // 2 + 1)
-        event_times = np.append(time[observed.times.event & (time < end)], end)
+        event_times = np.append(time[observed.times.event[observed.test_from :] & (time < end)], end)
         edges += [*np.quantile(event_times, shares, method="lower"), *(end * shares)]
     return tuple(np.unique(edges).tolist())
 

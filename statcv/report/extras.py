@@ -54,7 +54,8 @@ class Extras:
         if source.left_out:
             return cls(None if importance is False else source.left_out, dict.fromkeys(by, source.left_out))
         segments: dict[str, pd.DataFrame | str] = {column: result.by(column) for column in by}
-        return cls(_importance(result, importance), segments, _between_sites(result, by))
+        sites = _between_sites(result, by) if source.has_data else {}
+        return cls(_importance(result, importance), segments, sites)
 
     @property
     def tables(self) -> dict[str, pd.DataFrame | str]:

@@ -149,7 +149,7 @@ def _coefficients(result: AnyResult) -> Iterator[Block]:
     is_dropped = table["coefficient"] == 0
     if is_dropped.any():
         yield Paragraph(
-            f"It drops {is_dropped.sum():,} of {counted(len(table), 'term')}, and keeps those below."
+            f"It drops {is_dropped.sum():,} of {counted(len(table), 'coefficient')}, and keeps those below."
         )
     table = table[~is_dropped]
     shown = table.head(MOST_LISTED)

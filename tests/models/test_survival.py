@@ -124,7 +124,7 @@ def test_what_a_survival_model_cannot_do_is_refused():
         (lambda: cv(statcv.aft(f"{FORMULA} + strata(site)"), DATA), "aft cannot fit strata"),
         (lambda: statcv.aft(FORMULA, "gamma"), "Unknown distribution"),
         (lambda: statcv.compare([FORMULA, "time ~ x"], DATA), "cannot be put on one scale"),
-        (lambda: statcv.compare([FORMULA, "Surv(time) ~ x"], DATA), "cannot be put on one scale"),
+        (lambda: statcv.compare([FORMULA, "Surv(time) ~ x"], DATA), "predict different events"),
         (lambda: result.predict(DATA, times=[1000]), "past the end of follow-up"),
         (lambda: result.predict(DATA, times=[]), "is empty"),
         (lambda: result.predict(DATA, times=[-1]), "Each time must be"),

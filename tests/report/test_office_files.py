@@ -71,7 +71,13 @@ def test_the_command_line_and_toml_write_a_workbook(tmp_path, monkeypatch):
     for words in (["cv", "election", "vote ~ age", "-o", "a.xlsx"], ["report", "a.toml"]):
         assert CliRunner().invoke(main, words, catch_exceptions=False).exit_code == 0
     assert Path("a.xlsx").read_bytes() == Path("b.xlsx").read_bytes()
-    assert pd.ExcelFile("a.xlsx").sheet_names[-4:] == ["confusion", "classes", "calibration", "thresholds"]
+    assert pd.ExcelFile("a.xlsx").sheet_names[-5:] == [
+        "confusion",
+        "classes",
+        "calibration",
+        "thresholds",
+        "decision curve",
+    ]
     piped = CliRunner().invoke(main, ["cv", "auto", "mpg ~ year", "--format", "xlsx"])
     assert "Add --output report.xlsx" in piped.output
 

@@ -228,7 +228,7 @@ def test_the_findings_show_what_matters_what_a_lasso_kept_and_the_segments():
     result = statcv.cv(statcv.lasso("mpg ~ weight + year + noise", alpha=1), AUTO, k=3)
     found = sections(result, ["origin"], None)
     assert "clearly needs weight and year." in prose(found["What matters"])
-    assert "drops noise, and keeps" in prose(found["The final model"])
+    assert "drops 1 of 4 coefficients, and keeps" in prose(found["The final model"])
     assert [row[0] for row in only(Table, found["The final model"]).rows] == ["Intercept", "weight", "year"]
     shown = only(Table, found["How it does by origin"]).rows
     assert [float(row[3]) for row in shown] == pytest.approx(

@@ -28,7 +28,7 @@ def test_a_loaded_model_says_what_it_said_and_saves_the_same_file(name, tmp_path
     loaded = statcv.load(tmp_path / "model.json", trusted=name in NEED_TRUST)
     assert_says(loaded, said(final))
     assert_says(pickle.loads(pickle.dumps(loaded)), said(final))
-    test = kept_models.with_stores().iloc[200:]
+    test = kept_models.with_stores().iloc[200:].assign(start=0.0)
     pd.testing.assert_frame_equal(loaded.drift(test), final.drift(test))
     pd.testing.assert_frame_equal(loaded.validate(test).table, final.validate(test).table)
     assert loaded.validate(test).baseline == pytest.approx(final.validate(test).baseline, nan_ok=True)
