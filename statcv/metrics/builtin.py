@@ -298,3 +298,11 @@ BUILTIN = {
         _probabilities("brier", "Brier score", False, brier, bounds=(0.0, 2.0)),
     )
 }
+
+AT_A_HORIZON = "_at"
+"""The ending of the id of a metric of two classes that is taken at a horizon of censored times."""
+
+
+def builtin_of(metric_id: str) -> MetricSpec | None:
+    """Return the metric of `BUILTIN` whose direction and range a score has, if there is one."""
+    return BUILTIN.get(metric_id.removesuffix(AT_A_HORIZON))

@@ -14,7 +14,7 @@ from itertools import pairwise
 import numpy as np
 
 from statcv.base.arrays import Codes, Floats
-from statcv.metrics.builtin import BUILTIN
+from statcv.metrics.builtin import AT_A_HORIZON, BUILTIN
 from statcv.metrics.influence import Influence
 from statcv.metrics.scored import Observed, ScoredRows
 from statcv.metrics.spec import MetricSpec
@@ -57,7 +57,7 @@ def at_horizon(metric: MetricSpec, horizon: float) -> MetricSpec:
         needs="survival",
         responses=("survival",),
         horizon=horizon,
-        id=metric.id and f"{metric.id}_at",
+        id=metric.id and metric.id + AT_A_HORIZON,
     )
 
 

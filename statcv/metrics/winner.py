@@ -15,7 +15,7 @@ import numpy as np
 
 from statcv.base.arrays import Codes, Floats
 from statcv.base.quiet import quietly
-from statcv.metrics.builtin import BUILTIN
+from statcv.metrics.builtin import builtin_of
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
@@ -170,8 +170,8 @@ def _by_fold(scorer: Scorer, scores: Sequence[MetricEstimate]) -> tuple[Floats, 
 
 
 def _value_range(score: MetricEstimate) -> tuple[float, float]:
-    if score.metric_id in BUILTIN:
-        low, high = BUILTIN[score.metric_id].value_range
+    if metric := builtin_of(score.metric_id):
+        low, high = metric.value_range
         return min(low, score.estimate), max(high, score.estimate)
     is_loss = score.has_losses and bool(score.metric_id)  # as the metrics that take arguments all are
     return (0.0 if is_loss else -math.inf), math.inf

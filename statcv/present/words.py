@@ -6,7 +6,7 @@ import math
 import textwrap
 from collections.abc import Callable
 
-from statcv.metrics.builtin import BUILTIN
+from statcv.metrics.builtin import builtin_of
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scoring import Scorer
 from statcv.render import numbers
@@ -73,7 +73,7 @@ def metric(metric_id: str, label: str) -> str:
     """A metric's label and what it is, to end a sentence. Then which way is better, if statcv defines it."""
     if metric_id not in _MEANINGS:
         return f"{name(label)}, a measure that was supplied for this analysis."
-    spec = BUILTIN.get(metric_id.removesuffix("_at"))
+    spec = builtin_of(metric_id)
     if spec and spec.target is not None:
         better = f"Closer to {spec.target:g}"
     else:

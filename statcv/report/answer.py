@@ -13,7 +13,7 @@ from statcv.api.results.suggestion import Suggestion
 from statcv.api.results.tuning import TuneResult
 from statcv.api.results.validation import CVResult
 from statcv.base.errors import counted, listing
-from statcv.metrics.builtin import BUILTIN
+from statcv.metrics.builtin import builtin_of
 from statcv.metrics.scoring import Scorer
 from statcv.present import words
 from statcv.present.summary import comparison as comparison_summary
@@ -95,7 +95,7 @@ def _saved_standing(result: AnyResult) -> str:
     chosen = result._best_1se if result._rule == "1se" else None
     score = result._corrected or result._entries[result._best_min if chosen is None else chosen]
     lead = score.estimate - result.baseline
-    metric = BUILTIN.get(result._metric_id)
+    metric = builtin_of(result._metric_id)
     if metric is None or metric.target is not None:
         return "untested"
     if lead <= 0 if metric.greater_is_better else lead >= 0:

@@ -9,7 +9,7 @@ from statcv.api.results.comparison import Comparison
 from statcv.api.results.tuning import TuneResult
 from statcv.api.results.validation import CVResult
 from statcv.base.errors import counted, listing
-from statcv.metrics.builtin import BUILTIN
+from statcv.metrics.builtin import builtin_of
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scoring import Scorer
 from statcv.present.views.kinds import view_of
@@ -145,7 +145,8 @@ def _errors(scorer: Scorer, score: MetricEstimate, paired: bool) -> str:
 def _validation(result: CVResult) -> tuple[str, list[str]]:
     scorer = result._info.scorer
     score = result._scores[0]
-    is_share = score.method == "influence" and BUILTIN[score.metric_id].bounds == (0, 1)
+    metric = builtin_of(score.metric_id)
+    is_share = score.method == "influence" and metric is not None and metric.bounds == (0, 1)
     kind = _INTERVALS.get("rate" if is_share else score.method, "is based on Student's t")
     inference = [
         _errors(scorer, score, paired=False),

@@ -9,6 +9,7 @@ from patients import in_pieces, patients
 from scipy.special import ndtr
 
 import statcv
+from statcv.jobs.output import rendered
 from statcv.render.content import Table
 from statcv.render.document import Paragraph
 from statcv.report import final_model, risk_model
@@ -141,3 +142,24 @@ def test_predictors_that_change_get_no_baseline_and_numbers_no_section(tmp_path)
     for ending in ("html", "xlsx", "docx"):
         statcv.write_report(result, tmp_path / f"report.{ending}", importance=False)
     assert not list(risk_model.section(statcv.cv("x ~ z", DATA)))
+
+
+@pytest.mark.parametrize(
+    ("metric", "label"),
+    [
+        ("auc(4)", "AUC at 4"),
+        ("integrated_brier(4)", "integrated Brier score to 4"),
+        ("calibration_slope(4)", "calibration slope at 4"),
+        ("partial_likelihood", "partial likelihood"),
+    ],
+)
+@pytest.mark.parametrize("verb", ["cv", "compare", "tune"])
+def test_any_metric_of_censored_times_may_lead_a_report(verb, metric, label, tmp_path):
+    formula = "Surv(time, died) ~ x + z"
+    models = {"cv": formula, "compare": [formula, "Surv(time, died) ~ z"], "tune": statcv.ridge(formula)}
+    options = {"grid": {"alpha": [0.01, 1]}} if verb == "tune" else {}
+    result = getattr(statcv, verb)(models[verb], DATA[:120], k=3, metric=metric, **options)
+    result.save(tmp_path / "run.json")
+    for each in (result, statcv.load(tmp_path / "run.json")):
+        assert label in rendered(each, "text").decode()
+        assert label in rendered(each, "html", importance=False).decode()
