@@ -37,6 +37,7 @@ from .models.likelihood.negative_binomial import negbin as negbin
 from .models.likelihood.ordinal import ordinal as ordinal
 from .models.likelihood.zeros import hurdle as hurdle
 from .models.likelihood.zeros import zero_inflated as zero_inflated
+from .models.naive import naive as naive
 from .models.stepwise import stepwise as stepwise
 from .models.structured.additive import gam as gam
 from .models.structured.mixed import mixed as mixed

@@ -56,6 +56,8 @@ class Accuracy:
     """Whether the answer is given in ``first``, since the user asked for it or the plain measure misleads."""
     ranking: Contest | None = None
     """The contest in the AUC, for a model that is to be read as a risk score."""
+    is_naive: bool = False
+    """Whether guessing is the naive forecast, which copies the last value seen."""
 
     @property
     def standing(self) -> AgainstGuessing | Literal["mixed"]:
@@ -152,6 +154,7 @@ class Judge:
             first=None if is_moot else self._in_first_metric(),
             first_leads=self.is_asked and not is_moot,
             is_loaded=info.run is None,
+            is_naive=self.null.is_naive if self.null else info.saved_baseline_is_naive,
             uses_threshold=info.uses_threshold and self.model.scored.prediction.label is None,
         )
 

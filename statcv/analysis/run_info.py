@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from statcv.analysis.sources import IN_MEMORY, Source
 from statcv.base.arrays import Floats, Positions
@@ -38,6 +39,8 @@ class RunInfo:
     document: dict[str, Any] | None = None
     uses_threshold: bool = True
     saved_baseline: float = math.nan
+    saved_baseline_is_naive: bool = False
+    saved_times: pd.Index | None = None
 
     source: Source = IN_MEMORY
 
@@ -66,6 +69,15 @@ class RunInfo:
         if not self.source.can_refit:
             raise self.source.refusal(what)
         return self.live(what)
+
+    @property
+    def times(self) -> pd.Index | None:
+        """Under forward folds, the time of each of the run's rows."""
+        if self.run is None or self.run.timeline is None:
+            return self.saved_times
+        timeline = self.run.timeline
+        values = timeline.steps if timeline.column.is_labels else timeline.column.values.array
+        return pd.Index(values[self.kept], name=timeline.column.name)
 
     @property
     def noun(self) -> str:

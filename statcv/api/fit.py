@@ -53,6 +53,7 @@ def fit(model: Any, data: Any = None, **options: Unpack[Keywords]) -> FinalModel
         options = {"k": 2, **options}
     run = prepare_run({model.name(): model}, data, options, uses_folds=isinstance(model, Selection))
     (bound,) = run.bound.values()
-    kept = fit_to_keep(RunInfo.of(run), bound, (*bound.notes, *run.notes))
+    on_the_model = [note for note in bound.notes if note.code not in ("one_step", "from_origin")]
+    kept = fit_to_keep(RunInfo.of(run), bound, (*on_the_model, *run.notes))
     warn(kept.notes)
     return FinalModel(kept)

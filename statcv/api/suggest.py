@@ -91,7 +91,7 @@ def suggest(
     extras = extra_columns(frame, plan, read)
     with quietly():
         offer = Offer.of(frame, target, reserved_names(extras), _names(keep), _names(drop))
-        runs_forward = plan.time(frame) is not None
+        runs_forward = plan.timeline(frame) is not None
         notes = [*offer.notes, *_on_structure(offer, given, runs_forward)]
     clock = None
     if runs_forward and extras["plan"].name in frame.positions.keys() - _names(drop):

@@ -14,6 +14,7 @@ from statcv.api.cv import outcomes_of, results_of
 from statcv.api.results.final import FinalModel
 from statcv.api.results.validation import CVResult
 from statcv.base import notes
+from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError, listing
 from statcv.base.notes import Note, Severity, doubt
 from statcv.data.frame import Frame, name_counts
@@ -49,7 +50,7 @@ def validate(final: FinalModel, data: Any, given: Mapping[str, Any]) -> CVResult
         raise pickled_without("its response's formula", "be scored on other rows")
     options = Options.read(given)
     metrics = [] if options.metric is None else read_metrics(options.metric)
-    frame = kept.columns.conformed(data, record.left_side.types, "the test data")
+    frame, ahead = kept.new_rows(data, record.left_side.types, "the test data")
     if not frame.n:
         raise StatcvError("The test data have no rows. Check the file or the filter that produced them.")
     _check_log_score(record, metrics, frame)
@@ -64,7 +65,14 @@ def validate(final: FinalModel, data: Any, given: Mapping[str, Any]) -> CVResult
     if given.get("missing") is None:
         _check_most_rows_scored(run)
     run = replace(
-        run, notes=[*run.notes, *_on_rows(kept, frame, run), *_on_costs(run), *_on_scale(kept, record)]
+        run,
+        notes=[
+            *run.notes,
+            *_on_rows(kept, frame, run),
+            *_on_costs(run),
+            *_on_scale(kept, record),
+            *_on_forecasts(kept, ahead),
+        ],
     )
     (result,) = results_of(run, outcomes_of(run), run.scoring.metrics, TEST_OF_KEPT_MODEL).values()
     notes.warn(result._notes)
@@ -134,6 +142,18 @@ def _on_rows(kept: KeptModel, frame: Frame, run: Run) -> list[Note]:
         )
         return [doubt(text, code="training_rows")]
     return on_drift(histograms, kept.columns, frame)
+
+
+def _on_forecasts(kept: KeptModel, ahead: Floats) -> list[Note]:
+    """Say how far ahead a model that reads earlier responses has predicted."""
+    if kept.history is None or not kept.history.responses:
+        return []
+    text = "Lags read the test rows' responses, so each prediction is a forecast of one step."
+    if ahead.max() > 1:
+        text = (
+            f"The predictions are forecasts of up to {ahead.max():,.0f} steps, from the last known response."
+        )
+    return [Note(text, code="from_origin")]
 
 
 def _on_costs(run: Run) -> list[Note]:

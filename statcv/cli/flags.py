@@ -120,15 +120,16 @@ folds = _section(
         "Distinct times in the first training window; without --k, every origin is used.",
     ),
     ("--horizon", int, "N", "Distinct times that each forward fold holds out."),
+    ("--step", int, "N", "Distinct times from one origin to the next [the horizon]."),
 )
 _METRIC = _repeatable(
     "--metric",
     str,
     "NAME",
-    "mse, rmse, sse, mae, median_ae, mape, 'pinball(0.9)', r2, deviance, log_score, mer, accuracy, "
-    "balanced_accuracy, precision, recall, specificity, f1, mcc, 'cost(1, 5)', auc, average_precision, "
-    "log_loss, brier, rps, calibration_slope, calibration_intercept, c_index, partial_likelihood, "
-    "'brier(365)', 'auc(365)' or 'integrated_brier(365)'. "
+    "mse, rmse, sse, mae, median_ae, mape, 'mase(12)', 'pinball(0.9)', r2, deviance, log_score, mer, "
+    "accuracy, balanced_accuracy, precision, recall, specificity, f1, mcc, 'cost(1, 5)', auc, "
+    "average_precision, log_loss, brier, rps, calibration_slope, calibration_intercept, c_index, "
+    "partial_likelihood, 'brier(365)', 'auc(365)' or 'integrated_brier(365)'. "
     "Repeatable; the first ranks [mse, mer, or the model's own].",
 )
 _SCORE_WEIGHTS = ("--score-weights", str, "COLUMN", "Weights for the loss.")

@@ -85,6 +85,19 @@ class Frame:
         part._columns = {name: column.take(rows) for name, column in self._columns.items()}
         return part
 
+    def with_columns(self, columns: Iterable[Column]) -> Self:
+        """Return the same rows with these columns, in place of any that have their names."""
+        added = {column.name: column for column in columns}
+        others = [place for place, name in enumerate(self.names) if name not in added]
+        table = pd.DataFrame({name: column.values.array for name, column in added.items()}, self.data.index)
+        changed = copy.copy(self)
+        changed.data = pd.concat([self.data.iloc[:, others], table], axis=1) if others else table
+        changed.data.attrs = self.data.attrs
+        changed.names = [*(self.names[place] for place in others), *added]
+        changed.positions = {name: position for position, name in enumerate(changed.names)}
+        changed._columns = self._columns | added
+        return changed
+
     def typed_data(self, names: Iterable[str]) -> pd.DataFrame:
         """Return the data for a user's own function, with the named columns as a formula would see them."""
         data = self.data.copy(deep=False)

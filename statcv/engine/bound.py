@@ -212,6 +212,9 @@ class SingleModel(BoundModel):
         return not (self.rescaling or side.absorbs) and self._has_shortcut(splits) and side.has_fixed_span
 
     def _has_shortcut(self, splits: Splits) -> bool:
+        series = self.frame.series
+        if series is not None and splits.origins is not None and splits.origins.furthest > series.nearest:
+            return False
         is_plain = not (splits.external or splits.bootstrap) and self.threshold is None
         return is_plain and isinstance(self.method, HasShortcut)
 

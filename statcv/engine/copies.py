@@ -31,7 +31,7 @@ def guarded_against_copies(
         _check_no_overlap(used, rows, int(np.searchsorted(rows.kept, plan.training)))
         return structure, []
     is_declared = (
-        structure.groups is not None or structure.frequencies is not None or request.time is not None
+        structure.groups is not None or structure.frequencies is not None or request.timeline is not None
     )
     if is_declared or rows.frame.data.attrs.get("is_excerpt"):
         return structure, []

@@ -1,9 +1,17 @@
-"""How a model with no predictors should decide between two classes."""
+"""What guessing means: how it decides between two classes, and when it copies the last value seen."""
 
 from __future__ import annotations
 
+import numpy as np
+
+from statcv.base.quiet import quietly
+from statcv.engine.bound import BoundModel
+from statcv.engine.run import Run
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
+from statcv.responses.prediction import NUMBERS, Prediction
+
+_HORIZONS_TRIED = 12
 
 
 def threshold_for_guessing(scorer: Scorer, metric: MetricSpec) -> float | None:
@@ -19,3 +27,33 @@ def threshold_for_guessing(scorer: Scorer, metric: MetricSpec) -> float | None:
     if scorer.held_out_shares()[scorer.observed.positive] > break_even:
         return 0.0
     return 1.0
+
+
+def naive_forecast(run: Run, null: BoundModel, held_out: Prediction) -> Prediction | None:
+    """Return the naive forecast, if it beats the ``null`` model within the first training window.
+
+    It is judged as many steps ahead as the folds predict. A new unit keeps the null's ``held_out`` guess.
+    """
+    past = run.scoring.past
+    splits = run.scorer.splits
+    origins = splits.origins
+    if past is None or origins is None or run.scoring.metrics[0].needs not in NUMBERS:
+        return None
+    if held_out.mean is None or (held_out.q is not None and (held_out.q != 0.5).any()):
+        return None
+    ahead = origins.ahead if origins.are_fixed else [1]
+    shares = (np.arange(_HORIZONS_TRIED) + 0.5) / _HORIZONS_TRIED
+    steps, counts = np.unique(np.quantile(ahead, shares, method="nearest"), return_counts=True)
+    naive_errors = []
+    for steps_back, count in zip(steps, counts, strict=True):
+        earlier, later, changes = past.changes(int(steps_back))
+        within = changes[(earlier >= origins.first[0]) & (later <= origins.last[0])]
+        if len(within):
+            naive_errors += [np.mean(within**2)] * count
+    train = splits.training(0)
+    with quietly():
+        (fitted,) = null.fit(train, run.control).predict(train.rows, frozenset())
+    if not naive_errors or np.mean(naive_errors) >= np.mean((null.response.y[train.rows] - fitted.mean) ** 2):
+        return None
+    copied = past.last_seen(splits)
+    return Prediction(mean=np.where(np.isnan(copied), held_out.mean, copied))

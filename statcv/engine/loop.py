@@ -203,7 +203,10 @@ def _refit(
     start = time.perf_counter()
     fit = model.fit(train, control)
     fitted = time.perf_counter()
-    predictions = fit.predict(test, control.wanted)
+    if fold != ALL_ROWS and splits.origins is not None and splits.origins.are_fixed:
+        predictions = fit.forecast(test, int(splits.origins.last[fold]), control.wanted)
+    else:
+        predictions = fit.predict(test, control.wanted)
     on_rows = [found.among(test) for prediction in predictions for found in prediction.diagnostics]
     return Refit(
         fold,

@@ -20,6 +20,7 @@ from statcv.data.checks.totals import refuse_totals
 from statcv.data.column import Column
 from statcv.data.frame import Frame, Rows, complete_rows
 from statcv.data.ordering import row_keys
+from statcv.data.timeline import Timeline
 from statcv.data.typed import TypedFrame
 from statcv.engine.bootstrap_method import suited_to_models
 from statcv.engine.bound import BoundModel, bind
@@ -31,6 +32,7 @@ from statcv.engine.frequencies import shared_frequencies
 from statcv.engine.lost_rows import check_most_rows_kept, default_for_missing, on_dropped
 from statcv.engine.one_scale import Key, on_one_scale
 from statcv.engine.options import Options
+from statcv.engine.past import past_of
 from statcv.engine.scoring import InnerFolds, RunControl, Scoring
 from statcv.engine.structure import extra_columns, reserved_names, structure_of
 from statcv.engine.subjects import subjects_of
@@ -74,6 +76,7 @@ class Run(Portable):
     """The data, for a breakdown by a column that no model used, and for the rows that a rival's gaps cost."""
     changing: frozenset[str] = frozenset()
     """The columns that may change from one of a subject's intervals of time to the next."""
+    timeline: Timeline | None = None
 
     @property
     def may_have_lost_rows(self) -> bool:
@@ -131,7 +134,7 @@ def _prepared(
     request = Request(
         frame,
         reserved=reserved_names(extras),
-        time=plan.time(frame),
+        timeline=plan.timeline(frame),
         refuse_unseen=options.unseen == "error",
         missing=Missing(options.missing or default_for_missing(models.values()), options.seed),
         steps_ahead=plan.steps_ahead(frame),
@@ -146,7 +149,7 @@ def _prepared(
     bound = on_one_scale(matched.bound, options.scale)
     response = shared_response(list(bound.values()))
     frequencies, doubts = shared_frequencies(bound)
-    structure = structure_of(plan, options, extras, rows, response, frequencies)
+    structure = structure_of(plan, options, extras, rows, response, frequencies, request.timeline)
     changing: frozenset[str] = frozenset()
     if subjects := subjects_of(response, extras, rows):
         if uses_folds:
@@ -169,6 +172,7 @@ def _prepared(
         is_default_error_rate=not metrics and default.id == "mer",
         censoring_model=censoring_model(options, bound.values(), structure),
         followed_until=min(model.followed_until for model in bound.values()),
+        past=past_of(request.timeline, list(bound.values()), response, rows, extras.get("cluster")),
     ).suited_to(response)
     check_suited(scoring.metrics, response, splits)
     for model in bound.values():
@@ -209,6 +213,7 @@ def _prepared(
         names=frame.names,
         data=frame.data.copy(deep=bool(matched.lacking)),  # later edits must not reach the final model
         changing=changing,
+        timeline=request.timeline,
     )
 
 

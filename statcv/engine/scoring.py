@@ -16,6 +16,7 @@ from statcv.folds.k_fold import KFold
 from statcv.folds.plan import Plan, Structure
 from statcv.folds.splits import Splits, Subset
 from statcv.metrics.censoring import CensoringModel
+from statcv.metrics.naive import Past
 from statcv.metrics.scored import Observed
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
@@ -39,6 +40,8 @@ class Scoring:
     censoring_model: CensoringModel = field(default_factory=CensoringModel)
     followed_until: float = math.inf
     """A time to which a model that was fitted before has followed its training rows."""
+    past: Past | None = None
+    """Under forward folds, what the naive forecast copies."""
 
     def threshold(self) -> float | None:
         """The threshold that was given, or else the one at which the costs of the two mistakes are equal."""
@@ -89,7 +92,24 @@ class Scoring:
         self, response: Response, splits: Splits, find_keys: Callable[[], Floats] | None = None
     ) -> Scorer:
         observed = replace(self.observed(response), find_keys=find_keys, among=splits.rows)
+        observed = replace(observed, naive_errors=self._naive_errors(splits))
         return Scorer(observed, splits, self.options.level, self.options.aggregate or "auto")
+
+    def _naive_errors(self, splits: Splits) -> dict[int, Floats]:
+        seasons = [metric.season for metric in self.metrics if metric.season is not None]
+        if not seasons:
+            return {}
+        if splits.origins is None:
+            raise StatcvError(
+                "mase is scaled by the error of copying an earlier value, so it needs "
+                "folds=statcv.folds.forward(time=...). Otherwise use mae."
+            )
+        if self.past is None:
+            raise StatcvError(
+                "Several rows share a time, and mase cannot tell which series each is of. Name the column "
+                "of their units with cluster=, or use mae."
+            )
+        return {season: self.past.naive_errors(season, splits) for season in seasons}
 
 
 @dataclass(frozen=True, eq=False)

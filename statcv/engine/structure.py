@@ -8,6 +8,7 @@ import pandas as pd
 from statcv.base.arrays import Codes, Floats
 from statcv.data.column import Column
 from statcv.data.frame import Frame, Rows
+from statcv.data.timeline import Timeline
 from statcv.engine.options import Options
 from statcv.folds.given import sorted_codes
 from statcv.folds.plan import Plan, Structure
@@ -43,6 +44,7 @@ def structure_of(
     rows: Rows,
     response: Response,
     frequencies: Floats | None,
+    timeline: Timeline | None,
 ) -> Structure:
     """The strata, groups and clusters of the complete rows."""
     taken = {role: rows.take(column) for role, column in extras.items()}
@@ -71,6 +73,7 @@ def structure_of(
         frequencies,
         sorted_codes(taken["cluster"])[0] if "cluster" in taken else None,
         np.bincount(rows.kept, minlength=rows.frame.n) > 0,
+        steps=None if timeline is None else timeline.steps[rows.kept],
     )
 
 

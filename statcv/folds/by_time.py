@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 
 from statcv.base import checks
-from statcv.base.arrays import Floats
+from statcv.base.arrays import Codes
 from statcv.base.errors import StatcvError, counted
 from statcv.data.column import Column, days
 from statcv.data.frame import Frame
-from statcv.folds.plan import Plan, Structure
+from statcv.data.timeline import Timeline
+from statcv.folds.origins import Origins
+from statcv.folds.plan import Plan, Structure, check_work
 from statcv.folds.splits import Splits
 from statcv.folds.windows import Windows
 
@@ -32,12 +34,13 @@ class Forward(Plan):
     window: int | None = None
     initial: int | None = None
     horizon: int | None = None
+    step: int | None = None
 
     def __post_init__(self) -> None:
         if self.k is not None:
             checks.whole(self.k, "k", 1)
         checks.whole(self.gap, "gap, a number of distinct times,", 0)
-        for name in ("window", "initial", "horizon"):
+        for name in ("window", "initial", "horizon", "step"):
             if getattr(self, name) is not None:
                 checks.whole(getattr(self, name), f"{name}, a number of distinct times,", 1)
         if self.window and self.initial and self.window < self.initial:
@@ -54,6 +57,7 @@ class Forward(Plan):
             "window": self.window,
             "initial": self.initial,
             "horizon": self.horizon,
+            "step": self.step,
         }
 
     def column(self, frame: Frame) -> Column:
@@ -62,15 +66,23 @@ class Forward(Plan):
         column = frame.vector(self.order, "time")
         return Column(column.name, pd.Series(_as_numbers(column)))
 
-    def time(self, frame: Frame) -> Floats:
-        return self.column(frame).numbers("time")
+    def timeline(self, frame: Frame) -> Timeline:
+        if self.order is None:
+            return Timeline.of_rows(frame.n)
+        column = frame.vector(self.order, "time")
+        is_in_data = isinstance(self.order, str) and not column.is_labels
+        return Timeline(column, self.column(frame).numbers("time"), is_in_data)
+
+    @property
+    def _has_fixed_origins(self) -> bool:
+        return self.horizon is not None or self.gap > 0
 
     def steps_ahead(self, frame: Frame) -> int:
         """Return how many steps ahead the furthest held-out row lies.
 
         Without a horizon or a gap, each held-out row is a forecast of one step.
         """
-        if self.horizon is None and not self.gap:
+        if not self._has_fixed_origins:
             return 1
         _, _, size = self._blocks(self.column(frame).values.nunique())
         return self.gap + max(size, 1)
@@ -85,7 +97,7 @@ class Forward(Plan):
         if self.initial is None:
             k = self.k or DEFAULT_FOLDS
             size = self.horizon or count // (k + 1)
-            return count - k * size, k, size
+            return count - size - (k - 1) * (self.step or size), k, size
         start = self.initial + self.gap
         if self.horizon is not None:
             size = self.horizon
@@ -93,10 +105,10 @@ class Forward(Plan):
             size = (count - start) // self.k
         else:
             size = 1
-        return start, self.k or (count - start) // size, size
+        return start, self.k or (count - start - size) // (self.step or size) + 1, size
 
     def _too_few_times(self, count: int, k: int) -> StatcvError:
-        names = [name for name in ("initial", "horizon") if getattr(self, name) is not None]
+        names = [name for name in ("initial", "horizon", "step") if getattr(self, name) is not None]
         settings = "".join(f", {name}={getattr(self, name)}" for name in names)
         folds = "a forward fold"
         if self.k is not None or self.initial is None:
@@ -107,26 +119,51 @@ class Forward(Plan):
             f"Use a smaller {', '.join(names)} or gap."
         )
 
+    def _counted_times(self, steps: Codes) -> Codes:
+        """Return the times that the folds are cut from.
+
+        Where the user counts times, those of dropped rows count too, so that no lag or gap moves an origin.
+        """
+        if self.initial is not None:
+            return np.arange(steps.max() + 1)
+        if self.horizon is not None:
+            return np.arange(steps.min(), steps.max() + 1)
+        return np.unique(steps)
+
     def _split(self, structure: Structure) -> Splits:
+        steps = structure.steps
+        assert steps is not None
         assert structure.own is not None
-        time_of_row = pd.factorize(structure.own.values, sort=True)[0]
-        count = int(time_of_row.max()) + 1
+        times = self._counted_times(steps)
+        count = len(times)
         first_held_out, k, size = self._blocks(count)
-        unused = count - first_held_out - k * size
+        starts = first_held_out + (self.step or size) * np.arange(max(k, 1))
+        unused = count - int(starts[-1]) - size
         if min(k, size) < 1 or first_held_out <= self.gap or unused < 0:
             raise self._too_few_times(count, k)
 
-        order = np.argsort(time_of_row, kind="stable")
-        rows_before = np.searchsorted(time_of_row[order], np.arange(count + 1))
-        origins = first_held_out + size * np.arange(k)
-        tests = [np.sort(order[rows_before[origin] : rows_before[origin + size]]) for origin in origins]
-        training_stops = origins - self.gap
+        order = np.argsort(steps, kind="stable")
+        rows_before = np.append(np.searchsorted(steps[order], times), len(steps))
+        starts = starts[rows_before[starts + size] > rows_before[starts]]
+        training_stops = starts - self.gap
         training_starts = np.maximum(0, training_stops - (self.window or count))
         trains = Windows(order, rows_before[training_starts], rows_before[training_stops])
+        if not len(starts) or (trains.starts == trains.stops).any():
+            raise StatcvError(
+                "A forward fold has no complete rows, since lags or missing values use them up. Give a "
+                "larger initial, window or horizon, or use shorter lags."
+            )
+        check_work(int(np.mean(rows_before[starts + size] - rows_before[starts])), len(starts))
+        tests = [np.sort(order[rows_before[start] : rows_before[start + size]]) for start in starts]
 
-        description = self._description(structure.own.name, k, size, unused)
+        description = self._description(structure.own.name, len(starts), size, unused)
         splits = Splits.from_lists(description, structure.n, tests, trains)
-        return replace(splits, units=time_of_row[splits.held], unit="time")
+        first = np.where(training_starts > 0, times[training_starts], 0)
+        last = times[training_stops - 1]
+        origins = Origins(
+            first, last, steps[splits.held] - last[splits.fold_of_held], self._has_fixed_origins
+        )
+        return replace(splits, units=steps[splits.held], unit="time", origins=origins)
 
     def _description(self, time_name: str, k: int, size: int, unused: int) -> str:
         parts = [f"{k} forward by {time_name}"]
@@ -140,6 +177,8 @@ class Forward(Plan):
             parts.append(f"first trained on {counted(self.initial, 'time')}")
         if self.initial or self.horizon:
             parts.append(f"horizon of {size}")
+        if self.step:
+            parts.append(f"origins {self.step} apart")
         if unused:
             parts.append(f"leaving the last {counted(unused, 'time')} unused")
         return ", ".join(parts)
@@ -186,12 +225,16 @@ def forward(
     *,
     initial: int | None = None,
     horizon: int | None = None,
+    step: int | None = None,
 ) -> Plan:
     """Folds that train on the past and hold out what follows.
 
     By default the distinct times are cut into ``k + 1`` blocks, and each of the last ``k`` is held out
-    in turn. Held-out blocks never overlap. Rows may be in any order, and rows with the same time stay
-    together. Standard errors allow for serial dependence.
+    in turn. Rows may be in any order, and rows with the same time stay together. Standard errors allow
+    for serial dependence.
+
+    With a ``horizon`` or a ``gap``, each fold forecasts from its origin: a lag of the response that reaches
+    past it takes the model's own forecast. Otherwise each such prediction is of one step.
 
     Parameters
     ----------
@@ -209,6 +252,9 @@ def forward(
     horizon : int, optional
         The number of distinct times that each fold holds out. With ``initial`` the default is 1, or if
         ``k`` is given an equal share of the later times.
+    step : int, optional
+        The number of distinct times from one origin to the next. By default it is the horizon, and with
+        fewer the held-out blocks overlap.
 
     Examples
     --------
@@ -223,4 +269,4 @@ def forward(
     """
     if k is None and initial is None:
         k = DEFAULT_FOLDS
-    return Forward(copy.copy(time), k=k, gap=gap, window=window, initial=initial, horizon=horizon)
+    return Forward(copy.copy(time), k=k, gap=gap, window=window, initial=initial, horizon=horizon, step=step)

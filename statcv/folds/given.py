@@ -11,13 +11,15 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from statcv.base.arrays import Floats, Positions
+from statcv.base.arrays import Positions
 from statcv.base.errors import StatcvError, without_addresses
 from statcv.base.portable import Portable
 from statcv.base.quiet import quietly
 from statcv.data.column import Column
 from statcv.data.frame import Frame
-from statcv.folds.by_time import INNER_FOLDS, Forward
+from statcv.data.timeline import Timeline
+from statcv.folds.by_time import Forward
+from statcv.folds.origins import Origins
 from statcv.folds.plan import Plan, Structure
 from statcv.folds.splits import Splits
 
@@ -67,25 +69,30 @@ class Splitter(Plan, Portable):
     def _is_serial(self) -> bool:
         return any(kind.__name__ == "TimeSeriesSplit" for kind in type(self.splitter).__mro__)
 
+    @property
+    def _as_forward(self) -> Forward:
+        return Forward(None, self.splitter.n_splits, self.splitter.gap, horizon=self.splitter.test_size)
+
     def column(self, frame: Frame) -> Column | None:
         if self._is_serial:
             return Forward(None, 1).column(frame)
         return None
 
-    def time(self, frame: Frame) -> Floats | None:
+    def timeline(self, frame: Frame) -> Timeline | None:
         if self._is_serial:
-            return np.arange(frame.n, dtype=float)
+            return Timeline.of_rows(frame.n)
         return None
 
     def steps_ahead(self, frame: Frame) -> int:
         if not self._is_serial:
             return 1
-        splitter = self.splitter
-        return Forward(None, splitter.n_splits, splitter.gap, horizon=splitter.test_size).steps_ahead(frame)
+        return self._as_forward.steps_ahead(frame)
 
     def inner(self, k: int | None) -> Plan | None:
         if self._is_serial:
-            return Forward(None, k or INNER_FOLDS, self.splitter.gap)
+            return Forward(
+                None, self.splitter.n_splits, self.splitter.gap, horizon=self.splitter.test_size
+            ).inner(k)
         return None
 
     def _split(self, structure: Structure) -> Splits:
@@ -99,10 +106,18 @@ class Splitter(Plan, Portable):
         description = f"{len(tests):,} from {name}{structure.manner()}"
         splits = Splits.from_lists(description, structure.n, tests, trains)
         if self._is_serial:
-            return replace(splits, unit="time")
+            return replace(splits, unit="time", origins=self._origins(splits, structure))
         if trains is None:
             return _as_repeats(splits)
         return splits
+
+    def _origins(self, splits: Splits, structure: Structure) -> Origins:
+        steps = structure.steps
+        assert steps is not None
+        first, last = np.transpose([splits.train(fold)[[0, -1]] for fold in range(len(splits))])
+        ahead = steps[splits.held] - steps[last][splits.fold_of_held]
+        are_fixed = bool(self.splitter.gap or self.splitter.test_size)
+        return Origins(np.where(first > 0, steps[first], 0), steps[last], ahead, are_fixed)
 
 
 def _tests_and_trains(splitter: Any, name: str, structure: Structure) -> _TestsAndTrains:

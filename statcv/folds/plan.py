@@ -11,6 +11,7 @@ from statcv.base.arrays import Codes, Floats, Mask, Positions
 from statcv.base.errors import StatcvError
 from statcv.data.column import Column
 from statcv.data.frame import Frame
+from statcv.data.timeline import Timeline
 from statcv.folds.splits import MOST_HELD_OUT, Copies, Splits
 
 
@@ -35,6 +36,8 @@ class Structure:
     """Which of the user's rows these are."""
     groups_are_copies: bool = False
     """Whether the groups are the copies of each row, which were found and not given."""
+    steps: Codes | None = None
+    """Under forward folds, each row's place among the data's times, which count those of dropped rows."""
 
     def take(self, rows: Positions, frequencies: Floats | None = None) -> Structure:
         """Return the structure of some of the rows, such as a training set."""
@@ -54,6 +57,7 @@ class Structure:
             group_labels=None,
             frequencies=frequencies,
             clusters=renumbered(self.clusters),
+            steps=None if self.steps is None else self.steps[rows],
         )
 
     @property
@@ -93,8 +97,8 @@ class Plan:
         """Return the column that the plan reads, if any."""
         return None
 
-    def time(self, frame: Frame) -> Floats | None:
-        """Return each row's time, if the plan trains only on the past."""
+    def timeline(self, frame: Frame) -> Timeline | None:
+        """Return the rows' times, if the plan trains only on the past."""
         return None
 
     def steps_ahead(self, frame: Frame) -> int:

@@ -11,6 +11,7 @@ import numpy as np
 
 from statcv.base.arrays import Codes, Floats, Mask, Positions
 from statcv.base.errors import StatcvError, listing
+from statcv.folds.origins import Origins
 from statcv.folds.outline import Folds
 from statcv.folds.windows import Windows
 
@@ -51,6 +52,7 @@ class Splits(Folds):
     units: Codes | None = None
     """The group, time or row of each held-out entry. It is None if a repeat's entries are independent."""
     copies: Copies | None = None
+    origins: Origins | None = None
     local: Splits | None = None
     """For folds within a training set, the same folds by position among its rows."""
 

@@ -51,6 +51,11 @@ class FormulaModel(Model):
         return f"{self.method.name or self.kind}({text}{arguments})"
 
     @property
+    def first_argument(self) -> str:
+        """What its function was given first, which is the formula unless the function writes that."""
+        return self.formula.text
+
+    @property
     def takes_missing(self) -> bool:
         return bool(self.method.takes_missing)
 

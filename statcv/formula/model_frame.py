@@ -14,12 +14,15 @@ from statcv.base.errors import FitError, StatcvError, unknown
 from statcv.base.notes import Note
 from statcv.data.column import Column
 from statcv.data.frame import Frame, Rows
+from statcv.data.timeline import Timeline
 from statcv.folds.splits import Subset
 from statcv.formula.design.binding import BoundFormula, bind
 from statcv.formula.design.encoder import EncodedRows, Encoder
 from statcv.formula.design.imputation import check_observed
 from statcv.formula.design.missing import Missing, check_gaps_are_kept, predictor_kinds
 from statcv.formula.design.right_side import Design, RightSide, read_vector
+from statcv.formula.design.series import Series
+from statcv.formula.forecasting import on_lags, series_of
 from statcv.formula.functions.values import shared_value
 from statcv.formula.left_side import LeftSide
 from statcv.formula.model import FormulaModel, short
@@ -42,7 +45,7 @@ class Request:
 
     frame: Frame
     reserved: frozenset[str]
-    time: Floats | None
+    timeline: Timeline | None
     refuse_unseen: bool
     missing: Missing = field(default_factory=Missing)
     steps_ahead: int = 1
@@ -101,6 +104,8 @@ class ModelFrame:
     """Whether its formula asks for predictions on the scale that the response had before its transform."""
     test_from: int = 0
     """In an external test, the position of the first test row."""
+    series: Series | None = None
+    """All the rows in time order, if the formula has lags."""
 
     @cached_property
     def modelled_response(self) -> Response:
@@ -177,10 +182,9 @@ def bind_frame(model: FormulaModel, request: Request) -> Binding[tuple[ModelFram
         model.formula,
         request.frame,
         reserved,
-        request.time,
+        request.timeline,
         carried,
         model.method.accepts,
-        request.steps_ahead,
         model.method.cause,
     )
     predictors = {key for factor in formula.factors for key in factor.columns}
@@ -268,6 +272,11 @@ def _build(
     if is_sample and side.parts:
         rescales_weights = response.weight_meaning(method.family) == "sampling"
     sources = () if formula.is_survival else formula.response.columns
+    series = None
+    if formula.lags and request.timeline is not None:
+        series = series_of(formula, method, response, vectors, rows, request.timeline, request.steps_ahead)
+        series.check_feedback(request.steps_ahead)
+        notes += on_lags(series, side)
     frame = ModelFrame(
         text=" ".join(model.formula.text.split()),
         constants={name: value for name, value in formula.variables.items() if is_constant(value)},
@@ -284,6 +293,7 @@ def _build(
         is_sample=is_sample,
         rescales_weights=rescales_weights,
         test_from=int(np.searchsorted(rows.kept, request.test_from or 0)),
+        series=series,
     )
     if isinstance(method, HasCheck):
         frame.notes.extend(method.check(frame.training(Subset(np.arange(rows.n), None))))

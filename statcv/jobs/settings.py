@@ -37,8 +37,13 @@ _PLANS: dict[str, Callable[..., Any]] = {
 }
 
 
+_SETTING_OF = {"by": "unit"}
+"""The arguments whose settings have another name. The setting ``by`` asks for the scores in segments."""
+
+
 def _keywords(function: Callable[..., Any]) -> list[str]:
-    return [name for name in inspect.signature(function).parameters if name not in ("formula", "source")]
+    names = inspect.signature(function).parameters
+    return [_SETTING_OF.get(name, name) for name in names if name not in ("formula", "response", "source")]
 
 
 MODEL_KEYS = (*dict.fromkeys(name for maker in MAKERS.values() for name in _keywords(maker)), "search")
@@ -53,6 +58,7 @@ PLAN_KEYS = (
     "window",
     "initial",
     "horizon",
+    "step",
 )
 _STEPWISE = ("criterion", "direction")
 READ_KEYS = tuple(_keywords(read))
@@ -186,7 +192,8 @@ def make_model(formula: str, kind: Any, settings: Mapping[str, Any], variables: 
         steps = {name: settings[name] for name in _STEPWISE if name in settings and kind != "stepwise"}
         own = {name: value for name, value in settings.items() if name not in steps}
         _check_takes(MAKERS, kind, own, "model")
-        model = MAKERS[kind](formula, **own)
+        arguments = {setting: name for name, setting in _SETTING_OF.items()}
+        model = MAKERS[kind](formula, **{arguments.get(name, name): value for name, value in own.items()})
         if steps:
             return MAKERS["stepwise"](model, **steps)
         return model
@@ -197,6 +204,8 @@ def _implied(formula: str, settings: Mapping[str, Any]) -> str:
         if "distribution" in settings:
             return "aft"
         return "cox"
+    if "season" in settings or "unit" in settings:
+        return "naive"
     if "reml" in settings or "new_clusters" in settings:
         return "mixed"
     return "glm"

@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import difflib
 import re
+from dataclasses import replace
 from functools import partial
 
 from statcv.base import checks
 from statcv.base.errors import StatcvError, listing
 from statcv.metrics.builtin import BUILTIN, cost, pinball
+from statcv.metrics.naive import mase
 from statcv.metrics.spec import MetricSpec
 from statcv.metrics.survival import AT_A_TIME, named_at
 
-EXAMPLES = {"pinball": "pinball(0.9)", "cost": "cost(1, 5)", **{name: f"{name}(365)" for name in AT_A_TIME}}
+EXAMPLES = {
+    "pinball": "pinball(0.9)",
+    "cost": "cost(1, 5)",
+    "mase": "mase(12)",
+    **{name: f"{name}(365)" for name in AT_A_TIME},
+}
 _TAKES = {
     "pinball": "the quantile",
+    "mase": "the length of the season",
     "cost": "the costs of a false positive and of a false negative",
     **dict.fromkeys(AT_A_TIME, "a time"),
 }
@@ -37,6 +45,8 @@ def named(given: object) -> MetricSpec:
     text = given.strip().lower() if isinstance(given, str) else ""
     if text in BUILTIN:
         return BUILTIN[text]
+    if text == "mase":
+        return replace(mase(1), name="mase", label="MASE")
     if (call := re.fullmatch(r"(\w+)\s*(?:\((.*)\))?", text)) and call[1] in EXAMPLES:
         return _with_arguments(call[1], call[2] or "")
     if call and call[1] in BUILTIN:
@@ -66,6 +76,9 @@ def _with_arguments(name: str, arguments: str) -> MetricSpec:
     text = f"{name}({', '.join(f'{number:.12g}' for number in numbers)})"
     if name in AT_A_TIME:
         return named_at(name, checks.real(numbers[0], f"The time of {name}", 0, ends=name == "brier"))
+    if name == "mase":
+        season = int(numbers[0]) if numbers[0].is_integer() else numbers[0]
+        return mase(checks.whole(season, "The season of mase", 1))
     if name == "pinball":
         loss = partial(pinball, checks.real(numbers[0], "The quantile of pinball", 0, 1, ends=False))
         return MetricSpec(text, text, False, loss, needs="median", responses=("numeric",), id=name)

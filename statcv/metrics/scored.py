@@ -41,6 +41,8 @@ class Observed:
     """Whether a metric of the run is at a horizon, and so weighs the rows for censoring."""
     among: Positions | None = None
     """The rows that the folds are made of. Inner folds learn nothing of censoring from the others."""
+    naive_errors: dict[int, Floats] = field(default_factory=dict)
+    """By season, the naive forecast's error in each fold's training rows, and last in all rows."""
     _by_horizon: dict[float, Observed] = field(default_factory=dict, init=False)
 
     @property

@@ -48,6 +48,8 @@ class MetricSpec(Portable):
     """The ideal value, where models rank by their distance from it."""
     horizon: float | None = None
     """The time at which it scores the predicted survival."""
+    season: int | None = None
+    """The season of the naive forecast by whose error it is scaled."""
     is_integrated: bool = False
     """Whether it scores all the times up to its horizon."""
     weighting_influence: Callable[[ScoredRows, Floats], Floats] | None = None

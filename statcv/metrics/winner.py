@@ -15,6 +15,7 @@ import numpy as np
 
 from statcv.base.arrays import Codes, Floats
 from statcv.base.quiet import quietly
+from statcv.folds.splits import Splits
 from statcv.metrics.builtin import builtin_of
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scoring import Scorer
@@ -139,12 +140,26 @@ class Contenders:
         """How much the estimate changes when each fold scores the model that the earlier folds chose."""
         totals, weights = _by_fold(scorer, self.scores)
         so_far = totals.cumsum(axis=0) / weights.cumsum()[:, None]
-        choices = self._choices(_values(scorer, self.scores, so_far - so_far[-1]))[:-1]
+        ended = _folds_ended(scorer.splits)
+        has_past = ended > 0
+        if not has_past.any():
+            return float(self._changes_over_resamples(scorer, reported).mean())
+        choices = self._choices(_values(scorer, self.scores, so_far - so_far[-1]))[ended[has_past] - 1]
         totals, weights = _by_fold(scorer, reported)
-        later = totals[1:]
-        gap = (later[np.arange(len(later)), choices] - later[:, self.winner]).sum() / weights[1:].sum()
+        later = totals[has_past]
+        gap = (later[np.arange(len(later)), choices] - later[:, self.winner]).sum() / weights[has_past].sum()
         winner = reported[self.winner]
         return float(_values(scorer, [winner], np.array([[gap]]))[0, 0]) - winner.estimate
+
+
+def _folds_ended(splits: Splits) -> Codes:
+    """Count, for each forward fold, those that end before it begins. Where folds overlap, that is not all."""
+    if splits.origins is None:
+        return np.arange(len(splits))
+    steps = splits.origins.last[splits.fold_of_held] + splits.origins.ahead
+    starts = splits.bounds[:-1]
+    ends = np.maximum.accumulate(np.maximum.reduceat(steps, starts))
+    return np.searchsorted(ends, np.minimum.reduceat(steps, starts))
 
 
 def _has_rows(score: MetricEstimate) -> bool:

@@ -137,6 +137,13 @@ KINDS = {
             ),
         ),
     ),
+    "naive": Kind(
+        "naive.naive",
+        flags=(
+            ("--season", int, "N", "For naive, whose formula is a column: how many times back it looks [1]."),
+            ("--unit", str, "COLUMN", "For naive: the column that tells a panel's series apart."),
+        ),
+    ),
     "robust": Kind(
         "glm.robust.robust", ("RLM",), (("--norm", str, "NAME", "For robust: huber (default) or bisquare."),)
     ),

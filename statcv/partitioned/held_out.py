@@ -14,7 +14,8 @@ from statcv.base.arrays import Floats, Positions
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Diagnostic
 from statcv.engine.adjustments import ByThreshold
-from statcv.engine.fit import FittedModel, FoldFit
+from statcv.engine.fit import FoldFit
+from statcv.engine.fitted_model import FittedModel
 from statcv.engine.loop import ALL_ROWS
 from statcv.metrics.builtin import is_impossible
 from statcv.metrics.scored import Observed, ScoredRows

@@ -20,6 +20,7 @@ _MEANINGS = {
     "mae": "mean absolute error: the average miss",
     "median_ae": "median absolute error: the miss that half of the predictions stay within",
     "mape": "mean absolute percentage error: the average miss as a share of the true value",
+    "mase": "mean absolute scaled error: the average miss, over that of copying an earlier value in the past",
     "deviance": "gap between the predictions and what happened, as the model's own distribution counts it",
     "log_score": "average surprise at what happened, given what was predicted",
     "log_loss": "average surprise at what happened, in which confident mistakes count most",

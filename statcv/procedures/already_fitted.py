@@ -15,7 +15,8 @@ from statcv.data.column import Column
 from statcv.data.frame import Rows
 from statcv.engine.adjustments import KeepLabels
 from statcv.engine.bound import BoundModel, Procedure, SingleModel
-from statcv.engine.fit import FittedModel, FoldFit
+from statcv.engine.fit import FoldFit
+from statcv.engine.fitted_model import FittedModel
 from statcv.engine.rescaling import Rescaling, ToOriginalScale
 from statcv.engine.scoring import RunControl
 from statcv.folds.splits import Subset

@@ -153,6 +153,10 @@ def _shuffled(frame: ModelFrame, kept: Sequence[Term], seed: int) -> ModelFrame:
         raise StatcvError(
             "Its columns also enter other terms, so they cannot be shuffled. Compare two models instead."
         )
+    if frame.series is not None and frame.series.is_fed_back:
+        raise StatcvError(
+            "Its forecasts rest on each other, so no column can be shuffled. Compare two models."
+        )
     order = np.random.default_rng(seed).permutation(len(design.index))
     values = dict(design.values)
     for position, value in design.values.items():

@@ -192,11 +192,11 @@ def _guessing(view: View, accuracy: Accuracy) -> Iterator[str]:
     first = accuracy.first
     if first and not math.isnan(first.guess):
         if accuracy.first_leads:
-            yield from _guessing_by_own_metric(view.scorer, first)
+            yield from _guessing_by_own_metric(view.scorer, first, accuracy.is_naive)
             return
         if not plain.standing == accuracy.standing == "better":
             yield f"This analysis scores by {words.scored_by(first.score)}"
-            yield from _guessing_by_own_metric(view.scorer, first)
+            yield from _guessing_by_own_metric(view.scorer, first, accuracy.is_naive)
     if not math.isnan(plain.guess):
         yield view.guess(accuracy)
     if plain.standing == "better" and not plain.score.greater_is_better:
@@ -212,9 +212,9 @@ def _guessing(view: View, accuracy: Accuracy) -> Iterator[str]:
         yield "There is no telling whether the model beats guessing by more than chance."
 
 
-def _guessing_by_own_metric(scorer: Scorer, first: Contest) -> Iterator[str]:
+def _guessing_by_own_metric(scorer: Scorer, first: Contest, is_naive: bool) -> Iterator[str]:
     show = words.formatter(first.score)
-    guessing = "guessing"
+    guessing = "the naive forecast, which copies the last value seen," if is_naive else "guessing"
     if first.score.metric_id == "cost":
         guessing = f"the cheaper of always and never answering {words.positive(scorer)}"
     yield f"The model scores {show(first.score.estimate)}, and {guessing} scores {show(first.guess)}."

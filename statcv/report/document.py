@@ -18,7 +18,7 @@ from statcv.base.errors import StatcvError, counted, listing
 from statcv.present.views.kinds import view_of
 from statcv.render.content import Table
 from statcv.render.document import Block, Document, Figure, Heading, Paragraph
-from statcv.report import answer, final_model, findings, methods, notes, risk_model
+from statcv.report import answer, final_model, findings, forecasts, methods, notes, risk_model
 from statcv.report.answer import AnyResult
 from statcv.report.extras import Extras
 from statcv.saved import fingerprint
@@ -51,6 +51,7 @@ def document(result: AnyResult, extras: Extras, title: str | None = None, steps:
         *(findings.columns_and_formula(result) if isinstance(result, Suggestion) else ()),
         *(() if extras.importance is None else findings.what_matters(result, extras.importance)),
         *final_model.section(result),
+        *(forecasts.section(winner) if winner else ()),
         *(findings.predictions(result) if winner else ()),
         *(risk_model.section(result) if winner else ()),
         *(block for pair in extras.segments.items() for block in findings.segments(result, *pair)),

@@ -80,7 +80,7 @@ def scores(result: AnyResult) -> Iterator[Block]:
             table.head(MOST_DRAWN),
             "estimate",
             xlabel=first.label,
-            guide=(result.baseline, "guessing"),
+            guide=(result.baseline, "naive forecast" if result._baseline_is_naive else "guessing"),
         ),
     )
     shown = formatted(table.head(MOST_LISTED), "estimate", first.label, level)

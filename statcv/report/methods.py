@@ -26,6 +26,7 @@ _METRICS = {
     "mer": "misclassification error rate (MER)",
     "auc": "area under the ROC curve (AUC)",
     "mape": "mean absolute percentage error (MAPE)",
+    "mase": "mean absolute scaled error (MASE), with the naive error of each fold's training rows",
     "mcc": "Matthews correlation coefficient (MCC)",
     "rps": "ranked probability score (RPS)",
     "partial_likelihood": "gain in the log partial likelihood for each row, over no predictors",

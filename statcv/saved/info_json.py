@@ -10,12 +10,13 @@ import numpy as np
 from statcv.analysis.run_info import RunInfo
 from statcv.analysis.sources import SAVED_RUN
 from statcv.base.arrays import Positions
+from statcv.folds.origins import Origins
 from statcv.folds.splits import Copies, Splits
 from statcv.folds.windows import Windows
 from statcv.metrics.censoring import CensoringModel
 from statcv.metrics.scored import Observed
 from statcv.metrics.scoring import Scorer
-from statcv.saved.codec import NUMBERS, record
+from statcv.saved.codec import FLAG, NUMBERS, POSITIONS, record
 from statcv.saved.responses import read_response, write_response
 from statcv.saved.values import (
     Json,
@@ -31,12 +32,17 @@ from statcv.saved.values import (
 )
 
 _COPIES = record(Copies, {"frequencies": NUMBERS, "withheld": NUMBERS, "scored": NUMBERS}).or_none()
+_ORIGINS = record(Origins, {"first": POSITIONS, "last": POSITIONS, "ahead": POSITIONS, "are_fixed": FLAG})
 
 
-def write_info(info: RunInfo, baseline: float) -> Json:
+def write_info(info: RunInfo, baseline: float, baseline_is_naive: bool) -> Json:
     observed = info.scorer.observed
     dropped = np.setdiff1d(np.arange(info.n_given), info.kept, assume_unique=True)
+    in_time = {}
+    if info.times is not None:
+        in_time = {"baseline_is_naive": baseline_is_naive, "times": write_index(info.times)}
     return {
+        **in_time,
         "seed": info.seed,
         "level": info.scorer.level,
         "aggregate": info.scorer.aggregate,
@@ -62,6 +68,8 @@ def read_info(document: Json) -> RunInfo:
         n_given=rows["given"],
         kept=kept,
         saved_baseline=read_number(document["baseline"]),
+        saved_baseline_is_naive=document.get("baseline_is_naive", False),
+        saved_times=optional(read_index, document.get("times")),
         uses_threshold=document["has_probabilities"],
         source=SAVED_RUN,
     )
@@ -117,6 +125,7 @@ def _write_splits(splits: Splits) -> Json:
         "bootstrap": splits.bootstrap,
         "external": splits.external,
         "copies": _COPIES.write(splits.copies),
+        **({} if splits.origins is None else {"origins": _ORIGINS.write(splits.origins)}),
     }
 
 
@@ -150,4 +159,5 @@ def _read_splits(written: Json, n: int) -> Splits:
         bootstrap=written["bootstrap"],
         external=written["external"],
         copies=_COPIES.read(written["copies"]),
+        origins=optional(_ORIGINS.read, written.get("origins")),
     )

@@ -71,7 +71,7 @@ class _Writer:
             return {"kind": "stepwise", "model": inner, "arguments": self.arguments(method.arguments())}
         return {
             "kind": model.kind,
-            "formula": model.formula.text,
+            "formula": model.first_argument,
             "plain_patsy": model.formula.plain,
             "variables": {
                 name: self.argument(value) for name, value in self._variables(model.formula).items()

@@ -12,13 +12,13 @@ import pandas as pd
 
 from statcv.analysis.classical import ClassicalTests, FullFit, classical_tests
 from statcv.analysis.run_info import RunInfo
-from statcv.base.arrays import Floats, Positions
+from statcv.base.arrays import Codes, Floats, Positions
 from statcv.base.errors import StatcvError
 from statcv.engine import loop
 from statcv.engine.adjustments import ByThreshold
 from statcv.engine.bound import BoundModel
 from statcv.engine.estimates import estimates
-from statcv.engine.guessing import threshold_for_guessing
+from statcv.engine.guessing import naive_forecast, threshold_for_guessing
 from statcv.folds.splits import Splits
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scored import ScoredRows
@@ -49,6 +49,8 @@ class HeldOutModel:
     estimate: MetricEstimate
     bound: BoundModel | None
     probed: Sequence[Prediction] = ()
+    is_naive: bool = False
+    """Whether it is a baseline that copies the last value seen."""
 
     is_validated: ClassVar[bool] = True
     """Whether the final model's prediction intervals are to come from these predictions."""
@@ -61,6 +63,23 @@ class HeldOutModel:
     def first_repeat(self) -> ScoredRows:
         splits = self.info.scorer.splits
         return self.scored.take(splits.entries(splits.repeats[0]))
+
+    @property
+    def reads_earlier_responses(self) -> bool:
+        members = self.model("the horizons").members
+        return any(each.frame.series and each.frame.series.response_lags for each in members)
+
+    @property
+    def steps_ahead(self) -> Codes:
+        """The number of steps by which each held-out entry follows the last response that it could use."""
+        origins = self.info.scorer.splits.origins
+        if origins is None:
+            raise StatcvError(
+                "Only forward folds have horizons. Give folds=statcv.folds.forward(time=..., horizon=...)."
+            )
+        if not origins.are_fixed and self.reads_earlier_responses:
+            return np.ones_like(origins.ahead)
+        return origins.ahead
 
     @cached_property
     def survival_by_time(self) -> dict[float, Floats]:
@@ -94,6 +113,11 @@ class HeldOutModel:
         given = observed.response.take(scored.rows).to_frame()
         columns = {
             **self.info.fold_columns(splits.fold_of_held[order]),
+            **(
+                {"horizon": splits.origins.ahead[order]}
+                if splits.origins and splits.origins.furthest > 1
+                else {}
+            ),
             "observed": given.pop("observed").array,
             **observed.response.predicted_columns(
                 scored.prediction, Decision(observed.positive, observed.threshold)
@@ -189,8 +213,13 @@ class HeldOutModel:
 
     @cached_property
     def null(self) -> HeldOutModel:
-        """The model with no predictors, on the same folds."""
-        return self.rerun(null_model(self.model("the baseline"), self.metric.needs))
+        """The model with no predictors, on the same folds; or the naive forecast, where that is better."""
+        null = self.rerun(null_model(self.model("the baseline"), self.metric.needs))
+        naive = naive_forecast(self.info.live("the baseline"), null.model("the baseline"), null.prediction)
+        if naive is None:
+            return null
+        (estimate,) = self.info.scorer.score(self.metric, [naive], [0.0])
+        return replace(null, name="the naive forecast", prediction=naive, estimate=estimate, is_naive=True)
 
 
 def _as_guessing(scorer: Scorer, metric: MetricSpec, outcome: loop.Outcome) -> loop.Outcome:

@@ -10,17 +10,19 @@ import pandas as pd
 
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
 from statcv.analysis.kept.intervals import PredictionIntervals, error_predictors
-from statcv.base.arrays import Floats, Positions
+from statcv.base.arrays import Codes, Floats, Positions
 from statcv.base.quiet import quietly
 from statcv.data.frame import Frame
 from statcv.data.ordering import evenly_spaced
 from statcv.engine.bound import BoundModel
-from statcv.engine.fit import FittedModel
+from statcv.engine.fitted_model import FittedModel
 from statcv.engine.one_scale import original_response
 from statcv.engine.run import Run
+from statcv.folds.origins import Origins
 from statcv.formula.model import FormulaModel
 from statcv.numerics.inference.conformal import HeldOutErrors, Margins
 from statcv.numerics.inference.error_model import PREDICTION, WEIGHT, ErrorPredictors
+from statcv.numerics.inference.horizons import spreads_by_horizon
 from statcv.procedures.clusters import known_clusters, tested_as_new
 from statcv.procedures.selection import Tuned
 from statcv.responses.scales import ResponseScale, recognise
@@ -48,15 +50,34 @@ def learn_intervals(validated: HeldOutModel, final: FittedModel) -> PredictionIn
     entries = _sampled_entries(validated, weight_column)
     frame = _used_columns(run, validated.info.scorer.splits.held[entries])
     tested = tuple(sorted(tested_as_new(model, validated.info.scorer.splits)))
+    origins = validated.info.scorer.splits.origins
+    furthest = origins.furthest if origins is not None and validated.reads_earlier_responses else None
+    spreads = None
     with quietly():
-        held = _held_out_errors(validated, entries, error_predictors(final, frame), transform, limits)
+        # The lags in the data were not known to a long forecast, and would give its error away.
+        predictors = {} if furthest is not None and furthest > 1 else error_predictors(final, frame)
+        held = _held_out_errors(validated, entries, predictors, transform, limits)
+        if origins is not None and origins.furthest > 1:
+            held, spreads = _by_horizon(held, origins, entries, validated.info.scorer.splits.fold_of_held)
         margins = Margins.learn(held, trained, is_positive, is_multiplicative)
-        if weight_column is None:
-            return PredictionIntervals(transform, limits, tested, known, margins)
-        weights = frame.column(weight_column).numbers("weights")
-        held = replace(held, columns={**held.columns, WEIGHT: weights})
-        weighted = Margins.learn(held, trained, is_positive, is_multiplicative)
-    return PredictionIntervals(transform, limits, tested, known, margins, weight_column, weighted)
+        weighted = None
+        if weight_column is not None:
+            weights = frame.column(weight_column).numbers("weights")
+            held = replace(held, columns={**held.columns, WEIGHT: weights})
+            weighted = Margins.learn(held, trained, is_positive, is_multiplicative)
+    return PredictionIntervals(
+        transform, limits, tested, known, margins, weight_column, weighted, spreads, furthest
+    )
+
+
+def _by_horizon(
+    held: HeldOutErrors, origins: Origins, entries: Positions, folds: Codes
+) -> tuple[HeldOutErrors, Floats]:
+    """Put the errors in units of their horizon's spread. Those of one stretch of time are alike."""
+    ahead = origins.ahead[entries]
+    stretches = (origins.last[folds[entries]] - origins.last[0]) // (np.ptp(origins.ahead) + 1)
+    spreads = spreads_by_horizon(held.errors, ahead, held.weights, len(np.unique(stretches)))
+    return replace(held, errors=held.errors / spreads[ahead - 1], units=stretches), spreads
 
 
 def _limits(model: BoundModel) -> tuple[float, float]:
@@ -114,7 +135,7 @@ def _sampled_entries(validated: HeldOutModel, weight_column: str | None) -> Posi
 
 def _used_columns(run: Run, rows: Positions) -> Frame:
     """Some of the run's rows, as new data."""
-    columns = {column.name: column.values for column in run.columns if column.name in run.names}
+    columns = {column.name: column.values for column in reversed(run.columns) if column.values.ndim == 1}
     return Frame(pd.DataFrame(columns, range(run.n_given)).take(run.kept[rows]))
 
 

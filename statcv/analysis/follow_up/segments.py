@@ -44,6 +44,7 @@ def metric_named(model: HeldOutModel, given: Any) -> MetricSpec:
     check_suited([metric], observed.response, model.info.scorer.splits)
     check_provided([metric], model.model("a breakdown by a column"))
     is_kept = metric.needs not in _KEPT_ONLY_IF_ASKED and metric.horizon in (None, *observed.horizons)
+    is_kept = is_kept and metric.season in (None, *observed.naive_errors)
     if not is_kept or metric.is_integrated or metric.prices is not None:
         raise StatcvError(
             f"The run did not keep what {metric.name} needs. Add it to the run's metric=, or use one of the "
@@ -64,11 +65,18 @@ def by(
     rows: dict[int, tuple[float, ...]] = {}
     metric = metric or model.metric
     without_value: dict[str, list[str]] = defaultdict(list)
-    column = run.column(given).take(run.kept)
-    as_labels = as_labels or (names_groups(model, given) and column.values.nunique() <= MOST_SEGMENTS)
-    codes, labels = _segments(column, np.unique(scored.rows), as_labels)
-    observed = scored.observed if metric.horizon is None else scored.observed.divided(codes)
-    for code, entries in entries_by_code(codes[scored.rows]):
+    observed = scored.observed
+    if isinstance(given, str) and given == "horizon" and given not in run.names:
+        column = Column(given, pd.Series(model.steps_ahead))
+        by_entry, labels = _segments(column, np.arange(len(scored.rows)), as_labels=True)
+    else:
+        column = run.column(given).take(run.kept)
+        as_labels = as_labels or (names_groups(model, given) and column.values.nunique() <= MOST_SEGMENTS)
+        codes, labels = _segments(column, np.unique(scored.rows), as_labels)
+        by_entry = codes[scored.rows]
+        if metric.horizon is not None:
+            observed = observed.divided(codes)
+    for code, entries in entries_by_code(by_entry):
         if (
             metric.horizon is not None
             and observed.censoring.known_until(scored.rows[entries]) <= metric.horizon

@@ -54,6 +54,7 @@ def estimate_on(
         unit="row" if is_one_group else splits.unit,
         copies=copies and copies._replace(withheld=copies.withheld[entries], scored=copies.scored[entries]),
         trains=None,
+        origins=None,
         bootstrap="",
     )
     scored = model.scored.take(entries)

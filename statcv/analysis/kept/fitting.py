@@ -9,6 +9,7 @@ import numpy as np
 
 from statcv.analysis.kept.details import LazyDetails
 from statcv.analysis.kept.drift import histograms_of
+from statcv.analysis.kept.history import History
 from statcv.analysis.kept.model import KeptModel
 from statcv.analysis.kept.new_rows import TrainingColumns
 from statcv.analysis.run_info import RunInfo, follows_threshold
@@ -70,6 +71,7 @@ def fit_to_run_rows(info: RunInfo, model: BoundModel, notes: Sequence[Note] = ()
     control = replace(run.control, wanted=frozenset({"median"}))  # A later test may ask for absolute errors.
     with quietly():
         fit = model.fit(train, control)
+        history = History.of(run, fit)
     choice = fit.fitted.choice
     is_independent = run.scorer.splits.unit == "row" or fit.fitted.allows_for_clusters
     columns = TrainingColumns.of(fit.encoded)
@@ -86,6 +88,7 @@ def fit_to_run_rows(info: RunInfo, model: BoundModel, notes: Sequence[Note] = ()
         untransformed=untransformed(run, model),
         formula=fitted_text(fit.frame, fit.model.encoder.right_side),
         changing=tuple(sorted(run.changing.intersection(fit.frame.right_side.column_names.values()))) or None,
+        history=history,
     )
 
 

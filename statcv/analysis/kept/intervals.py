@@ -12,7 +12,7 @@ from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError
 from statcv.base.quiet import quietly
 from statcv.data.frame import Frame
-from statcv.engine.fit import FittedModel
+from statcv.engine.fitted_model import FittedModel
 from statcv.numerics.inference.conformal import OFFSET, Margins
 from statcv.numerics.inference.error_model import PREDICTION, WEIGHT, ErrorPredictors
 from statcv.responses.prediction import Prediction
@@ -40,6 +40,10 @@ class PredictionIntervals:
     weight_column: str | None = None
     weighted_margins: Margins | None = None
     """These serve the new rows that have a weight."""
+    spreads: Floats | None = None
+    """For forecasts from an origin, the relative size of the errors at each number of steps ahead."""
+    furthest: int | None = None
+    """For a model that reads earlier responses, the most steps ahead that the folds tested."""
 
     def check_level(self, level: float) -> None:
         highest = self.margins.reaches[-1].level
@@ -50,12 +54,18 @@ class PredictionIntervals:
             )
 
     def ends(
-        self, level: float, model: FittedModel, frame: Frame, prediction: Prediction
+        self, level: float, model: FittedModel, frame: Frame, prediction: Prediction, ahead: Floats
     ) -> dict[str, Floats]:
-        """Return the ends for the rows of ``frame``, all of which have the model's ``prediction``."""
+        """Return the ends for the rows of ``frame``, all of which have the model's ``prediction``.
+
+        ``ahead`` is the number of steps by which each follows the last known response, or NaN.
+        """
         with quietly():
             centre = self._centre(prediction)
             lower, upper = self._margins(level, {PREDICTION: centre, **error_predictors(model, frame)}, frame)
+            if self.spreads is not None:
+                steps = np.clip(np.nan_to_num(ahead, nan=len(self.spreads)), 1, len(self.spreads))
+                lower, upper = self.spreads[steps.astype(int) - 1] * np.array([lower, upper])
             unknown = new_level_margins(model, frame, level, self.tested_as_new, self._centre)
             must_reach = (unknown > 0) | (level >= _WIDE and prediction.q is None)
             lower = np.where(must_reach, -np.hypot(np.minimum(lower, 0), unknown), lower)

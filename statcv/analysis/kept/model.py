@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from statcv.analysis.kept.continuation import continued
 from statcv.analysis.kept.details import Details, LazyDetails
 from statcv.analysis.kept.drift import Histograms, on_drift
+from statcv.analysis.kept.history import History
 from statcv.analysis.kept.intervals import PredictionIntervals
 from statcv.analysis.kept.new_rows import TrainingColumns, predict_rows
-from statcv.base.arrays import Positions
-from statcv.base.errors import StatcvError, listing
+from statcv.base.arrays import Floats, Positions
+from statcv.base.errors import StatcvError, counted, listing
 from statcv.base.notes import Note, doubt, warn
+from statcv.base.quiet import quietly
+from statcv.data.conforming import ColumnType
 from statcv.data.frame import Frame
-from statcv.engine.fit import FittedModel
+from statcv.engine.fitted_model import FittedModel
 from statcv.protocol.capabilities import HasSurvival
 from statcv.responses.prediction import Prediction
 from statcv.responses.response import Decision, Response
@@ -30,7 +34,7 @@ NOT_VALIDATED = (
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class KeptModel:
-    """All that a final model knows. Only its ``details`` can hold training rows."""
+    """All that a final model knows. Only its ``details`` and its ``history`` can hold training rows."""
 
     model: FittedModel
     columns: TrainingColumns
@@ -52,6 +56,8 @@ class KeptModel:
     """The text of the formula that was fitted, which an older file lacks."""
     changing: tuple[str, ...] | None = None
     """Any predictors that changed with time within the subjects that it was fitted to."""
+    history: History | None = None
+    """Under forward folds, the end of the series."""
 
     @property
     def standard_errors(self) -> pd.Series | None:
@@ -64,6 +70,20 @@ class KeptModel:
         """Return what is saved or pickled: enough to predict and print, but no row and no unused level."""
         details = self.details.without_rows(with_errors=self.has_standard_errors)
         return replace(self, details=details, model=self.model.without_unused_levels())
+
+    def new_rows(
+        self, new_data: Any, more: Mapping[str, ColumnType] | None = None, title: str = "the new data"
+    ) -> tuple[Frame, Floats]:
+        """Return new rows as the model reads them, and how many steps ahead each is, which may be NaN.
+
+        ``more`` has the types of other columns, such as the response's. Messages call the rows ``title``.
+        """
+        types = {**(self.history.types if self.history else {}), **(more or {})}
+        frame = self.columns.conformed(new_data, types, title)
+        if self.history is None or not frame.n:
+            return frame, np.full(frame.n, np.nan)
+        with quietly():
+            return continued(self.history, frame, self.model)
 
     def predictions(
         self, new_data: Any, level: float | None = None, times: Sequence[float] = ()
@@ -84,12 +104,17 @@ class KeptModel:
         model = self.model
         if times and isinstance(model.fitted, HasSurvival):
             model = replace(model, fitted=model.fitted.at_times(times))
-        frame = self.columns.conformed(new_data)
+        frame, ahead = self.new_rows(new_data)
         rows, prediction, doubts = predict_rows(model, frame, self.response)
         table = self._table(prediction, rows, times).reindex(range(frame.n))
         if intervals is not None and level is not None:
-            ends = intervals.ends(level, model, frame.take(rows), prediction) if len(rows) else None
+            ends = (
+                intervals.ends(level, model, frame.take(rows), prediction, ahead[rows]) if len(rows) else None
+            )
             table = table.join(pd.DataFrame(ends, rows, ["lower", "upper"], dtype=float))
+            if intervals.furthest is not None and (ahead[rows] > intervals.furthest).any():
+                table.loc[rows[ahead[rows] > intervals.furthest], ["lower", "upper"]] = np.nan
+                doubts.append(_on_untested_horizons(intervals.furthest, int(ahead[rows].max())))
             for found in prediction.diagnostics:
                 if found.code == "new_cluster" and found.subject in intervals.tested_as_known:
                     table.loc[rows[list(found.rows)], ["lower", "upper"]] = np.nan
@@ -121,6 +146,14 @@ def _on_untested_clusters(factor: str) -> Note:
         "errors are smaller. For new clusters, cross-validate with groups=."
     )
     return doubt(text, code="untested_cluster", subjects=[factor])
+
+
+def _on_untested_horizons(tested: int, asked: int) -> Note:
+    text = (
+        f"The interval is left empty beyond {counted(tested, 'step')} ahead, which is as far as the folds "
+        f"tested. For all of them, cross-validate with folds=statcv.folds.forward(..., horizon={asked})."
+    )
+    return doubt(text, code="untested_horizon")
 
 
 def pickled_without(what: str, action: str) -> StatcvError:

@@ -8,7 +8,7 @@ import numpy as np
 
 from statcv.base.arrays import Floats
 from statcv.data.frame import Frame
-from statcv.engine.fit import FittedModel
+from statcv.engine.fitted_model import FittedModel
 from statcv.responses.prediction import Prediction
 
 _MOST_LEVELS = 50

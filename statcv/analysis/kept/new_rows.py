@@ -16,7 +16,7 @@ from statcv.base.quiet import quietly
 from statcv.data.checks import missing_codes
 from statcv.data.conforming import ColumnType, ConformedFrame
 from statcv.data.frame import Frame, name_counts
-from statcv.engine.fit import FittedModel
+from statcv.engine.fitted_model import FittedModel
 from statcv.files.reading import read_new
 from statcv.formula.design.encoder import EncodedRows
 from statcv.formula.functions.values import Levels

@@ -15,7 +15,7 @@ from statcv.base.errors import StatcvError
 from statcv.base.quiet import quietly
 from statcv.data.conforming import ColumnType
 from statcv.data.histograms import AmountHistogram, Histogram, LevelHistogram
-from statcv.engine.fit import FittedModel
+from statcv.engine.fitted_model import FittedModel
 from statcv.responses.prediction import Prediction
 
 _POINTS = 40

@@ -65,7 +65,7 @@ class Result(Portable, FollowUp):
             content = {
                 "verb": self._verb,
                 **self._provenance(),
-                **write_info(self._info, self.baseline),
+                **write_info(self._info, self.baseline, self._baseline_is_naive),
                 "result": result,
             }
             document = envelope.sealed(content)
@@ -92,7 +92,8 @@ class Result(Portable, FollowUp):
     def _baseline_fact(self, label: str, show: Callable[[float], str]) -> list[tuple[str, str]]:
         known = math.isfinite(self.baseline)
         if known:
-            return [("Baseline", f"{label} {show(self.baseline)} with no predictors")]
+            how = "by the naive forecast" if self._baseline_is_naive else "with no predictors"
+            return [("Baseline", f"{label} {show(self.baseline)} {how}")]
         return []
 
     def _winner_fact(

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from statcv.analysis.follow_up import sites
+from statcv.analysis.follow_up import forecasts, sites
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
 from statcv.analysis.follow_up.segments import metric_named
 from statcv.analysis.follow_up.smooth_calibration import smooth_curve
@@ -32,6 +32,7 @@ _SHARED = (
     "learning_curve",
     "smooths",
     "folds",
+    "forecast",
 )
 _TAKEN_BY = {
     "column": ("by", "forest"),
@@ -70,6 +71,8 @@ def draw(result: FollowUp, asked: Asked, ax: Any) -> Any:
     model = result._winner
     if kind == "predictions":
         return view_of(model.info.scorer).plot_predictions(model, ax)
+    if kind == "forecast":
+        return forecast(model, ax)
     if kind == "confusion":
         return plots.confusion(model.confusion_matrix(), ax=ax)
     if kind == "roc":
@@ -110,6 +113,17 @@ def by(table: pd.DataFrame, model: HeldOutModel, ax: Any = None, metric: MetricS
         overall = model.info.scorer.score(metric, [model.prediction], [model.estimate.size])[0].pooled
     xlabel = f"{metric.label} by {table.index.name}, {_interval(model)}"
     return plots.intervals(table, "estimate", xlabel=xlabel, guide=(overall, "all rows"), ax=ax)
+
+
+def forecast(model: HeldOutModel, ax: Any = None) -> Any:
+    observed = forecasts.observed(model)
+    paths = {"forecast": forecasts.paths(model)}
+    naive = forecasts.naive(model)
+    if naive is not None:
+        paths["naive forecast"] = forecasts.paths(naive)
+    name = model.info.scorer.observed.response.name
+    ylabel = name if forecasts.times_of(model).is_unique else f"Mean of {name} over the series"
+    return plots.forecasts(observed, paths, ylabel=ylabel, ax=ax)
 
 
 def forest(model: HeldOutModel, column: Any, metric: MetricSpec, ax: Any = None) -> Any:

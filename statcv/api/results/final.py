@@ -28,7 +28,7 @@ from statcv.saved import envelope
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FinalModel(Portable):
-    """A model fitted to all rows. When it is saved or pickled, it holds none of them."""
+    """A model fitted to all rows. Saved or pickled, it holds none of them but what its lags read."""
 
     _kept: KeptModel
     _held_out: HeldOutModel | None = None
@@ -61,6 +61,10 @@ class FinalModel(Portable):
         For censored times, `cox` gives a risk score and `aft` the median time. With ``times=[365]`` either
         gives the chance of surviving past each time, in a column labelled with that time. Among competing
         risks it is the chance of the model's ``cause`` by that time.
+
+        A model with lags from forward folds forecasts rows that continue its series, and its own forecasts
+        stand in for responses that are not known. It reads the new rows' responses if it was validated one
+        step at a time, or if they stop before the last time.
 
         With ``interval=0.9``, a model from a validated run gives a frame with ``predicted lower upper``. The
         interval covers that share of new rows like the held-out ones. Its width follows their errors, so it
@@ -156,7 +160,7 @@ class FinalModel(Portable):
         """
         if self._kept.histograms is None:
             raise pickled_without("the training rows' histograms", "measure drift")
-        frame = self._kept.columns.conformed(new_data)
+        frame, _ = self._kept.new_rows(new_data)
         if not frame.n:
             raise StatcvError("The new data have no rows. Check the file or the filter that produced them.")
         table = drift_table(self._kept.histograms, frame)

@@ -68,6 +68,7 @@ class FollowUp(ABC):
 
         That model keeps the family, weights and offsets. It predicts the mean, the classes' shares, or
         one survival curve. Under a ``cost``, it is the cheaper of flagging all rows and flagging none.
+        Under forward folds it is the naive forecast, if that is better in the first training window.
         """
         if self._info.run is None:
             return self._info.saved_baseline
@@ -77,6 +78,13 @@ class FollowUp(ABC):
         if baseline is None:
             return math.nan
         return baseline.estimate
+
+    @property
+    def _baseline_is_naive(self) -> bool:
+        if self._info.run is None:
+            return self._info.saved_baseline_is_naive
+        has_times = self._info.run.timeline is not None
+        return has_times and not math.isnan(self.baseline) and self._winner.null.is_naive
 
     def importance(self) -> pd.DataFrame:
         """One row per term, most important first, with ``diff se lower upper``.
@@ -100,6 +108,7 @@ class FollowUp(ABC):
         the run's first. Each estimate is pooled over the level's held-out rows; under the bootstrap those
         are out of bag, with no correction. It is NaN where the level cannot give the metric, and
         ``.attrs["reason"]`` says why. Where a level is one group, its interval comes from its own rows.
+        Under forward folds, ``"horizon"`` gives a row for each number of steps ahead.
         """
         return segments.by(self._winner, column, segments.metric_named(self._winner, metric))
 

@@ -200,7 +200,8 @@ class CVResult(Result):
         """Draw on ``ax``, or a new figure, and return the matplotlib axes.
 
         ``kind`` is ``"scores"`` (by fold), ``"predictions"`` (observed against held-out predicted),
-        ``"confusion"``, ``"roc"`` or ``"folds"`` (the plan); or a table's picture: ``"importance"``, ``"by"``
+        ``"confusion"``, ``"roc"``, ``"folds"`` (the plan) or ``"forecast"`` (over time, under forward folds);
+        or a table's picture: ``"importance"``, ``"by"``
         or ``"forest"`` with a ``column`` and any ``metric``, ``"calibration"``, ``"decision_curve"``,
         ``"thresholds"``, ``"lift"`` or ``"learning_curve"``. ``"smooths"`` draws those of an additive model
         fitted to all rows. A survival model's calibration and decision curve are at a ``time``, and its

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.base.arrays import Floats
-from statcv.base.errors import StatcvError, counted
+from statcv.base.errors import StatcvError
 from statcv.base.notes import Note
 from statcv.data.column import clean
+from statcv.data.timeline import Timeline
+from statcv.formula.checks.lags import AS_A_COLUMN, in_time_order
 from statcv.formula.checks.probing import Experiment
 from statcv.formula.functions import namespace
 from statcv.formula.functions.expression import Expression
+from statcv.formula.functions.lag import Lag
 from statcv.formula.functions.values import check_shape
 from statcv.formula.parse.summaries import is_learned_summary, with_learned_levels, with_learned_summaries
 from statcv.formula.parse.syntax import Scope
@@ -24,7 +26,7 @@ _FORWARD = "folds=statcv.folds.forward(time=...)"
 _QUANTILE_GROUPS = "Write cut(x, quantile(x), include.lowest=TRUE), or give cut() fixed breaks."
 _GROUP_MEANS = "For a group's training mean, write g.astype(object).map(x.groupby(g).mean()).fillna(mean(x))."
 _LEVELS = "Write factor(x), or as.numeric(factor(x))."
-_RUNNING = f"A running total or the like needs {_FORWARD}, with the rows sorted by time."
+_RUNNING = f"A running total or the like needs {_FORWARD}."
 _LAG = "Use earlier rows only, as in x.shift(1) or x.rolling(3).mean()."
 _REMEDIES = {
     "qcut": _QUANTILE_GROUPS,
@@ -37,15 +39,13 @@ _REMEDIES = {
 }
 """What to write instead, by the name of a function that the term calls. The first that fits is given."""
 _OTHER_REMEDY = "Write its summaries in the formula itself, as in I(x - mean(x)), where they are learned."
-_AS_A_COLUMN = "If its values are known before any prediction is made, make it a column of the data."
-_PANEL = "Where several series share the times, take the lag within each, as in y.groupby(unit).shift(1)."
 
 
 @dataclass
 class Checked:
     """A checked factor, with the columns it reads in its own row (``own``) and in other rows (``others``).
 
-    ``row_wise`` is False if it holds a lag, and so cannot be computed for a new row by itself.
+    ``row_wise`` is False if it holds a lag that cannot be continued into new rows.
     """
 
     expression: Expression
@@ -55,16 +55,13 @@ class Checked:
 
 
 class Inspector:
-    """A checker of one formula's terms, which takes the response first.
+    """A checker of one formula's terms, which takes the response first. Forward folds give a ``timeline``."""
 
-    Under forward folds ``time`` orders the rows, and a fold predicts up to ``steps_ahead`` distinct times
-    beyond the last response that it may know.
-    """
-
-    def __init__(self, scope: Scope, time: Floats | None, steps_ahead: int) -> None:
+    def __init__(self, scope: Scope, timeline: Timeline | None) -> None:
         self.scope = scope
-        self.time = None if time is None else pd.Series(time).rank(method="dense").to_numpy()
-        self.steps_ahead = steps_ahead
+        self.timeline = timeline
+        self.lags: dict[str, Lag] = {}
+        """The lags that follow the timeline, by the key of the column that each has become."""
         self.notes: list[Note] = []
         self.response: tuple[str, ...] = ()
         """The keys of the response's columns, once it has been checked."""
@@ -144,16 +141,25 @@ class Inspector:
 
     def _lag(self, node: ast.expr) -> ast.Name:
         """Make a column of a part that uses earlier rows, so that rows where it is undefined are dropped."""
+        if self.timeline is not None:
+            return self._lag_in_time_order(node, self.timeline)
         part = self.scope.expression(node, self._name)
         # It is given all the rows, since a lag must not step over an incomplete one.
         probe = Experiment(part, {key: self.scope.column(key) for key in part.columns})
         check_shape(part, probe.raw, probe.n)
-        if self.time is None:
-            self._check_in_row_order(node, probe)
-        else:
-            self._check_in_time_order(probe, self.time)
+        self._check_in_row_order(node, probe)
         self._row_wise = False
         return self.scope.add_column(clean(self.scope.show(node), probe.raw))
+
+    def _lag_in_time_order(self, node: ast.expr, timeline: Timeline) -> ast.Name:
+        lag, column = in_time_order(self.scope, node, self._name, timeline, self.response)
+        keys = lag.expression.columns
+        self._others.extend(key for key in keys if not (lag.nearest and key in self.response))
+        if column.values.ndim > 1 or not self.scope.extra.keys().isdisjoint(keys):
+            self._row_wise = False
+        name = self.scope.add_column(column)
+        self.lags[name.id] = lag
+        return name
 
     def _check_in_row_order(self, node: ast.expr, probe: Experiment) -> None:
         if probe.sees_later_rows(np.arange(probe.n, dtype=float)):
@@ -169,44 +175,6 @@ class Inspector:
             )
         )
 
-    def _check_in_time_order(self, probe: Experiment, time: Floats) -> None:
-        known = time[~np.isnan(time)]
-        is_panel = len(np.unique(known)) < len(known)
-        if probe.sees_later_rows(time):
-            remedy = "Sort the rows by time, and use a lag such as x.shift(1)."
-            raise StatcvError(
-                f"The term {self._name} depends on later rows, so forward folds would train on their future. "
-                + (f"{remedy} {_PANEL}" if is_panel else remedy)
-            )
-        if is_panel and probe.depends_on_order_within(time):
-            raise StatcvError(
-                f"The term {self._name} takes values from other rows of the same time, so it is no lag. "
-                f"{_PANEL} {_AS_A_COLUMN}"
-            )
-        columns = probe.expression.columns
-        responses = [key for key in columns if key in self.response]
-        if responses and not probe.sees_latest(responses, time, 1):
-            self._check_reach(probe, responses, time)
-            columns = tuple(key for key in columns if key not in responses)
-        self._others.extend(columns)
-        if self.steps_ahead == 1:
-            self.notes.append(
-                Note(
-                    f"The term {self._name} uses earlier rows, also within a fold, so each prediction is a "
-                    "forecast of one step."
-                )
-            )
-
-    def _check_reach(self, probe: Experiment, responses: list[str], time: Floats) -> None:
-        """Refuse a lag of the response that is too short for how far ahead the folds predict."""
-        steps = self.steps_ahead
-        if steps > 1 and probe.sees_latest(responses, time, steps):
-            raise StatcvError(
-                f"The folds predict up to {counted(steps, 'time')} ahead, counting any gap, so the term "
-                f"{self._name} would read responses that are not yet known. Use a lag of at least {steps}, "
-                f"as in .shift({steps}), or give the folds horizon=1 and no gap for forecasts of one step."
-            )
-
     def _mixes_rows(self, part: ast.expr, remedy: str | None = None) -> StatcvError:
         if set(self.response[:1]) & set(self.scope.columns(part)):
             return StatcvError(
@@ -218,5 +186,5 @@ class Inspector:
         fitting = (text for name, text in _REMEDIES.items() if name in names)
         return StatcvError(
             f"The term {self._name} mixes rows: a row's value depends on other rows, so held-out rows would "
-            f"shape the fit. {remedy or next(fitting, _OTHER_REMEDY)} {_AS_A_COLUMN}"
+            f"shape the fit. {remedy or next(fitting, _OTHER_REMEDY)} {AS_A_COLUMN}"
         )

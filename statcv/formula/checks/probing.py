@@ -45,34 +45,33 @@ class Experiment:
         return self.by_row and not self._agrees_on(np.random.default_rng(0).permutation(self.n))
 
     def sees_later_rows(self, time: Floats) -> bool:
-        """Whether a row's value changes when later rows are removed.
-
-        Rows of unknown time stay in place, so that a lag does not step over them, but are not judged.
-        """
-        for cut in _cuts(time):
-            rows = np.flatnonzero(~(time > cut))
-            if not self._agrees_on(rows, if_it_fails=True, judged=time[rows] <= cut):
-                return True
-        return False
+        """Whether a row's value changes when later rows are removed."""
+        return not all(self._agrees_on(np.flatnonzero(time <= cut), if_it_fails=True) for cut in cuts(time))
 
     def depends_on_order_within(self, time: Floats) -> bool:
         """Whether a row's value changes when the rows of each time are put in another order."""
-        rows = np.flatnonzero(~np.isnan(time))
-        timed = Experiment(self.expression, {key: column.take(rows) for key, column in self.table.items()})
-        ties = np.random.default_rng(0).random(len(rows))
-        return not timed._agrees_on(np.lexsort((ties, time[rows])))
+        ties = np.random.default_rng(0).random(self.n)
+        return not self._agrees_on(np.lexsort((ties, time)))
 
-    def sees_latest(self, keys: list[str], time: Floats, count: int) -> bool:
-        """Whether a row's value depends on ``keys`` at the ``count`` times up to its own, or later.
+    def rows_changed(self, keys: list[str], disturbed: Mask) -> Mask:
+        """Return the rows whose value changes when some rows of the columns ``keys`` are moved either way."""
+        is_changed = np.zeros(self.n, dtype=bool)
+        for sign in (1, -1):
+            changed = {key: _disturbed(self.table[key], disturbed, sign) for key in keys}
+            value = self._evaluate({**self.table, **changed})
+            if value is None:
+                return disturbed | (np.arange(self.n) >= disturbed.argmax())
+            is_changed |= _differs(self.value, value)
+        return is_changed
 
-        ``time`` numbers the distinct times in order.
-        """
-        for cut in _cuts(time):
-            for sign in (1, -1):
-                changed = {key: _disturbed(self.table[key], time >= cut, sign) for key in keys}
-                if not self.unchanged_by(changed, time < cut + count):
-                    return True
-        return False
+    def rows_changed_without(self, removed: Mask) -> Mask:
+        """Return the other rows whose value changes when some are removed."""
+        rows = np.flatnonzero(~removed)
+        value = self._evaluate({key: column.take(rows) for key, column in self.table.items()})
+        is_changed = ~removed
+        if value is not None:
+            is_changed[rows] = _differs(self.value[rows], value)
+        return is_changed
 
     def unchanged_by(self, changed: TermColumns, rows: Mask) -> bool:
         value = self._evaluate({**self.table, **changed})
@@ -86,13 +85,13 @@ class Experiment:
                 yield order[:size]
                 yield order[::-1][:size]
 
-    def _agrees_on(self, rows: Positions, if_it_fails: bool = False, judged: Any = slice(None)) -> bool:
+    def _agrees_on(self, rows: Positions, if_it_fails: bool = False) -> bool:
         value = self._evaluate({key: column.take(rows) for key, column in self.table.items()})
         if value is None:
             return if_it_fails
         if not self.by_row:
             return _same(self.value, value)
-        return value.shape[:1] == rows.shape and _same(self.value[rows][judged], value[judged])
+        return value.shape[:1] == rows.shape and _same(self.value[rows], value)
 
     def _evaluate(self, table: TermColumns) -> Any:
         try:
@@ -101,8 +100,9 @@ class Experiment:
             return None
 
 
-def _cuts(time: Floats) -> Floats:
-    times = np.unique(time[~np.isnan(time)])[:-1]
+def cuts(time: Floats) -> Floats:
+    """Return some of the times, evenly spread."""
+    times = np.unique(time)[:-1]
     return times[np.unique(np.linspace(0, len(times) - 1, min(_CUTS, len(times))).astype(int))]
 
 
@@ -116,19 +116,29 @@ def _comparable(value: Any) -> Any:
 
 
 def _same(left: Any, right: Any) -> bool:
+    return left.shape == right.shape and not _differs(np.atleast_1d(left), np.atleast_1d(right)).any()
+
+
+def _differs(left: Any, right: Any) -> Mask:
+    """Return the rows in which two values differ by more than rounding."""
     if left.shape != right.shape:
-        return False
+        return np.ones(len(left), dtype=bool)
     if left.dtype.kind in "fiub" and right.dtype.kind in "fiub":
         left = left.astype(float)
         right = right.astype(float)
         size = np.abs(left[np.isfinite(left)]).max(initial=0.0)
-        return bool(np.allclose(left, right, rtol=1e-11, atol=1e-14 * size, equal_nan=True))
-    absent = np.asarray(pd.isna(left))
-    return bool(np.array_equal(absent, pd.isna(right)) and np.all(left[~absent] == right[~absent]))
+        differs = ~np.isclose(left, right, rtol=1e-11, atol=1e-14 * size, equal_nan=True)
+    else:
+        differs = np.asarray(pd.isna(left) != pd.isna(right))
+        is_present = ~(pd.isna(left) | pd.isna(right))
+        differs[is_present] = left[is_present] != right[is_present]
+    return differs.any(axis=tuple(range(1, differs.ndim)))
 
 
 def _disturbed(column: Column, rows: Mask, sign: int) -> Column:
     values = column.values
+    if values.ndim > 1:
+        return replace(column, values=values + sign * rows[:, None])
     if column.is_labels:
         codes = (values.cat.codes.to_numpy().astype(int) + sign) % len(values.cat.categories)
         other = pd.Series(pd.Categorical.from_codes(codes, dtype=values.dtype))

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Note
 from statcv.data.column import Column
 from statcv.data.frame import Frame
+from statcv.data.timeline import Timeline
 from statcv.formula.checks.differences import refuse_two_readings
 from statcv.formula.checks.known_levels import keep_levels
 from statcv.formula.checks.leaks import check_response_use
@@ -23,6 +23,7 @@ from statcv.formula.checks.survival import check_survival, recode_event
 from statcv.formula.checks.time_units import refuse_unclear_units
 from statcv.formula.functions import factors, namespace
 from statcv.formula.functions.expression import Expression
+from statcv.formula.functions.lag import Lag
 from statcv.formula.parse.coercion import with_r_coercion
 from statcv.formula.parse.meaning import call
 from statcv.formula.parse.parts import PartReader
@@ -59,6 +60,10 @@ class BoundFormula:
     columns: dict[str, Column]
     fixed_to_rows: tuple[str, ...]
     """The terms that cannot be computed for new rows."""
+    lags: tuple[Lag, ...]
+    """The lags on the right side, if the rows have times."""
+    response_sources: tuple[str, ...]
+    """The names of the columns that the response is made of."""
     response_is_row_wise: bool
     variables: dict[str, Any]
     notes: tuple[Note, ...]
@@ -68,21 +73,20 @@ def bind(
     formula: Formula,
     frame: Frame,
     reserved: Collection[str],
-    time: Floats | None,
+    timeline: Timeline | None,
     carried: Collection[str] = (),
     roles: Collection[str] = (),
-    steps_ahead: int = 1,
     cause: int | str | None = None,
 ) -> BoundFormula:
     """Match a formula to the data, and check that it keeps held-out responses out of its terms.
 
     ``reserved`` columns are left out of ``.``, and ``carried`` ones enter predictions as offsets.
-    ``roles`` has the parts that the model accepts. ``time`` and ``steps_ahead`` are as in `Inspector`.
+    ``roles`` has the parts that the model accepts. Lags follow any ``timeline``.
     ``cause`` is the one to predict among competing risks.
     """
     try:
         scope = Scope(Spelling(formula, frame))
-        return _bind(scope, Inspector(scope, time, steps_ahead), reserved, carried, roles, cause)
+        return _bind(scope, Inspector(scope, timeline), reserved, carried, roles, cause)
     except RecursionError:
         raise StatcvError(
             "A term of the formula is too long or too deeply nested to be read. Compute it as a column."
@@ -149,8 +153,10 @@ def _bind(
     advice = (
         check_survival(scope, scope.read(spelling.left), predictors)
         if is_survival
-        else check_response_use(scope, response, predictors, inspector.time is not None)
+        else check_response_use(scope, response, predictors, inspector.timeline is not None)
     )
+    outside = scope.extra.keys() - inspector.lags.keys()
+    on_the_right = {key for each in checked.values() for key in each.expression.columns}
     return BoundFormula(
         response=response.expression,
         response_constants=constants,
@@ -174,8 +180,10 @@ def _bind(
         fixed_to_rows=tuple(
             c.expression.name
             for c in checked.values()
-            if not c.row_wise or any(key in scope.extra for key in c.expression.columns)
+            if not c.row_wise or not outside.isdisjoint(c.expression.columns)
         ),
+        lags=tuple({lag.name: lag for key, lag in inspector.lags.items() if key in on_the_right}.values()),
+        response_sources=tuple(scope.column(key).name for key in response_columns),
         response_is_row_wise=response.row_wise and scope.extra.keys().isdisjoint(response.expression.columns),
         variables=spelling.variables,
         notes=(*dict.fromkeys((*scope.notes, *inspector.notes)), *advice),

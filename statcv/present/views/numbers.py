@@ -60,6 +60,8 @@ class NumbersView(View):
     def guess(self, accuracy: Accuracy) -> str:
         known = "average" if accuracy.scored.prediction.q is None else "same quantile of all rows"
         miss = self.show_plain(accuracy.plain.guess)
+        if accuracy.is_naive:
+            return f"A guess that only copies the last value seen, the naive forecast, misses by {miss}."
         return f"A guess that uses no predictors, only the {known}, misses by {miss}."
 
     def drawn(self, kept: KeptModel, model: BoundModel) -> Drawn:

@@ -15,6 +15,7 @@ from statcv.saved.model import results, trust
 from statcv.saved.model.columns import HISTOGRAMS, TRAINING_COLUMNS
 from statcv.saved.model.constants import SERIES
 from statcv.saved.model.fits import FITTED_MODEL
+from statcv.saved.model.history import HISTORY
 from statcv.saved.model.intervals import INTERVALS
 from statcv.saved.model.testing import RESPONSE, TEST_RECORD
 from statcv.saved.values import Json
@@ -38,6 +39,7 @@ _MODEL = record(
         "decision": record(Decision, {"positive": WHOLE, "threshold": NUMBER.or_none()}),
         "columns": TRAINING_COLUMNS,
         "model": FITTED_MODEL,
+        "history": HISTORY.if_present(),
         "intervals": INTERVALS,
         "histograms": HISTOGRAMS.or_none(),
         "has_standard_errors": FLAG,

@@ -7,13 +7,15 @@ from functools import partial
 import numpy as np
 
 from statcv.base.arrays import Positions
-from statcv.engine.fit import FittedModel, OneClass
+from statcv.engine.fit import OneClass
+from statcv.engine.fitted_model import FittedModel
 from statcv.models.external.custom import CustomFit
 from statcv.models.external.ensemble_fit import Branches, EnsembleFit
 from statcv.models.external.estimator import EstimatorFit
 from statcv.models.external.tree_fit import TreeFit
 from statcv.models.glm.penalised import ElasticNetFit
 from statcv.models.glm.penalised_classes import ClassesFit
+from statcv.models.naive import NaiveFit
 from statcv.numerics.solvers.pruning import Nodes
 from statcv.partitioned.fitting import LinearFit
 from statcv.saved.codec import (
@@ -168,6 +170,7 @@ FITS: dict[str, Entry] = {
     "penalised_classes": (ClassesFit, _PENALISED_CLASSES),
     "tree": (TreeFit, Codec(lambda tree: _TREE.write(tree.pruned()), _read_tree)),
     "trees": (EnsembleFit, Codec(_ENSEMBLE.write, _read_ensemble)),
+    "naive": (NaiveFit, record(NaiveFit, {})),
     "one_class": (OneClass, _ONE_CLASS),
     "estimator": (EstimatorFit, _ESTIMATOR),
     "custom": (CustomFit, _CUSTOM),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from statcv.analysis.follow_up.prediction_intervals import PredictionIntervals
 from statcv.numerics.inference.conformal import Leverage, Margins, Reach
 from statcv.numerics.inference.error_model import ErrorCurve, ErrorModel, Power
-from statcv.saved.codec import FLAG, NUMBER, PAIR, TEXT, Codec, record
+from statcv.saved.codec import FLAG, NUMBER, NUMBERS, PAIR, TEXT, WHOLE, Codec, record
 from statcv.saved.model.adjustments import RESPONSE_SCALE
 from statcv.saved.values import Json
 
@@ -34,6 +34,8 @@ _LEARNED = record(
         "margins": _MARGINS,
         "weight_column": TEXT.or_none(),
         "weighted_margins": _MARGINS.or_none(),
+        "spreads_by_horizon": NUMBERS.if_present().at("spreads"),
+        "furthest": WHOLE.if_present(),
     },
 )
 

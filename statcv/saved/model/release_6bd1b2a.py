@@ -26,7 +26,8 @@ from statcv.data.column import Column
 from statcv.data.conforming import ColumnType
 from statcv.data.reading import Reading
 from statcv.engine.adjustments import ByThreshold
-from statcv.engine.fit import FittedModel, OneClass
+from statcv.engine.fit import OneClass
+from statcv.engine.fitted_model import FittedModel
 from statcv.engine.rescaling import Residuals, ToOriginalScale
 from statcv.formula.design import relearning
 from statcv.formula.design.encoder import Encoder

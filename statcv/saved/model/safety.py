@@ -26,7 +26,8 @@ _OF_TEXT = """
     str len lower upper title casefold strip lstrip rstrip startswith endswith contains match fullmatch count
     find slice get split rsplit extract zfill isdigit isalpha isupper islower
 """
-_ATTRIBUTES = frozenset(f"{_OF_COLUMNS} {_OF_DATES} {_OF_TEXT}".split())
+_OF_LAGS = "shift diff pct_change rolling expanding ewm groupby ffill cumsum cumcount cummax cummin"
+_ATTRIBUTES = frozenset(f"{_OF_COLUMNS} {_OF_DATES} {_OF_TEXT} {_OF_LAGS}".split())
 """The attributes of any value. ``apply``, ``agg`` and ``transform`` would call any method by its name."""
 _NAMING_A_MODULE = ("engine", "encoding")
 """The keyword arguments by which a library can be made to import something."""
