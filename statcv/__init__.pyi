@@ -18,6 +18,7 @@ from .files.reading import read as read
 from .jobs.write_report import write_report as write_report
 from .metrics.custom import Metric as Metric
 from .models.bare import glm as glm
+from .models.counts import negbin as negbin
 from .models.external.custom import custom as custom
 from .models.external.ensembles import boosting as boosting
 from .models.external.ensembles import forest as forest
@@ -33,7 +34,6 @@ from .models.glm.regression import probit as probit
 from .models.glm.robust import robust as robust
 from .models.likelihood.beta import beta as beta
 from .models.likelihood.multinomial import mnlogit as mnlogit
-from .models.likelihood.negative_binomial import negbin as negbin
 from .models.likelihood.ordinal import ordinal as ordinal
 from .models.likelihood.zeros import hurdle as hurdle
 from .models.likelihood.zeros import zero_inflated as zero_inflated

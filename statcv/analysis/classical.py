@@ -254,7 +254,7 @@ def classical_tests(a: FullFit | None, b: FullFit | None, splits: Splits) -> Cla
 
 def _obstacle(a: FullFit, b: FullFit, splits: Splits) -> str:
     if splits.unit != "row" and not _models_units(_by_size(a, b)[1], splits):
-        plan = "groups or clusters" if splits.unit == "group" else "forward folds"
+        plan = {"group": "groups or clusters", "time": "forward folds", "block": "spatial folds"}[splits.unit]
         return f"Classical tests assume independent rows, and are withheld with {plan}."
     if a.train.is_sample or b.train.is_sample:
         return (

@@ -16,11 +16,13 @@ from statcv.engine.bound import BoundModel
 from statcv.engine.run import Run
 from statcv.folds.resampling import METHODS
 from statcv.metrics.scoring import Scorer
+from statcv.numerics.geometry import Points
 from statcv.render import plots
 from statcv.responses.response import Decision
 
 _FOLDS_DRAWN = 50
 _ROWS_DRAWN = 2_000
+_FOLDS_MAPPED = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,7 @@ class RunInfo:
     saved_baseline: float = math.nan
     saved_baseline_is_naive: bool = False
     saved_times: pd.Index | None = None
+    saved_points: Points | None = None
 
     source: Source = IN_MEMORY
 
@@ -78,6 +81,14 @@ class RunInfo:
         timeline = self.run.timeline
         values = timeline.steps if timeline.column.is_labels else timeline.column.values.array
         return pd.Index(values[self.kept], name=timeline.column.name)
+
+    @property
+    def points(self) -> Points | None:
+        """Under spatial folds, the place of each of the run's rows."""
+        if self.run is None:
+            return self.saved_points
+        inner = self.run.control.inner_folds
+        return None if inner.structure.own is None else inner.plan.points(inner.structure.own)
 
     @property
     def noun(self) -> str:
@@ -181,6 +192,8 @@ class RunInfo:
         if not self.source.has_held_out_rows:
             raise self.source.refusal("the plot of the folds")
         splits = self.scorer.splits
+        if self.points is not None:
+            return self._plot_map(self.points, ax)
         folds = _thinned(len(splits), _FOLDS_DRAWN)
         n = len(splits.rows)
         shown = np.union1d(_thinned(n, _ROWS_DRAWN), [splits.test(fold)[0] for fold in folds])
@@ -192,6 +205,23 @@ class RunInfo:
         return plots.fold_plan(
             roles[:, shown], [names[fold] for fold in folds], rows=self.kept[shown] + 1, xlabel="Row", ax=ax
         )
+
+    def _plot_map(self, points: Points, ax: Any) -> Any:
+        """Draw each row in its fold's colour. Of many folds, draw the one that leaves out most."""
+        splits = self.scorer.splits
+        if len(splits) <= _FOLDS_MAPPED:
+            sets = {f"fold {name}": splits.test(fold) for fold, name in enumerate(self.fold_names())}
+        else:
+            fold = int(splits.train_sizes.argmin())
+            held_out = splits.test(fold)
+            sets = {
+                "training": splits.train(fold),
+                "in the buffer": np.setdiff1d(splits.excluded(fold), held_out),
+                f"held out by fold {splits.label(fold)}": held_out,
+            }
+        x = points.longitudes if points.lonlat else points.x
+        by_name = {name: (x[rows], points.y[rows]) for name, rows in sets.items() if len(rows)}
+        return plots.fold_map(by_name, lonlat=points.lonlat, ax=ax)
 
 
 def follows_threshold(model: BoundModel, run: Run) -> bool:

@@ -100,7 +100,7 @@ folds = _section(
     ("--cluster", str, "COLUMN", "Independent units for standard errors, which folds may split."),
     ("--folds", str, "COLUMN", "Take the folds from a column."),
     _TEST,
-    ("--plan", str, "NAME", "holdout, monte_carlo, forward or bootstrap, in place of k-fold."),
+    ("--plan", str, "NAME", "holdout, monte_carlo, forward, spatial or bootstrap, in place of k-fold."),
     ("--test-size", plain_value, "X", "The share or number held out by holdout and monte_carlo [0.25]."),
     ("--splits", int, "N", "The number of monte_carlo splits [20]."),
     ("--resamples", int, "N", "The number of bootstrap resamples [200]."),
@@ -121,6 +121,11 @@ folds = _section(
     ),
     ("--horizon", int, "N", "Distinct times that each forward fold holds out."),
     ("--step", int, "N", "Distinct times from one origin to the next [the horizon]."),
+    ("--x", str, "COLUMN", "Spatial folds, with this first coordinate or longitude; --k of them [5]."),
+    ("--y", str, "COLUMN", "The second coordinate, or the latitude."),
+    ("--size", float, "X", "The side of a spatial block. By default the rows fill about 20."),
+    ("--buffer", float, "X", "Train on no row within this distance of a held-out one [0]."),
+    ("--lonlat", bool, "true|false", "Whether --x and --y are degrees; distances are then kilometres."),
 )
 _METRIC = _repeatable(
     "--metric",

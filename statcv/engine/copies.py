@@ -26,14 +26,15 @@ _MOST_COPIED_IN_GIVEN_FOLDS = 1 / 3
 def guarded_against_copies(
     structure: Structure, plan: Plan, used: Sequence[Column], rows: Rows, request: Request
 ) -> tuple[Structure, list[Note]]:
-    """Keep copies together, unless groups, counts or times already say which rows belong together."""
+    """Keep copies together, unless groups, counts, times or places already say which rows belong together."""
     if isinstance(plan, External):
         _check_no_overlap(used, rows, int(np.searchsorted(rows.kept, plan.training)))
         return structure, []
     is_declared = (
         structure.groups is not None or structure.frequencies is not None or request.timeline is not None
     )
-    if is_declared or rows.frame.data.attrs.get("is_excerpt"):
+    has_places = structure.own is not None and plan.points(structure.own) is not None
+    if is_declared or has_places or rows.frame.data.attrs.get("is_excerpt"):
         return structure, []
     labels = _copies_among(used, rows, request.reserved)
     if labels is None:

@@ -206,7 +206,7 @@ def _prepared(
         failures=matched.failures,
         scorer=scorer,
         control=control,
-        columns=[*matched.complete, *(column for column, _ in matched.optional)],
+        columns=[*matched.complete, *(column for column, _ in matched.optional), *plan.columns_read(frame)],
         n_given=frame.n,
         kept=rows.kept,
         notes=notes,

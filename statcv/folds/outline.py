@@ -31,7 +31,7 @@ class Folds(ABC):
     """The repeat that each fold belongs to, counted from 1."""
     labels: Any
     unit: str = "row"
-    """The kind of independent unit: ``"row"``, ``"group"`` or ``"time"``."""
+    """The kind of independent unit: ``"row"``, ``"group"``, ``"time"`` or ``"block"``."""
     bootstrap: str = ""
     """The bootstrap's method, if the folds train on resamples, in which rows repeat."""
     external: bool = False

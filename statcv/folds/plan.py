@@ -13,6 +13,7 @@ from statcv.data.column import Column
 from statcv.data.frame import Frame
 from statcv.data.timeline import Timeline
 from statcv.folds.splits import MOST_HELD_OUT, Copies, Splits
+from statcv.numerics.geometry import Points
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +98,14 @@ class Plan:
         """Return the column that the plan reads, if any."""
         return None
 
+    def columns_read(self, frame: Frame) -> list[Column]:
+        """Return the data's columns that its `column` is made of, if it is not one of them itself."""
+        return []
+
+    def points(self, own: Column) -> Points | None:
+        """Return the places on a map that the plan's ``own`` column stands for, if it does."""
+        return None
+
     def timeline(self, frame: Frame) -> Timeline | None:
         """Return the rows' times, if the plan trains only on the past."""
         return None
@@ -144,7 +153,7 @@ def _with_units(splits: Splits, structure: Structure) -> Splits:
     if structure.clusters is not None:
         description = f"{splits.description}; standard errors count {structure.clusters.max() + 1:,} clusters"
         return replace(splits, description=description, units=structure.clusters[splits.held], unit="group")
-    if structure.groups is None or splits.unit == "time" or structure.has_few_copies:
+    if structure.groups is None or splits.unit in ("time", "block") or structure.has_few_copies:
         return splits
     return replace(splits, units=structure.groups[splits.held], unit="group")
 

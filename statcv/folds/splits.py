@@ -11,6 +11,7 @@ import numpy as np
 
 from statcv.base.arrays import Codes, Floats, Mask, Positions
 from statcv.base.errors import StatcvError, listing
+from statcv.folds.buffers import Buffered
 from statcv.folds.origins import Origins
 from statcv.folds.outline import Folds
 from statcv.folds.windows import Windows
@@ -110,6 +111,8 @@ class Splits(Folds):
     def train_sizes(self) -> Codes:
         if isinstance(self.trains, Windows):
             return self.trains.stops - self.trains.starts
+        if isinstance(self.trains, Buffered):
+            return self.trains.sizes
         if self.trains is None:
             return len(self.rows) - self.sizes
         return np.array([len(t) for t in self.trains])
@@ -182,7 +185,7 @@ class Splits(Folds):
     @cached_property
     def train_on_each_other(self) -> bool:
         last = self.repeats[0].stop - 1
-        if self.trains is None or not last:
+        if self.trains is None or isinstance(self.trains, Buffered) or not last:
             return last > 0
         return any(
             np.isin(self.test(fold), self.trains[0]).any() and np.isin(self.test(0), self.trains[fold]).any()
@@ -219,6 +222,8 @@ class Splits(Folds):
         """Return the rows that a fold does not train on."""
         if self.trains is None:
             return self.test(fold)
+        if isinstance(self.trains, Buffered):
+            return self.trains.excluded(fold)
         return self._without(self.trains[fold])
 
     def _without(self, rows: Positions) -> Positions:
@@ -231,13 +236,15 @@ class Splits(Folds):
         trains = self.trains
         if isinstance(trains, Windows):
             trains = replace(trains, order=rows[trains.order])
+        elif isinstance(trains, Buffered):
+            trains = trains.renumbered(rows)
         elif trains is not None:
             trains = tuple(rows[train] for train in trains)
         return replace(self, rows=rows[self.rows], held=rows[self.held], trains=trains, local=self)
 
     def starved(self, codes: Codes) -> Mask:
         """Return the folds whose training rows lack one of the levels in ``codes``."""
-        if isinstance(self.trains, Windows):
+        if isinstance(self.trains, Windows | Buffered):
             return self.trains.starved(codes)
         total = np.bincount(codes[self.rows])
         if self.trains is not None:

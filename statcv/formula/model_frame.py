@@ -312,12 +312,6 @@ def _left_side(model: FormulaModel, formula: BoundFormula) -> LeftSide:
 def _check_accepted(kind: str, method: Method, response: Response, given: list[str], side: RightSide) -> None:
     """Refuse whatever the method has not declared, so that nothing can be ignored silently."""
     name = method.name or ("A bare formula" if kind == "formula" else kind)
-    by_role = {part.role: part.name for part in side.parts}
-    if {"smooth", "random"} <= by_role.keys():
-        raise StatcvError(
-            f"No model fits both a smooth, {by_role['smooth']}, and a random term, {by_role['random']}. "
-            "Use a spline of fixed size, such as ns(x, 4), or a plain factor in place of the random term."
-        )
     for part in side.parts:
         if part.role not in method.accepts:
             raise StatcvError(f"{name} cannot fit {part.name}. {PARTS[part.role]}")

@@ -33,6 +33,7 @@ _PLANS: dict[str, Callable[..., Any]] = {
     "holdout": folds.holdout,
     "monte_carlo": folds.monte_carlo,
     "bootstrap": folds.bootstrap,
+    "spatial": folds.spatial,
     "forward": folds.forward,
 }
 
@@ -59,6 +60,11 @@ PLAN_KEYS = (
     "initial",
     "horizon",
     "step",
+    "x",
+    "y",
+    "size",
+    "buffer",
+    "lonlat",
 )
 _STEPWISE = ("criterion", "direction")
 READ_KEYS = tuple(_keywords(read))
@@ -239,7 +245,9 @@ def with_plan(settings: Mapping[str, Any]) -> dict[str, Any]:
         name for name, make in _PLANS.items() if name == "forward" or set(given) <= set(_keywords(make))
     )
     kind = checks.one_of(str(given.pop("plan", implied)).replace("-", "_"), "plan", _PLANS)
-    if "k" in options and kind == "forward":
+    if "k" in options and kind in ("forward", "spatial"):
         given["k"] = options.pop("k")
+    if kind == "spatial" and not {"x", "y"} <= given.keys():
+        raise StatcvError("Spatial folds need the columns of both coordinates. Give x and y.")
     _check_takes(_PLANS, kind, given, "plan")
     return {**options, "folds": _PLANS[kind](**given)}

@@ -32,7 +32,11 @@ class Uncertainty:
 
     def with_interval(self, metric: MetricSpec, score: MetricEstimate) -> MetricEstimate:
         spread = self._spread(score, score.parts, self.factor(score))
-        if score.target is not None and score.method == "influence" and self.splits.unit == "group":
+        if (
+            score.target is not None
+            and score.method == "influence"
+            and self.splits.unit in ("group", "block")
+        ):
             spread = self._no_less_than_of_rows(score, spread)
         ends = self._ends(metric, score, spread)
         se = spread.se

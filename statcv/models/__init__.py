@@ -50,7 +50,7 @@ _GLM_FLAGS = (
         str,
         "NAME",
         "gaussian, binomial, poisson, gamma, inverse_gaussian or tweedie. For zero_inflated and hurdle: "
-        "poisson (default) or negbin.",
+        "poisson (default) or negbin. For mixed: negbin too.",
     ),
     ("--link", str, "NAME", "The link of the family, or of ordinal, if not R's default."),
     ("--weights", str, "COLUMN", "Prior weights for the fit."),
@@ -100,7 +100,7 @@ KINDS = {
         ("OrderedModel",),
         (("--levels", str, "A,B,C", "For ordinal: the classes, lowest first."),),
     ),
-    "negbin": Kind("likelihood.negative_binomial.negbin", ("NegativeBinomial",)),
+    "negbin": Kind("counts.negbin", ("NegativeBinomial",)),
     "gam": Kind("structured.additive.gam"),
     "zero_inflated": Kind("likelihood.zeros.zero_inflated"),
     "hurdle": Kind("likelihood.zeros.hurdle"),

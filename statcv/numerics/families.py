@@ -54,10 +54,9 @@ _ONE_MAXIMUM = {
     "negative_binomial": ("log",),
 }
 _SPELLINGS = {"normal": "gaussian", "inverse.gaussian": "inverse_gaussian", "1/mu^2": "inverse_squared"}
+NEGATIVE_BINOMIAL_NAMES = ("negative_binomial", "negative.binomial", "negbin", "nb", "nbinom2")
 _ELSEWHERE = {
-    **dict.fromkeys(
-        ("negative_binomial", "negative.binomial", "negbin", "nb"), "Use statcv.negbin(formula)."
-    ),
+    **dict.fromkeys(NEGATIVE_BINOMIAL_NAMES, "Use statcv.negbin(formula), which also takes random terms."),
     "multinomial": "Use statcv.mnlogit(formula).",
     "cox": "Leave it out, since a response of Surv(time, event) gets a Cox model.",
     "quasipoisson": "Use 'poisson', whose predictions are the same.",
@@ -262,3 +261,5 @@ GAUSSIAN = Family("gaussian", "identity")
 LOGIT = Family("binomial", "logit")
 PROBIT = Family("binomial", "probit")
 POISSON = Family("poisson", "log")
+NEGATIVE_BINOMIAL = Family("negative_binomial", "log")
+"""The family of counts whose alpha is to be estimated."""

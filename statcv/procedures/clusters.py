@@ -45,7 +45,7 @@ def on_clusters(run: Run) -> list[Note]:
         other = f"for new rows of known clusters, {how}"
     else:
         fewest = min(found.values(), key=lambda pair: pair[1].max())[0]
-        plain = " with ordinary folds" if splits.unit == "time" or splits.external else ""
+        plain = " with ordinary folds" if splits.unit in ("time", "block") or splits.external else ""
         other = f"for new clusters, use groups={fewest!r}{plain}"
     return [Note(f"These folds test {', and '.join(asked)}; {other}.", code="clusters")]
 

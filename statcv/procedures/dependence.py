@@ -19,7 +19,7 @@ def with_declared_dependence(models: Collection[Model], given: Mapping[str, Any]
     if not declared or given.get("groups") is not None or given.get("cluster") is not None:
         return dict(given)
     options = Options.read(given)
-    if options.plan().inner(None) is not None:  # Only folds in time order have inner folds of their own.
+    if options.plan().inner(None) is not None:  # Only folds in time or space have their own inner folds.
         return dict(given)
     first = declared[0]
     if not all(_is_same(first, other) for other in declared[1:]):

@@ -23,10 +23,10 @@ ANY_RESPONSE = frozenset({"numeric", "binary", "multiclass", "trials"})
 ANY_TIMES = frozenset({"survival", "start-stop"})
 VECTORS = ("weights", "freq_weights", "offset", "exposure")
 PARTS = {
-    "random": "Random terms are for Gaussian, binomial and Poisson responses, in statcv.mixed. Otherwise "
-    "leave the term out, and give its clusters as groups=.",
-    "smooth": "Smooths are for the families of a GLM, in statcv.gam. Otherwise use a spline of fixed size, "
-    "such as ns(x, 4).",
+    "random": "Random terms are for Gaussian, binomial, Poisson and negative binomial responses, in "
+    "statcv.mixed. Otherwise leave the term out, and give its clusters as groups=.",
+    "smooth": "Use a spline of fixed size, such as ns(x, 4); or statcv.gam, which fits smooths for the "
+    "families of a GLM.",
     "strata": "Strata are for Cox models. Otherwise make the column a plain term.",
     "zero": "Leave it out, or use statcv.zero_inflated or statcv.hurdle.",
 }

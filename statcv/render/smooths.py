@@ -11,6 +11,7 @@ import pandas as pd
 
 from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError, unknown
+from statcv.render import numbers
 from statcv.render.content import Table
 from statcv.render.plots import canvas
 from statcv.render.plots.labels import label
@@ -26,6 +27,14 @@ def edf_table(edf: pd.Series) -> Table:
     )
     rows = tuple((str(name), f"{value:.2f}") for name, value in edf.items())
     return Table(("smooth", "edf"), rows, "lr", footer=footer)
+
+
+def variance_table(variances: pd.Series) -> Table:
+    rows = tuple(
+        (str(name), numbers.rounded(value, 4), numbers.rounded(value**0.5, 4))
+        for name, value in variances.items()
+    )
+    return Table(("term", "variance", "SD"), rows, "lrr", "Random effects")
 
 
 class Axis(NamedTuple):
@@ -57,6 +66,23 @@ class SmoothCurve:
         return pd.DataFrame({"effect": self.effect, "se": self.se}, self.axis.points(len(self.se)))
 
 
+@dataclass(frozen=True, eq=False)
+class SmoothSurface:
+    """A smooth of several columns, on an even grid of the first two. It is NaN far from the training rows."""
+
+    term: str
+    name: str
+    level: str
+    axes: tuple[Axis, ...]
+    effect: Floats
+    se: Floats
+
+    @property
+    def table(self) -> pd.DataFrame:
+        index = pd.MultiIndex.from_product([axis.points(len(self.se)) for axis in self.axes[:2]])
+        return pd.DataFrame({"effect": self.effect.ravel(), "se": self.se.ravel()}, index).dropna(how="all")
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class AdditiveResults:
     """A fitted additive model. Print it, or draw its smooths with `plot`.
@@ -70,7 +96,11 @@ class AdditiveResults:
     edf: pd.Series
     dispersion: float
     link: str
-    _curves: tuple[SmoothCurve, ...]
+    _curves: tuple[SmoothCurve | SmoothSurface, ...]
+    variances: pd.Series | None = None
+    """The variance of each term of random intercepts."""
+    random_effects: dict[str, pd.DataFrame] | None = None
+    """Their conditional modes, by grouping factor."""
 
     @property
     def smooths(self) -> dict[str, pd.DataFrame]:
@@ -82,16 +112,24 @@ class AdditiveResults:
         return pd.DataFrame({"coefficient": self.params, "SE": self.bse})
 
     def __repr__(self) -> str:
-        return "\n\n".join(table.to_string() for table in (self.summary(), self.edf.to_frame()) if len(table))
+        tables = [self.summary(), self.edf.to_frame(), pd.DataFrame(self.variances)]
+        return "\n\n".join(table.to_string() for table in tables if len(table))
 
     def plot(self, ax: Any = None, *, term: str | None = None, bands: bool = True) -> Any:
         """Draw a panel for each smooth, or for one ``term``, and return the first's matplotlib axes."""
-        terms = list(dict.fromkeys(curve.term for curve in self._curves))
+        panels_of = {
+            curve: curve.name if isinstance(curve, SmoothSurface) else curve.term for curve in self._curves
+        }
+        terms = list(dict.fromkeys(panels_of.values()))
         if term is not None:
-            alike = [each for each in terms if _plain(each) == _plain(term)]
+            alike = [
+                name
+                for curve, name in panels_of.items()
+                if _plain(term) in (_plain(name), _plain(curve.term))
+            ]
             if not alike:
                 raise unknown("smooth", term, terms)
-            terms = alike[:1]
+            terms = list(dict.fromkeys(alike))
         if len(terms) > (MOST_PANELS if ax is None else 1):
             raise StatcvError(
                 f"The model has {len(terms)} smooths, and {'a figure' if ax is None else 'ax'} holds "
@@ -102,7 +140,11 @@ class AdditiveResults:
         return drawn[0]
 
     def _draw(self, ax: Any, term: str, bands: bool) -> Any:
-        curves = [curve for curve in self._curves if curve.term == term]
+        scale = "Effect" if self.link == "identity" else f"Effect, {self.link.replace('_', ' ')} scale"
+        for surface in self._curves:
+            if isinstance(surface, SmoothSurface) and surface.name == term:
+                return _draw_surface(ax, surface, f"{term}, edf {self.edf[term]:.1f}", scale)
+        curves = [curve for curve in self._curves if isinstance(curve, SmoothCurve) and curve.term == term]
         lines = []
         if curves[0].axis.is_date:
             from matplotlib import dates
@@ -119,7 +161,6 @@ class AdditiveResults:
                 colour = lines[-1].get_color()
                 ax.fill_between(x, effect - _BAND * se, effect + _BAND * se, color=colour, alpha=0.15, lw=0)
         ax.axhline(0, **canvas.GUIDE)
-        scale = "Effect" if self.link == "identity" else f"Effect, {self.link.replace('_', ' ')} scale"
         ax.set(xlabel=label(curves[0].axis.name, 36, 2), ylabel=scale)
         edf = f", edf {self.edf[curves[0].name]:.1f}" if len(curves) == 1 else ""
         ax.set_title(label(term + edf, 42, 2), fontsize="medium")
@@ -127,6 +168,19 @@ class AdditiveResults:
             names = canvas.series_labels([curve.level for curve in curves])
             canvas.legend(ax, list(zip(lines, names, strict=False)))
         return ax
+
+
+def _draw_surface(ax: Any, surface: SmoothSurface, title: str, scale: str) -> Any:
+    across, up, *others = surface.axes
+    count = len(surface.se)
+    reach = np.nanmax(np.abs(surface.effect)) or 1.0
+    x, y = (axis.points(count).to_numpy() for axis in (across, up))
+    filled = ax.contourf(x, y, surface.effect.T, levels=12, cmap="RdBu_r", vmin=-reach, vmax=reach)
+    ax.figure.colorbar(filled, ax=ax, label=scale)
+    ax.set(xlabel=label(across.name, 36, 2), ylabel=label(up.name, 36, 2))
+    held = f", at the median {' and '.join(axis.name for axis in others)}" if others else ""
+    ax.set_title(label(title + held, 42, 2), fontsize="medium")
+    return ax
 
 
 def _plain(term: object) -> str:

@@ -236,7 +236,9 @@ def _certainty(result: AnyResult, view: View, accuracy: Accuracy) -> Iterator[st
             "that each left out. That errs on the cautious side, as a resample lacks a third of the rows."
         )
     else:
-        unseen = {"row": "it", "group": "its group", "time": "its period of time"}[held_out_unit(scorer)]
+        unseen = {"row": "it", "group": "its group", "time": "its period of time", "block": "its place"}[
+            held_out_unit(scorer)
+        ]
         yield f"The model was tested on {tested}, each predicted by a fit that had not seen {unseen}."
     score = accuracy.lead.score
     if math.isfinite(sum(score.ci)):
@@ -268,7 +270,7 @@ def _optimism(result: AnyResult) -> str:
 
 
 def held_out_unit(scorer: Scorer) -> str:
-    """What the folds keep apart: ``"row"``, ``"group"`` or ``"time"``. Mere clusters are not kept apart."""
+    """What the folds keep apart: one of the kinds of unit. Mere clusters are not kept apart."""
     splits = scorer.splits
     if splits.unit != "group" or splits.units is None:
         return splits.unit

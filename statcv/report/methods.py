@@ -131,6 +131,7 @@ def _errors(scorer: Scorer, score: MetricEstimate, paired: bool) -> str:
     units = {
         "row": "taking rows as independent",
         "group": "clustered by group",
+        "block": "clustered by spatial block",
         "time": "allowing for serial dependence by an equal-weighted cosine estimate",
     }[splits.unit]
     is_plain = splits.external or (score.method == "influence" and len(splits) == 1)

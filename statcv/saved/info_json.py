@@ -10,12 +10,14 @@ import numpy as np
 from statcv.analysis.run_info import RunInfo
 from statcv.analysis.sources import SAVED_RUN
 from statcv.base.arrays import Positions
+from statcv.folds.buffers import Buffered
 from statcv.folds.origins import Origins
 from statcv.folds.splits import Copies, Splits
 from statcv.folds.windows import Windows
 from statcv.metrics.censoring import CensoringModel
 from statcv.metrics.scored import Observed
 from statcv.metrics.scoring import Scorer
+from statcv.numerics.geometry import Points
 from statcv.saved.codec import FLAG, NUMBERS, POSITIONS, record
 from statcv.saved.responses import read_response, write_response
 from statcv.saved.values import (
@@ -32,6 +34,7 @@ from statcv.saved.values import (
 )
 
 _COPIES = record(Copies, {"frequencies": NUMBERS, "withheld": NUMBERS, "scored": NUMBERS}).or_none()
+_POINTS = record(Points, {"x": NUMBERS, "y": NUMBERS, "lonlat": FLAG})
 _ORIGINS = record(Origins, {"first": POSITIONS, "last": POSITIONS, "ahead": POSITIONS, "are_fixed": FLAG})
 
 
@@ -43,6 +46,7 @@ def write_info(info: RunInfo, baseline: float, baseline_is_naive: bool) -> Json:
         in_time = {"baseline_is_naive": baseline_is_naive, "times": write_index(info.times)}
     return {
         **in_time,
+        **({} if info.points is None else {"points": _POINTS.write(info.points)}),
         "seed": info.seed,
         "level": info.scorer.level,
         "aggregate": info.scorer.aggregate,
@@ -59,7 +63,8 @@ def read_info(document: Json) -> RunInfo:
     rows = document["rows"]
     kept = np.delete(np.arange(rows["given"]), read_positions(rows["dropped"]))
     observed = _read_observed(document)
-    splits = _read_splits(document["folds"], len(kept))
+    points = optional(_POINTS.read, document.get("points"))
+    splits = _read_splits(document["folds"], len(kept), points)
     observed = replace(observed, test_from=splits.test_from)
     scorer = Scorer(observed, splits, document["level"], document["aggregate"], document["methods"])
     return RunInfo(
@@ -70,6 +75,7 @@ def read_info(document: Json) -> RunInfo:
         saved_baseline=read_number(document["baseline"]),
         saved_baseline_is_naive=document.get("baseline_is_naive", False),
         saved_times=optional(read_index, document.get("times")),
+        saved_points=points,
         uses_threshold=document["has_probabilities"],
         source=SAVED_RUN,
     )
@@ -136,16 +142,24 @@ def _write_trains(trains: Sequence[Positions]) -> Json:
             "start": trains.starts.tolist(),
             "stop": trains.stops.tolist(),
         }
+    if isinstance(trains, Buffered):
+        return {"buffer": trains.distance}
     return [train.tolist() for train in trains]
 
 
-def _read_trains(written: Json) -> Sequence[Positions]:
+def _read_trains(folds: Json, points: Points | None) -> Sequence[Positions] | None:
+    written = folds["training"]
+    if written is None:
+        return None
+    if isinstance(written, dict) and points is not None:
+        tests = np.split(read_positions(folds["held_out"]), np.cumsum(folds["size"])[:-1])
+        return Buffered.of(points, written["buffer"], tests)
     if isinstance(written, dict):
         return Windows(*(read_positions(written[key]) for key in ("order", "start", "stop")))
     return tuple(map(read_positions, written))
 
 
-def _read_splits(written: Json, n: int) -> Splits:
+def _read_splits(written: Json, n: int, points: Points | None) -> Splits:
     return Splits(
         description=written["description"],
         rows=np.arange(n),
@@ -153,7 +167,7 @@ def _read_splits(written: Json, n: int) -> Splits:
         bounds=np.cumsum([0, *written["size"]]),
         repeat=read_positions(written["repeat"]),
         labels=read_value(written["label"]),
-        trains=optional(_read_trains, written["training"]),
+        trains=_read_trains(written, points),
         units=optional(read_positions, written["units"]),
         unit=written["unit"],
         bootstrap=written["bootstrap"],

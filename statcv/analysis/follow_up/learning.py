@@ -49,7 +49,7 @@ def _thinned(splits: Splits, structure: Structure, share: float) -> Splits:
     if splits.copies is not None and splits.trains is None and structure.groups is None:
         return _thinned_counts(splits, share, np.random.default_rng(structure.seed))
     trains = []
-    is_forward = splits.trains is not None and structure.own is not None
+    is_forward = splits.trains is not None and structure.steps is not None
     for fold in range(len(splits)):
         train = splits.train(fold)
         priority = _priority(structure, train, is_forward, np.random.default_rng([structure.seed, fold]))
@@ -62,8 +62,8 @@ def _priority(
     structure: Structure, train: Positions, is_forward: bool, random: np.random.Generator
 ) -> Floats:
     """Rows of lower priority enter first, so each smaller training set lies within the next."""
-    if is_forward and structure.own is not None:
-        return -structure.own.values.to_numpy(float)[train]
+    if is_forward and structure.steps is not None:
+        return -structure.steps[train].astype(float)
     if structure.groups is not None:
         return random.random(structure.unit_count)[structure.groups[train]]
     draws = pd.Series(random.random(len(train)))

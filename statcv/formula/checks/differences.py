@@ -166,9 +166,8 @@ def _surface(scope: Scope, node: ast.Call) -> str | None:
     if any(np.ndim(scope.value(margin)) > 1 for margin in node.args):
         return None
     return (
-        "te() would multiply the columns together, where mgcv's fits a surface. For a surface without a "
-        "penalty, give it splines, as in te(cr(x, df=4), cr(z, df=4), constraints='center'). For the "
-        "product, write x:z."
+        "te() would multiply the columns together, where mgcv's fits a surface. For the surface, make it a "
+        "term of its own. For the product, write x:z."
     )
 
 

@@ -13,6 +13,7 @@ from statcv.base.errors import StatcvError
 from statcv.data.column import Column, clean
 from statcv.data.timeline import Timeline, unit_codes, within_units
 from statcv.formula.checks.probing import Experiment, cuts
+from statcv.formula.functions.expression import Expression
 from statcv.formula.functions.lag import Lag
 from statcv.formula.functions.values import check_shape
 from statcv.formula.parse.syntax import Scope
@@ -32,6 +33,7 @@ def in_time_order(
     the keys of the response's columns. A lag that reads a row's own response has a ``nearest`` of 0.
     """
     part = scope.expression(node, term)
+    _check_all_timed(scope, part, timeline)
     order = timeline.order
     steps = timeline.steps[order]
     probe = Experiment(part, {key: scope.column(key).take(order) for key in part.columns})
@@ -57,6 +59,17 @@ def in_time_order(
     places = np.zeros(scope.frame.n, np.intp)  # A row without a time is dropped, whatever it gets here.
     places[order] = np.arange(len(order))
     return lag, clean(lag.name, probe.raw).take(places)
+
+
+def _check_all_timed(scope: Scope, part: Expression, timeline: Timeline) -> None:
+    has_values = ~np.any([scope.column(key).missing for key in part.columns], axis=0)
+    untimed = np.flatnonzero(has_values & (timeline.steps < 0))
+    if len(untimed):
+        place = scope.frame.name_rows(untimed)
+        raise StatcvError(
+            f"{timeline.column.name} is missing in {place}, so the term {part.name} cannot place that in the "
+            "series. Fill in the time, or drop the row."
+        ).naming(place)
 
 
 def _grouping_keys(scope: Scope, node: ast.expr) -> list[str]:

@@ -15,9 +15,12 @@ from statcv.formula.functions.transforms import StatefulTransform, count, vector
 _LEAST_MARGIN = 0.05
 _ROWS_BEYOND = 10
 """A row like the n training rows passes their range by this many n-ths of it once in 20,000 times or so."""
+_STATE_THE_PERIOD = (
+    "State the period, as in cc(day, df=6, lower_bound=0, upper_bound=365, constraints='center')."
+)
 
 
-def refuse_wrapping(name: str, x: Floats, low: float, high: float, rows: int) -> None:
+def refuse_wrapping(name: str, x: Floats, low: float, high: float, rows: int, remedy: str) -> None:
     """Refuse values so far outside the range of the training ``rows`` that it cannot be the whole cycle."""
     margin = (high - low) * max(_LEAST_MARGIN, _ROWS_BEYOND / rows)
     outside = x[(x < low - margin) | (x > high + margin)]
@@ -25,7 +28,7 @@ def refuse_wrapping(name: str, x: Floats, low: float, high: float, rows: int) ->
         raise FitError(
             f"{name} takes the training range, {low:g} to {high:g}, as its period, so it would wrap "
             f"{outside[0]:g} into that range",
-            "State the period, as in cc(day, df=6, lower_bound=0, upper_bound=365, constraints='center').",
+            remedy,
         )
 
 
@@ -53,7 +56,7 @@ class CyclicSplines(StatefulTransform):
 
     def transform(self, x: Any, *_: Any, **__: Any) -> Any:
         if not self.has_period:
-            refuse_wrapping("cc()", np.ravel(x), self.low, self.high, self.rows)
+            refuse_wrapping("cc()", np.ravel(x), self.low, self.high, self.rows, _STATE_THE_PERIOD)
         return self.spline.transform(x)
 
 

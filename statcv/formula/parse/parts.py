@@ -1,4 +1,4 @@
-"""Read the parts of a right side that are not plain terms: ``(x | g)``, ``| z``, ``s()``, ``strata()``."""
+"""Read the parts of a right side that are not plain terms: ``(x | g)``, ``| z``, smooths and strata."""
 
 from __future__ import annotations
 
@@ -7,7 +7,10 @@ import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from statcv.base.errors import StatcvError
+from statcv.formula.functions import namespace
 from statcv.formula.parse.spans import FactorSet
 from statcv.formula.parse.syntax import Scope
 from statcv.formula.parse.terms import expand
@@ -174,7 +177,9 @@ class PartReader:
     def _parts(self, code: str) -> list[WrittenPart]:
         """The parts that a factor stands for. A caller's own ``s`` or ``strata`` is an ordinary function."""
         key = code.partition("(")[0].strip()
-        if self.spelling.unknown.get(key) != "function" or self.spelling.shown[key] not in ("s", "strata"):
+        is_tensor = self.scope.values.get(key) is namespace.R["te"]
+        is_part = self.spelling.unknown.get(key) == "function" and self.spelling.shown[key] in ("s", "strata")
+        if not (is_tensor or is_part):
             return self._bars.get(code, [])
         try:
             call = ast.parse(code.strip(), mode="eval").body
@@ -182,18 +187,28 @@ class PartReader:
             return []  # it is refused when it is read as a term
         if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
             return []
+        if is_tensor and self._has_splines(call):
+            return []
         name = self.scope.show(call)
+        is_smooth = is_tensor or self.spelling.shown[key] == "s"
         columns = [ast.unparse(each) for each in call.args]
         given = {str(each.arg): ast.unparse(each.value) for each in call.keywords}
         if not columns:
             raise StatcvError(f"{name} names no column. Write it as {self.spelling.shown[key]}(x).")
-        if self.spelling.shown[key] == "s":
+        if is_smooth:
             self._check_smooth(call, name)
-        by = given.pop("by", None) if self.spelling.shown[key] == "s" else None
+        by = given.pop("by", None) if is_smooth else None
         options = {option: self.scope.constant(self.scope.read(value)) for option, value in given.items()}
-        if self.spelling.shown[key] == "strata":
+        if not is_smooth:
             return [WrittenPart("strata", name, [], self._group(columns, name), options)]
+        if is_tensor:
+            options["is_tensor"] = True
         return [WrittenPart("smooth", name, [(column,) for column in columns], by, options)]
+
+    def _has_splines(self, call: ast.Call) -> bool:
+        """Whether a ``te()`` is patsy's, which multiplies bases of fixed size and has no penalty."""
+        margins = [self.scope.parse(ast.unparse(each)) for each in call.args if self.scope.columns(each)]
+        return any(np.ndim(self.scope.value(margin)) > 1 for margin in margins)
 
     def _check_smooth(self, call: ast.Call, name: str) -> None:
         options = [each.arg for each in call.keywords]

@@ -8,18 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcv.base.errors import StatcvError
-from statcv.formula.model import formula_model
 from statcv.models.shared import diagnostics, restated
 from statcv.models.shared.estimates import Estimates
 from statcv.models.shared.glm_fit import GlmFit
 from statcv.models.shared.likelihood import doubts_about
 from statcv.models.shared.rotated import named_like, rotate
-from statcv.numerics.families import Family
 from statcv.numerics.likelihoods.negative_binomial import NegativeBinomialObjective, family_with
 from statcv.protocol.capabilities import Likelihood
 from statcv.protocol.method import FitControl, Method
-from statcv.protocol.model import Model
 from statcv.protocol.training import Training
 from statcv.responses.prediction import DISTRIBUTION
 from statcv.responses.response import Response
@@ -98,33 +94,3 @@ class NegativeBinomialFit(GlmFit):
             model._transparams = False
             rotated._transparams = False
         return restated.discrete(model, rotated, unrotation, parameters, self.estimates.is_regular)
-
-
-def imported_arguments(model: Any, fit: Any) -> dict[str, object]:
-    """Check that a statsmodels NegativeBinomial is one that `negbin` can refit. It needs no arguments."""
-    if model.loglike_method != "nb2":
-        raise StatcvError(
-            "statcv refits NegativeBinomial only with loglike_method='nb2'. Use that, or a GLM."
-        )
-    return {}
-
-
-def negbin(formula: str, *, offset: Any = None, exposure: Any = None) -> Model:
-    """Negative binomial regression: statsmodels' NegativeBinomial, its dispersion estimated in each fold.
-
-    Parameters
-    ----------
-    formula : str
-        An R-style formula whose response is a count.
-    offset, exposure : str or array, optional
-        As in `glm`.
-
-    Examples
-    --------
-    >>> import statcv
-    >>> result = statcv.cv(statcv.negbin("visits ~ diseases"), statcv.datasets.load("visits"), k=3)
-    >>> result.coefficients.columns.tolist()
-    ['Intercept', 'diseases', 'alpha']
-    """
-    method = NegativeBinomial(family=Family("negative_binomial", "log"))
-    return formula_model("negbin", formula, method, offset=offset, exposure=exposure)

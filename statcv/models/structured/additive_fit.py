@@ -9,33 +9,36 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from statcv.base.arrays import Floats
+from statcv.base.arrays import Floats, Mask
 from statcv.base.notes import Diagnostic
-from statcv.models.shared import diagnostics, separation
+from statcv.models.shared import diagnostics
 from statcv.models.shared.likelihood import glm_objective
-from statcv.models.shared.means import from_linear_predictor, needs_dispersion
-from statcv.models.structured.smooths import Smooth, SmoothTerm
+from statcv.models.shared.means import from_linear_predictor
+from statcv.models.structured import intercepts
+from statcv.models.structured.averaged import AveragedDistribution
+from statcv.models.structured.intercepts import Intercepts
+from statcv.models.structured.random_terms import groups_of
+from statcv.models.structured.smooths import Smooth
 from statcv.numerics.families import Family
-from statcv.numerics.likelihoods.glm import GlmObjective, row_likelihood
-from statcv.numerics.linear.basis import Basis, cross_product, orthonormalise
+from statcv.numerics.likelihoods.averaged import averaged_linear_predictor
+from statcv.numerics.likelihoods.glm import row_likelihood
+from statcv.numerics.linear.basis import Basis, cross_product
 from statcv.numerics.linear.sandwich import sandwich
-from statcv.numerics.solvers.ridged import RidgedFit, RidgedGlm, RidgedLeastSquares, inverted
-from statcv.numerics.solvers.smoothness import Criterion, Dispersion
-from statcv.protocol.method import FitControl, Fitted
+from statcv.numerics.solvers.ridged import RidgedFit, inverted
+from statcv.numerics.solvers.ridged_clusters import RidgedClusters
+from statcv.protocol.method import Fitted
 from statcv.protocol.training import Predictors, Training
 from statcv.render.content import Table
-from statcv.render.smooths import AdditiveResults, SmoothCurve, edf_table
+from statcv.render.smooths import AdditiveResults, Axis, SmoothCurve, SmoothSurface, edf_table, variance_table
 from statcv.responses.prediction import Prediction
 
 _POINTS_DRAWN = 200
-_NOT_CONVERGED = Diagnostic(
-    "The fit or its choice of smoothness did not converge in {folds}, so its predictions there are doubtful. "
-    "Try another link, fewer terms or a smaller k.",
-    code="not_converged",
-)
+_POINTS_ACROSS = 40
+_TOO_FAR = 0.1
+"""A surface is not shown further than this share of its width from the training rows."""
 
 
-class _Copy(NamedTuple):
+class Copy(NamedTuple):
     """A smooth at one level of its ``by``, with its places among the free columns and among the curves."""
 
     smooth: Smooth
@@ -44,22 +47,22 @@ class _Copy(NamedTuple):
     curves: slice
 
 
-def _copies(smooths: Sequence[Smooth], plain_count: int) -> Iterator[_Copy]:
+def copies_of(smooths: Sequence[Smooth], plain_count: int) -> Iterator[Copy]:
     line = plain_count
     curve = 0
     for smooth in smooths:
         for level in smooth.levels:
             lines = range(line, line + smooth.free)
             curves = slice(curve, curve + len(smooth.penalties))
-            yield _Copy(smooth, level, lines, curves)
+            yield Copy(smooth, level, lines, curves)
             line = lines.stop
             curve = curves.stop
 
 
-def _columns(smooths: Sequence[Smooth], rows: Predictors) -> tuple[Floats, Floats]:
+def columns_of(smooths: Sequence[Smooth], rows: Predictors) -> tuple[Floats, Floats]:
     """Return the free columns, and a matrix that has room for them and then holds the curves."""
     plain_count = len(rows.columns.names)
-    copies = list(_copies(smooths, plain_count))
+    copies = list(copies_of(smooths, plain_count))
     free_count = plain_count + sum(len(copy.lines) for copy in copies)
     curve_count = sum(len(copy.smooth.penalties) for copy in copies)
     free = np.empty((len(rows), free_count))
@@ -72,89 +75,21 @@ def _columns(smooths: Sequence[Smooth], rows: Predictors) -> tuple[Floats, Float
     return free, z
 
 
-def fit(family: Family, train: Training, control: FitControl) -> AdditiveFit:
-    """Fit an additive model, and choose the smoothness of each smooth by REML."""
+def with_expected_information(
+    family: Family, z: Floats, train: Training, coef: Floats, ridges: Floats
+) -> RidgedFit:
+    """Return a fit with the inverse of the expected information, per unit of weight and dispersion.
+
+    ``coef`` and ``ridges`` end with those of any random intercepts, in the order of `intercepts.by_size`.
+    """
     rows = train.predictors
-    names = rows.columns.names
-    smooths = []
-    on_smooths: list[Diagnostic] = []
-    for part in rows.columns.parts("smooth"):
-        smooth, found = Smooth.learn(SmoothTerm.read(part), train)
-        smooths.append(smooth)
-        on_smooths += found
-    copies = list(_copies(smooths, len(names)))
-    free, z = _columns(smooths, rows)
-    basis, rotated = orthonormalise(free, train.weights, rows.columns.has_intercept)
-    rank = rotated.shape[1]
-    z = z[:, len(basis.aliased) :]
-    z[:, :rank] = rotated
-    weights = train.weights_or_ones()
-    sizes = np.sqrt(np.einsum("i,ij,ij->j", weights / weights.sum(), z[:, rank:], z[:, rank:]))
-    sizes[sizes == 0] = 1.0
-    z[:, rank:] /= sizes
-    objective = glm_objective(family, z, train)
-    ridged = _by_reml(objective, copies, sizes, train)
-    inverse = ridged.inverse
-    if not (family.is_linear or objective.rows.is_canonical):  # It has the observed information.
-        inverse = _inverse_information(objective, ridged.coef, ridged.ridges)
-    df_by_column = 1 - np.diag(inverse) * ridged.ridges
-    edf = {}
-    for copy in copies:
-        of_curves = df_by_column[rank:][copy.curves].sum().clip(0)
-        edf[copy.smooth.label(copy.level)] = np.isin(copy.lines, basis.kept).sum() + of_curves
-    fitted = AdditiveFit(
-        family=family,
-        names=names,
-        smooths=smooths,
-        basis=basis,
-        sizes=sizes,
-        coef=ridged.coef,
-        ridges=ridged.ridges,
-        edf=pd.Series(edf, name="edf", dtype=float),
-        total_df=float(df_by_column.sum()),
-    )
-    if needs_dispersion(family, control):
-        fitted.dispersion = fitted.pearson_dispersion(z, train)
-    plain = replace(basis, aliased=basis.aliased[basis.aliased < len(names)])
-    doubts = _doubts(ridged, basis, rows.columns.column_terms, copies)
-    fitted.diagnostics = (*diagnostics.aliasing(plain, names), *on_smooths, *doubts)
-    return fitted
-
-
-def _by_reml(objective: GlmObjective, copies: Sequence[_Copy], sizes: Floats, train: Training) -> RidgedFit:
-    """Return the fit at the smoothness that REML chooses. The curves have been divided by their ``sizes``."""
-    rank = objective.size - len(sizes)
-    penalties = np.zeros((objective.size, len(copies)))
-    for column, copy in enumerate(copies):
-        penalties[rank:][copy.curves, column] = copy.smooth.penalties / sizes[copy.curves] ** 2
-    frequencies = np.ones(len(objective.y)) if train.frequencies is None else train.frequencies
-    prior = train.weights_or_ones() / frequencies
-    dispersion = Dispersion(objective.family, objective.y, prior, frequencies, rank)
-    if objective.family.is_linear:
-        return Criterion(RidgedLeastSquares(objective), penalties, dispersion).minimise()
-    return Criterion(RidgedGlm(objective, rank), penalties, dispersion).minimise()
-
-
-def _inverse_information(objective: GlmObjective, coef: Floats, ridges: Floats) -> Floats:
-    """Return the inverse of the expected information with the penalty, per unit of weight and dispersion."""
-    information = objective.rows.information(objective.eta(coef))
-    return inverted(cross_product(objective.z, objective.share * information), ridges)[0]
-
-
-def _doubts(
-    ridged: RidgedFit, basis: Basis, terms: Sequence[str], copies: Sequence[_Copy]
-) -> list[Diagnostic]:
-    """Return a diagnostic that names the causes of any separation, or says that the search did not end."""
-    if ridged.flat_directions is None:
-        return [] if ridged.converged else [_NOT_CONVERGED]
-    rank = len(basis.kept)
-    directions = separation.runaway(ridged.flat_directions, ridged.coef)
-    of_lines = [copy.smooth.name for copy in copies for _ in copy.lines]
-    moves = separation.term_moves(basis, [*terms, *of_lines], directions[:rank])
-    for copy in copies:
-        of_curves = np.linalg.norm(directions[rank:][copy.curves])
-        moves[copy.smooth.name] = float(np.hypot(moves.get(copy.smooth.name, 0.0), of_curves))
-    return [replace(separation.SEPARATION, items=separation.causes(moves))]
+    parts = intercepts.by_size(rows)
+    objective = glm_objective(family, intercepts.with_indicators(z, rows, parts[:-1]), train)
+    if parts:
+        problem = RidgedClusters(objective, groups_of(rows, parts[-1]).codes, 0)
+        return problem.expanded(coef, ridges, objective.rows.information(problem.eta(coef)))
+    hessian = cross_product(z, objective.share * objective.rows.information(objective.eta(coef)))
+    return RidgedFit(coef, ridges, np.nan, hessian, *inverted(hessian, ridges))
 
 
 @dataclass(eq=False, kw_only=True)
@@ -178,10 +113,14 @@ class AdditiveFit(Fitted):
     """The effective degrees of freedom of each smooth."""
     total_df: float
     dispersion: float = 1.0
+    random: tuple[Intercepts, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.allows_for_clusters = bool(self.random)
 
     def _design(self, rows: Predictors) -> tuple[Floats, list[Diagnostic]]:
         """Return the columns that ``coef`` belongs to, and a diagnostic on the rows they do not identify."""
-        free, z = _columns(self.smooths, rows)
+        free, z = columns_of(self.smooths, rows)
         z = z[:, len(self.basis.aliased) :]
         rank = len(self.basis.kept)
         z[:, :rank] = self.basis.rotate(free)
@@ -189,9 +128,10 @@ class AdditiveFit(Fitted):
         return z, diagnostics.unidentified(self.basis, free)
 
     def _eta(self, z: Floats, rows: Predictors) -> Floats:
+        eta = z @ self.coef + intercepts.effects(self.random, rows)[0]
         if rows.offset is None:
-            return z @ self.coef
-        return z @ self.coef + rows.offset
+            return eta
+        return eta + rows.offset
 
     def pearson_dispersion(self, z: Floats, train: Training) -> float:
         """Return Pearson's estimate of the dispersion, given the training rows' columns ``z``."""
@@ -205,11 +145,28 @@ class AdditiveFit(Fitted):
 
     def predict(self, new: Predictors) -> Prediction:
         z, unidentified = self._design(new)
-        prediction = from_linear_predictor(self.family, self._eta(z, new), self.dispersion)
-        return prediction.with_diagnostics(*unidentified)
+        eta = self._eta(z, new)
+        _, of_known, of_new = intercepts.effects(self.random, new)
+        averaged = averaged_linear_predictor(self.family, eta, of_new)
+        prediction = from_linear_predictor(self.family, averaged, self.dispersion).with_diagnostics(
+            *unidentified
+        )
+        if self.random and self.family.is_linear:
+            prediction = replace(prediction, effect_variance=of_new)
+        if self.random and (self.family.is_linear or self.family.is_discrete):
+            mean = self.family.mean(averaged)
+            spread = AveragedDistribution(
+                self.family, mean, self.dispersion, eta, of_known + of_new, averaged
+            )
+            prediction = replace(prediction, distribution=spread)
+        return prediction
 
     def df(self, train: Training) -> float:
-        return self.total_df
+        """As for a mixed model, a random term counts as its one variance."""
+        if not self.random:
+            return self.total_df
+        plain = np.count_nonzero(self.basis.kept < len(self.names))
+        return float(plain + self.edf.sum() + len(self.random))
 
     def coefficients(self) -> pd.Series:
         """Return the coefficients of the plain terms."""
@@ -217,33 +174,53 @@ class AdditiveFit(Fitted):
         return pd.Series(of_free[: len(self.names)], self.names)
 
     def summary_tables(self, results: object) -> tuple[Table, ...]:
-        return (edf_table(self.edf),)
+        assert isinstance(results, AdditiveResults)
+        tables = [edf_table(self.edf)] if len(self.edf) else []
+        return (*tables, *([] if results.variances is None else [variance_table(results.variances)]))
 
     def _covariance(self, z: Floats, train: Training, dispersion: float) -> Floats:
         """Return the Bayesian covariance of ``coef``, which under sampling weights is partly a sandwich's."""
         objective = glm_objective(self.family, z, train)
-        inverse = _inverse_information(objective, self.coef, self.ridges)
+        coef = np.concatenate([self.coef, *(term.modes for term in self.random)])
+        ridges = np.concatenate(
+            [self.ridges, *(np.full(len(term.modes), term.ridge) for term in self.random)]
+        )
+        count = len(self.coef)
+        inverse = with_expected_information(self.family, z, train, coef, ridges).inverse[:count, :count]
         covariance = inverse * dispersion / objective.total_weight
         if not train.is_sample:
             return covariance
+        if self.random:  # A sandwich would need the chances of sampling at each level of the clusters.
+            return np.full_like(covariance, np.nan)
         # As in mgcv, the penalty's part of the covariance stays, to allow for the bias of smoothing.
         score = row_likelihood(self.family, objective.y).score(self._eta(z, train.predictors))
         of_scores = sandwich(inverse, z * score[:, None], objective.share, train.frequencies)
         return covariance * self.ridges @ inverse + of_scores
 
-    def _curve(self, copy: _Copy, rows: Predictors, unrotation: Floats, covariance: Floats) -> SmoothCurve:
+    def _drawn(
+        self, copy: Copy, rows: Predictors, unrotation: Floats, covariance: Floats
+    ) -> SmoothCurve | SmoothSurface:
         """Return one copy of a smooth over the range of the training ``rows``, with its standard error."""
         smooth = copy.smooth
+        axes = smooth.term.axes(rows)
+        points, is_near = _grid(axes, smooth.term.x(rows))
         rank = len(self.basis.kept)
-        basis = smooth.basis(smooth.middle + smooth.half_range * np.linspace(-1, 1, _POINTS_DRAWN))
+        basis = smooth.basis(points)
         lines = basis[:, : smooth.free] @ unrotation[copy.lines]
         at = np.hstack([lines, basis[:, smooth.free :] / self.sizes[copy.curves]])
         used = np.r_[:rank, rank + copy.curves.start : rank + copy.curves.stop]
         se = np.sqrt(np.einsum("ij,ij->i", at @ covariance[np.ix_(used, used)], at).clip(0))
         groups = rows.groups(smooth.term.part)
-        level = "" if groups is None else f"{groups.name} = {copy.level}"
-        axis = smooth.term.axis(rows)
-        return SmoothCurve(smooth.name, smooth.label(copy.level), level, axis, at @ self.coef[used], se)
+        names = (
+            smooth.name,
+            smooth.label(copy.level),
+            "" if groups is None else f"{groups.name} = {copy.level}",
+        )
+        effect = at @ self.coef[used]
+        if len(axes) == 1:
+            return SmoothCurve(*names, axes[0], effect, se)
+        effect, se = np.where(is_near, [effect, se], np.nan).reshape(2, _POINTS_ACROSS, _POINTS_ACROSS)
+        return SmoothSurface(*names, tuple(axes), effect, se)
 
     def results(self, train: Training) -> AdditiveResults:
         rows = train.predictors
@@ -255,11 +232,47 @@ class AdditiveFit(Fitted):
             self.basis.coefficients(np.eye(rank))
         )  # An aliased line is in another term.
         curves = [
-            self._curve(copy, rows, unrotation, covariance) for copy in _copies(self.smooths, len(self.names))
+            self._drawn(copy, rows, unrotation, covariance)
+            for copy in copies_of(self.smooths, len(self.names))
         ]
         plain = unrotation[: len(self.names)]
         params = self.coefficients().dropna()
         errors = pd.Series(np.sqrt(np.diag(plain @ covariance[:rank, :rank] @ plain.T)), self.names)
+        variances = modes = None
+        if self.random:
+            variances = pd.Series({term.part.name: term.variance for term in self.random}, name="variance")
+            modes = {}
+            for term in self.random:
+                groups = groups_of(rows, term.part)
+                index = pd.Index(groups.levels, name=groups.name)
+                modes[groups.name] = pd.DataFrame({"Intercept": term.modes}, index)
         return AdditiveResults(
-            params, errors[params.index], self.edf, dispersion, self.family.link, tuple(curves)
+            params,
+            errors[params.index],
+            self.edf,
+            dispersion,
+            self.family.link,
+            tuple(curves),
+            variances,
+            modes,
         )
+
+
+def _grid(axes: Sequence[Axis], x: Floats) -> tuple[Floats, Mask]:
+    """Return the points at which a smooth is drawn, and which are near some training values ``x``.
+
+    They cover its first two columns. Any others are at their medians.
+    """
+    from scipy.spatial import KDTree
+
+    if len(axes) == 1:
+        return np.linspace(axes[0].low, axes[0].high, _POINTS_DRAWN)[:, None], np.ones(
+            _POINTS_DRAWN, dtype=bool
+        )
+    low, high = np.array([(axis.low, axis.high) for axis in axes[:2]]).T
+    shares = np.indices((_POINTS_ACROSS, _POINTS_ACROSS)).reshape(2, -1).T / (_POINTS_ACROSS - 1)
+    points = np.tile(np.median(x, axis=0), (len(shares), 1))
+    points[:, :2] = low + shares * (high - low)
+    seen = (x[:, :2] - low) / (high - low)
+    distances, _ = KDTree(np.where((seen < 0) | (seen > 1), seen % 1, seen)).query(shares)
+    return points, distances <= _TOO_FAR

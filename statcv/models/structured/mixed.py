@@ -11,15 +11,22 @@ from statcv.base import checks
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Note
 from statcv.formula.model import formula_model
+from statcv.models.likelihood.negative_binomial import NegativeBinomial
 from statcv.models.plain import plain_method
 from statcv.models.shared.means import family_outputs
 from statcv.models.structured import mixed_fit
 from statcv.models.structured.random_terms import check_clusters, refuse_confounded
-from statcv.numerics.families import Family
+from statcv.numerics.families import NEGATIVE_BINOMIAL, NEGATIVE_BINOMIAL_NAMES, Family
 from statcv.protocol.method import FitControl, Method, Task
 from statcv.protocol.model import Model
 from statcv.protocol.training import Training
 from statcv.responses.response import Response
+
+
+def takes_family(family: Family) -> bool:
+    """Say whether a mixed model can have a family. A negative binomial must leave its alpha open."""
+    is_listed = family.name in ("gaussian", "binomial", "poisson") or family.key == NEGATIVE_BINOMIAL.key
+    return is_listed and family.has_one_maximum
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,18 +37,23 @@ class Mixed(Method):
     new_clusters: str = "average"
 
     responses = frozenset({"numeric", "binary", "trials"})
-    accepts = frozenset({"weights", "offset", "exposure", "random"})
     has_likelihood = True
     starts_from_full_fit = True
+
+    @property
+    def accepts(self) -> frozenset[str]:
+        is_weighted = self.family is None or self.family.name != "negative_binomial"
+        return frozenset({"offset", "exposure", "random", *(["weights"] if is_weighted else [])})
 
     def __post_init__(self) -> None:
         if not isinstance(self.reml, bool | np.bool_):
             raise StatcvError(f"reml must be True or False, not {self.reml!r}.")
         family = self.family
-        if family and not (family.name in ("gaussian", "binomial", "poisson") and family.has_one_maximum):
+        if family and not takes_family(family):
             raise StatcvError(
                 f"A mixed model cannot have the family {family}. Use gaussian with the identity link, "
-                "poisson with the log link, or binomial with the logit, probit, cloglog or loglog link."
+                "poisson or 'negbin' with the log link, or binomial with the logit, probit, cloglog or "
+                "loglog link."
             )
         if family and not family.is_linear and not self.reml:
             raise StatcvError(
@@ -50,14 +62,17 @@ class Mixed(Method):
             )
 
     def suited_to(self, task: Task) -> Method:
+        given = [name for name in ("reml", "new_clusters") if getattr(self, name) != getattr(Mixed, name)]
+        estimates_alpha = self.family is not None and self.family.name == "negative_binomial"
         if "random" in task.roles:
             return replace(self, family=self.family or task.default_family)
-        given = [name for name in ("reml", "new_clusters") if getattr(self, name) != getattr(Mixed, name)]
         if given:
             raise StatcvError(
                 f"{given[0]}= is for random terms, and the formula has none. Add one, such as (1 | g), or "
                 f"leave out {given[0]}=."
             )
+        if estimates_alpha:
+            return NegativeBinomial(family=self.family)
         return plain_method(task, self.family)
 
     def title(self, response: Response) -> str:
@@ -114,8 +129,9 @@ def mixed(
     formula : str
         A formula with random terms, such as ``(1 | g)``, ``(x | g)``, ``(0 + x | g)``, ``(x || g)``,
         ``(1 | a/b)`` or ``(1 | a) + (1 | b)``. Without any, it is an ordinary regression.
-    family : {"gaussian", "binomial", "poisson"}, optional
-        Left out, the response decides. The last two are fitted by Laplace's approximation.
+    family : {"gaussian", "binomial", "poisson", "negbin"}, optional
+        Left out, the response decides. The last three are fitted by Laplace's approximation. ``"negbin"`` is
+        glmmTMB's ``nbinom2``, and takes no weights.
     link : {"logit", "probit", "cloglog", "loglog"}, optional
         The link of the binomial family.
     reml : bool
@@ -136,5 +152,7 @@ def mixed(
     [0.11, 0.47]
     """
     new_clusters = checks.one_of(new_clusters, "new_clusters", ("average", "typical"))
+    if isinstance(family, str) and family.lower() in NEGATIVE_BINOMIAL_NAMES:
+        family = replace(NEGATIVE_BINOMIAL, link=checks.one_of(link or "log", "link", ("log",)))
     method = Mixed(reml, new_clusters, family=Family.read_or_none(family, link))
     return formula_model("mixed", formula, method, weights=weights, offset=offset, exposure=exposure)

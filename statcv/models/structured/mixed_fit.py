@@ -12,27 +12,31 @@ import pandas as pd
 from statcv.base.arrays import Floats
 from statcv.base.errors import FitError
 from statcv.base.notes import Diagnostic, Severity
+from statcv.models.shared.diagnostics import NOT_OVERDISPERSED
 from statcv.models.shared.estimates import Estimates
 from statcv.models.shared.glm_fit import log_masses
 from statcv.models.shared.likelihood import glm_objective, maximum_likelihood
-from statcv.models.shared.means import FamilyDistribution, from_linear_predictor
+from statcv.models.shared.means import from_linear_predictor
 from statcv.models.shared.rotated import RotatedDesign, RotatedFit, rotate
 from statcv.models.structured import random_terms
+from statcv.models.structured.averaged import AveragedDistribution
 from statcv.models.structured.mixed_results import MixedResults
 from statcv.models.structured.random_terms import RandomTerm
-from statcv.numerics.families import Family
-from statcv.numerics.likelihoods.averaged import averaged_linear_predictor, log_mean_likelihood
+from statcv.numerics.families import NEGATIVE_BINOMIAL, POISSON, Family
+from statcv.numerics.likelihoods.averaged import averaged_linear_predictor
 from statcv.numerics.likelihoods.expansion import Expansion
 from statcv.numerics.likelihoods.glm import row_likelihood
+from statcv.numerics.likelihoods.negative_binomial import LEAST_ALPHA, family_with
 from statcv.numerics.linear.random_effects import Effects
 from statcv.numerics.solvers import mixed
+from statcv.numerics.solvers.mixed_counts import NegativeBinomialLaplace
 from statcv.protocol.capabilities import Likelihood
 from statcv.protocol.method import Fitted
 from statcv.protocol.training import Predictors, Training
 from statcv.render.content import Table
 from statcv.responses.prediction import Prediction
-from statcv.responses.response import Response
 
+_FIRST_ALPHA = 0.5
 _SINGULAR = Diagnostic(
     "The fit is on the boundary in {folds}: in {items}, a variance is zero or the effects are perfectly "
     "correlated. Its predictions stand, but simpler random terms may do as well.",
@@ -54,9 +58,13 @@ def _likelihood(
     x = design.z
     terms, codes, columns = random_terms.learn(train)
     weights = train.weights_or_ones()
+    y = train.response.y.astype(float)
+    offset = 0.0 if train.predictors.offset is None else train.predictors.offset
+    if family.name == "negative_binomial":
+        alpha = family.parameter or _FIRST_ALPHA
+        return design, terms, NegativeBinomialLaplace(codes, columns, x, y, offset, alpha)
     if not family.is_linear:
-        rows = row_likelihood(family, train.response.y.astype(float))
-        offset = 0.0 if train.predictors.offset is None else train.predictors.offset
+        rows = row_likelihood(family, y)
         return design, terms, mixed.Laplace(codes, columns, x, rows, weights, offset)
     if len(x) <= x.shape[1]:
         raise FitError("it has no more rows than fixed effects", "Drop some terms.")
@@ -72,11 +80,16 @@ def fit(
     new_clusters: str = "average",
 ) -> MixedFit:
     """Fit a mixed model to a training set. ``start`` is the fit to all rows, which may speed the search."""
+    estimates_alpha = family.name == "negative_binomial"
+    if estimates_alpha and isinstance(start, MixedFit) and start.alpha and start.estimates.is_unrivalled:
+        family = start.family
     design, terms, likelihood = _likelihood(family, reml, train)
     coef = np.zeros(len(design.basis.kept))
     doubts: tuple[Diagnostic, ...] = ()
     if not family.is_linear:
-        plain = maximum_likelihood(glm_objective(family, design.z, train), [design])
+        plain = maximum_likelihood(
+            glm_objective(POISSON if estimates_alpha else family, design.z, train), [design]
+        )
         coef = plain.vector
         doubts = tuple(each for each in plain.doubts if each.code == "separation")
     roots = None
@@ -88,6 +101,10 @@ def fit(
         raise FitError("its likelihood cannot be computed", "Check the offset and the response.")
     if not doubts and not converged:
         doubts = (_NOT_CONVERGED,)
+    alpha = None
+    if isinstance(likelihood, NegativeBinomialLaplace):
+        alpha = float(likelihood.alpha) if likelihood.alpha > LEAST_ALPHA else 0.0
+        family = family_with(alpha)
     dispersion = 1.0
     if family.is_linear:
         dispersion = solution.sigma**2 * train.weights_or_ones().mean()
@@ -107,6 +124,7 @@ def fit(
         dispersion=dispersion,
         deviance=solution.deviance,
         spread=spread,
+        alpha=alpha,
     )
 
 
@@ -135,6 +153,8 @@ class MixedFit(RotatedFit):
     deviance: float
     spread: tuple[Effects, Floats] | None = None
     """The covariance of the effects given the training rows, which only the log score needs."""
+    alpha: float | None = None
+    """The estimated dispersion of negative binomial counts. Where it is 0, the ``family`` is Poisson."""
 
     allows_for_clusters = True
     results_hold_rows = False
@@ -151,6 +171,8 @@ class MixedFit(RotatedFit):
                 singular.append(term.part.name)
         if singular:
             self.diagnostics = (*self.diagnostics, replace(_SINGULAR, items=tuple(singular)))
+        if self.alpha == 0:
+            self.diagnostics = (*self.diagnostics, NOT_OVERDISPERSED)
 
     def predict(self, new: Predictors) -> Prediction:
         eta, unidentified = self.linear_predictor(new)
@@ -174,7 +196,9 @@ class MixedFit(RotatedFit):
         of_rows = effects.of_rows([np.maximum(code, 0) for code in codes])
         variance = effects.quadratic(covariance, of_rows, np.hstack(known)) + unknown
         mean = self.family.mean(predicted_eta)
-        spread = _Predictive(self.family, mean, self.dispersion, eta, self.sigma**2 * variance, predicted_eta)
+        spread = AveragedDistribution(
+            self.family, mean, self.dispersion, eta, self.sigma**2 * variance, predicted_eta
+        )
         return replace(prediction, distribution=spread)
 
     def prepare_log_score(self, train: Training) -> bool:
@@ -182,7 +206,8 @@ class MixedFit(RotatedFit):
         return False
 
     def df(self, train: Training) -> float:
-        return self.linear.rotated_coef.size + sum(len(root) * (len(root) + 1) // 2 for root in self.roots)
+        covariances = sum(len(root) * (len(root) + 1) // 2 for root in self.roots)
+        return self.linear.rotated_coef.size + covariances + (self.alpha is not None)
 
     def _fitted(self, train: Training) -> tuple[Floats, float]:
         """Return the fitted means, and the log likelihood that was maximised."""
@@ -256,7 +281,7 @@ class MixedFit(RotatedFit):
         # REML's criterion depends on the scale of the columns, and R states it for the formula's own.
         rescaled = np.linalg.slogdet(change)[1] if self.reml else 0.0
         return MixedResults(
-            title=title(self.family, self.reml),
+            title=title(self.family if self.alpha is None else NEGATIVE_BINOMIAL, self.reml),
             nobs=len(train.predictors),
             reml=self.reml,
             llf=self._fitted(train)[1] + rescaled,
@@ -266,6 +291,7 @@ class MixedFit(RotatedFit):
             covariances=covariances,
             random_effects={name: pd.concat(tables, axis=1) for name, tables in modes.items()},
             _groupings=groupings,
+            alpha=self.alpha,
         )
 
     def summary_tables(self, results: object) -> tuple[Table, ...]:
@@ -277,34 +303,3 @@ def title(family: Family, reml: bool) -> str:
     if family.is_linear:
         return f"linear mixed model, by {'REML' if reml else 'maximum likelihood'}"
     return f"mixed model: {family}"
-
-
-@dataclass(frozen=True, eq=False)
-class _Predictive(FamilyDistribution):
-    """The family's distribution, averaged over a Gaussian error of this ``variance`` in ``eta``.
-
-    ``predicted_eta`` is the link of the predicted mean, which differs from ``eta`` in a new cluster.
-    """
-
-    eta: Floats
-    variance: Floats
-    predicted_eta: Floats
-
-    def deviance(self, response: Response) -> Floats:
-        if response.classes:  # per trial and with no saturated model, as for every model of classes
-            return 2 * row_likelihood(self.family, response.y.astype(float)).loss(self.predicted_eta)
-        return super().deviance(response)
-
-    def log_density(self, response: Response, prior_weights: Floats | float) -> Floats:
-        from scipy.special import gammaln
-
-        y = response.y.astype(float)
-        if self.family.is_linear:
-            return self.family.log_density(y, self.mean, self.dispersion / prior_weights + self.variance)
-        trials = np.ones(len(y)) if response.trials is None else np.where(response.trials, response.trials, 1)
-        per_trial = (
-            log_mean_likelihood(row_likelihood(self.family, y), trials, self.eta, self.variance) / trials
-        )
-        if response.classes:
-            return per_trial
-        return per_trial - gammaln(y + 1)

@@ -28,6 +28,8 @@ class MixedResults:
         The conditional modes of each grouping factor, with one row per cluster.
     sigma : float or None
         The residual standard deviation of a Gaussian model.
+    alpha : float or None
+        The dispersion of negative binomial counts, whose variance is ``mean + alpha * mean ** 2``.
     llf : float
         The log likelihood, restricted if ``reml`` is true.
     """
@@ -43,6 +45,7 @@ class MixedResults:
     random_effects: dict[str, pd.DataFrame]
     _groupings: dict[str, str]
     """The grouping factor of each random term."""
+    alpha: float | None = None
 
     def summary(self) -> Summary:
         """The criterion, the fixed effects, the variances and the conditional modes."""
@@ -78,7 +81,10 @@ class MixedResults:
             for group, name, sd, shown in found
         )
         columns = ("group", "effect", "variance", "SD", "correlation")
-        return Table(columns[:count], rows, "llrrl"[:count], "Random effects")
+        footer = (
+            "" if self.alpha is None else f"The counts' dispersion alpha is {numbers.rounded(self.alpha, 4)}."
+        )
+        return Table(columns[:count], rows, "llrrl"[:count], "Random effects", footer)
 
     def _modes(self, name: str) -> Table:
         modes = self.random_effects[name]

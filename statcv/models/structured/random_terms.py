@@ -45,7 +45,7 @@ class RandomTerm:
         return root_of(self.basis.rotated(other.in_own_columns(root)))
 
 
-def _groups(rows: Predictors, part: Part) -> Groups:
+def groups_of(rows: Predictors, part: Part) -> Groups:
     found = rows.groups(part)
     assert found is not None
     return found
@@ -55,7 +55,7 @@ def _by_size(rows: Predictors) -> dict[int | None, tuple[Groups, int]]:
     """Each grouping factor and its number of columns, by its position, those with most effects first."""
     found: dict[int | None, tuple[Groups, int]] = {}
     for part in rows.columns.parts("random"):
-        groups, width = found.get(part.group) or (_groups(rows, part), 0)
+        groups, width = found.get(part.group) or (groups_of(rows, part), 0)
         found[part.group] = groups, width + len(rows.with_terms(part.terms).columns.names)
     return dict(sorted(found.items(), key=lambda item: -len(item[1][0].levels) * item[1][1]))
 
@@ -85,7 +85,7 @@ def coded(terms: Sequence[RandomTerm], rows: Predictors) -> tuple[list[Codes], l
     columns = []
     for factor in sorted({term.factor for term in terms}):
         own = [term for term in terms if term.factor == factor]
-        codes.append(_groups(rows, own[0].part).codes)
+        codes.append(groups_of(rows, own[0].part).codes)
         columns.append(np.hstack([t.basis.rotate(rows.with_terms(t.part.terms).matrix()) for t in own]))
     return codes, columns
 
@@ -103,7 +103,7 @@ def refuse_confounded(train: Training) -> None:
     rows = train.predictors
     width = len(rows.columns.names)
     for part in rows.columns.parts("random"):
-        groups = _groups(rows, part)
+        groups = groups_of(rows, part)
         if len(groups.levels) > width:
             continue
         own = rows.with_terms(part.terms)
@@ -137,7 +137,7 @@ def check_clusters(rows: Predictors, has_residual: bool) -> None:
                 f"{MOST_COLUMNS}. For a factor f with many levels, write (1 | {name}) + (1 | {name}:f)."
             )
     for part in rows.columns.parts("random") if has_residual else ():
-        count = len(_groups(rows, part).levels) * len(rows.with_terms(part.terms).columns.names)
+        count = len(groups_of(rows, part).levels) * len(rows.with_terms(part.terms).columns.names)
         if count >= len(rows):
             raise StatcvError(
                 f"{part.name} has {count:,} effects for {counted(len(rows), 'row')}, so their variance "

@@ -1,131 +1,41 @@
-"""What ``s(x, k=, bs=, by=)`` means: its options, and the columns that the training rows give it."""
+"""The columns that the training rows give a smooth: of a curve, a thin plate surface or a tensor product."""
 
 from __future__ import annotations
 
-import numbers
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from statcv.base.arrays import Floats, Positions
-from statcv.base.errors import FitError, StatcvError, counted
+from statcv.base.errors import FitError, counted
 from statcv.base.notes import Diagnostic, Severity
 from statcv.formula.functions.cycles import refuse_wrapping
+from statcv.models.structured.smooth_terms import Margin, SmoothTerm, wrapped
 from statcv.numerics.linear.splines import LEAST_SIZE, Curves, penalised_curves
-from statcv.protocol.training import Part, Predictors, Training
-from statcv.render.smooths import Axis
+from statcv.numerics.linear.surfaces import Tensor, ThinPlate
+from statcv.protocol.training import Predictors, Training
 
-_USUAL_SIZE = 10
 _FEWER_VALUES = Diagnostic(
     "The training rows of {folds} have fewer distinct values than basis functions for {subject}. Such a "
     "smooth has one for each value there. Give it a smaller k.",
     code="few_values",
     severity=Severity.MINOR,
 )
-
-
-@dataclass(frozen=True, eq=False)
-class SmoothTerm:
-    """A smooth as the formula has it, with its options checked."""
-
-    part: Part
-    kind: str
-    k: int
-
-    @classmethod
-    def read(cls, part: Part) -> SmoothTerm:
-        name = part.name
-        options = part.options
-        if len(part.terms) > 1:
-            raise StatcvError(
-                f"{name} smooths {len(part.terms)} columns, and s() takes one. Add a smooth of each, or use "
-                "te(cr(x, df=4), cr(z, df=4), constraints='center') for a surface without a penalty."
-            )
-        others = sorted(options.keys() - {"k", "bs"})
-        if others:
-            raise StatcvError(f"s() takes k=, bs= and by=, but {name} has {others[0]}=. Leave it out.")
-        kind = options.get("bs", "tp")
-        k = options.get("k", -1)
-        if not isinstance(kind, str) or kind not in LEAST_SIZE:
-            instead = ""
-            if str(kind) == "re":
-                instead = " For a random effect, write (1 | g), and ns(x, 4) for any curve."
-            raise StatcvError(
-                f"bs in {name} must be 'tp' (thin plate), 'cr' (cubic regression) or 'cc' (cyclic).{instead}"
-            )
-        size = float(k) if isinstance(k, numbers.Real) else 0.0
-        if size != -1 and not (size.is_integer() and size >= LEAST_SIZE[kind]):  # -1 is mgcv's default
-            raise StatcvError(f"k in {name} must be a whole number of at least {LEAST_SIZE[kind]}.")
-        return cls(part, kind, _USUAL_SIZE if size == -1 else int(size))
-
-    def x(self, rows: Predictors) -> Floats:
-        return _numbers(rows, self.part.terms[0], self.part.name)
-
-    def axis(self, rows: Predictors) -> Axis:
-        """Describe the column that is smoothed, with its range in these rows."""
-        x = self.x(rows)
-        own = rows.with_terms(self.part.terms).columns
-        return Axis(next(iter(own.terms.values())), float(x.min()), float(x.max()), bool(own.dates()))
-
-    def checked_width(self, rows: Predictors) -> int:
-        """Return the number of its coefficients, or refuse it if these rows cannot support it."""
-        name = self.part.name
-        own = rows.with_terms(self.part.terms).columns
-        (column,) = own.terms.values()
-        if own.factors():
-            raise StatcvError(
-                f"{name} needs numbers or dates, but {column} holds labels. Use it as a plain term, or as "
-                f"by={column} in a smooth of another column."
-            )
-        distinct = len(np.unique(self.x(rows)))
-        if distinct < self.k:
-            smaller = f"Give k={distinct} or less, or use" if distinct >= LEAST_SIZE[self.kind] else "Use"
-            raise StatcvError(
-                f"{name} has {self.k:,} basis functions, but {column} has only "
-                f"{counted(distinct, 'distinct value')}. {smaller} {column} as a plain term."
-            )
-        groups = rows.groups(self.part)
-        copies = 1 if groups is None else len(groups.levels) - groups.is_ordered
-        return copies * (self.k - (self.kind == "cc") - _is_centred(self.multiplier(rows)))
-
-    def multiplier(self, rows: Predictors) -> Floats | None:
-        """Return the values of a ``by`` that holds numbers."""
-        if self.part.group is None or rows.groups(self.part) is not None:
-            return None
-        return _numbers(rows, (self.part.group,), f"by= in {self.part.name}")
-
-
-def _numbers(rows: Predictors, term: tuple[int, ...], place: str) -> Floats:
-    matrix = rows.with_terms([term]).matrix()
-    if matrix.shape[1] != 1:
-        raise StatcvError(
-            f"{place} needs one number per row, not {matrix.shape[1]}. Give it a single column."
-        )
-    return matrix[:, 0]
-
-
-def _is_centred(multiplier: Floats | None) -> bool:
-    """Say whether a smooth sums to zero. As in mgcv, it does unless it multiplies a number that varies."""
-    return multiplier is None or not np.ptp(multiplier)
+_STATE_THE_PERIOD = "State the period, as in s(day, bs='cc', period=(0, 365))."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Smooth:
-    """A smooth learned from the training rows. It has one copy of its curves for each of its ``levels``.
+class Smooth(ABC):
+    """A smooth learned from the training rows. It has one copy of its columns for each of its ``levels``.
 
-    Each copy has a free column for each of the ``powers`` of x, and a penalised one for each of the
-    ``curves``.
+    Each copy has some free columns, and then a curve for each row of the ``penalties``.
     """
 
     term: SmoothTerm
-    middle: float
-    half_range: float
-    """The training rows run from ``middle - half_range`` to ``middle + half_range``."""
     training_rows: int
     """The number of rows that it was learned from, or 0 if that is unknown."""
-    powers: Positions
-    curves: Curves
     penalties: Floats
     centre: Floats
     """What is taken from each column, so that it sums to zero over the training rows."""
@@ -133,74 +43,31 @@ class Smooth:
     shares: Floats = field(default_factory=lambda: np.ones(1))
     """The share of the training rows that each level has."""
 
-    @classmethod
-    def learn(cls, term: SmoothTerm, train: Training) -> tuple[Smooth, list[Diagnostic]]:
-        """Learn a smooth's basis and centre, and return any diagnostic on its size."""
-        rows = train.predictors
-        x = term.x(rows)
-        middle = float(x.min() / 2 + x.max() / 2)
-        half_range = float(x.max() / 2 - x.min() / 2) or 1.0
-        points = np.unique((x - middle) / half_range)
-        if len(points) < LEAST_SIZE[term.kind]:
-            raise FitError(
-                f"{term.part.name} has only {counted(len(points), 'distinct value')} to smooth",
-                f"Use {term.axis(rows).name} as a plain term.",
-            )
-        curves, penalties = penalised_curves(points, term.kind, min(term.k, len(points)))
-        is_centred = _is_centred(term.multiplier(rows))
-        powers = np.arange(1 if is_centred else 0, 1 if term.kind == "cc" else 2)
-        smooth = cls(
-            term=term,
-            middle=middle,
-            half_range=half_range,
-            training_rows=len(x),
-            powers=powers,
-            curves=curves,
-            penalties=penalties,
-            centre=np.zeros(len(powers) + len(penalties)),
-        )
-        if is_centred:
-            smooth = replace(smooth, centre=smooth._mean_basis(x, train.frequencies))
-        groups = rows.groups(term.part)
-        if groups is not None:
-            shares = np.bincount(groups.codes, train.frequencies) / train.count
-            first = int(groups.is_ordered)  # As in mgcv, the others are then differences from the first.
-            smooth = replace(smooth, levels=groups.levels[first:], shares=shares[first:])
-        if len(points) < term.k:
-            return smooth, [replace(_FEWER_VALUES, subject=smooth.name)]
-        return smooth, []
-
-    def _mean_basis(self, x: Floats, frequencies: Floats | None) -> Floats:
-        """Return the mean of each column. The curves' means come from sums, without building the columns."""
-        shares = np.full(len(x), 1 / len(x)) if frequencies is None else frequencies / frequencies.sum()
-        scaled = (x - self.middle) / self.half_range
-        of_powers = [shares @ scaled**power for power in self.powers.tolist()]
-        return np.append(of_powers, self.curves.total(scaled, shares))
-
     @property
     def name(self) -> str:
-        return self.term.part.name
+        return self.term.name
 
     @property
     def free(self) -> int:
         """The number of each copy's columns that have no penalty."""
-        return len(self.powers)
+        return len(self.centre) - len(self.penalties)
 
     def label(self, level: object) -> str:
         if level is None:
             return self.name
         return f"{self.name}[{level}]"
 
+    @abstractmethod
     def basis(self, x: Floats) -> Floats:
-        """Return the columns of one copy: the free ones, and then the curves."""
-        if self.term.kind == "cc" and self.training_rows:
-            low = self.middle - self.half_range
-            high = self.middle + self.half_range
-            refuse_wrapping(self.name, x, low, high, self.training_rows)
-        scaled = (x - self.middle) / self.half_range
-        basis = np.column_stack([*(scaled**power for power in self.powers.tolist()), self.curves(scaled)])
-        basis -= self.centre
-        return basis
+        """Return the columns of one copy, where ``x`` has a column for each variable."""
+
+    def _scaled(self, x: Floats, middle: Floats | float, half_range: Floats | float) -> Floats:
+        """Put values on the scale of the basis. A cycle whose period is unknown refuses to wrap them."""
+        lows, highs = np.atleast_1d(middle - half_range, middle + half_range)
+        for margin, column, low, high in zip(self.term.margins, x.T, lows, highs, strict=True):
+            if margin.kind == "cc" and margin.period is None and self.training_rows:
+                refuse_wrapping(self.name, column, low, high, self.training_rows, _STATE_THE_PERIOD)
+        return (x - middle) / half_range
 
     def columns(self, rows: Predictors) -> Iterator[Floats]:
         """Yield the columns of each copy."""
@@ -213,3 +80,132 @@ class Smooth:
         for code, share in enumerate(self.shares, int(groups.is_ordered)):
             # A level that is new gets the average of the others' curves.
             yield basis * np.where(groups.codes < 0, share, groups.codes == code)[:, None]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Curve(Smooth):
+    """A smooth of one column, which has a free column for each of the ``powers`` of x."""
+
+    middle: float
+    half_range: float
+    """The period or the training rows run from ``middle - half_range`` to ``middle + half_range``."""
+    powers: Positions
+    curves: Curves
+
+    def basis(self, x: Floats) -> Floats:
+        scaled = self._scaled(x, self.middle, self.half_range)[:, 0]
+        basis = np.column_stack([*(scaled**power for power in self.powers.tolist()), self.curves(scaled)])
+        basis -= self.centre
+        return basis
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Surface(Smooth):
+    """A smooth of several columns. If it is centred, it lacks the first of its ``functions``."""
+
+    middle: Floats
+    half_range: Floats
+    functions: ThinPlate | Tensor
+
+    def basis(self, x: Floats) -> Floats:
+        return (
+            self.functions(self._scaled(x, self.middle, self.half_range))[:, -len(self.centre) :]
+            - self.centre
+        )
+
+
+def learn(term: SmoothTerm, train: Training) -> tuple[Smooth, list[Diagnostic]]:
+    """Learn a smooth's basis and centre, and return any diagnostic on its size."""
+    rows = train.predictors
+    x = term.x(rows)
+    shares = np.full(len(x), 1 / len(x)) if train.frequencies is None else train.frequencies / train.count
+    make = _curve if term.is_curve else _tensor if term.is_tensor else _thin_plate
+    smooth, is_reduced = make(term, x, shares, term.is_centred(rows))
+    groups = rows.groups(term.part)
+    if groups is not None:
+        first = int(groups.is_ordered)  # As in mgcv, the others are then differences from the first.
+        smooth = replace(
+            smooth, levels=groups.levels[first:], shares=np.bincount(groups.codes, shares)[first:]
+        )
+    return smooth, [replace(_FEWER_VALUES, subject=term.name)] if is_reduced else []
+
+
+def _points(term: SmoothTerm, margin: Margin, scaled: Floats) -> Floats:
+    points = margin.points(scaled)
+    if len(points) < LEAST_SIZE[margin.kind]:
+        raise FitError(
+            f"{term.name} has only {counted(len(points), 'distinct value')} to smooth",
+            "Use that column as a plain term.",
+        )
+    return points
+
+
+def _curve(term: SmoothTerm, x: Floats, shares: Floats, is_centred: bool) -> tuple[Smooth, bool]:
+    (margin,) = term.margins
+    middle, half_range = margin.span(x)
+    scaled = (x[:, 0] - middle) / half_range
+    points = _points(term, margin, scaled)
+    curves, penalties = penalised_curves(points, margin.kind, min(margin.k, len(points)))
+    powers = np.arange(1 if is_centred else 0, 1 if margin.kind == "cc" else 2)
+    centre = np.zeros(len(powers) + len(penalties))
+    if is_centred:  # The curves' means come from sums, without building the columns.
+        of_powers = [shares @ scaled**power for power in powers.tolist()]
+        centre = np.append(of_powers, curves.total(wrapped(scaled) if margin.period else scaled, shares))
+    curve = Curve(
+        term=term,
+        training_rows=len(x),
+        penalties=penalties,
+        centre=centre,
+        middle=middle,
+        half_range=half_range,
+        powers=powers,
+        curves=curves,
+    )
+    return curve, len(points) < margin.k
+
+
+def _tensor(term: SmoothTerm, x: Floats, shares: Floats, is_centred: bool) -> tuple[Smooth, bool]:
+    middle, half_range = np.transpose([margin.span(x[:, j]) for j, margin in enumerate(term.margins)])
+    scaled = (x - middle) / half_range
+    margins = []
+    for margin, column in zip(term.margins, scaled.T, strict=True):
+        points = _points(term, margin, column)
+        margins.append((points, margin.kind, min(margin.k, len(points))))
+    functions, penalties = Tensor.learn(margins)
+    surface = Surface(
+        term=term,
+        training_rows=len(x),
+        penalties=penalties,
+        centre=_centre(functions(scaled), shares, is_centred),
+        middle=middle,
+        half_range=half_range,
+        functions=functions,
+    )
+    return surface, any(k < margin.k for (*_, k), margin in zip(margins, term.margins, strict=True))
+
+
+def _thin_plate(term: SmoothTerm, x: Floats, shares: Floats, is_centred: bool) -> tuple[Smooth, bool]:
+    k = term.margins[0].k
+    middle = x.min(axis=0) / 2 + x.max(axis=0) / 2
+    unit = float(np.abs(x - middle).max()) or 1.0
+    scaled = (x - middle) / unit
+    points = np.unique(scaled, axis=0)
+    if len(points) < 4 or np.linalg.matrix_rank(points - points.mean(axis=0), 1e-8) < 2:
+        raise FitError(f"the points of {term.name} lie on one line", "Smooth one of its columns.")
+    functions, penalties = ThinPlate.learn(points, min(k, len(points)), unit)
+    surface = Surface(
+        term=term,
+        training_rows=len(x),
+        penalties=penalties,
+        centre=_centre(functions(scaled), shares, is_centred),
+        middle=middle,
+        half_range=np.full(2, unit),
+        functions=functions,
+    )
+    return surface, len(points) < k
+
+
+def _centre(columns: Floats, shares: Floats, is_centred: bool) -> Floats:
+    if is_centred:
+        return shares @ columns[:, 1:]
+    return np.zeros(columns.shape[1])

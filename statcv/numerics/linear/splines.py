@@ -15,7 +15,7 @@ from statcv.base.arrays import Floats
 
 LEAST_SIZE = {"tp": 3, "cr": 3, "cc": 4}
 """The kinds of basis, and the smallest ``k`` of each."""
-_MOST_POINTS = 2_000
+MOST_POINTS = 2_000
 _KNOTS_PER_CURVE = 10
 _LEAST_KNOTS = 100
 _CLOSEST_KNOTS = 1e-7
@@ -86,8 +86,8 @@ def _thin_plate(points: Floats, k: int) -> tuple[Floats, Floats]:
     The curves have a knot at every point. Ten knots for each curve reproduce them to about five digits,
     and spare the fit from holding the training values.
     """
-    if len(points) > _MOST_POINTS:
-        points = points[np.linspace(0, len(points) - 1, _MOST_POINTS).round().astype(int)]
+    if len(points) > MOST_POINTS:
+        points = points[np.linspace(0, len(points) - 1, MOST_POINTS).round().astype(int)]
     vectors = _leading_vectors(points, k)
     lines = np.column_stack([np.ones(len(points)), points])
     weights = vectors @ np.linalg.qr(vectors.T @ lines, mode="complete")[0][:, 2:]
@@ -96,7 +96,7 @@ def _thin_plate(points: Floats, k: int) -> tuple[Floats, Floats]:
     if len(points) > count or np.diff(points).min() < _CLOSEST_KNOTS:
         # The error between two knots grows with the cube of their distance and the number of points there.
         reach = np.concatenate([[0], np.cumsum(np.diff(points) ** 0.75)])
-        knots = np.interp(np.linspace(0, reach[-1], min(count, _MOST_POINTS)), reach, points)
+        knots = np.interp(np.linspace(0, reach[-1], min(count, MOST_POINTS)), reach, points)
     return knots, _kernel(knots, points) @ weights
 
 

@@ -10,11 +10,12 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from statcv.base.arrays import Codes, Floats
-from statcv.numerics.likelihoods.rows import RowCurvature, SinglePredictorLikelihood
+from statcv.numerics.likelihoods.rows import RowCurvature
 from statcv.numerics.linear.random_effects import Effects, System
 from statcv.numerics.newton import VANISHING_RIDGE
 from statcv.numerics.solvers import descent
@@ -208,6 +209,14 @@ class Gaussian(MixedLikelihood):
         return found.sigma**2 * np.linalg.inv(information)
 
 
+class HasCurvature(Protocol):
+    """What Laplace's approximation needs of a row likelihood."""
+
+    is_canonical: bool
+
+    def curvature(self, eta: Floats) -> RowCurvature: ...
+
+
 class Laplace(MixedLikelihood):
     """Laplace's approximation, as a function of the covariances and the fixed effects alike."""
 
@@ -216,7 +225,7 @@ class Laplace(MixedLikelihood):
         codes: Sequence[Codes],
         terms: Sequence[tuple[int, Floats]],
         x: Floats,
-        rows: SinglePredictorLikelihood,
+        rows: HasCurvature,
         weights: Floats,
         offset: Floats | float,
     ) -> None:
@@ -281,7 +290,9 @@ class Laplace(MixedLikelihood):
         # The determinant moves with each row's eta, and the modes take back a part of any change in that.
         pull = self.weights * variances * rows.slope
         carried = curved.solve(self._transposed @ pull)
-        pull -= self.weights * rows.observed * (self.z @ curved.scaled(carried))
+        self._variances = variances
+        self._through_modes = self.z @ curved.scaled(carried)
+        pull -= self.weights * rows.observed * self._through_modes
         of_roots = self._gradient(roots, system.slopes(), self.effects.outer(v, carried - v))
         of_coef = (pull - 2 * self.weights * rows.score) @ self.x + 2 * self._ridge * coef
         self.solution = MixedSolution(coef, modes, roots, 1.0, v @ modes + system.log_determinant, system)

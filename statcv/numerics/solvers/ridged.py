@@ -6,6 +6,7 @@ Likelihoods and penalties are per unit of weight, as in `newton`, and the column
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -30,6 +31,41 @@ class RidgedFit:
     flat_directions: Floats | None = None
     """Under separation, the directions in which the penalised likelihood is flat."""
 
+    @property
+    def inverse_diagonal(self) -> Floats:
+        return np.diag(self.inverse)
+
+    @property
+    def conditional_variances(self) -> Floats:
+        """The variance of each coefficient, per unit of weight and dispersion, if the others were known."""
+        return 1 / (np.diag(self.hessian) + self.ridges[: len(self.hessian)])
+
+    def solved(self, right: Floats) -> Floats:
+        """Multiply by the inverse of the penalised Hessian."""
+        return self.inverse @ right
+
+    def hat(self, each: Floats, shares: Floats) -> tuple[Floats, Floats]:
+        """Return the diagonal of the hat matrix H, and ``shares' (H * H') shares``.
+
+        The columns of ``each`` are the ridges that the smoothing parameters give.
+        """
+        hat = self.inverse @ (self.hessian + np.diag(self.ridges - each.sum(axis=1)))
+        return np.diag(hat), shares.T @ (hat * hat.T) @ shares
+
+
+class RidgedProblem(Protocol):
+    """A likelihood that can be maximised at any ridges."""
+
+    @property
+    def column_information(self) -> Floats:
+        """About how much the rows tell of each coefficient."""
+
+    def fit(self, ridges: Floats, near: Floats | None) -> RidgedFit: ...
+
+    def through_weights(
+        self, fit: RidgedFit, each: Floats, moves: Floats
+    ) -> tuple[Floats | float, Floats | float]: ...
+
 
 def inverted(hessian: Floats, ridges: Floats) -> tuple[Floats, float]:
     """Return the inverse and log determinant of a penalised Hessian, which must be positive definite."""
@@ -48,6 +84,7 @@ class RidgedLeastSquares:
         share = likelihood.share
         y = likelihood.y - likelihood.offset
         self.information = cross_product(z, share)
+        self.column_information = np.diag(self.information)
         # Sums of squares are taken about a close fit, or a small error would be lost to cancellation.
         self.pilot = inverted(self.information, np.full(z.shape[1], 1e-10))[0] @ ((share * y) @ z)
         residual = y - z @ self.pilot
@@ -78,6 +115,7 @@ class RidgedGlm:
         z = likelihood.z
         share = likelihood.share
         self.information = likelihood.information * cross_product(z, share)
+        self.column_information = np.diag(self.information)
         self.ridge = newton.VANISHING_RIDGE if likelihood.can_separate else 0.0
         self.start = np.zeros(z.shape[1])
         self.start[:free] = (share * (likelihood.null - np.sum(share * likelihood.offset))) @ z[:, :free]

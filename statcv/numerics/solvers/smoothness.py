@@ -16,7 +16,7 @@ from statcv.base.arrays import Floats
 from statcv.base.errors import FitError
 from statcv.numerics.families import Family
 from statcv.numerics.linear.splines import Curves
-from statcv.numerics.solvers.ridged import RidgedFit, RidgedGlm, RidgedLeastSquares
+from statcv.numerics.solvers.ridged import RidgedFit, RidgedProblem
 
 _MOST_STEPS = 200
 _SHORTEST_STEP = 1e-6
@@ -94,22 +94,24 @@ class _Point:
 
 
 class Criterion:
-    """Minus the log restricted likelihood. ``penalties`` has a column for each smooth."""
+    """Minus the log restricted likelihood. ``penalties`` has a column for each smoothing parameter.
 
-    def __init__(
-        self, problem: RidgedLeastSquares | RidgedGlm, penalties: Floats, dispersion: Dispersion
-    ) -> None:
+    A tensor product has several, which penalise the same coefficients.
+    """
+
+    def __init__(self, problem: RidgedProblem, penalties: Floats, dispersion: Dispersion) -> None:
         self.problem = problem
         self.penalties = penalties
         self.dispersion = dispersion
-        self.members = (penalties > 0).astype(float)
+        self.is_penalised = penalties.any(axis=1)
         self.failures = 0
         """Fits that did not converge, as on the edge of a link's range. They are slow, and end the search."""
 
     def at(self, logs: Floats, near: Floats | None = None) -> _Point:
-        fit = self.problem.fit(self.penalties @ np.exp(logs), near)
+        ridges = self.penalties @ np.exp(logs)
+        fit = self.problem.fit(ridges, near)
         self.failures += not fit.converged
-        value = self.dispersion(fit.deviance)[0] + (fit.log_det - self.members.sum(axis=0) @ logs) / 2
+        value = self.dispersion(fit.deviance)[0] + (fit.log_det - np.log(ridges[self.is_penalised]).sum()) / 2
         return _Point(logs, fit, value)
 
     def derivatives(self, point: _Point) -> tuple[Floats, Floats, Floats, Floats]:
@@ -117,21 +119,24 @@ class Criterion:
         fit = point.fit
         each = self.penalties * np.exp(point.logs)
         pulls = each * fit.coef[:, None]
-        moves = -fit.inverse @ pulls
+        moves = -fit.solved(pulls)
         costs = fit.coef @ pulls
         _, slope, bend = self.dispersion(fit.deviance)
         # Written with the hat matrix, these keep their digits as a penalty grows without limit.
-        hat = fit.inverse @ (fit.hessian + np.diag(fit.ridges - each.sum(axis=1)))
-        df = np.diag(hat) @ self.members
+        shares = each / np.where(self.is_penalised, each.sum(axis=1), 1.0)[:, None]
+        diagonal, squares = fit.hat(each, shares)
+        df = diagonal @ shares
         first, second = self.problem.through_weights(fit, each, moves)
         gradient = slope * costs + (first - df) / 2
         hessian = slope * (np.diag(costs) + 2 * pulls.T @ moves) + bend * np.outer(costs, costs)
-        hessian += (np.diag(df) - self.members.T @ (hat * hat.T) @ self.members + second) / 2
+        hessian += (2 * (shares.T * diagonal) @ shares - np.diag(df) - squares + second) / 2
         return gradient, hessian, moves, df
 
     def minimise(self) -> RidgedFit:
         """The fit at the minimum, found by Newton's method on the logs of the smoothing parameters."""
-        information = np.maximum(np.diag(self.problem.information), 1e-12 * self.problem.information.max())
+        information = np.maximum(
+            self.problem.column_information, 1e-12 * self.problem.column_information.max()
+        )
         ratios = [np.log(information[each > 0] / each[each > 0]) for each in self.penalties.T]
         low, start, high = np.array([(r.min(), np.median(r), r.max()) for r in ratios]).T
         low = low - math.log(_RANGE)
@@ -145,7 +150,7 @@ class Criterion:
             steepest = np.abs(gradient).max()
             if not steepest > _FLAT or not np.isfinite(hessian).all():
                 break
-            step = _step(gradient, hessian, df, self.members.sum(axis=0))
+            step = _step(gradient, hessian, df, np.count_nonzero(self.penalties, axis=0))
             step = np.clip(point.logs + step, low, high) - point.logs
             if (better := self._along(point, step, moves)) is None:
                 break

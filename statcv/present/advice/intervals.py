@@ -33,7 +33,7 @@ def few_units(scorer: Scorer) -> list[str]:
     """Give as a reason that the held-out rows, groups or times are few, or that few carry the weight."""
     unit = scorer.splits.unit
     units = scorer.uncertainty.units(equal_weights=True)[0]
-    enough = _FEW_GROUPS if unit == "group" else _FEW_ROWS
+    enough = _FEW_GROUPS if unit in ("group", "block") else _FEW_ROWS
     if units.count < 2:  # then there is no interval
         return []
     if units.count < enough:

@@ -25,6 +25,12 @@ def _on_units(run: Run) -> list[Note]:
             "If rows share a subject or cluster, name it with groups=."
         )
         notes.append(Note(text, code="undeclared_groups"))
+    if unit == "block":
+        text = (
+            "These folds test places in blocks without training rows, and the standard errors "
+            "take the blocks as independent. For places further off, give a buffer or a larger size."
+        )
+        notes.append(Note(text, code="blocks"))
     if unit == "time":
         text = "Standard errors allow for serial dependence, but not for trends or breaks in the errors."
         notes.append(Note(text, code="serial_dependence"))

@@ -3,7 +3,7 @@
 from statcv.render.plots.comparison import differences
 from statcv.render.plots.estimates import forest, intervals, learning_curve
 from statcv.render.plots.forecasts import by_horizon, forecasts
-from statcv.render.plots.plan import fold_plan
+from statcv.render.plots.plan import fold_map, fold_plan
 from statcv.render.plots.predictions import calibration, confusion, observed_predicted
 from statcv.render.plots.probabilities import decision_curve, lift, roc, thresholds
 from statcv.render.plots.profiles import profile
@@ -17,6 +17,7 @@ __all__ = [
     "confusion",
     "decision_curve",
     "differences",
+    "fold_map",
     "fold_plan",
     "fold_scores",
     "forecasts",

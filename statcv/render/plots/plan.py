@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _UNUSED = 0
 _HELD_OUT = 2
 _FEW_RUNS = 10
+_MARKERS = "os^DvPX<>*"
 
 
 def fold_plan(
@@ -41,6 +42,33 @@ def fold_plan(
     key: canvas.LegendKey = [(Patch(color=canvas.PALE), "training"), (Patch(color=canvas.BLUE), "held out")]
     if np.any(np.equal(roles, _UNUSED)):
         key.append((Patch(facecolor="none", edgecolor=canvas.GREY, linewidth=0.5), "unused"))
+    canvas.legend(ax, key)
+    return ax
+
+
+def fold_map(
+    sets: Mapping[str, tuple[np.ndarray, np.ndarray]], *, lonlat: bool, ax: Axes | None = None
+) -> Axes:
+    """Plot named sets of points on a map, on which a distance looks the same in every direction."""
+    from matplotlib.lines import Line2D
+
+    ax = canvas.axes(ax, height=4.6)
+    size = canvas.cloud(sum(len(x) for x, _ in sets.values()))
+    key: canvas.LegendKey = []
+    for place, (name, (x, y)) in enumerate(sets.items()):
+        colour = canvas.style(place % canvas.MOST_SERIES)["color"]
+        look: dict[str, Any] = {
+            "color": colour,
+            "marker": _MARKERS[place % len(_MARKERS)],
+            "linestyle": "none",
+        }
+        markersize = 8 if len(x) == 1 else 0.8 * size["markersize"]
+        ax.plot(x, y, markersize=markersize, markeredgewidth=0, rasterized=size["rasterized"], **look)
+        key.append((Line2D([], [], **look), name))
+    stretch = 1 / max(np.cos(np.radians(np.mean(ax.get_ylim()))), 0.1) if lonlat else 1.0
+    ax.locator_params(axis="x", nbins=4)
+    ax.set_aspect(stretch, adjustable="datalim")
+    ax.set(xlabel="Longitude" if lonlat else "x", ylabel="Latitude" if lonlat else "y")
     canvas.legend(ax, key)
     return ax
 

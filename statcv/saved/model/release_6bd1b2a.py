@@ -57,7 +57,8 @@ from statcv.models.structured.additive_fit import AdditiveFit
 from statcv.models.structured.mixed_fit import MixedFit
 from statcv.models.structured.mixed_results import MixedResults
 from statcv.models.structured.random_terms import RandomTerm
-from statcv.models.structured.smooths import Smooth, SmoothTerm
+from statcv.models.structured.smooth_terms import SmoothTerm
+from statcv.models.structured.smooths import Curve
 from statcv.models.survival.aft import AftFit
 from statcv.models.survival.baseline import BaselineHazard
 from statcv.models.survival.cox_fit import CoxFit
@@ -290,9 +291,9 @@ def _mixed(old: _Old) -> MixedFit:
     return MixedFit(_estimates(old), new_clusters="typical_link", **kept)
 
 
-def _smooth(old: _Old) -> Smooth:
+def _smooth(old: _Old) -> Curve:
     kept = _fields(old, "middle powers curves penalties centre levels shares")
-    return Smooth(term=_today(old.written), half_range=old.half, training_rows=0, **kept)
+    return Curve(term=_today(old.written), half_range=old.half, training_rows=0, **kept)
 
 
 def _tree(old: _Old) -> TreeFit:

@@ -6,7 +6,7 @@ from statcv.models.glm.quantile import QuantileResults
 from statcv.models.shared.results import LikelihoodResults
 from statcv.models.shared.standardised import PenalisedResults
 from statcv.models.structured.mixed_results import MixedResults
-from statcv.render.smooths import AdditiveResults, Axis, SmoothCurve
+from statcv.render.smooths import AdditiveResults, Axis, SmoothCurve, SmoothSurface
 from statcv.render.tree import PrunedTree, TreeNode
 from statcv.saved.codec import ARRAY, FLAG, NUMBER, TEXT, WHOLE, entry, one_of, record
 from statcv.saved.model.constants import CONSTANT, SERIES, TABLE
@@ -17,6 +17,10 @@ _NODE = record(TreeNode, {"parent": WHOLE, "condition": TEXT, "rows": WHOLE, "pr
 _AXIS = record(Axis, {"name": TEXT, "low": NUMBER, "high": NUMBER, "is_date": FLAG})
 _CURVE = record(
     SmoothCurve, {"term": TEXT, "name": TEXT, "level": TEXT, "axis": _AXIS, "effect": ARRAY, "se": ARRAY}
+)
+_SURFACE = entry(
+    SmoothSurface,
+    {"term": TEXT, "name": TEXT, "level": TEXT, "axes": _AXIS.each(), "effect": ARRAY, "se": ARRAY},
 )
 _KINDS = {
     "penalised": entry(
@@ -44,7 +48,9 @@ _KINDS = {
             "edf": SERIES,
             "dispersion": NUMBER,
             "link": TEXT,
-            "curves": _CURVE.each().at("_curves"),
+            "curves": one_of("kind of smooth", {"surface": _SURFACE}, other=_CURVE).each().at("_curves"),
+            "variances": SERIES.if_present(),
+            "random_effects": TABLE.by(TEXT).if_present(),
         },
     ),
     "mixed": entry(
@@ -60,6 +66,7 @@ _KINDS = {
             "covariances": TABLE.by(TEXT),
             "random_effects": TABLE.by(TEXT),
             "groupings": TEXT.by(TEXT).at("_groupings"),
+            "alpha": NUMBER.if_present(),
         },
     ),
 }
