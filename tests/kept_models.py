@@ -230,6 +230,17 @@ LATER = {
     ),
     "penalised_cox": lambda: statcv.fit(statcv.elastic_net("Surv(days, died) ~ x + z + g", 0.05), rows()),
     "changing_predictors": lambda: statcv.fit("Surv(start, days, died) ~ x", in_intervals()),
+    "forecast": lambda: (
+        statcv.cv(
+            "log(y) ~ log(y.shift(1)) + y.shift(2).rolling(3).mean() + x",
+            rows(),
+            folds=statcv.folds.forward(initial=30, horizon=8, step=2),
+        ).final
+    ),
+    "naive": lambda: statcv.fit(statcv.naive("y", 3), rows(), folds=statcv.folds.forward()),
+    "surfaces": fitted("y ~ s(x, w + k / 4, k=5) + te(z, w, k=3)"),
+    "smooth_and_clusters": fitted("y ~ s(z, bs='cc', k=5, period=(0, 10)) + (1 | site)"),
+    "mixed_negbin": lambda: statcv.fit(statcv.mixed("count ~ x + (1 | site)", "negbin"), rows()),
 }
 """Those that the release could not make."""
 NEED_TRUST = ("own_function", "estimator", "imputer", "custom", "custom_with_statcv")

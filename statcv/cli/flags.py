@@ -123,7 +123,7 @@ folds = _section(
     ("--step", int, "N", "Distinct times from one origin to the next [the horizon]."),
     ("--x", str, "COLUMN", "Spatial folds, with this first coordinate or longitude; --k of them [5]."),
     ("--y", str, "COLUMN", "The second coordinate, or the latitude."),
-    ("--size", float, "X", "The side of a spatial block. By default the rows fill about 20."),
+    ("--size", float, "X", "The side of a spatial block. By default it follows from the data."),
     ("--buffer", float, "X", "Train on no row within this distance of a held-out one [0]."),
     ("--lonlat", bool, "true|false", "Whether --x and --y are degrees; distances are then kilometres."),
 )

@@ -91,7 +91,7 @@ class ConformedFrame(Frame):
         """A file's other columns are typed too, since a user's function may read any of them."""
         data = self.data.copy(deep=False)
         for name in names:
-            if name in self.positions:
+            if name in self.names:
                 data.isetitem(self.positions[name], self.column(name).for_table())
         for name in self.names if self.reading.is_spelled else ():
             with suppress(StatcvError):

@@ -86,15 +86,13 @@ class Frame:
         return part
 
     def with_columns(self, columns: Iterable[Column]) -> Self:
-        """Return the same rows with these columns, in place of any that have their names."""
+        """Return the same rows with some computed columns, in place of any that have their names.
+
+        They are found by name like the others, but have no place in ``data`` or among the ``names``.
+        """
         added = {column.name: column for column in columns}
-        others = [place for place, name in enumerate(self.names) if name not in added]
-        table = pd.DataFrame({name: column.values.array for name, column in added.items()}, self.data.index)
         changed = copy.copy(self)
-        changed.data = pd.concat([self.data.iloc[:, others], table], axis=1) if others else table
-        changed.data.attrs = self.data.attrs
-        changed.names = [*(self.names[place] for place in others), *added]
-        changed.positions = {name: position for position, name in enumerate(changed.names)}
+        changed.positions = dict.fromkeys(added, -1) | self.positions
         changed._columns = self._columns | added
         return changed
 
@@ -102,7 +100,7 @@ class Frame:
         """Return the data for a user's own function, with the named columns as a formula would see them."""
         data = self.data.copy(deep=False)
         for name in names:
-            if name in self.positions and self.column(name).written is not None:
+            if name in self.names and self.column(name).written is not None:
                 data.isetitem(self.positions[name], self.column(name).for_table())
         return data
 

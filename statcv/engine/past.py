@@ -26,7 +26,7 @@ def past_of(
     cluster: Column | None,
 ) -> Past | None:
     """Return None unless the response is a number, and the rows are known to be one series or several."""
-    if timeline is None or response.kind != "numeric":
+    if timeline is None or not response.is_a_number:
         return None
     units: Codes | None = np.zeros(rows.frame.n, dtype=np.intp)
     if timeline.is_panel:

@@ -20,6 +20,8 @@ from statcv.numerics.geometry import Points
 
 _USUAL_FOLDS = 5
 _USUAL_BLOCKS = 20
+_FEWEST_BLOCKS = 7
+_NEGLIGIBLE_CORRELATION = 0.05
 _BLOCKS_FOR_EACH_FOLD = 2
 _ROUND_SIZES = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
 _SHORTER_SIZES = 6
@@ -73,7 +75,7 @@ class Spatial(Plan):
     def _split(self, structure: Structure) -> Splits:
         assert structure.own is not None
         points = self.points(structure.own)
-        size = self.size or self._usual_size(points)
+        size = self.size or self._usual_size(points, structure.response)
         blocks = _with_groups_whole(points.blocks(size), structure.groups)
         count = int(blocks.max()) + 1
         unit = " km" if self.lonlat else ""
@@ -95,24 +97,36 @@ class Spatial(Plan):
             return splits
         return replace(splits, trains=self._buffered(points, np.split(splits.held, splits.bounds[1:-1])))
 
-    def _usual_size(self, points: Points) -> float:
-        """Return the largest round size that gives enough blocks, counting them by their shares of the rows.
+    def _usual_size(self, points: Points, response: Floats) -> float:
+        """Return the least round size over which the response is hardly correlated, within some limits."""
+        sizes = self._possible_sizes(points)
+        correlations = points.correlations(response, sizes)
+        return min(
+            (size for size, r in zip(sizes, correlations, strict=True) if r < _NEGLIGIBLE_CORRELATION),
+            default=sizes[0],
+        )
 
-        Where the rows are at few distinct places, half as many blocks as places are enough.
+    def _possible_sizes(self, points: Points) -> list[float]:
+        """List the round sizes, from the largest that gives enough blocks to the first that gives plenty.
+
+        Blocks count by their shares of the rows. Where those are at few places, half as many are plenty.
         """
         if not points.extent:
             raise StatcvError("All the rows are at one place, so there are no blocks. Check x and y.")
         k = 2 if self.k == "loo" else int(self.k)
         places = np.unique(points.coordinates, axis=0, return_counts=True)[1]
-        wanted = min(max(_USUAL_BLOCKS, _BLOCKS_FOR_EACH_FOLD * k), _effective_count(places) / 2)
-        fewest = min(k, len(places))
+        plenty = min(max(_USUAL_BLOCKS, _BLOCKS_FOR_EACH_FOLD * k), _effective_count(places) / 2)
+        enough = min(max(_FEWEST_BLOCKS, k), plenty)
         top = int(np.ceil(np.log10(points.extent)))
+        sizes = []
         for power in range(top, top - _SHORTER_SIZES - 1, -1):
             for size in (float(f"{first}e{power - 1}") for first in reversed(_ROUND_SIZES)):
                 counts = np.bincount(points.blocks(size))
-                if _effective_count(counts) >= wanted and len(counts) >= fewest:
-                    return size
-        return size
+                if len(counts) >= min(k, len(places)) and _effective_count(counts) >= enough:
+                    sizes.append(size)
+                    if _effective_count(counts) >= plenty:
+                        return sizes
+        return sizes or [size]
 
     def _fold_count(self, blocks: int, size: float) -> int:
         assert not isinstance(self.k, str)
@@ -187,7 +201,8 @@ def spatial(
     k : int or "loo"
         The number of folds. ``"loo"`` leaves out one row at a time, and its buffer.
     size : float, optional
-        The side of a block. By default it is the largest round size at which the rows fill about 20 blocks.
+        The side of a block. By default the rows fill about 20 blocks, or as few as 7 where the response is
+        correlated over longer distances.
     buffer : float
         No fold trains on a row that is within this distance of one that it holds out.
     lonlat : bool

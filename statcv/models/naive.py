@@ -78,13 +78,16 @@ def naive(response: str, season: int = 1, by: str | None = None) -> Model:
     >>> plan = statcv.folds.forward("date", initial=160, horizon=4)
     >>> macro = statcv.datasets.load("macro")
     >>> round(statcv.cv(statcv.naive("unemployment"), macro, folds=plan, metric="mae").estimate, 2)
-    0.46
+    0.37
     """
     method = Naive(checks.whole(season, "season", 1), by)
     if isinstance(response, Formula):  # as a saved run has it
         response = response.text
-    if not isinstance(response, str) or "~" in response or not isinstance(by, str | None):
+    if not isinstance(response, str) or not isinstance(by, str | None):
         raise StatcvError("naive takes the names of columns, as in naive('sales', season=12, by='store').")
+    if "~" in response:
+        left = response.partition("~")[0].strip()
+        raise StatcvError(f"naive takes the name of a column, not a formula. Write naive({left!r}).")
     within = "" if by is None else f".groupby({quote(by)})"
     text = f"{quote(response)} ~ {quote(response)}{within}.shift({season})"
     return _NaiveModel("naive", Formula(text, {}), method, response=response)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from statcv.base.arrays import Codes, Floats, Positions
 
 EARTH_RADIUS = 6371.0088
 """The mean radius, in kilometres."""
+_MOST_PAIRED = 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +81,21 @@ class Points:
             x = EARTH_RADIUS * east * np.maximum(np.cos(middles), 0.0)
         bands, places = (np.unique(np.floor(each / size + 1e-10), return_inverse=True)[1] for each in (y, x))
         return np.unique(bands * (places.max() + 1) + places, return_inverse=True)[1]
+
+    def correlations(self, values: Floats, distances: Sequence[float]) -> list[float]:
+        """Return the rank correlation of some values between places that are nearly each distance apart."""
+        from scipy.spatial.distance import pdist
+
+        order = np.lexsort((values, self.x, self.y))
+        rows = np.random.default_rng(0).permutation(order)[:_MOST_PAIRED]
+        ranks = pd.Series(values[rows]).rank().to_numpy()
+        apart = pdist(self.coordinates[rows])
+        halved_squares = pdist(ranks[:, None], "sqeuclidean") / 2
+        found = []
+        for reach in map(self._straight, distances):
+            own = halved_squares[(apart > 0.75 * reach) & (apart <= reach)]
+            found.append(1 - own.mean() / ranks.var() if len(own) and ranks.var() else 0.0)
+        return found
 
     @property
     def extent(self) -> float:

@@ -35,6 +35,7 @@ class Numeric(Measured):
     default_metric = "mse"
     outputs = NUMBERS
     contents = "is numeric"
+    is_a_number = True
 
     @property
     def kind(self) -> str:

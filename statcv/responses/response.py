@@ -72,6 +72,8 @@ class Response(ABC):
     contents: ClassVar[str]
     """What it holds, in words that follow its name in a refusal, such as "is numeric"."""
 
+    is_a_number = False
+    """Whether each row is one number, which a naive forecast can copy."""
     has_labels = False
     is_ordered = False
     trials = cast(Any, None)

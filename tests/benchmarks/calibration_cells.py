@@ -15,7 +15,7 @@ from calibration_measures import Cell, Pair
 from sklearn.ensemble import RandomForestRegressor
 
 import statcv
-from statcv.folds import bootstrap, forward
+from statcv.folds import bootstrap, forward, spatial
 
 
 class Section(NamedTuple):
@@ -364,6 +364,68 @@ SITES = [
     between_sites(10, 150, 0.2, is_stated_limit=True),
     between_sites(30, 150, 0.1, is_stated_limit=True),
 ]
+
+
+def horizons(rho, n, horizon, step=None, datasets=1000):
+    name = f"AR(1) {rho}, n = {n}, horizon {horizon}" + (f", origins {step} apart" if step else "")
+    models = [f"y ~ y.shift(1) + x{j}" for j in (1, 2)]
+    plan = forward("time", initial=n // 2, horizon=horizon, step=step)
+    draw = partial(data.autoregression, n=n, rho=rho, beta=EQUAL)
+    return one(name, draw, models, {"folds": plan}, WIDER_SIZE, datasets=datasets)
+
+
+HORIZONS = [
+    horizons(0.5, 100, 4),
+    horizons(0.5, 200, 12),
+    horizons(0.9, 100, 12),
+    horizons(0.9, 200, 12),
+    horizons(0.5, 100, 6, 1, 500),
+    horizons(0.9, 100, 12, 1, 500),
+    horizons(0.9, 200, 12, 3, 500),
+]
+
+
+def ahead(rho, n, initial, step=None):
+    name = f"AR(1) {rho}, {(n - initial - 12) // (step or 12) + 1} origins {step or 12} apart"
+    plan = forward("time", initial=initial, horizon=12, step=step)
+    pair = Pair(targets=dict.fromkeys(measures.STEPS, (84, 96)))
+    return Cell(
+        name, partial(data.autoregression, n=n, rho=rho), ["y ~ y.shift(1)"], {"folds": plan}, (pair,), 300
+    )
+
+
+AHEAD = [ahead(rho, *sizes) for rho in (0.5, 0.95) for sizes in ((148, 100), (340, 100), (200, 100, 4))]
+
+
+def blocks(reach, n=400, **settings):
+    name = ", ".join([f"reach {reach}, n = {n}", *(f"{key} = {value}" for key, value in settings.items())])
+    draw = partial(data.mapped, n=n, beta=EQUAL, reach=reach)
+    return one(name, draw, options={"folds": spatial("east", "north", **settings)}, targets=WIDER_SIZE)
+
+
+BLOCKS = [
+    blocks(0.03),
+    blocks(0.1),
+    blocks(0.1, 100),
+    blocks(0.1, buffer=0.1),
+    blocks(0.1, 200, k="loo", buffer=0.15),
+    blocks(0.25),
+    one("reach 0.1, n = 400, shuffled folds", partial(data.mapped, n=400, beta=EQUAL, reach=0.1), targets={}),
+]
+
+
+def region(reach):
+    plans = {
+        "shuffled": None,
+        "blocks": spatial("east", "north"),
+        "with a buffer": spatial("east", "north", k=10, buffer=reach),
+    }
+    draw = partial(data.two_regions, n=400, beta=(*EQUAL, 0, 0), reach=reach)
+    pair = Pair(targets={"with a buffer": (90, 110)})
+    return Cell(f"reach {reach}", draw, [statcv.forest(formula(1, 4), trees=30)], plans, (pair,), 100)
+
+
+REGIONS = [region(reach) for reach in (0.05, 0.1, 0.2)]
 PUBLISHED = ("statcv", "Plain CLT", "Corrected t, 10 folds", "Corrected t, 15 splits")
 IN_THE_MANUAL = [
     Section("Size", measures.beside_published_tests, PUBLISHED, [*map(beside_published, SIZES)]),
@@ -383,6 +445,7 @@ IN_THE_MANUAL = [
         ("plain bias", "corrected bias", "plain covers", "corrected covers", "change"),
         WINNERS,
     ),
+    Section("A new region", measures.new_region, tuple(REGIONS[0].options), REGIONS),
 ]
 SECTIONS = [
     *IN_THE_MANUAL,
@@ -399,6 +462,9 @@ SECTIONS = [
     Section("Mixed models", measures.paired, TESTED, MIXED),
     Section("Survival", measures.paired, TESTED, SURVIVAL),
     Section("A new site", measures.new_site, ("covers", "tau is 0"), SITES),
+    Section("Horizons", measures.paired, TESTED, HORIZONS),
+    Section("Intervals of forecasts", measures.forecast_intervals, tuple(measures.STEPS), AHEAD),
+    Section("Spatial blocks", measures.paired, TESTED, BLOCKS),
     Section("Other sizes and plans", measures.paired, TESTED, PLANS),
     Section("Other models and metrics", measures.paired, TESTED, MODELS),
 ]

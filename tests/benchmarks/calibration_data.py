@@ -98,6 +98,32 @@ def series(rng, n, beta, rho):
     return _frame(values[:, 1:], values[:, 1:] @ beta + values[:, 0])
 
 
+def autoregression(rng, n, rho, beta=()):
+    """A series that keeps ``rho`` of its last value, and adds the effects of its predictors and an error."""
+    frame = independent(rng, n + 50, beta)
+    return frame.assign(y=lfilter([1], [1, -rho], frame.y), time=np.arange(-50, n))[50:]
+
+
+def mapped(rng, n, beta, reach):
+    """Places in a unit square. The predictors and most of the error vary smoothly from place to place.
+
+    Their correlation at a distance d is exp(-(d / reach)^2).
+    """
+    places = rng.uniform(size=(n, 2))
+    count = len(beta) + 1
+    waves = places @ rng.normal(0, np.sqrt(2) / reach, (count, 2, 100)) + rng.uniform(
+        0, 2 * np.pi, (count, 1, 100)
+    )
+    error, *x = np.cos(waves).sum(axis=2) * np.sqrt(2 / 100)
+    x = np.transpose(x)
+    return _frame(x, x @ beta + error + rng.normal(0, 0.5, n), east=places[:, 0], north=places[:, 1])
+
+
+def two_regions(rng, n, beta, reach):
+    """A region with data, and as many rows from each of five others that are far from it."""
+    return mapped(rng, n, beta, reach), pd.concat([mapped(rng, n, beta, reach) for _ in range(5)])
+
+
 def drifting_effects(rng, times, rho):
     """A panel of 20 rows a time, in which the gap between the effects of x1 and x2 is an AR(1) series."""
     tilt = 0.3 * series(rng, times, [], rho).y.to_numpy().repeat(20)

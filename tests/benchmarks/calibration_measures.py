@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import calibration_published as published
 import numpy as np
-from scipy.special import expit, ndtri
+from scipy.special import expit, ndtr, ndtri
 
 import statcv
 from statcv.api.cv import outcomes_of
@@ -22,6 +22,7 @@ from statcv.procedures.selection import complete
 
 ALPHA = 0.05
 FIFTHS = ("lowest fifth", "2nd", "3rd", "4th", "highest")
+STEPS = {"1 step": 1, "2 steps": 2, "6 steps": 6, "12 steps": 12}
 
 
 @dataclass(frozen=True)
@@ -199,6 +200,34 @@ def prediction_intervals(cell, drawn):
         for name, fifth in zip(FIFTHS, np.split(in_order, 5), strict=True):
             row[name].append(fifth.mean())
     return {"": row}
+
+
+def forecast_intervals(cell, drawn):
+    """The chance that a 90% interval holds the series at some steps ahead, which is known to be normal."""
+    rho = cell.draw.keywords["rho"]
+    steps = np.arange(1, 13)
+    spreads = np.sqrt(np.cumsum(rho ** (2 * steps - 2)))
+    row = defaultdict(list)
+    for data, options in drawn:
+        found = statcv.cv(cell.models[0], data, **options).predict(
+            {"time": len(data) - 1 + steps}, interval=0.9
+        )
+        lower, upper = (found[["lower", "upper"]].to_numpy().T - data.y.iloc[-1] * rho**steps) / spreads
+        for name, step in STEPS.items():
+            row[name].append(ndtr(upper[step - 1]) - ndtr(lower[step - 1]))
+    return {"": row}
+
+
+def new_region(cell, drawn):
+    """Each plan's mean estimate, as a share of the final model's mean error in regions far from the data."""
+    found = defaultdict(list)
+    truths = []
+    for (data, new), options in drawn:
+        for name, plan in cell.options.items():
+            result = statcv.cv(cell.models[0], data, folds=plan, seed=options["seed"])
+            found[name].append(result.estimate)
+        truths.append(np.mean((result.predict(new) - new.y) ** 2))
+    return {"": {name: np.divide(estimates, np.mean(truths)) for name, estimates in found.items()}}
 
 
 def new_site(cell, drawn):

@@ -43,7 +43,46 @@ def _race(peer, y, basis, required):
     )
 
 
-IN_R = (_race("gam", "y", "cr", 5), _race("bam", "y", "cr", 1), _race("bam", "z", "cr", 1))
+def _with_places_and_clusters(n=ROWS):
+    """There are 40 rows to a cluster, on average."""
+    data = _data(n)
+    rng = np.random.default_rng(1)
+    g = rng.integers(n // 40, size=n)
+    responses = {"v": data.y + np.sin(5 * data.a * data.b), "u": data.y + rng.normal(size=n // 40)[g]}
+    return data.assign(**responses, g=[f"g{each}" for each in g])
+
+
+def _other_race(work, formula, peer, in_mgcv, tolerance, required):
+    call = f"{peer}({in_mgcv}, method = {'REML' if peer == 'gam' else 'fREML'!r}"
+    return InR(
+        f"GAM, {work}, 10-fold, n = {ROWS:,}, against {peer}",
+        "mgcv",
+        _with_places_and_clusters,
+        LOOP.format(call=call, y=formula[0]),
+        lambda data: statcv.cv(formula, data, folds="fold").estimate,
+        tolerance,
+        required,
+        1,
+    )
+
+
+CLUSTERED = "u ~ s(a, bs = 'cr') + d + e"
+IN_R = (
+    _race("gam", "y", "cr", 5),
+    _race("bam", "y", "cr", 1),
+    _race("bam", "z", "cr", 1),
+    # The two take different samples of the points for their bases.
+    _other_race("a thin plate surface", "v ~ s(a, b) + d", "bam", "v ~ s(a, b) + d", 2e-3, 1),
+    _other_race("a tensor product", "v ~ te(a, b) + d", "bam", "v ~ te(a, b) + d", 1e-4, 1),
+    _other_race(
+        "a smooth and 500 clusters",
+        f"{CLUSTERED} + (1 | g)",
+        "gam",
+        f"{CLUSTERED} + s(g, bs = 're')",
+        1e-4,
+        5,
+    ),
+)
 
 
 def limits():
@@ -54,3 +93,7 @@ def limits():
         for name, y, basis in (("gaussian, tp", "y", "tp"), ("binomial, cr", "z", "cr")):
             call = functools.partial(statcv.cv, _formula(y, basis), k=2)
             yield from growth_rows(f"GAM, {name}", call, _data, 12.3, 12.3)
+        call = functools.partial(statcv.cv, f"{CLUSTERED} + (1 | g)", k=2)
+        yield from growth_rows("GAM, 40 rows to a cluster", call, _with_places_and_clusters, 12.3, 12.3)
+        call = functools.partial(statcv.cv, "y ~ c", folds=statcv.folds.spatial("a", "b", buffer=0.02))
+        yield from growth_rows("Spatial folds with a buffer", call, _data, 13, 12.3)

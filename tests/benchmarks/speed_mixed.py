@@ -1,4 +1,4 @@
-"""Mixed models against a loop of lme4, and how they grow with the rows and clusters."""
+"""Mixed models against loops of lme4 and glmmTMB, and how they grow with the rows and clusters."""
 
 import functools
 
@@ -14,7 +14,7 @@ import statcv
 FIXED = "x1 + x2 + x3 + x4 + x5"
 SLOPE = f"y ~ {FIXED} + (x1 | g)"
 LOOP = """mean(sapply(1:10, function(fold) {{
-  fit <- lme4::{fit}({formula}, d[d$fold != fold, ]{family})
+  fit <- {fit}({formula}, d[d$fold != fold, ]{family})
   held <- d[d$fold == fold, ]
   mean((held${response} - predict(fit, held, type = "response", allow.new.levels = TRUE))^2)
 }}))"""
@@ -28,12 +28,13 @@ def clustered(n=20_000):
     effects = rng.normal(size=(n // 40, 2))[g] @ [[1, 0.2], [0, 0.5]]
     eta = x @ np.linspace(-0.5, 0.5, 5) + effects[:, 0] + effects[:, 1] * x[:, 0] + rng.normal(0, 0.5, 100)[h]
     data = pd.DataFrame(x, columns=FIXED.split(" + ")).assign(g=g, h=h, fold=np.arange(n) % 10 + 1)
-    return data.assign(y=eta + rng.normal(size=n), z=(eta + rng.logistic(size=n) > 0).astype(int))
+    data = data.assign(y=eta + rng.normal(size=n), z=(eta + rng.logistic(size=n) > 0).astype(int))
+    return data.assign(count=rng.negative_binomial(2, 2 / (2 + np.exp(eta / 2))))
 
 
 def _race(random, required, response="y"):
     formula = f"{response} ~ {FIXED} + {random}"
-    fit, family = ("lmer", "") if response == "y" else ("glmer", ", binomial")
+    fit, family = ("lme4::lmer", "") if response == "y" else ("lme4::glmer", ", binomial")
     return InR(
         f"Mixed, {'binomial, ' * (response == 'z')}{random}, 10-fold, n = 20,000",
         "lme4",
@@ -46,7 +47,22 @@ def _race(random, required, response="y"):
     )
 
 
-IN_R = (_race("(x1 | g)", 8), _race("(1 | g) + (1 | h)", 3), _race("(1 | g)", 8, "z"))
+COUNTS = f"count ~ {FIXED} + (1 | g)"
+IN_R = (
+    _race("(x1 | g)", 8),
+    _race("(1 | g) + (1 | h)", 3),
+    _race("(1 | g)", 8, "z"),
+    InR(
+        "Mixed, negative binomial, (1 | g), 10-fold, n = 20,000",
+        "glmmTMB",
+        clustered,
+        LOOP.format(fit="glmmTMB::glmmTMB", formula=COUNTS, family=", glmmTMB::nbinom2", response="count"),
+        lambda data: statcv.cv(statcv.mixed(COUNTS, "negbin"), data, folds="fold").estimate,
+        1e-5,
+        5,
+        threads=1,
+    ),
+)
 
 
 def limits():

@@ -16,7 +16,8 @@ from statcv.jobs.settings import with_plan
 
 
 def split(plan, times):
-    return plan.split(Structure(len(times), 0, np.zeros(len(times)), own=Column("t", pd.Series(times))))
+    own, steps = Column("t", pd.Series(times)), pd.factorize(pd.Series(times), sort=True)[0]
+    return plan.split(Structure(len(times), 0, np.zeros(len(times)), own=own, steps=steps))
 
 
 def spans(plan, n):
@@ -30,6 +31,9 @@ def spans(plan, n):
     [
         ({"initial": 9}, [(0, 8, 9, 9), (0, 9, 10, 10), (0, 10, 11, 11)]),
         ({"initial": 5, "horizon": 3}, [(0, 4, 5, 7), (0, 7, 8, 10)]),
+        ({"initial": 7, "horizon": 3, "step": 1}, [(0, 6, 7, 9), (0, 7, 8, 10), (0, 8, 9, 11)]),
+        ({"k": 2, "horizon": 3, "step": 2}, [(0, 6, 7, 9), (0, 8, 9, 11)]),
+        ({"initial": 4, "horizon": 2, "step": 5}, [(0, 3, 4, 5), (0, 8, 9, 10)]),
         ({"initial": 4, "k": 2}, [(0, 3, 4, 7), (0, 7, 8, 11)]),
         ({"initial": 4, "k": 2, "horizon": 1}, [(0, 3, 4, 4), (0, 4, 5, 5)]),
         ({"initial": 4, "horizon": 3, "gap": 2, "window": 4}, [(0, 3, 6, 8), (3, 6, 9, 11)]),

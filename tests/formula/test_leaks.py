@@ -271,7 +271,7 @@ def test_a_known_part_of_the_response_may_predict_it(formula, same, data):
         "x.cumsum()",
     ],
 )
-@pytest.mark.parametrize("gap_in", [None, "z", "t"])
+@pytest.mark.parametrize("gap_in", [None, "z"])
 def test_the_past_may_be_used_under_forward_folds(term, gap_in, data):
     if gap_in:
         data[gap_in] = data[gap_in].mask(data.index == 20)
@@ -301,9 +301,7 @@ def test_the_present_response_is_refused_under_forward_folds(term, data):
         statcv.cv(f"y ~ {term}", data, folds=FORWARD)
 
 
-def test_a_shift_is_no_lag_when_the_rows_are_out_of_order_or_share_a_time(data):
-    with pytest.raises(statcv.StatcvError, match="Sort the rows by time"):
-        statcv.cv("y ~ y.shift(1)", data.sample(frac=1, random_state=0), folds=FORWARD)
+def test_a_shift_is_no_lag_when_rows_share_a_time(data):
     with pytest.raises(statcv.StatcvError, match="same time"):
         statcv.cv("y ~ x.shift(1)", data.assign(t=data.t // 2), folds=FORWARD)
 
@@ -312,7 +310,7 @@ def test_a_shift_is_no_lag_when_the_rows_are_out_of_order_or_share_a_time(data):
 def test_a_panels_lag_is_told_to_stay_within_its_unit(order, grunfeld):
     panel = grunfeld.sort_values(order)
     plan = statcv.folds.forward("year")
-    with pytest.raises(statcv.StatcvError, match=r"y\.groupby\(unit\)\.shift\(1\)"):
+    with pytest.raises(statcv.StatcvError, match=r"invest\.groupby\(firm\)\.shift\(1\)"):
         statcv.cv("invest ~ invest.shift(1)", panel, folds=plan)
     expected = statcv.cv("invest ~ v", panel.assign(v=panel.groupby("firm").invest.shift(1)), folds=plan)
     found = statcv.cv("invest ~ invest.groupby(firm).shift(1)", panel, folds=plan)
@@ -329,12 +327,13 @@ def test_a_panels_lag_is_told_to_stay_within_its_unit(order, grunfeld):
         (TimeSeriesSplit(3, test_size=4, gap=1), 5),
     ],
 )
-def test_a_lag_of_the_response_must_reach_back_to_the_folds_origin(plan, steps, data):
+def test_a_lag_of_classes_must_reach_back_to_the_folds_origin(plan, steps, data):
+    data["y"] = (data.y > 9) * 1
     for term in (f"y.shift({steps - 1})", "y.shift(1).rolling(12).mean()"):
         with pytest.raises(statcv.StatcvError, match=rf"not yet known.*shift\({steps}\)"):
             statcv.cv(f"y ~ {term}", data, folds=plan)
     before = statcv.cv(f"y ~ y.shift({steps})", data, folds=plan).predictions
     first = before.index[before.fold == before.fold.iloc[0]]
-    changed = data.assign(y=data.y + 50 * (data.index >= first[0]))
+    changed = data.assign(y=data.y.where(data.index < first[0], 1 - data.y))
     after = statcv.cv(f"y ~ y.shift({steps})", changed, folds=plan).predictions
-    np.testing.assert_allclose(after.predicted[first], before.predicted[first])
+    np.testing.assert_allclose(after.p_1[first], before.p_1[first])

@@ -12,12 +12,15 @@ from pandas.testing import assert_frame_equal
 from sklearn.linear_model import LinearRegression
 
 import statcv
+from statcv import models
 from statcv.api.replay import Replay
 from statcv.cli import main
 from statcv.jobs.toml_file import Analysis
-from statcv.models import BY_NAME, KINDS
+from statcv.models import BY_NAME
 from statcv.protocol.method import VECTORS
 
+KINDS = {name: kind for name, kind in models.KINDS.items() if name != "naive"}
+"""The kinds that take a formula. The naive forecast has its own tests."""
 RESPONSES = {
     "numeric": "count",
     "binary": "answer",

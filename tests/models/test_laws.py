@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from models.test_every_kind import KINDS
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import statcv
 from statcv import StatcvError
-from statcv.models import KINDS
 
 N = 90
 FOLDS = np.arange(N) % 3

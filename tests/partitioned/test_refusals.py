@@ -27,7 +27,7 @@ def refused(what):
 @pytest.mark.parametrize("kind", sorted(BY_NAME.keys() - TAKEN))
 def test_every_other_kind_of_model(kind):
     with refused(f"the model {kind}("):
-        cv(BY_NAME[kind].make("y ~ x"), PARTS)
+        cv(BY_NAME[kind].make("y" if kind == "naive" else "y ~ x"), PARTS)
 
 
 @pytest.mark.parametrize(

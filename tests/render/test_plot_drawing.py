@@ -56,6 +56,7 @@ def one_of_each(name):
     pair = np.array([1.0, 2.0])
     columns = "n estimate se lower upper predicted observed threshold flagged precision recall lift"
     table = pd.DataFrame(dict.fromkeys(columns.split(), (0.5, NAN)), [name, "b"])
+    series = pd.Series(pair, pd.Index(pair, name=name))
     pooled = pd.Series(0.5, ["pooled", "lower", "upper", "new_lower", "new_upper"])
     return {
         "differences": lambda ax: plots.differences(
@@ -83,6 +84,9 @@ def one_of_each(name):
         "lift": lambda ax: plots.lift(table, positive=name, ax=ax),
         "tuning_curve": lambda ax: tuning(ax, [name], series=[name], parameter=name, metric=name),
         "survival_curves": lambda ax: plots.survival_curves({name: (pair, 1 / pair)}, ax=ax),
+        "fold_map": lambda ax: plots.fold_map({name: (pair, pair)}, lonlat=True, ax=ax),
+        "forecasts": lambda ax: plots.forecasts(series, {name: [series]}, ylabel=name, ax=ax),
+        "by_horizon": lambda ax: plots.by_horizon({name: table.set_axis(pair)}, metric=name, ax=ax),
         "fold_plan": lambda ax: plots.fold_plan(np.array([[1, 2]]), [name], rows=pair, xlabel=name, ax=ax),
     }
 

@@ -20,7 +20,7 @@ def times_of(model: HeldOutModel) -> pd.Index:
     times = model.info.times
     if times is None or model.info.scorer.splits.origins is None:
         raise StatcvError("A plot of forecasts needs a run with folds=statcv.folds.forward(time=...).")
-    if model.prediction.mean is None or model.info.scorer.observed.response.kind != "numeric":
+    if model.prediction.mean is None or not model.info.scorer.observed.response.is_a_number:
         raise StatcvError("A plot of forecasts is for a response of numbers. Use .by('horizon').")
     return times
 

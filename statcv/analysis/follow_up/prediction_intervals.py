@@ -62,7 +62,7 @@ def learn_intervals(validated: HeldOutModel, final: FittedModel) -> PredictionIn
         margins = Margins.learn(held, trained, is_positive, is_multiplicative)
         weighted = None
         if weight_column is not None:
-            weights = frame.column(weight_column).numbers("weights")
+            weights = np.resize(frame.column(weight_column).numbers("weights"), len(held.errors))
             held = replace(held, columns={**held.columns, WEIGHT: weights})
             weighted = Margins.learn(held, trained, is_positive, is_multiplicative)
     return PredictionIntervals(
@@ -73,11 +73,22 @@ def learn_intervals(validated: HeldOutModel, final: FittedModel) -> PredictionIn
 def _by_horizon(
     held: HeldOutErrors, origins: Origins, entries: Positions, folds: Codes
 ) -> tuple[HeldOutErrors, Floats]:
-    """Put the errors in units of their horizon's spread. Those of one stretch of time are alike."""
+    """Put the errors in units of their horizon's spread. Those of one stretch of time are alike.
+
+    So a few origins may all err one way by chance, and each error counts as much with the other sign.
+    """
     ahead = origins.ahead[entries]
     stretches = (origins.last[folds[entries]] - origins.last[0]) // (np.ptp(origins.ahead) + 1)
     spreads = spreads_by_horizon(held.errors, ahead, held.weights, len(np.unique(stretches)))
-    return replace(held, errors=held.errors / spreads[ahead - 1], units=stretches), spreads
+    errors = held.errors / spreads[ahead - 1]
+    both_signs = HeldOutErrors(
+        np.append(errors, -errors),
+        {name: np.tile(values, 2) for name, values in held.columns.items()},
+        np.tile(held.weights, 2) / 2,
+        np.append(2 * stretches, 2 * stretches + 1),
+        np.tile(held.is_least, 2),
+    )
+    return both_signs, spreads
 
 
 def _limits(model: BoundModel) -> tuple[float, float]:

@@ -35,7 +35,7 @@ class ThinPlate:
 
         The distinct ``points`` lie within -1 to 1. The eigenvectors depend a little on the ``unit`` that they
         were divided by, and are those of the user's own units, as in mgcv. The curves are then restated on
-        other knots, which reproduce them to about four digits, so that the fit holds no training point.
+        other knots, which reproduce them to about three digits, so that the fit holds no training point.
         """
         if len(points) > MOST_POINTS:
             points = points[np.sort(np.random.default_rng(0).choice(len(points), MOST_POINTS, replace=False))]
