@@ -141,7 +141,7 @@ def _on_rows(kept: KeptModel, frame: Frame, run: Run) -> list[Note]:
             "they are the same rows, the scores flatter the model. Test it on others, or use statcv.cv."
         )
         return [doubt(text, code="training_rows")]
-    return on_drift(histograms, kept.columns, frame)
+    return on_drift(kept.given_histograms, kept.columns, frame)
 
 
 def _on_forecasts(kept: KeptModel, ahead: Floats) -> list[Note]:

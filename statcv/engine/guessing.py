@@ -32,7 +32,8 @@ def threshold_for_guessing(scorer: Scorer, metric: MetricSpec) -> float | None:
 def naive_forecast(run: Run, null: BoundModel, held_out: Prediction) -> Prediction | None:
     """Return the naive forecast, if it beats the ``null`` model within the first training window.
 
-    It is judged as many steps ahead as the folds predict. A new unit keeps the null's ``held_out`` guess.
+    Both are judged as forecasts from earlier rows, as many steps ahead as the folds predict. A new unit keeps
+    the null's ``held_out`` guess.
     """
     past = run.scoring.past
     splits = run.scorer.splits
@@ -44,16 +45,22 @@ def naive_forecast(run: Run, null: BoundModel, held_out: Prediction) -> Predicti
     ahead = origins.ahead if origins.are_fixed else [1]
     shares = (np.arange(_HORIZONS_TRIED) + 0.5) / _HORIZONS_TRIED
     steps, counts = np.unique(np.quantile(ahead, shares, method="nearest"), return_counts=True)
-    naive_errors = []
-    for steps_back, count in zip(steps, counts, strict=True):
-        earlier, later, changes = past.changes(int(steps_back))
-        within = changes[(earlier >= origins.first[0]) & (later <= origins.last[0])]
-        if len(within):
-            naive_errors += [np.mean(within**2)] * count
     train = splits.training(0)
     with quietly():
         (fitted,) = null.fit(train, run.control).predict(train.rows, frozenset())
-    if not naive_errors or np.mean(naive_errors) >= np.mean((null.response.y[train.rows] - fitted.mean) ** 2):
+    residuals = null.response.y[train.rows] - fitted.mean
+    times = past.timeline.steps[run.kept[train.rows]]
+    times -= times.min()
+    running_mean = np.bincount(times, residuals).cumsum() / np.bincount(times).cumsum()
+    lead = 0.0
+    for steps_back, count in zip(steps, counts, strict=True):
+        earlier, later, changes = past.changes(int(steps_back))
+        of_naive = changes[(earlier >= origins.first[0]) & (later <= origins.last[0])]
+        has_past = times >= steps_back
+        of_mean = residuals[has_past] - running_mean[times[has_past] - steps_back]
+        if len(of_naive) and len(of_mean):
+            lead += count * (np.mean(of_mean**2) - np.mean(of_naive**2))
+    if lead <= 0:
         return None
     copied = past.last_seen(splits)
     return Prediction(mean=np.where(np.isnan(copied), held_out.mean, copied))

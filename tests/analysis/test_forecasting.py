@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -144,6 +145,22 @@ def test_the_baseline_is_the_better_of_the_naive_forecast_and_the_mean(rho, riva
     comparison = statcv.compare({"model": "y ~ x", "rival": rival, "lag": "y ~ y.shift(1)"}, data, folds=plan)
     assert comparison.baseline == pytest.approx(comparison.results["rival"].estimate)
     assert ("naive forecast" in dict(comparison.summary().facts)["Baseline"]) == bool(rho)
+
+
+def test_a_trend_makes_the_naive_forecast_the_baseline_however_far_ahead():
+    data = DATA.assign(y=DATA.y / 10 + DATA.t)
+    plan = forward("t", initial=12, horizon=10)
+    assert (
+        statcv.cv("y ~ x", data, folds=plan).baseline
+        == statcv.cv(statcv.naive("y"), data, folds=plan).estimate
+    )
+
+
+def test_forecasts_that_settle_at_the_mean_are_not_taken_for_drift():
+    data = panel(40, "abcdefghijkl").assign(y=np.random.default_rng(0).normal(size=480))
+    final = statcv.fit("y ~ y.groupby(unit).shift(1)", data[data.t < 28], folds=forward("t", k=1, horizon=9))
+    with warnings.catch_warnings(action="error"):
+        assert final.predict(data[data.t >= 28]).notna().all()
 
 
 def test_a_panels_baseline_and_mase_stay_within_each_unit():

@@ -72,7 +72,7 @@ y ~ y.shift(1)
 y ~ rank(x)
 y ~ cumsum(x)
 y ~ x:dose + x:site
-y ~ te(x, dose)
+y ~ log(te(x, dose))
 y ~ I(dose & 4)
 y ~ C(day)
 y - x ~ dose

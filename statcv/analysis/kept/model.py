@@ -66,6 +66,14 @@ class KeptModel:
             return self.details.standard_errors
         return None
 
+    @property
+    def given_histograms(self) -> Histograms:
+        """Those of the predictors that new rows bring. A lag of the response may hold forecasts instead."""
+        forecast = (
+            {lag.name for lag in self.history.lags if lag.nearest is not None} if self.history else set()
+        )
+        return {name: each for name, each in (self.histograms or {}).items() if name not in forecast}
+
     def without_rows(self) -> KeptModel:
         """Return what is saved or pickled: enough to predict and print, but no row and no unused level."""
         details = self.details.without_rows(with_errors=self.has_standard_errors)
@@ -135,7 +143,7 @@ class KeptModel:
 
     def _on_unlike_rows(self, frame: Frame, predicted: Positions) -> list[Note]:
         """Name the predictors that have drifted far, and any others with values far outside their range."""
-        drift = on_drift(self.histograms or {}, self.columns, frame)
+        drift = on_drift(self.given_histograms, self.columns, frame)
         drifted = [name for note in drift for name in note.subjects]
         return [*drift, *self.columns.beyond_range(frame, predicted, drifted)]
 
