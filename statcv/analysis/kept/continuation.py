@@ -55,9 +55,7 @@ class _Continuation:
         column = self._column(history.time)
         if column.missing.any():
             place = self.frame.name_rows(np.flatnonzero(column.missing))
-            raise StatcvError(f"{column.name} is missing in {place} of the new data. Fill it in.").naming(
-                place
-            )
+            raise StatcvError(f"The new data lack {column.name} in {place}. Fill it in.").naming(place)
         return column.amounts
 
     def _column(self, name: str) -> Column:
