@@ -11,7 +11,7 @@ from timing import cpu_ratio, growth_rows, limit_row
 import statcv
 
 ROWS = 20_000
-LOOP = """mean(sapply(1:10, function(j) {{
+LOOP = """mean(sapply(1:{folds}, function(j) {{
   fit <- mgcv::{call}, data = d[d$fold != j, ])
   mean((predict(fit, d[d$fold == j, ], type = "response") - d${y}[d$fold == j])^2)
 }}))"""
@@ -39,7 +39,14 @@ def _race(peer, y, basis, required):
     call = f"{peer}({_formula(y, basis)}, {family}, method = {method!r}"
     work = f"GAM, {family}, three {basis} smooths, 10-fold, n = {ROWS:,}, against {peer}"
     return InR(
-        work, "mgcv", _data, LOOP.format(call=call, y=y), functools.partial(_cv, y, basis), 1e-4, required, 1
+        work,
+        "mgcv",
+        _data,
+        LOOP.format(call=call, y=y, folds=10),
+        functools.partial(_cv, y, basis),
+        1e-4,
+        required,
+        1,
     )
 
 
@@ -52,14 +59,14 @@ def _with_places_and_clusters(n=ROWS):
     return data.assign(**responses, g=[f"g{each}" for each in g])
 
 
-def _other_race(work, formula, peer, in_mgcv, tolerance, required):
+def _other_race(work, formula, peer, in_mgcv, tolerance, required, folds_in_r=10):
     call = f"{peer}({in_mgcv}, method = {'REML' if peer == 'gam' else 'fREML'!r}"
     return InR(
         f"GAM, {work}, 10-fold, n = {ROWS:,}, against {peer}",
         "mgcv",
         _with_places_and_clusters,
-        LOOP.format(call=call, y=formula[0]),
-        lambda data: statcv.cv(formula, data, folds="fold").estimate,
+        LOOP.format(call=call, y=formula[0], folds=folds_in_r),
+        lambda data: statcv.cv(formula, data, folds="fold").scores["mse"][:folds_in_r].mean(),
         tolerance,
         required,
         1,
@@ -74,13 +81,15 @@ IN_R = (
     # The two take different samples of the points for their bases.
     _other_race("a thin plate surface", "v ~ s(a, b) + d", "bam", "v ~ s(a, b) + d", 2e-3, 1),
     _other_race("a tensor product", "v ~ te(a, b) + d", "bam", "v ~ te(a, b) + d", 1e-4, 1),
+    # Ten folds take gam over half an hour, so statcv's ten are raced against its first.
     _other_race(
-        "a smooth and 500 clusters",
+        "a smooth and 500 clusters (R fits one fold)",
         f"{CLUSTERED} + (1 | g)",
         "gam",
         f"{CLUSTERED} + s(g, bs = 're')",
         1e-4,
         5,
+        folds_in_r=1,
     ),
 )
 
