@@ -58,6 +58,8 @@ class Column:
 
     @cached_property
     def missing(self) -> Mask:
+        if isinstance(self.values, pd.Series) and self.values.dtype.kind in "fi":
+            return np.isnan(self.amounts)
         absent = np.asarray(pd.isna(self.values))
         if absent.ndim == 1:
             return absent
@@ -66,8 +68,17 @@ class Column:
     @cached_property
     def amounts(self) -> Floats:
         """The values of a column that holds no labels as floats, with dates and durations as days."""
+        stored = self.values.values
+        if isinstance(stored, np.ndarray) and stored.dtype.kind in "fi":
+            return stored.astype(float, copy=False)
         values = days(self.values) if self.is_time else self.values
         return values.to_numpy(dtype=float, na_value=np.nan)
+
+    @property
+    def is_finite(self) -> bool:
+        """Whether it is one column of numbers, none of which is missing or infinite."""
+        is_numbers = isinstance(self.values, pd.Series) and self.values.dtype.kind in "fi"
+        return is_numbers and bool(np.isfinite(self.amounts).all())
 
     @property
     def is_time(self) -> bool:

@@ -87,6 +87,15 @@ class ConformedFrame(Frame):
             return clean(name, stored)
         return _Conformer(self, name, stored.reset_index(drop=True), record).column()
 
+    def _plain_reading(self, name: str) -> Reading | None:
+        record = self.types.get(name)
+        if record is None or record.kind != "numbers":
+            return None
+        reading = _joined(self.reading.only(name), record.reading)
+        if reading.na_numbers(name):
+            return None
+        return reading.applied()
+
     def typed_data(self, names: Iterable[str]) -> pd.DataFrame:
         """A file's other columns are typed too, since a user's function may read any of them."""
         data = self.data.copy(deep=False)
@@ -126,6 +135,13 @@ def _with_known_names(data: pd.DataFrame, known: Collection[str]) -> pd.DataFram
     return data.set_axis(renamed, axis="columns")
 
 
+def _joined(own: Reading, then: Reading) -> Reading:
+    """Add to the reading of a new column what was declared of the training rows' missing values."""
+    if not (then.na or then.real or own.text):
+        return own
+    return replace(own, na=(*own.na, *then.na), real=(*own.real, *then.real), text=())
+
+
 class _Conformer:
     """One column of new rows on its way to the type of its ``record``."""
 
@@ -134,9 +150,7 @@ class _Conformer:
         self.name = name
         self.stored = stored
         self.record = record
-        own = frame.reading.only(name)
-        then = record.reading
-        self.reading = replace(own, na=(*own.na, *then.na), real=(*own.real, *then.real), text=())
+        self.reading = _joined(frame.reading.only(name), record.reading)
 
     def column(self) -> Column:
         if self.record.kind in ("text", "factor"):

@@ -20,6 +20,7 @@ from statcv.data.reading import Reading
 
 DOUBTS = "doubts"
 """The key in a frame's ``attrs`` under which `statcv.read` keeps the texts of its warnings."""
+_MANY_COLUMNS = 100
 UNSAVED = "#UNSAVED!"
 """What `statcv.read` puts in a cell whose formula has no saved result."""
 
@@ -71,6 +72,25 @@ class Frame:
 
     def _made(self, name: str, stored: pd.Series) -> Column:
         return clean(name, stored)
+
+    def load(self, names: Iterable[str]) -> None:
+        """Copy as one block those of many columns that hold plain numbers, which is quicker than singly."""
+        wanted = [name for name in names if name in self.positions and name not in self._columns]
+        if len(wanted) < _MANY_COLUMNS or self.reading.is_spelled:
+            return
+        dtypes = self.data.dtypes.tolist()
+        for dtype in (np.dtype(float), np.dtype(np.int64)):
+            own = [name for name in wanted if dtypes[self.positions[name]] == dtype]
+            readings = {name: self._plain_reading(name) for name in own if name not in self._repeated}
+            plain = {name: reading for name, reading in readings.items() if reading is not None}
+            block = self.data.take([self.positions[name] for name in plain], axis=1).to_numpy(dtype)
+            copied = pd.DataFrame(np.array(block, order="F"), columns=list(plain), copy=False)
+            for (name, reading), (_, values) in zip(plain.items(), copied.items(), strict=True):
+                self._columns[name] = Column(name, values, reading=reading)
+
+    def _plain_reading(self, name: str) -> Reading | None:
+        """Return the reading of a column of numbers that is to be taken as it stands, and otherwise None."""
+        return Reading()
 
     def _saved(self, column: Column) -> Column:
         if column.text and UNSAVED in column.values.cat.categories:

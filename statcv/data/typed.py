@@ -31,6 +31,9 @@ class TypedFrame(Frame):
     def _made(self, name: str, stored: pd.Series) -> Column:
         return typed(name, stored, self.reading.only(name), self.name_rows)
 
+    def _plain_reading(self, name: str) -> Reading | None:
+        return self.reading.only(name).applied()
+
 
 def typed(name: str, stored: pd.Series, reading: Reading, name_rows: RowNamer) -> Column:
     """Return a column in the type that its values mean.

@@ -150,8 +150,10 @@ def _values_to_judge(column: Column) -> Floats | None:
     """Return a column's values other than zero, or None if they are too few, or a grid and not a sample."""
     values = column.amounts[np.isfinite(column.amounts)]
     values = values[values != 0]
+    if len(values) < _FEWEST_ROWS:
+        return None
     distinct, counts = np.unique(values, return_counts=True)
-    if len(values) < _FEWEST_ROWS or len(distinct) < _FEWEST_VALUES:
+    if len(distinct) < _FEWEST_VALUES:
         return None
     is_grid = np.ptp(counts) == 0 and np.ptp(np.diff(distinct)) < 1e-6 * np.ptp(distinct)
     if is_grid:

@@ -71,10 +71,11 @@ class TrainingColumns:
         if isinstance(new_data, str | os.PathLike):
             new_data = read_new(new_data)
         frame = ConformedFrame(new_data, {**(more or {}), **self.types}, title)
+        frame.load(self.ranges)
         for name in self.ranges:
             if name in frame.positions and self.types[name].kind == "numbers":
                 column = frame.column(name)
-                codes = missing_codes.codes_beyond(column.numbers(name), *self.ranges[name])
+                codes = missing_codes.codes_beyond(column.amounts, *self.ranges[name])
                 if codes and name not in column.reading.real:
                     raise missing_codes.refusal(column, codes, frame.name_rows)
         return frame

@@ -71,7 +71,7 @@ def _may_have_summary(amounts: list[Floats], n: int) -> bool:
     """Say whether the first row, the largest or one of the last is close to a sum or mean of the others."""
     if not amounts:
         return False
-    sums = np.array([np.nansum(values) for values in amounts])
+    sums = np.array([values.sum(where=~np.isnan(values)) for values in amounts])
     largest = int(np.nan_to_num(amounts[0]).argmax())
     for row in (0, largest, n - 2, n - 1):
         claimed = np.array([values[row] for values in amounts])

@@ -71,7 +71,9 @@ class Inspector:
         self._row_wise = True
         self._own: list[str] = []
         self._others: list[str] = []
-        tree = with_learned_levels(self.scope, self._walk(tree))
+        tree = self._walk(tree)
+        if not isinstance(tree, ast.Name):
+            tree = with_learned_levels(self.scope, tree)
         expression = self.scope.expression(tree, name)
         return Checked(expression, tuple(self._own), tuple(self._others), self._row_wise)
 

@@ -118,6 +118,7 @@ def _bind(
     )
     terms, parts = reader.read(roles)
     codes = [code for each in (*terms, *(part.codes for part in parts)) for code in each]
+    frame.load(spelling.columns[code] for code in dict.fromkeys(codes) if code in spelling.columns)
     trees = {code: _factor_tree(scope, code) for code in dict.fromkeys(codes)}
     for code in sorted(set(reader.written) - set(trees)):
         subtracted = scope.read(code)  # a misspelt name is an error even where it is only subtracted

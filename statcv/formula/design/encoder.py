@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import takewhile
+from functools import cache, cached_property
+from itertools import pairwise, takewhile
 
 import numpy as np
 import pandas as pd
@@ -45,6 +45,11 @@ def _expanded(rows: Positions, frequencies: Floats | None) -> Positions:
     return np.repeat(rows, np.ceil(frequencies * min(1, MOST_EXPANDED / frequencies.sum())).astype(int))
 
 
+@cache
+def _no_numbers(width: int) -> Numbers:
+    return Numbers(np.empty((width, 0)))
+
+
 def _filled(design: Design, imputation: Imputation) -> Design:
     table = imputation.filled(design.table)
     data = None if design.data is None else with_filled(design.data, design.table, table)
@@ -80,24 +85,26 @@ class Encoder:
                 missing, right_side.optional, design.table, train, frequencies, expanded
             )
             design = _filled(design, imputation)
-        values = dict(design.values)
         memory = Memory(expanded)
+        relearned = {}
         shares = {}
-        for position in values:
+        forms: dict[int, Value] = {}
+        for position, value in design.values.items():
             factor = right_side.factors[position]
-            if factor.stateful or (missing.fills and right_side.gaps.intersection(factor.columns)):
-                values[position] = evaluate_around_gaps(factor, design.table, memory)
-            value = values[position]
-            if isinstance(value, Levels):
-                counts = np.bincount(value.codes[train] + 1, frequencies)[1:]  # the first counts the gaps
-                total = counts.sum()
-                shares[position] = {value.levels[j]: counts[j] / total for j in np.flatnonzero(counts)}
-        forms: dict[int, Value] = {
-            p: replace(v, codes=np.arange(0)) if isinstance(v, Levels) else Numbers(v.columns[:, :0].copy())
-            for p, v in values.items()
-        }
+            if factor.stateful or (imputation and right_side.gaps.intersection(factor.columns)):
+                relearned[position] = evaluate_around_gaps(factor, design.table, memory)
+            own = relearned.get(position, value)
+            if isinstance(own, Numbers):
+                forms[position] = _no_numbers(len(own.columns))
+                continue
+            forms[position] = replace(own, codes=np.arange(0))
+            counts = np.bincount(own.codes[train] + 1, frequencies)[1:]  # the first counts the gaps
+            total = counts.sum()
+            shares[position] = {own.levels[j]: counts[j] / total for j in np.flatnonzero(counts)}
         encoder = cls(right_side, replace(memory, train=None), forms, shares, imputation)
-        return encoder, replace(design, values=values)
+        if relearned:
+            design = replace(design, values=design.values | relearned)
+        return encoder, design
 
     def with_terms(self, terms: Sequence[Term]) -> Encoder:
         side = self.right_side.with_terms(terms)
@@ -252,6 +259,8 @@ class Encoder:
 
     def of_terms(self, written: Sequence[str]) -> list[int]:
         terms = [set(term) for term in map(self.right_side.term_named, written) if term]
+        if not terms:
+            return []
         return [j for b in self.layout.blocks if set(b.term) in terms for j in range(b.start, b.stop)]
 
     def dates(self) -> list[int]:
@@ -353,8 +362,11 @@ class EncodedRows:
         layout = self.columns.layout
         try:
             matrix = np.empty((len(self), len(layout.names)))
+            if self.design.plain is not None:
+                self._fill_wide(matrix, layout, *self.design.plain)
+                return matrix
             for part in blocks(*matrix.shape):
-                matrix[part] = self._filled(layout, self.rows[part])
+                matrix[part] = self._filled(layout.blocks, self.rows[part])
             return matrix
         except MemoryError:
             widest = max(layout.blocks, key=lambda block: block.stop - block.start)
@@ -363,10 +375,23 @@ class EncodedRows:
                 f"memory. Its largest term is {self.columns.terms[widest.term]}. Drop or coarsen terms."
             ) from None
 
-    def _filled(self, layout: Layout, rows: Positions) -> Floats:
-        columns = np.empty((len(layout.names), len(rows)))
-        for block in layout.blocks:
-            target = columns[block.start : block.stop]
+    def _fill_wide(self, matrix: Floats, layout: Layout, places: Positions, block: Floats) -> None:
+        """Copy the plain columns from their ``block``, as many at a time as follow one another in both."""
+        columns, positions, others = layout.plain
+        sources = places[positions]
+        breaks = np.flatnonzero((np.diff(columns) != 1) | (np.diff(sources) != 1)) + 1
+        for first, stop in pairwise([0, *breaks, len(columns)] if len(columns) else []):
+            source = slice(sources[first], sources[stop - 1] + 1)
+            matrix[:, columns[first] : columns[stop - 1] + 1] = block[self.rows, source]
+        for term in others:
+            matrix[:, term.start : term.stop] = self._filled([term], self.rows)
+
+    def _filled(self, terms: Sequence[CodedTerm], rows: Positions) -> Floats:
+        """Return the columns of some terms that follow one another."""
+        first = terms[0].start if terms else 0
+        columns = np.empty((terms[-1].stop - first if terms else 0, len(rows)))
+        for block in terms:
+            target = columns[block.start - first : block.stop - first]
             if not block.factors:
                 target[:] = 1.0
             elif len(block.factors) == 1:

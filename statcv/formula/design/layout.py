@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
 import patsy
 from patsy.contrasts import code_contrast_matrix
 
-from statcv.base.arrays import Floats
+from statcv.base.arrays import Floats, Positions
 from statcv.base.errors import StatcvError, counted
 from statcv.data.checks.suspects import MOST_LEVELS
 from statcv.formula.functions.values import Levels, Numbers, Value
@@ -44,6 +45,18 @@ class Layout:
 
     names: tuple[str, ...]
     blocks: tuple[CodedTerm, ...]
+
+    @cached_property
+    def plain(self) -> tuple[Positions, Positions, tuple[CodedTerm, ...]]:
+        """The columns that are each one numeric factor, those factors' positions, and the other terms."""
+        plain, others = [], []
+        for block in self.blocks:
+            if len(block.factors) == 1 == block.stop - block.start and not block.contrasts:
+                plain.append((block.start, block.factors[0]))
+            else:
+                others.append(block)
+        columns, positions = np.array(plain, dtype=np.intp).reshape(-1, 2).T
+        return columns, positions, tuple(others)
 
 
 class _StandIn:

@@ -6,11 +6,12 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from statcv.base.arrays import Floats
+from statcv.base.arrays import Floats, Positions
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Note, doubt
 from statcv.data.column import Column
@@ -31,6 +32,7 @@ from statcv.protocol.training import Part, Term
 
 _MANY_ROWS = 20_000
 _FEW_ROWS = 1_000
+_WIDE = 100
 _MOST_LEVELS_CODED = 100
 """The columns of so few levels cost little, and allow shortcuts that are quicker than absorbing them."""
 
@@ -45,6 +47,21 @@ class Design:
     index: pd.Index
     data: pd.DataFrame | None
     zero_offset: Floats | None = None
+
+    @cached_property
+    def plain(self) -> tuple[Positions, Floats] | None:
+        """In a wide design, each factor's place among those that are one column, and all those as one block.
+
+        The place of any other factor is -1.
+        """
+        single = {
+            p: v.columns for p, v in self.values.items() if isinstance(v, Numbers) and len(v.columns) == 1
+        }
+        if len(single) < max(_WIDE, len(self.index) / 10):
+            return None
+        places = np.full(max(self.values) + 1, -1)
+        places[list(single)] = np.arange(len(single))
+        return places, np.ascontiguousarray(np.concatenate(list(single.values())).T)
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,6 +66,8 @@ def evaluate_around_gaps(
 
     ``form`` is its value on no rows, which is needed if no row has them all.
     """
+    if expression.bare_column and table[expression.code].is_finite:
+        return Numbers(table[expression.code].amounts[None])
     gaps = [table[key].missing for key in expression.needs_values if table[key].missing.any()]
     if not gaps:
         return evaluate(expression, table, memory, rows)

@@ -27,8 +27,10 @@ def expand(
     The intercept is ``()``. Unless the formula is plain patsy, it and ``%in%`` follow R's rules.
     """
     added = [word.strip() for word in text.split("+")]
-    if spelling.columns.keys() >= set(added):  # A sum of columns is common, and patsy is slow to parse it.
-        return [(), *((key,) for key in dict.fromkeys(added))], added
+    named = [word for word in added if word != DOT]
+    if spelling.columns.keys() >= set(named):  # A sum of columns is common, and patsy is slow to parse it.
+        keys = [key for word in added for key in (dot() if word == DOT else [word])]
+        return [(), *((key,) for key in dict.fromkeys(keys))], named
     evaluator = _Expander(spelling, dot)
     try:
         tree = parse_formula(_TILDE + text)
@@ -80,6 +82,14 @@ def _unreadable(error: PatsyError, spelling: Spelling) -> StatcvError:
     )
 
 
+class _ColumnFactor(EvalFactor):
+    """A factor that is the key of a column, and so needs none of the tidying that patsy gives to code."""
+
+    def __init__(self, key: str) -> None:
+        self.code = key
+        self.origin = None
+
+
 class _Expander(Evaluator):
     """An extension of patsy's evaluator that reads ``.`` and long sums, and counts terms beforehand."""
 
@@ -105,7 +115,7 @@ class _Expander(Evaluator):
 
     def _factor(self, node: Any) -> Any:
         if node.token.extra == DOT:
-            return _sum([Term([EvalFactor(key)]) for key in self.dot()])
+            return _sum([Term([_ColumnFactor(key)]) for key in self.dot()])
         expanded = super().eval(node)
         self.written.append(expanded.terms[0].factors[0].code)
         return expanded

@@ -10,6 +10,7 @@ import pandas as pd
 from statcv.base.arrays import Floats, Mask, Positions
 from statcv.models.shared.standardised import PenalisedResults, Standardised
 from statcv.numerics.likelihoods.multinomial import SymmetricMultinomialLikelihood, softmax
+from statcv.numerics.linear.rotation import Searched
 from statcv.numerics.solvers.active_set import MeanLoss, SparseProblem
 from statcv.protocol.capabilities import FittedPath
 from statcv.protocol.method import FitControl
@@ -31,7 +32,7 @@ class ClassesProblem:
         rows = SymmetricMultinomialLikelihood(
             np.searchsorted(self.present, train.response.y), len(self.present)
         )
-        self.searched = columns.to_search(l1_ratio)
+        self.searched = Searched.of(columns.x, columns.free, l1_ratio)
         x = np.column_stack([np.full(len(columns.x), float(columns.has_intercept)), self.searched.x])
         free = np.append(columns.has_intercept, self.searched.free)
         self.sparse = SparseProblem(MeanLoss(rows, columns.share), x, 0.0, l1_ratio, free)

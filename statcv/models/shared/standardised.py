@@ -43,38 +43,6 @@ class Standardised:
         x /= spread
         return cls(x, share, centre, spread, has_intercept, free)
 
-    def to_search(self, l1_ratio: float) -> Searched:
-        """Return the columns to search in. A wide ridge's coefficients lie in the span of its rows."""
-        if l1_ratio or (~self.free).sum() <= len(self.x):
-            return Searched(self.x, self.free, self.free, None)
-        left, sizes, axes = np.linalg.svd(self.x[:, ~self.free], full_matrices=False)
-        x = np.column_stack([self.x[:, self.free], left * sizes])
-        return Searched(x, np.arange(x.shape[1]) < self.free.sum(), self.free, axes)
-
-
-@dataclass(frozen=True)
-class Searched:
-    """The columns in which a penalised problem is solved, of which the ``free`` are not penalised."""
-
-    x: Floats
-    free: Mask
-    originally_free: Mask
-    axes: Floats | None
-    """Where the penalised columns have been rotated, the directions that the new ones stand for."""
-
-    @property
-    def is_rotated(self) -> bool:
-        return self.axes is not None
-
-    def restored(self, coefficients: Floats) -> Floats:
-        """Turn coefficients of these columns, along the last axis, into those of the standardised ones."""
-        if self.axes is None:
-            return coefficients
-        restored = np.empty((*coefficients.shape[:-1], len(self.originally_free)))
-        restored[..., self.originally_free] = coefficients[..., self.free]
-        restored[..., ~self.originally_free] = coefficients[..., ~self.free] @ self.axes
-        return restored
-
 
 @dataclass(frozen=True)
 class PenalisedResults:

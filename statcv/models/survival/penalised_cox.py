@@ -15,6 +15,7 @@ from statcv.models.survival.baseline import BaselineHazard, cells_of, risk_sets
 from statcv.models.survival.common import survival_of
 from statcv.models.survival.proportional import OfOneCause, WithBaseline, without_intercept
 from statcv.numerics.likelihoods.partial_likelihood import Hazards, PartialLoss
+from statcv.numerics.linear.rotation import Searched
 from statcv.numerics.solvers.active_set import SparseProblem
 from statcv.protocol.capabilities import Equation, FittedPath
 from statcv.protocol.method import FitControl
@@ -36,7 +37,7 @@ class CoxProblem:
         if not len(self.sets.events):
             raise FitError("the training rows have no events", "Use folds that share out the events.")
         self.loss = PartialLoss(self.sets, self.columns.share[self.sets.rows])
-        self.searched = self.columns.to_search(l1_ratio)
+        self.searched = Searched.of(self.columns.x, self.columns.free, l1_ratio)
         offset = proportional.offset_at_risk(train, self.sets)
         x = self.searched.x[self.sets.rows]
         self.sparse = SparseProblem(self.loss, x, offset, l1_ratio, self.searched.free)

@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
-from statcv.base.arrays import Floats, Mask, Positions
+from statcv.base.arrays import Floats, Mask
 from statcv.base.errors import StatcvError
 from statcv.numerics.likelihoods.rows import RowLikelihood
 from statcv.numerics.linear.basis import cross_product
+from statcv.numerics.solvers.quadratic import Quadratic
 
 MOST_IN_PLAY = 10_000
 _FEW_COLUMNS = 100
@@ -26,7 +26,9 @@ _SETTLED = 1e-15
 """A step that promises less than this share of the largest curvature is the last."""
 _SLOW = 0.02
 """The curvature is computed again once a step promises this share of what the one before did."""
-_DAMPING = 1e-10
+_NEAR = 0.95
+_FAR = 0.7
+"""A column comes into play when its gradient is near to the penalty, and goes out when it is far again."""
 
 
 class Loss(Protocol):
@@ -61,6 +63,23 @@ class MeanLoss:
             block = sign * cross_product(x, sign * self.share * values)
             hessian[a, :, b] = hessian[b, :, a] = block
         return hessian.reshape(len(eta) * width, -1)
+
+
+@dataclass(frozen=True)
+class SquaredLoss:
+    """Half the sum of the squared differences from a ``target``."""
+
+    target: Floats
+
+    def value(self, eta: Floats) -> float:
+        residuals = self.target - eta[0]
+        return float(residuals @ residuals) / 2
+
+    def gradient(self, x: Floats, eta: Floats) -> Floats:
+        return (eta - self.target) @ x
+
+    def hessian(self, x: Floats, eta: Floats) -> Floats:
+        return x.T @ x
 
 
 @dataclass(frozen=True)
@@ -102,73 +121,66 @@ class SparseProblem:
         return found, converged
 
 
-def lasso_path(gram: Floats, pull: Floats, alphas: Floats, start: Floats | None) -> Floats:
-    """Solve a least-squares lasso from its cross products, at each of some falling ``alphas``."""
-    quadratic = _Quadratic(gram)
-    beta = np.zeros(len(pull)) if start is None else start
-    found = np.empty((len(alphas), len(pull)))
-    for position, alpha in enumerate(alphas):
-        for _ in range(2):  # The second pass takes out what the damping held back.
-            beta = quadratic.minimum(beta, gram @ beta - pull, np.full(len(pull), alpha), np.zeros(len(pull)))
-        found[position] = beta
-    return found
-
-
 class _Walker:
-    """The solution at one penalty after another."""
+    """The solution at one penalty after another. ``gradient`` is the loss's, in all the columns."""
 
     def __init__(self, problem: SparseProblem, start: Floats) -> None:
         self.problem = problem
         self.coefficients = start.copy()
         self.eta = start @ problem.x.T + problem.offset
-        self.pull = np.abs(problem.loss.gradient(problem.x, self.eta)).max(axis=0)
-        self.in_play = np.zeros(len(problem.free), dtype=bool)
-        self.x = problem.x[:, :0]
-        self.quadratic: _Quadratic | None = None
+        self.gradient = self._earlier_gradient = problem.loss.gradient(problem.x, self.eta)
+        self.pull = np.abs(self.gradient).max(axis=0)
+        self.quadratic: Quadratic | None = None
         rows, columns = problem.x.shape
-        self._admit(problem.free | (columns <= min(_FEW_COLUMNS, rows)))
+        self._always = problem.free | (columns <= min(_FEW_COLUMNS, rows) or not problem.l1_ratio)
+        self._play(self._always)
 
-    def _admit(self, columns: Mask) -> None:
-        if not (columns & ~self.in_play).any():
-            return
-        self.in_play |= columns
-        if self.in_play.sum() * len(self.eta) > MOST_IN_PLAY:
+    def _play(self, columns: Mask) -> None:
+        self.in_play = columns
+        self.places = np.flatnonzero(columns)
+        if len(self.places) * len(self.eta) > MOST_IN_PLAY:
             raise StatcvError(
                 f"This penalty leaves over {MOST_IN_PLAY:,} coefficients in play, which is the limit. Use a "
                 "larger alpha or l1_ratio, or fewer columns."
             )
-        self.x = np.asfortranarray(self.problem.x[:, self.in_play])
+        self.x = self.problem.x.T[self.places].T
         self.quadratic = None
 
     def look_ahead(self, earlier: Floats, earlier_alpha: float, last_alpha: float, alpha: float) -> None:
-        """Carry a lasso's coefficients on along the line through its last two solutions, short of zero."""
-        if self.problem.l1_ratio < 1 or not 0 < last_alpha - alpha <= earlier_alpha - last_alpha:
+        """Carry the coefficients on along the line through the last two solutions, short of zero."""
+        if not 0 < last_alpha - alpha <= earlier_alpha - last_alpha:
             return
-        ahead = self.coefficients + (self.coefficients - earlier) * (last_alpha - alpha) / (
-            earlier_alpha - last_alpha
-        )
-        self.coefficients = np.where(ahead * self.coefficients > 0, ahead, 0.0)
-        self.eta = self.coefficients[:, self.in_play] @ self.x.T + self.problem.offset
+        length = (last_alpha - alpha) / (earlier_alpha - last_alpha)
+        last = self.coefficients[:, self.places]
+        ahead = last + (last - earlier[:, self.places]) * length
+        if self.problem.l1_ratio:
+            ahead[ahead * last <= 0] = 0.0
+        self.coefficients[:, self.places] = ahead
+        self.eta = ahead @ self.x.T + self.problem.offset
+        self.pull = np.abs(self.gradient + (self.gradient - self._earlier_gradient) * length).max(axis=0)
 
     def move_to(self, alpha: float) -> bool:
         """Solve the problem at ``alpha``, and say whether the search converged."""
         problem = self.problem
         bound = alpha * problem.l1_ratio
-        self._admit(self._strongest(self.pull > 0.95 * bound))
+        self._earlier_gradient = self.gradient
+        if (self.pull[~self.in_play] > bound).any():
+            is_needed = self._always | self.coefficients.any(axis=0) | (self.pull > _FAR * bound)
+            self._play(self.in_play & is_needed | self._strongest(self.pull > _NEAR * bound))
         while True:
             converged = self._newton(bound, alpha - bound)
             if self.in_play.all():
                 return converged
-            self.pull = np.abs(problem.loss.gradient(problem.x, self.eta)).max(axis=0)
-            violating = (self.pull > bound * (1 + 1e-9)) & ~self.in_play
-            if not violating.any():
+            self.gradient = problem.loss.gradient(problem.x, self.eta)
+            self.pull = np.abs(self.gradient).max(axis=0)
+            if not (self.pull[~self.in_play] > bound * (1 + 1e-9)).any():
                 return converged
-            self._admit(self._strongest(violating))
+            self._play(self.in_play | self._strongest(self.pull > _NEAR * bound))
 
     def _strongest(self, columns: Mask) -> Mask:
         """Keep the columns that pull hardest, so that the number in play at most doubles."""
         new = np.flatnonzero(columns & ~self.in_play)
-        most = max(_FEW_COLUMNS // 2, int(self.in_play.sum()))
+        most = max(_FEW_COLUMNS // 2, len(self.places))
         strongest = np.zeros(len(columns), dtype=bool)
         strongest[new[np.argsort(-self.pull[new], kind="stable")[:most]]] = True
         return strongest
@@ -178,19 +190,19 @@ class _Walker:
         shape = (len(self.eta), self.x.shape[1])
         if not shape[1]:
             return True
-        is_penalised = np.tile(~problem.free[self.in_play], shape[0])
+        is_penalised = np.tile(~problem.free[self.places], shape[0])
         bounds = l1 * is_penalised
         ridges = l2 * is_penalised
 
         def objective(beta: Floats, eta: Floats) -> float:
             return float(problem.loss.value(eta) + bounds @ np.abs(beta) + ridges @ beta**2 / 2)
 
-        beta = self.coefficients[:, self.in_play].ravel()
+        beta = self.coefficients[:, self.places].ravel()
         value = objective(beta, self.eta)
         promised = np.inf
         converged = False
         for _ in range(_MOST_STEPS):
-            self.quadratic = self.quadratic or _Quadratic(problem.loss.hessian(self.x, self.eta))
+            self.quadratic = self.quadratic or Quadratic(problem.loss.hessian(self.x, self.eta))
             gradient = problem.loss.gradient(self.x, self.eta).ravel() + ridges * beta
             step = self.quadratic.minimum(beta, gradient, bounds, ridges) - beta
             before = promised
@@ -214,58 +226,5 @@ class _Walker:
                 break
             if promised > _SLOW * before:
                 self.quadratic = None
-        self.coefficients[:, self.in_play] = beta.reshape(shape)
+        self.coefficients[:, self.places] = beta.reshape(shape)
         return bool(converged)
-
-
-class _Quadratic:
-    """The curvature of the loss, which solves the lasso problems that have it."""
-
-    def __init__(self, hessian: Floats) -> None:
-        self.hessian = hessian
-        self.scale = float(np.diag(hessian).max())
-        self._key = b""
-        self._factor: tuple[Floats, bool] | None = None
-
-    def minimum(self, at: Floats, gradient: Floats, bounds: Floats, ridges: Floats) -> Floats:
-        """Minimise the quadratic with this ``gradient`` at a point, plus ``bounds`` times absolute values.
-
-        With the coefficients' signs fixed the problem is linear. Each pass solves that, and moves towards
-        the solution until a coefficient reaches zero. Then those that the gradient calls for come in.
-        """
-        ridges = ridges + _DAMPING * self.scale + np.finfo(float).tiny
-        beta = at.copy()
-        signs = np.sign(beta)
-        slope = gradient
-        is_solved = False
-        for _ in range(10 * len(beta) + 10):
-            entering = (signs == 0) & (bounds > 0) & (np.abs(slope) > bounds * (1 + 1e-10))
-            if is_solved:
-                if not entering.any():
-                    break
-                signs[entering] = -np.sign(slope[entering])
-            active = np.flatnonzero((signs != 0) | (bounds == 0))
-            move = -self._solve(active, ridges, (slope + bounds * signs)[active])
-            # A coefficient that has just come in, but would move against its sign, goes out again.
-            is_contrary = (move * signs[active] < 0) & (bounds[active] > 0)
-            room = np.full(len(active), np.inf)
-            room[is_contrary] = -beta[active][is_contrary] / move[is_contrary]
-            length = min(room.min(initial=1.0), 1.0)
-            beta[active] += length * move
-            leaving = active[room <= length]
-            beta[leaving] = signs[leaving] = 0.0
-            is_solved = not len(leaving)
-            if length:
-                slope = gradient + self.hessian @ (beta - at) + ridges * (beta - at)
-        return beta
-
-    def _solve(self, active: Positions, ridges: Floats, targets: Floats) -> Floats:
-        if not len(active):
-            return targets
-        key = active.tobytes() + ridges.max().tobytes()
-        if key != self._key:
-            part = self.hessian[active][:, active]
-            part.flat[:: len(active) + 1] += ridges[active]
-            self._key = key
-            self._factor = cho_factor(part, overwrite_a=True, check_finite=False)
-        return cho_solve(self._factor, targets, check_finite=False)

@@ -1,22 +1,28 @@
-"""Elastic-net paths: ridge in closed form, a GLM's lasso by active sets, the rest by coordinate descent."""
+"""Elastic-net paths: a linear ridge in closed form, and the rest by active sets or coordinate descent."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
 from statcv.base.arrays import Floats, Mask
 from statcv.numerics.likelihoods.rows import SinglePredictorLikelihood
 from statcv.numerics.linear.basis import cross_product, triangle
-from statcv.numerics.solvers.active_set import MeanLoss, SparseProblem, lasso_path
+from statcv.numerics.linear.rotation import Searched, principal_axes
+from statcv.numerics.solvers.active_set import MeanLoss, SparseProblem, SquaredLoss
+from statcv.numerics.solvers.quadratic import lasso_path
 
 _MOST_SWEEPS = 100_000
 _FEW_COLUMNS = 100
 _NARROW = 200
+_SPARSE = 0.1
+"""With a smaller share of the lasso, a wide path may keep so many columns that descent is quicker."""
 _WORST_CONDITION = 1e6
 _MOST_REWEIGHTINGS = 100
 _ALIASED = 1e-10
+_NEGLIGIBLE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,7 @@ def least_squares_path(
     if not a.any() or not b.any():
         return slopes, converged
     if smooth.any():
-        left, sizes, right = np.linalg.svd(a, full_matrices=False)
+        left, sizes, right = principal_axes(a)
         real = sizes > 1e-12 * sizes[0]
         shrunk = sizes[real] * (b @ left[:, real]) / (sizes[real] ** 2 + alphas[smooth, None])
         slopes[smooth] = shrunk @ right[real]
@@ -71,48 +77,42 @@ def _descend(
     a: Floats, b: Floats, alphas: Floats, l1_ratio: float, start: Floats | None
 ) -> tuple[Floats, bool]:
     """Solve the path by coordinate descent. ``alphas`` must be in decreasing order."""
-    from sklearn.linear_model import enet_path
-
     if l1_ratio == 1 and _FEW_COLUMNS < a.shape[1] <= len(a):  # Descent crawls if columns are nearly aliased.
         return lasso_path(a.T @ a, b @ a, alphas, start), True
+    if a.shape[1] > len(a) and l1_ratio >= _SPARSE and start is None:
+        return _by_active_sets(a, b, alphas, l1_ratio)
+    from sklearn.linear_model import enet_path
+
     is_narrow = a.shape[1] <= min(len(a), _NARROW)
     a = np.asfortranarray(a)
     b = np.ascontiguousarray(b)
-
-    def descend(some: Floats, start: Floats | None) -> tuple[Floats, bool]:
-        _, slopes, gaps = enet_path(
-            a,
-            b,
-            l1_ratio=l1_ratio,
-            alphas=some / len(a),  # scikit-learn divides the squared error by the number of rows
-            precompute=a.T @ a if is_narrow else False,
-            Xy=b @ a if is_narrow else None,
-            coef_init=None if start is None else start.copy(),
-            check_input=False,
-            tol=1e-12 if is_narrow else 1e-8,
-            max_iter=_MOST_SWEEPS,
-            random_state=0,  # unused in cyclic descent, but drawn from the global generator if left out
-        )
-        return slopes.T, bool(gaps.max() * len(a) <= 1e-6 * (b @ b))
-
-    if is_narrow or l1_ratio < 1 or start is not None:
-        return descend(alphas, start)
-    # Descent crawls once a wide lasso has nearly a column per row. Here it only has to confirm each solution.
-    found = [descend(*pair) for pair in zip(alphas[:, None], _by_least_angle(a, b, alphas), strict=True)]
-    return np.vstack([slopes for slopes, _ in found]), all(converged for _, converged in found)
+    _, slopes, gaps = enet_path(
+        a,
+        b,
+        l1_ratio=l1_ratio,
+        alphas=alphas / len(a),  # scikit-learn divides the squared error by the number of rows
+        precompute=a.T @ a if is_narrow else False,
+        Xy=b @ a if is_narrow else None,
+        coef_init=None if start is None else start.copy(),
+        check_input=False,
+        tol=1e-12 if is_narrow else 1e-8,
+        max_iter=_MOST_SWEEPS,
+        random_state=0,  # unused in cyclic descent, but drawn from the global generator if left out
+    )
+    return slopes.T, bool(gaps.max() * len(a) <= 1e-6 * (b @ b))
 
 
-def _by_least_angle(a: Floats, b: Floats, alphas: Floats) -> Floats:
-    """Solve the lasso by interpolating its piecewise linear path, found by least angle regression."""
-    from sklearn.linear_model import lars_path
+def _by_active_sets(a: Floats, b: Floats, alphas: Floats, l1_ratio: float) -> tuple[Floats, bool]:
+    """Solve a wide path, on which descent would crawl once it has nearly a column for each row.
 
-    size = np.linalg.norm(b) / len(a)  # its tolerances are absolute, so its own alphas are brought near 1
-    wanted = alphas / size / len(a)
-    knots, _, slopes = lars_path(a, b / size, method="lasso", alpha_min=wanted[-1], max_iter=10 * len(a))
-    place = np.interp(-wanted, -knots, np.arange(len(knots)))
-    before = place.astype(int)
-    after = np.minimum(before + 1, len(knots) - 1)
-    return size * (slopes[:, before] + (place - before) * (slopes[:, after] - slopes[:, before])).T
+    The search's tolerances are absolute, so it is given a target of length 1.
+    """
+    size = np.linalg.norm(b)
+    scale = l1_ratio / size + 1 - l1_ratio
+    none = np.zeros(a.shape[1], dtype=bool)
+    problem = SparseProblem(SquaredLoss(b / size), a, 0.0, l1_ratio / size / scale, none)
+    found, converged = problem.path(alphas * scale, np.zeros((1, a.shape[1])))
+    return size * found[:, 0], converged
 
 
 def as_square(gram: Floats, pull: Floats) -> tuple[Floats, Floats] | None:
@@ -147,8 +147,8 @@ class PenalisedProblem:
         if not is_finite:
             intercept = self.null_intercept()
             slopes = np.zeros_like(slopes)
-        elif self.l1_ratio == 1 and alphas.min() > 0:
-            return self._lasso(alphas, intercept, slopes)
+        elif alphas.min() > 0 and self._keeps_few_columns:
+            return self._by_active_sets(alphas, intercept, slopes)
         path = np.empty((len(alphas), 1 + len(slopes)))
         converged = True
         for position in np.argsort(-alphas):
@@ -157,13 +157,21 @@ class PenalisedProblem:
             converged = converged and done
         return PenaltyPath(path[:, 0], path[:, 1:], converged)
 
-    def _lasso(self, alphas: Floats, intercept: float, slopes: Floats) -> PenaltyPath:
-        """Solve a lasso, which never has more coefficients than rows, on only the columns that it needs."""
-        x = np.column_stack([np.full(len(self.x), float(self.has_intercept)), self.x])
-        free = np.append(self.has_intercept, self.free)
-        problem = SparseProblem(MeanLoss(self.rows, self.share), x, self.offset, 1.0, free)
-        found, converged = problem.path(alphas, np.append(intercept, slopes)[None])
-        return PenaltyPath(found[:, 0, 0], found[:, 0, 1:], converged)
+    @property
+    def _keeps_few_columns(self) -> bool:
+        """Say whether a solution needs not many more columns than rows, as a rotated ridge does not."""
+        return self.x.shape[1] <= len(self.x) or not 0 < self.l1_ratio < _SPARSE
+
+    def _by_active_sets(self, alphas: Floats, intercept: float, slopes: Floats) -> PenaltyPath:
+        searched = Searched.of(self.x, self.free, self.l1_ratio)
+        x = np.column_stack([np.full(len(self.x), float(self.has_intercept)), searched.x])
+        free = np.append(self.has_intercept, searched.free)
+        start = np.zeros((1, len(free)))
+        start[0, 0] = intercept
+        start[0, 1:][searched.free] = slopes[self.free]
+        problem = SparseProblem(MeanLoss(self.rows, self.share), x, self.offset, self.l1_ratio, free)
+        found, converged = problem.path(alphas, start)
+        return PenaltyPath(found[:, 0, 0], searched.restored(found[:, 0, 1:]), converged)
 
     def null_intercept(self) -> float:
         if not self.has_intercept:
@@ -247,8 +255,22 @@ def hat_trace(a: Floats, slopes: Floats, ridges: Floats, free: Mask) -> Floats:
     traces = np.empty(len(slopes))
     for position, (active, ridge) in enumerate(zip(slopes != 0, ridges, strict=True)):
         if active.tobytes() not in spectra:
-            values = np.linalg.svd(a[:, active], compute_uv=False) ** 2 if active.any() else np.zeros(0)
-            spectra[active.tobytes()] = values[values > 1e-20 * values.max(initial=0.0)]
+            spectra[active.tobytes()] = _spectrum(a[:, active], ridges.min(), ridges.max())
         values = spectra[active.tobytes()]
         traces[position] = (values / (values + ridge)).sum()
     return traces
+
+
+def _spectrum(a: Floats, least_ridge: float, most_ridge: float) -> Floats:
+    """Return the eigenvalues of ``a'a`` that are not zero, as exactly as such ridges need them."""
+    if not a.size:
+        return np.zeros(0)
+    gram = a.T @ a if a.shape[1] <= len(a) else a @ a.T
+    if least_ridge > _NEGLIGIBLE * np.trace(gram):
+        return np.linalg.eigvalsh(gram).clip(0)
+    if not most_ridge:  # Only their number matters.
+        factor, failure = dpotrf(gram)
+        if not failure and factor.diagonal().min() ** 2 > _NEGLIGIBLE * gram.diagonal().max():
+            return np.ones(len(gram))
+    values = np.linalg.svd(a, compute_uv=False) ** 2
+    return values[values > 1e-20 * values.max()]

@@ -1,0 +1,85 @@
+"""The least of a quadratic plus absolute values, found exactly by a search among the coefficients' signs."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotrs
+
+from statcv.base.arrays import Floats, Positions
+
+_DAMPING = 1e-10
+
+
+def lasso_path(gram: Floats, pull: Floats, alphas: Floats, start: Floats | None) -> Floats:
+    """Solve a least-squares lasso from its cross products, at each of some falling ``alphas``."""
+    quadratic = Quadratic(gram)
+    beta = np.zeros(len(pull)) if start is None else start
+    found = np.empty((len(alphas), len(pull)))
+    for position, alpha in enumerate(alphas):
+        for _ in range(2):  # The second pass takes out what the damping held back.
+            beta = quadratic.minimum(beta, gram @ beta - pull, np.full(len(pull), alpha), np.zeros(len(pull)))
+        found[position] = beta
+    return found
+
+
+class Quadratic:
+    """The curvature of a loss, which solves the lasso problems that have it."""
+
+    def __init__(self, hessian: Floats) -> None:
+        self.hessian = hessian
+        self.scale = float(hessian.diagonal().max())
+        self._damping = _DAMPING * self.scale + np.finfo(float).tiny
+        self._key = b""
+        self._factor = hessian
+
+    def minimum(self, at: Floats, gradient: Floats, bounds: Floats, ridges: Floats) -> Floats:
+        """Minimise the quadratic with this ``gradient`` at a point, plus ``bounds`` times absolute values.
+
+        With the coefficients' signs fixed the problem is linear. Each pass solves that, and moves towards
+        the solution until a coefficient reaches zero. Then those that the gradient calls for come in.
+        """
+        ridges = ridges + self._damping
+        is_free = bounds == 0
+        if is_free.all():
+            return at - self._solve(np.arange(len(at)), ridges, gradient)
+        limits = np.where(is_free, np.inf, bounds * (1 + 1e-10))
+        beta = at.copy()
+        signs = np.where(is_free, 0.0, np.sign(beta))
+        slope = gradient
+        is_solved = False
+        for count in range(10 * len(beta) + 10):
+            if is_solved or not count:
+                entering = ((np.abs(slope) > limits) & (signs == 0)).nonzero()[0]
+                if is_solved and not len(entering):
+                    break
+                signs[entering] = -np.sign(slope[entering])
+            active = np.logical_or(signs, is_free).nonzero()[0]
+            move = self._solve(active, ridges, -(slope + bounds * signs)[active])
+            # A coefficient that has just come in, but would move against its sign, goes out again.
+            crossing = ((beta[active] + move) * signs[active] < 0).nonzero()[0]
+            is_solved = not len(crossing)
+            if is_solved:
+                beta[active] += move
+            else:
+                room = -beta[active[crossing]] / move[crossing]
+                beta[active] += room.min() * move
+                leaving = active[crossing[room == room.min()]]
+                beta[leaving] = signs[leaving] = 0.0
+            moved = beta - at
+            slope = gradient + self.hessian @ moved + ridges * moved
+        return beta
+
+    def _solve(self, active: Positions, ridges: Floats, targets: Floats) -> Floats:
+        """This calls LAPACK directly, since SciPy's checks cost more than the work on so small a matrix."""
+        if not len(active):
+            return targets
+        added = ridges[active]
+        key = active.tobytes() + added.tobytes()
+        if key != self._key:
+            part = self.hessian.take(active, axis=0).take(active, axis=1)
+            part.flat[:: len(active) + 1] += added
+            self._factor, failure = dpotrf(part.T, lower=True, clean=False, overwrite_a=True)
+            if failure:
+                raise np.linalg.LinAlgError("the curvature of the penalised fit is not positive")
+            self._key = key
+        return dpotrs(self._factor, targets, lower=True)[0]
