@@ -14,6 +14,7 @@ from statcv.base import notes
 from statcv.base.arrays import Floats
 from statcv.base.errors import listing
 from statcv.base.notes import Note, doubt
+from statcv.base.progress import shown
 from statcv.data.containers import is_dask
 from statcv.engine.default_metrics import metrics_to_rank_classifiers
 from statcv.engine.estimates import refitting_of
@@ -29,6 +30,7 @@ from statcv.procedures.selection import complete
 
 
 @showing_options
+@shown("Comparing")
 def compare(models: Any, data: Any = None, **options: Unpack[Keywords]) -> Comparison:
     """Rank models, nested or not, by how well they predict, with calibrated paired tests.
 

@@ -11,6 +11,7 @@ from statcv.analysis.sources import IN_MEMORY, Source
 from statcv.api.results.validation import CVResult
 from statcv.base import notes
 from statcv.base.errors import StatcvError
+from statcv.base.progress import shown
 from statcv.data.containers import is_dask
 from statcv.engine import loop
 from statcv.engine.estimates import estimates_by_metric
@@ -26,6 +27,7 @@ from statcv.protocol.capabilities import Probe
 
 
 @showing_options
+@shown("Validating")
 def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
     """Estimate how well a model predicts rows that it has not seen.
 

@@ -9,6 +9,7 @@ from statcv.analysis.run_info import RunInfo
 from statcv.api.results.final import FinalModel
 from statcv.base.errors import StatcvError, listing
 from statcv.base.notes import warn
+from statcv.base.progress import shown
 from statcv.engine.options import Keywords
 from statcv.procedures.given import as_model, prepare_run
 from statcv.procedures.selection import Selection, complete
@@ -17,6 +18,7 @@ _VALIDATION_ONLY = ("k", "repeats", "test", "level")
 _SEARCH_ONLY = ("stratify", "aggregate", "censoring")
 
 
+@shown("Fitting")
 def fit(model: Any, data: Any = None, **options: Unpack[Keywords]) -> FinalModel:
     """Fit a model to all rows, ready to predict new ones. A procedure such as `tuned` makes its choice first.
 

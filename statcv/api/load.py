@@ -14,12 +14,14 @@ from statcv.api.results.tuning import TuneResult
 from statcv.api.results.validation import CVResult
 from statcv.base import inputs
 from statcv.base.errors import StatcvError
+from statcv.base.progress import shown
 from statcv.saved import envelope, pickles
 from statcv.saved.format_1 import upgraded
 from statcv.saved.info_json import read_info
 from statcv.saved.values import Json
 
 
+@shown("Loading")
 def load(path: str | os.PathLike[str], trusted: bool = False) -> Any:
     """Read a run or a final model that ``.save()`` wrote.
 

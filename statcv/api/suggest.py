@@ -15,12 +15,12 @@ from statcv.api.compare import compare
 from statcv.api.results.suggestion import Suggestion
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Note, warn
+from statcv.base.progress import shown
 from statcv.base.quiet import quietly
 from statcv.data.containers import is_dask
 from statcv.data.typed import TypedFrame
 from statcv.engine.options import Keywords, Options, showing_options
 from statcv.engine.structure import extra_columns, reserved_names
-from statcv.engine.workers import is_watched
 from statcv.formula.parse.source import using_variables
 from statcv.models.bare import bare
 from statcv.models.external.ensembles import boosting
@@ -37,6 +37,7 @@ _OWN_FOLDS = ("groups", "cluster", "folds", "test")
 
 
 @showing_options
+@shown("Searching")
 def suggest(
     data: Any,
     target: str,
@@ -100,8 +101,6 @@ def suggest(
     warn(notes)
     if len(offer.target.values) * len(offer.predictors) >= _CELLS_FOR_WORKERS:
         given.setdefault("n_jobs", min(joblib.cpu_count(), _MOST_WORKERS))
-        # The bar then shows at once, and not after the first folds.
-        given.setdefault("progress", is_watched())
 
     with using_variables({}):
         models = {

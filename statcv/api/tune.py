@@ -13,6 +13,7 @@ from statcv.api.results.tuning import Entry, TuneResult
 from statcv.base import notes
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Note
+from statcv.base.progress import shown
 from statcv.base.quiet import quietly
 from statcv.data.containers import is_dask
 from statcv.engine.bound import BoundModel
@@ -33,6 +34,7 @@ from statcv.protocol.model import Model
 
 
 @showing_options
+@shown("Tuning")
 def tune(
     model: Any,
     data: Any = None,

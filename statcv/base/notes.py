@@ -16,6 +16,7 @@ from enum import IntEnum
 from types import FrameType
 from typing import TYPE_CHECKING
 
+from statcv.base import progress
 from statcv.base.errors import StatcvWarning, counted, listing
 
 if TYPE_CHECKING:  # The command's help imports this module, and must not wait for NumPy.
@@ -272,4 +273,5 @@ def warn(notes: Iterable[Note]) -> None:
     while frame is not None and _package_of(frame) in ("statcv", "functools"):
         level += 1
         frame = frame.f_back
-    warnings.warn(warning, stacklevel=level)
+    with progress.aside():
+        warnings.warn(warning, stacklevel=level)

@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from statcv.base import progress
 from statcv.base.arrays import Floats, Positions
 from statcv.base.errors import FitError, StatcvError, counted
 from statcv.base.notes import Diagnostic, Note, gather
@@ -82,7 +83,7 @@ def run(
     spread: bool = False,
     probes: Sequence[Probe | None] | None = None,
 ) -> list[Outcome | StatcvError]:
-    """Each model's outcome, or the error that stopped it. ``spread`` applies ``n_jobs`` and ``progress``.
+    """Each model's outcome, or the error that stopped it. ``spread`` applies ``n_jobs``.
 
     A model that cannot answer its one of the ``probes`` does not fail, but has nothing ``probed``.
     """
@@ -91,7 +92,7 @@ def run(
     asked = list(zip(models, probes or [None] * len(models), strict=True))
     options = control.scoring.options
     one_fold = partial(_refit, splits, keep_coefficients)
-    with workers.progress_bar(len(models) * len(splits), spread and options.progress) as tick:
+    with progress.counted(len(models) * len(splits), "folds") as tick:
         states = [_begin(model, splits, control, keep_coefficients, tick, probe) for model, probe in asked]
         fits = [(*pair, state.control) for pair, state in zip(asked, states, strict=True)]
         refit = partial(_refit_some, fits, splits, one_fold)

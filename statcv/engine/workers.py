@@ -1,13 +1,12 @@
-"""Run tasks in this process, in joblib's workers or on a Dask cluster, with one progress bar."""
+"""Run tasks in this process, in joblib's workers or on a Dask cluster."""
 
 from __future__ import annotations
 
 import pickle
 import sys
 import uuid
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,6 @@ from statcv.base.errors import StatcvError
 from statcv.base.portable import dumps
 from statcv.base.quiet import quietly
 
-_PATIENCE = 2.0
-"""Seconds before a progress bar appears by itself."""
 _unpacked: dict[str, Any] = {}
 """In a worker, the work of the current run by its token, so that it is unpickled only once."""
 
@@ -105,23 +102,3 @@ def _in_worker(token: str, parcel: Any, task: tuple[Any, ...], on_dask: bool) ->
     # joblib limits the BLAS threads of its own workers, but not of Dask's.
     with threadpoolctl.threadpool_limits(1, user_api="blas"):
         return work(*task)
-
-
-@contextmanager
-def progress_bar(total: int, wanted: bool | None) -> Iterator[Callable[[int], object]]:
-    """Yield a function that counts finished folds. By default a bar appears on a long run that is watched."""
-    if wanted is False or (wanted is None and not is_watched()):
-        yield lambda count: None
-        return
-    with quietly():
-        from tqdm.auto import tqdm
-    with tqdm(total=total, unit="fold", delay=0 if wanted else _PATIENCE, leave=bool(wanted)) as bar:
-        yield bar.update
-
-
-def is_watched() -> bool:
-    """Whether this is a terminal or a notebook.
-
-    tqdm's own test, ``disable=None``, would hide the bar in a notebook that lacks ipywidgets.
-    """
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

@@ -13,6 +13,7 @@ import pandas as pd
 from statcv.base import inputs
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Note, condense, warn
+from statcv.base.progress import shown
 from statcv.data.containers import is_dask
 from statcv.data.frame import DOUBTS
 from statcv.files import delimited, excel, typed
@@ -46,6 +47,7 @@ _READERS = {
 }
 
 
+@shown("Reading")
 def read(
     source: str | os.PathLike[str] | IO[bytes] | pd.DataFrame,
     *,
@@ -128,6 +130,7 @@ def read(
     return _read(source, options)
 
 
+@shown("Reading")
 def read_new(source: str | os.PathLike[str] | IO[bytes], **options: Any) -> pd.DataFrame:
     """Read new or test rows. The cells of a text file or a sheet stay as they are spelled.
 
@@ -136,6 +139,7 @@ def read_new(source: str | os.PathLike[str] | IO[bytes], **options: Any) -> pd.D
     return _read(source, ReadOptions(**options, as_spelled=True))
 
 
+@shown("Reading")
 def read_with_copy(
     source: str | os.PathLike[str] | IO[bytes], is_new: bool, **options: Any
 ) -> tuple[pd.DataFrame, AsGiven]:

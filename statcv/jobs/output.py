@@ -16,6 +16,7 @@ from statcv.api.results.suggestion import Suggestion
 from statcv.api.results.tuning import TuneResult
 from statcv.base.errors import StatcvError
 from statcv.base.extras import library
+from statcv.base.progress import shown
 from statcv.render.formats import excel, page, word
 from statcv.render.formats.csv import as_csv
 from statcv.report.answer import AnyResult
@@ -42,6 +43,7 @@ def check_format(name: str, by: Sequence[str] = (), importance: bool | None = No
         raise StatcvError("A CSV file holds one table. For importance or segments, write .xlsx or .json.")
 
 
+@shown("Writing")
 def rendered(
     result: Any,
     name: str,

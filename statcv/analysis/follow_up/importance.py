@@ -9,6 +9,7 @@ from dataclasses import replace
 import pandas as pd
 
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
+from statcv.base import progress
 from statcv.base.errors import StatcvError
 from statcv.base.notes import doubt, warn
 from statcv.base.quiet import quietly
@@ -40,7 +41,7 @@ def importance(validated: HeldOutModel) -> pd.DataFrame:
     doubts = []
     if probe is not None and len(quick) < len(names):
         validated = replace(validated, probed=validated.rerun(model, probe=probe).probed)
-    for factors, name in names.items():
+    for factors, name in progress.each(names.items(), "terms"):
         try:
             rows[name] = quick.get(factors) or _worsening(
                 refitting, validated, _reduced(validated, factors, probe)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statcv.analysis.follow_up.held_out_model import MOST_FOLDS, HeldOutModel
+from statcv.base import progress
 from statcv.base.arrays import Floats, Positions
 from statcv.base.errors import StatcvError
 from statcv.base.notes import doubt, warn
@@ -27,7 +28,7 @@ def learning_curve(validated: HeldOutModel) -> pd.DataFrame:
     structure = validated.info.refittable("the learning curve").control.inner_folds.structure
     rows = {}
     doubts = []
-    for share in (*_SHARES, 1):
+    for share in progress.each((*_SHARES, 1), "sizes"):
         smaller = _thinned(splits, structure, share) if share < 1 else splits
         n = round(float(smaller.observations()[0].mean()))
         try:

@@ -14,6 +14,7 @@ import pandas as pd
 from statcv.analysis.run_info import RunInfo
 from statcv.api.results.follow_up import FollowUp
 from statcv.base.portable import Portable
+from statcv.base.progress import shown
 from statcv.metrics.winner import Corrected
 from statcv.present.summary import wording
 from statcv.render import numbers
@@ -55,6 +56,7 @@ class Result(Portable, FollowUp):
     def summary(self) -> Summary:
         """The result in words and tables."""
 
+    @shown("Saving")
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the run as JSON, for `statcv.load` and ``statcv replay``."""
         if not self._info.source.has_held_out_rows:

@@ -22,6 +22,7 @@ from statcv.api.results.validation import CVResult
 from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError, unknown
 from statcv.base.notes import Note, about_winner
+from statcv.base.progress import shown
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.predictions import curves
 from statcv.metrics.winner import Contenders, Corrected
@@ -89,6 +90,7 @@ class Comparison(Result):
         return self._standings[0].name
 
     @cached_property
+    @shown("Correcting")
     def corrected(self) -> Corrected:
         """The best model's ``estimate`` and ``ci``, allowing for its having been chosen on these folds.
 
@@ -171,6 +173,7 @@ class Comparison(Result):
         found = self._info.scorer.difference(self._scores(a)[0], self._scores(b)[0], refitting)
         return PairedTest(a, b, found.diff, found.se, found.ci, found.p_value, self._classical(a, b).nested)
 
+    @shown("Fitting")
     def classical(self, a: str, b: str) -> pd.DataFrame:
         """The tests of two models fitted to all rows, with ``statistic`` and ``p_value``.
 
@@ -184,6 +187,7 @@ class Comparison(Result):
         table.attrs["reason"] = found.reason
         return table
 
+    @shown("Summarising")
     def summary(self) -> Summary:
         """The ranking, the classical tests of the two leading models, and a verdict."""
         scores = self._ranked_scores
@@ -205,6 +209,7 @@ class Comparison(Result):
             facts += self._winner_fact(self.corrected, first[0].label, show)
         return Summary(summary.title, tuple(facts), summary.tables, summary._notes, summary.verdict)
 
+    @shown("Drawing")
     def plot(
         self,
         ax: Any = None,

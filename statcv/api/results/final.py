@@ -20,6 +20,7 @@ from statcv.base import checks
 from statcv.base.errors import StatcvError
 from statcv.base.notes import warn
 from statcv.base.portable import Portable
+from statcv.base.progress import shown
 from statcv.present.summary.final_model import summarise
 from statcv.protocol.capabilities import HasSurvival
 from statcv.render.summary import Summary
@@ -85,6 +86,7 @@ class FinalModel(Portable):
             raise StatcvError("This model gives no probabilities. Leave out probabilities=True.")
         return table.drop(columns="predicted")
 
+    @shown("Predicting")
     def _all_predictions(self, new_data: Any, interval: float | None, times: Any = None) -> pd.DataFrame:
         """Return every column that can be predicted, with any interval or survival at ``times``."""
         asked = [] if times is None else self._times(times)
@@ -104,6 +106,7 @@ class FinalModel(Portable):
             raise StatcvError("times= is empty. Give at least one time, as in times=[365].")
         return list({f"{checks.real(time, 'Each time', 0):.12g}": time for time in times}.values())
 
+    @shown("Validating")
     def validate(self, data: Any, metric: Any = None, **options: Any) -> Any:
         """Score the model on rows whose response is known, without fitting it again.
 
@@ -133,6 +136,7 @@ class FinalModel(Portable):
         # Every result has a final model, so the module that makes this result can only be named here.
         return import_module("statcv.api.validate").validate(self, data, {"metric": metric, **options})
 
+    @shown("Measuring drift")
     def drift(self, new_data: Any) -> pd.DataFrame:
         """Measure how far each predictor of some new rows has moved from the training rows.
 
@@ -189,6 +193,7 @@ class FinalModel(Portable):
             )
         return found
 
+    @shown("Fitting")
     def results(self) -> Any:
         """The underlying fit: statsmodels results, a tree, a penalised fit, an estimator or your own object.
 
@@ -219,6 +224,7 @@ class FinalModel(Portable):
         """The model, the rows, what it chose, and its coefficients."""
         return summarise(self._kept)
 
+    @shown("Saving")
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, without its training rows, for `statcv.load` to open.
 

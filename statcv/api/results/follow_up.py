@@ -15,6 +15,7 @@ from statcv.analysis.follow_up.held_out_model import HeldOutModel
 from statcv.analysis.follow_up.thresholds import decision_curve, threshold_table
 from statcv.analysis.run_info import RunInfo
 from statcv.base.notes import Note, doubt, warn
+from statcv.base.progress import shown
 from statcv.present.views.kinds import view_of
 
 if TYPE_CHECKING:
@@ -37,11 +38,20 @@ class FollowUp(ABC):
         """The notes on that model and on the run as a whole, in words that name no other model."""
 
     @property
+    def _progress(self) -> bool | None:
+        """A run that was told to show no bar shows none for what follows from it."""
+        run = self._info.run
+        if run is not None and run.scoring.options.progress is False:
+            return False
+        return None
+
+    @property
     def _held_out_models(self) -> dict[str, HeldOutModel]:
         """The models that its tables and plots set side by side, best first."""
         return {self._winner.name: self._winner}
 
     @cached_property
+    @shown("Fitting")
     def final(self) -> FinalModel:
         """The model fitted to every row that it can use; after ``test=``, to those of ``data``."""
         from statcv.api.results.final import FinalModel
@@ -51,6 +61,7 @@ class FollowUp(ABC):
         warn(note for note in final._kept.notes if not note.repeats(self._notes_on_winner))
         return final
 
+    @shown("Predicting")
     def predict(
         self,
         new_data: Any,
@@ -63,6 +74,7 @@ class FollowUp(ABC):
         return self.final.predict(new_data, probabilities=probabilities, interval=interval, times=times)
 
     @cached_property
+    @shown("Finding the baseline")
     def baseline(self) -> float:
         """The first metric of a model with no predictors, on the same folds, or NaN if it has none.
 
@@ -86,6 +98,7 @@ class FollowUp(ABC):
         has_times = self._info.run.timeline is not None
         return has_times and not math.isnan(self.baseline) and self._winner.null.is_naive
 
+    @shown("Refitting without each term")
     def importance(self) -> pd.DataFrame:
         """One row per term, most important first, with ``diff se lower upper``.
 
@@ -100,6 +113,7 @@ class FollowUp(ABC):
         self._info.refittable("importance")
         return importance.importance(self._winner)
 
+    @shown("Scoring")
     def by(self, column: Any, metric: Any = None) -> pd.DataFrame:
         """A metric for each level of a column, with ``n estimate se lower upper``.
 
@@ -112,6 +126,7 @@ class FollowUp(ABC):
         """
         return segments.by(self._winner, column, segments.metric_named(self._winner, metric))
 
+    @shown("Scoring")
     def heterogeneity(self, column: Any) -> pd.DataFrame:
         """One row per metric, with ``pooled lower upper tau new_lower new_upper``: how much sites differ.
 
@@ -128,6 +143,7 @@ class FollowUp(ABC):
             warn([doubt(table.attrs["reason"], code="sites_left_out")])
         return table
 
+    @shown("Calibrating")
     def calibration(self, time: float | None = None) -> pd.DataFrame:
         """One row per bin of the held-out predictions, with ``n predicted observed lower upper``.
 
@@ -144,6 +160,7 @@ class FollowUp(ABC):
             return view.calibration(self._winner)
         return view.calibration_at(self._winner, time)
 
+    @shown("Scoring")
     def thresholds(self, thresholds: Iterable[float] | None = None) -> pd.DataFrame:
         """One row per threshold, with ``threshold flagged precision recall specificity lift net_benefit``.
 
@@ -153,6 +170,7 @@ class FollowUp(ABC):
         """
         return threshold_table(self._winner, thresholds)
 
+    @shown("Scoring")
     def decision_curve(
         self, thresholds: Iterable[float] | None = None, time: float | None = None
     ) -> pd.DataFrame:
@@ -169,6 +187,7 @@ class FollowUp(ABC):
             table.attrs["time"] = horizons[0] if time is None else time
         return table
 
+    @shown("Refitting to fewer rows")
     def learning_curve(self) -> pd.DataFrame:
         """One row per training size, with ``n estimate se``: whether more rows would still help.
 

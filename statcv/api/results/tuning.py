@@ -18,6 +18,7 @@ from statcv.api.results import drawing
 from statcv.api.results.base import Result
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Note, about_winner
+from statcv.base.progress import shown
 from statcv.metrics.builtin import BUILTIN
 from statcv.metrics.winner import Contenders, Corrected
 from statcv.present.summary import wording
@@ -91,6 +92,7 @@ class TuneResult(Result):
         return copy.deepcopy(self._entries[self._best_1se].settings)
 
     @property
+    @shown("Correcting")
     def corrected(self) -> Corrected:
         """The chosen candidate's ``estimate`` and ``ci``, allowing for its having been chosen on these folds.
 
@@ -141,6 +143,7 @@ class TuneResult(Result):
                 table[name] = pd.Series([row.get(name) for row in rows], dtype=object)
         return table
 
+    @shown("Fitting")
     def fit(self) -> Any:
         """The choice refitted to all rows: statsmodels results, a tree, a penalised fit or an estimator.
 
@@ -150,6 +153,7 @@ class TuneResult(Result):
 
         return FinalModel(self._winner.kept_model()).results()
 
+    @shown("Summarising")
     def summary(self) -> Summary:
         """The candidates, both choices, and a verdict."""
         show = numbers.formatter(
@@ -161,6 +165,7 @@ class TuneResult(Result):
             facts = (*facts, *self._winner_fact(self._corrected, self._metric, show))
         return Summary(f"Tuning by {self._info.noun}", facts, (self._candidates(show),), self._notes, verdict)
 
+    @shown("Drawing")
     def plot(
         self,
         ax: Any = None,

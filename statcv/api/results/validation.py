@@ -18,6 +18,7 @@ from statcv.api.results.base import Result
 from statcv.base.arrays import Floats
 from statcv.base.errors import StatcvError
 from statcv.base.notes import Note
+from statcv.base.progress import shown
 from statcv.base.quiet import quietly
 from statcv.engine import estimates
 from statcv.metrics.estimate import MetricEstimate
@@ -125,9 +126,11 @@ class CVResult(Result):
         return self._coefficients.copy()
 
     @cached_property
+    @shown("Refitting")
     def _coefficients(self) -> pd.DataFrame:
         return self._winner.fold_coefficients().set_axis(self._fold_index())
 
+    @shown("Fitting")
     def fit(self, fold: Any, repeat: int = 1) -> Any:
         """Refit one fold and return its statsmodels results, or its tree, penalised fit or estimator.
 
@@ -140,6 +143,7 @@ class CVResult(Result):
             return run.bound[self._name].fit(train, replace(run.control, allow_shortcut=False)).results()
 
     @cached_property
+    @shown("Refitting")
     def adjusted(self) -> float:
         """The bias-adjusted estimate of Davison and Hinkley: the second ``delta`` of R's ``boot::cv.glm``.
 
@@ -162,6 +166,7 @@ class CVResult(Result):
         """Held-out counts of observed (rows) by predicted classes (columns), averaged over repeats."""
         return self._winner.confusion_matrix()
 
+    @shown("Summarising")
     def summary(self) -> Summary:
         """The model, rows and folds, then each metric with its uncertainty beside the training error."""
         level = numbers.percent(self._info.scorer.level)
@@ -188,6 +193,7 @@ class CVResult(Result):
         facts = (("Model", self._description), *self._info.facts(), *self._baseline_fact(first.label, show))
         return Summary(self._info.title, facts, tuple(tables), self._notes, verdict)
 
+    @shown("Drawing")
     def plot(
         self,
         ax: Any = None,
