@@ -240,6 +240,7 @@ LATER = {
     "naive": lambda: statcv.fit(statcv.naive("y", 3), rows(), folds=statcv.folds.forward()),
     "surfaces": fitted("y ~ s(x, w + k / 4, k=5) + te(z, w, k=3)"),
     "smooth_and_clusters": fitted("y ~ s(z, bs='cc', k=5, period=(0, 10)) + (1 | site)"),
+    "absorbed_negbin": absorbed(statcv.negbin("count ~ x + g + store")),
     "mixed_negbin": lambda: statcv.fit(statcv.mixed("count ~ x + (1 | site)", "negbin"), rows()),
 }
 """Those that the release could not make."""

@@ -18,6 +18,9 @@ from statcv.protocol.method import Fitted
 from statcv.protocol.training import Predictors, Training
 from statcv.responses.prediction import Adjustment, Prediction
 
+FROM_DISTRIBUTION = frozenset({"deviance", "log_score"})
+"""The losses that need a predictive distribution."""
+
 
 @dataclass(frozen=True, eq=False)
 class FoldFit:
@@ -85,7 +88,7 @@ def with_losses(
     log_jacobian: Floats | None = None,
 ) -> list[Prediction]:
     """Apply each predictive distribution to the observed response, where the metrics want that."""
-    if not wanted & {"deviance", "log_score"}:
+    if wanted.isdisjoint(FROM_DISTRIBUTION):
         return predictions
     gain = 0.0 if log_jacobian is None else log_jacobian[encoded.rows]
     if "log_score" in wanted and np.isposinf(gain).any():

@@ -10,7 +10,7 @@ import pandas as pd
 
 from statcv.base.arrays import Floats, Mask, Positions
 from statcv.engine.adjustments import SwapClasses
-from statcv.engine.fit import with_losses
+from statcv.engine.fit import FROM_DISTRIBUTION, with_losses
 from statcv.engine.rescaling import Rescaling
 from statcv.folds.splits import Splits
 from statcv.formula.design.encoder import EncodedRows
@@ -156,7 +156,7 @@ class Shortcut:
                 bounds = np.arange(len(probe.folds) + 1) * len(probe.rows)
                 probed = [self._restored(request, result, probed[0], probe.folds, bounds)]
         if probe is not None and probed:
-            probed = self._with_losses(probed, encoded, np.tile(probe.rows, len(probe.folds)))
+            probed = self._with_losses(probed, encoded, probe.rows, len(probe.folds))
         is_whole = not (self.rescaling or self.frame.right_side.unsteady)
         exact = np.flatnonzero(result.exact_folds).tolist() if result.diagnostics else []
         return replace(
@@ -194,12 +194,17 @@ class Shortcut:
         return self.rescaling.restored(prediction, parts(), self.control.wanted)
 
     def _with_losses(
-        self, predictions: list[Prediction], encoded: EncodedRows, rows: Positions
+        self, predictions: list[Prediction], encoded: EncodedRows, rows: Positions, times: int = 1
     ) -> list[Prediction]:
+        """Finish predictions that are for the same ``rows`` so many ``times`` over."""
         if self.frame.models_first_class:
             predictions = SwapClasses()(predictions)
+        if self.control.wanted.isdisjoint(FROM_DISTRIBUTION):
+            return predictions
         gain = None if self.rescaling is None else self.rescaling.log_jacobian
-        return with_losses(predictions, self.frame, encoded.at(rows), self.control.wanted, gain)
+        return with_losses(
+            predictions, self.frame, encoded.at(np.tile(rows, times)), self.control.wanted, gain
+        )
 
 
 def _merged(

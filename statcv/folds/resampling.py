@@ -11,6 +11,7 @@ from statcv.base import checks
 from statcv.base.arrays import Positions
 from statcv.base.errors import StatcvError
 from statcv.folds.plan import Plan, Structure, check_work
+from statcv.folds.resamples import Resamples
 from statcv.folds.splits import Splits
 
 METHODS = {"optimism": "optimism-corrected", "632+": ".632+", "out_of_bag": "out-of-bag"}
@@ -47,10 +48,12 @@ class Bootstrap(Plan):
             times = drawn if structure.groups is None else drawn[structure.groups]
             if not times.all():  # a resample that holds every row leaves nothing to score
                 tests.append(rows[times == 0])
-                trains.append(np.repeat(rows, times))
+                trains.append(times.astype(np.min_scalar_type(times.max())))
         method = self.method or "optimism"
         description = f"bootstrap ({METHODS[method]}), {self.resamples:,} resamples of {count:,} {units}"
-        splits = Splits.from_lists(f"{description}, seed {structure.seed}", structure.n, tests, tuple(trains))
+        splits = Splits.from_lists(
+            f"{description}, seed {structure.seed}", structure.n, tests, Resamples(rows, trains)
+        )
         return replace(splits, bootstrap=method)
 
 

@@ -14,6 +14,7 @@ from statcv.base.errors import StatcvError, listing
 from statcv.folds.buffers import Buffered
 from statcv.folds.origins import Origins
 from statcv.folds.outline import Folds
+from statcv.folds.resamples import Resamples
 from statcv.folds.windows import Windows
 
 MOST_HELD_OUT = 200_000_000
@@ -113,6 +114,8 @@ class Splits(Folds):
             return self.trains.stops - self.trains.starts
         if isinstance(self.trains, Buffered):
             return self.trains.sizes
+        if isinstance(self.trains, Resamples):
+            return np.array([times.sum(dtype=np.intp) for times in self.trains.times])
         if self.trains is None:
             return len(self.rows) - self.sizes
         return np.array([len(t) for t in self.trains])
@@ -199,6 +202,8 @@ class Splits(Folds):
         return self.held[self.bounds[fold] : self.bounds[fold + 1]]
 
     def train(self, fold: int) -> Positions:
+        if isinstance(self.trains, Resamples):
+            return self.trains[fold]
         if self.trains is not None:
             return np.sort(self.trains[fold])
         if self.copies is None:
@@ -238,6 +243,8 @@ class Splits(Folds):
             trains = replace(trains, order=rows[trains.order])
         elif isinstance(trains, Buffered):
             trains = trains.renumbered(rows)
+        elif isinstance(trains, Resamples):
+            trains = replace(trains, rows=rows[trains.rows])
         elif trains is not None:
             trains = tuple(rows[train] for train in trains)
         return replace(self, rows=rows[self.rows], held=rows[self.held], trains=trains, local=self)

@@ -63,9 +63,10 @@ def _optimism(scorer: Scorer, metric: MetricSpec, probed: Prediction) -> float:
     """
     rows = scorer.splits.rows
     gaps = []
-    everywhere = ScoredRows(scorer.observed, np.tile(rows, len(scorer.splits)), probed)
     for fold in range(len(scorer.splits)):
-        original = everywhere.take(slice(fold * len(rows), (fold + 1) * len(rows)))
+        original = ScoredRows(
+            scorer.observed, rows, probed.take(slice(fold * len(rows), (fold + 1) * len(rows)))
+        )
         gaps.append(
             scorer.value(metric, original.take(scorer.splits.train(fold))) - scorer.value(metric, original)
         )

@@ -139,7 +139,7 @@ class ScoredRows:
 
     def take(self, entries: Any) -> ScoredRows:
         counts = None if self.counts is None else self.counts[entries]
-        prediction = self.prediction.map(lambda _, array: array[entries])
+        prediction = self.prediction.take(entries)
         folds = None if self.folds is None else self.folds[entries]
         return ScoredRows(self.observed, self.rows[entries], prediction, counts, folds, self.only_class)
 

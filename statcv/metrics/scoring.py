@@ -47,7 +47,7 @@ class Scorer:
         self.aggregate = aggregate
         self.methods = methods
         self.counts = None if splits.copies is None else splits.copies.scored
-        self.weights = self.scored(Prediction()).weights
+        self.weights = ScoredRows(observed, splits.held, Prediction(), self.counts).weights
         self.uncertainty = EARLIER_METHODS.get(methods, Uncertainty)(splits, self.weights, level)
         self._repeat_bounds = splits.bounds[[*(folds.start for folds in splits.repeats), len(splits)]]
 
@@ -57,7 +57,9 @@ class Scorer:
         return self.splits.fold_of_held
 
     def scored(self, prediction: Prediction) -> ScoredRows:
-        return ScoredRows(self.observed, self.splits.held, prediction, self.counts, self.folds)
+        scored = ScoredRows(self.observed, self.splits.held, prediction, self.counts, self.folds)
+        vars(scored).update(weights=self.weights)  # All of them share one copy.
+        return scored
 
     def score(
         self, metric: MetricSpec, predictions: Sequence[Prediction], sizes: Sequence[float]
@@ -86,15 +88,15 @@ class Scorer:
 
     @cached_property
     def fold_totals(self) -> Totals:
-        return Totals.of(self.observed.response, self._y, self.weights, self.splits.bounds[:-1])
+        return Totals.of(self.observed.response, self.splits.held, self.weights, self.splits.bounds[:-1])
 
     @cached_property
     def repeat_totals(self) -> Totals:
-        return Totals.of(self.observed.response, self._y, self.weights, self._repeat_bounds[:-1])
+        return Totals.of(self.observed.response, self.splits.held, self.weights, self._repeat_bounds[:-1])
 
     def _totals_of(self, scored: ScoredRows) -> Totals:
         """Return the totals of some rows, as one set."""
-        return Totals.of(self.observed.response, scored.y, scored.weights, np.zeros(1, int))
+        return Totals.of(self.observed.response, scored.rows, scored.weights, np.zeros(1, int))
 
     def always_pools(self, metric: MetricSpec) -> bool:
         """Whether the metric is computed over all held-out rows at once, whatever the predictions are."""
@@ -265,10 +267,6 @@ class Scorer:
         return np.array(
             [_value(metric, scored.take(splits.entries(slice(f, f + 1)))) for f in range(len(splits))]
         )
-
-    @cached_property
-    def _y(self) -> Floats:
-        return self.observed.response.y[self.splits.held]
 
     def _from_losses(
         self, metric: MetricSpec, by_fold: Floats, by_repeat: Floats, parts: Floats, pool: bool, size: float

@@ -9,7 +9,7 @@ from typing import cast
 
 import numpy as np
 
-from statcv.base.arrays import Codes, Floats
+from statcv.base.arrays import Codes, Floats, Positions
 from statcv.metrics.spec import MetricSpec
 from statcv.responses.measured import Measured
 from statcv.responses.response import Response
@@ -24,9 +24,9 @@ class Totals:
     """Only R2 needs them, so they are worked out when they are asked for."""
 
     @classmethod
-    def of(cls, response: Response, y: Floats, weights: Floats, starts: Codes) -> Totals:
+    def of(cls, response: Response, rows: Positions, weights: Floats, starts: Codes) -> Totals:
         """Sum the runs of rows that begin at each of ``starts``."""
-        variances = partial(_variances, response, y, weights, starts)
+        variances = partial(_variances, response, rows, weights, starts)
         return cls(np.add.reduceat(weights, starts), variances)
 
     def metric(self, metric: MetricSpec, losses: Floats) -> Floats:
@@ -37,12 +37,17 @@ class Totals:
             return 1 - mean / np.where(spread > 0, spread, np.nan)
         if metric.form == "sum":
             return losses
-        if metric.form == "root":
-            return np.sqrt(mean)
-        if metric.form == "complement":
-            return 1 - mean
-        return mean
+        return of_mean_loss(metric, mean)
 
 
-def _variances(response: Response, y: Floats, weights: Floats, starts: Codes) -> Floats:
-    return cast(Measured, response).variances(y, weights, starts)
+def of_mean_loss(metric: MetricSpec, mean: Floats) -> Floats:
+    """Return a metric that depends on nothing but the mean loss."""
+    if metric.form == "root":
+        return np.sqrt(mean)
+    if metric.form == "complement":
+        return 1 - mean
+    return mean
+
+
+def _variances(response: Response, rows: Positions, weights: Floats, starts: Codes) -> Floats:
+    return cast(Measured, response).variances(response.y[rows], weights, starts)

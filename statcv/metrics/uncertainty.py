@@ -38,6 +38,10 @@ class Uncertainty:
             and self.splits.unit in ("group", "block")
         ):
             spread = self._no_less_than_of_rows(score, spread)
+        return self.with_spread(metric, score, spread)
+
+    def with_spread(self, metric: MetricSpec, score: MetricEstimate, spread: StandardError) -> MetricEstimate:
+        """Give a score the standard error and interval that follow from the spread of its parts."""
         ends = self._ends(metric, score, spread)
         se = spread.se
         if score.root and se > 0:
@@ -164,6 +168,11 @@ class Uncertainty:
         if like.method == "jackknife":
             return variance.jackknife(like.estimate, parts, factor)
         return variance.spread(parts, self.units(like.equal_weights), factor)
+
+    @property
+    def unit_count(self) -> int:
+        """The number of units in the first repeat, which does not depend on how they are weighed."""
+        return self.units(equal_weights=False not in self._units)[0].count
 
     def units(self, equal_weights: bool) -> list[Clusters]:
         """Return each repeat's units. Without ``equal_weights`` for the rows, the folds weigh alike."""

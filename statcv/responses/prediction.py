@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from statcv.base.arrays import Codes, Floats, Mask
+from statcv.base.arrays import Codes, Floats, Mask, Positions
 from statcv.base.notes import Diagnostic
 
 TIE = 1e-7
@@ -86,6 +86,9 @@ class Prediction:
     def map(self, change: Callable[[str, Floats], Floats]) -> Prediction:
         """A prediction in which each array has been changed by ``change(name, array)``."""
         return Prediction(**{name: change(name, array) for name, array in self.arrays().items()})  # type: ignore[arg-type]
+
+    def take(self, entries: slice | Positions) -> Prediction:
+        return self.map(lambda _, array: array[entries])
 
     @staticmethod
     def joined(parts: Sequence[Prediction]) -> Prediction:

@@ -169,3 +169,17 @@ def test_memory_follows_the_rows_and_not_the_levels():
     assert len(result.final.coefficients) == 20_000 + 4
     with pytest.raises(statcv.StatcvError, match=r"each level of factor\(firm\), which are too many"):
         result.final.results()
+
+
+@pytest.mark.parametrize("response", ["count", "hits"])
+def test_a_negative_binomial_model_absorbs_its_factor(both, response):
+    data = DATA.assign(count=DATA["count"] * (1 + DATA.w % 3), time=1 + DATA.w)
+    model = statcv.negbin(
+        f"{response} ~ x + size + factor(firm)", exposure="time" if response == "count" else None
+    )
+    absorbed, built = both(lambda: statcv.cv(model, data, folds="fold", metric=["mse", "mae"]))
+    assert_allclose(absorbed.table.estimate, built.table.estimate, rtol=1e-6)
+    absorbed, built = both(lambda: statcv.fit(model, data))
+    assert "an effect for each of the 110 levels" in str(absorbed)
+    assert absorbed.coefficients.index.equals(built.coefficients.index)
+    assert_allclose(absorbed.coefficients[["x", "alpha"]], built.coefficients[["x", "alpha"]], rtol=1e-6)

@@ -8,6 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import statcv
+from statcv.numerics.solvers.elastic import PenalisedProblem
 
 MEANS = {"gaussian": lambda eta: eta, "binomial": expit, "poisson": np.exp}
 
@@ -144,3 +145,36 @@ def test_a_lasso_of_many_columns_with_a_copy_meets_the_optimality_conditions(fam
     active = params[1:] != 0
     assert pull[active] == pytest.approx(0.01 * np.sign(params[1:][active]), abs=1e-6)
     assert np.abs(pull).max() <= 0.01 + 1e-6
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.05, 0.5, 1])
+@pytest.mark.parametrize("family", MEANS)
+def test_a_wide_path_is_optimal_on_all_columns_until_it_is_saturated(monkeypatch, family, l1_ratio):
+    solved = []
+    solve = PenalisedProblem.solve
+
+    def recorded(problem, alphas):
+        solved.append((problem, alphas, solve(problem, alphas)))
+        return solved[-1][2]
+
+    monkeypatch.setattr(PenalisedProblem, "solve", recorded)
+    data = simulate(family, 30, 300 if l1_ratio != 0.05 else 50)[1]
+    statcv.tune(net(family, l1_ratio), data.assign(copy=data.x0), k=2)
+    assert len(solved) == 3
+    for problem, alphas, path in solved:
+        eta = path.intercepts[:, None] + path.slopes @ problem.x.T + problem.offset
+        residuals = problem.share * (problem.rows.y - MEANS[family](eta))
+        pull = residuals @ problem.x / alphas[:, None] - (1 - l1_ratio) * path.slopes
+        active = path.slopes != 0
+        assert active[-1].sum() >= 5
+        assert pull[active] == pytest.approx(l1_ratio * np.sign(path.slopes[active]), abs=2e-5)
+        assert (np.abs(pull[~active]) <= l1_ratio + 2e-5).all()
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_a_wide_lasso_does_not_depend_on_the_units_of_the_response(unit):
+    data = simulate("gaussian", 30, 300)[1]
+    plain, scaled = (
+        statcv.tune(statcv.lasso("y ~ ."), data.assign(y=data.y * u), k=3).table for u in (1, unit)
+    )
+    assert (scaled.estimate / unit**2).tolist() == pytest.approx(plain.estimate.tolist(), rel=1e-7)

@@ -9,7 +9,12 @@ import numpy as np
 import pandas as pd
 
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
-from statcv.analysis.follow_up.subsets import entries_by_code, estimate_on, observation_count
+from statcv.analysis.follow_up.subsets import (
+    entries_by_code,
+    estimate_on,
+    estimates_at_once,
+    observation_count,
+)
 from statcv.base.arrays import Codes, Positions
 from statcv.base.errors import StatcvError, listing
 from statcv.base.quiet import quietly
@@ -76,7 +81,12 @@ def by(
         by_entry = codes[scored.rows]
         if metric.horizon is not None:
             observed = observed.divided(codes)
+    at_once = estimates_at_once(model, metric, by_entry)
     for code, entries in entries_by_code(by_entry):
+        if code in at_once:
+            count, found = at_once[code]
+            rows[code] = (count, found.estimate, found.se, *found.ci)
+            continue
         if (
             metric.horizon is not None
             and observed.censoring.known_until(scored.rows[entries]) <= metric.horizon

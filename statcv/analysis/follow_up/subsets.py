@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,10 +10,15 @@ import numpy as np
 
 from statcv.analysis.follow_up.held_out_model import HeldOutModel
 from statcv.base.arrays import Codes, Positions
+from statcv.base.quiet import quietly
+from statcv.folds.splits import Splits
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scored import Observed
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
+from statcv.metrics.totals import of_mean_loss
+from statcv.metrics.uncertainty import Uncertainty
+from statcv.numerics.inference import variance
 
 
 def entries_by_code(codes: Codes) -> Iterator[tuple[int, Positions]]:
@@ -62,3 +68,57 @@ def estimate_on(
     pooled.folds = scored.folds
     (found,) = pooled.score(metric, [scored.prediction], [size])
     return found
+
+
+def estimates_at_once(
+    model: HeldOutModel, metric: MetricSpec, codes: Codes
+) -> dict[int, tuple[int, MetricEstimate]]:
+    """Return the number of rows and what `estimate_on` gives for each code, from sums over all the codes.
+
+    That serves a mean of losses over independent rows. It leaves out any code that needs more care.
+    """
+    scorer = model.info.scorer
+    splits = scorer.splits
+    is_mean_loss = (
+        metric.builtin and metric.loss is not None and metric.form in ("mean", "root", "complement")
+    )
+    if (
+        not is_mean_loss
+        or metric.horizon is not None
+        or metric.weighting_influence
+        or splits.copies is not None
+    ):
+        return {}
+    if not scorer.weights.all() or not _has_rows_as_units(splits, codes):
+        return {}
+    present, segments = np.unique(codes, return_inverse=True)
+    pairs, units = np.unique(segments * len(splits.rows) + splits.held, return_inverse=True)
+    weights = np.bincount(units, scorer.weights)
+    of_unit = pairs // len(splits.rows)
+    uncertainty = Uncertainty(replace(splits, unit="row"), scorer.weights, scorer.level)
+    with quietly():
+        losses = np.bincount(units, scorer.weights * scorer.by_row(metric, model.scored, codes)) / weights
+        spreads = variance.spreads_by_segment(losses, weights, of_unit)
+        like = estimate_on(model, metric, np.flatnonzero(segments == 0), model.estimate.size)
+    inflation = math.sqrt(uncertainty.factor(like))
+    values = of_mean_loss(metric, np.array([each.mean for each in spreads]))
+    found = {}
+    for code, count, value, spread in zip(
+        present.tolist(), np.bincount(of_unit), values, spreads, strict=True
+    ):
+        if spread.se > 0:
+            score = replace(like, estimate=float(value))
+            found[code] = (
+                int(count),
+                uncertainty.with_spread(metric, score, replace(spread, se=inflation * spread.se)),
+            )
+    return found
+
+
+def _has_rows_as_units(splits: Splits, codes: Codes) -> bool:
+    """Say whether the rows of every code are independent, as they are taken to be within one group."""
+    if splits.unit != "group" or splits.units is None:
+        return splits.unit == "row"
+    group_of = np.zeros(codes.max() + 1, dtype=splits.units.dtype)
+    group_of[codes] = splits.units
+    return bool((group_of[codes] == splits.units).all())

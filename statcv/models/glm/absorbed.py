@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from statcv.protocol.capabilities import AllFolds, Likelihood, ShortcutResult
 from statcv.protocol.method import FitControl, Method
 from statcv.protocol.training import Columns, Predictors, Training
 
+Fit = TypeVar("Fit", bound="AbsorbedFit")
 _CONSTANT = 1e-10
 """A column is constant within the levels if less than this share of it varies there."""
 _SURE = 1e-6
@@ -38,7 +40,7 @@ def _others(rows: Predictors) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Within:
+class Within:
     """A training set's columns less their ``means`` in each level, as the orthonormal ``z``."""
 
     levels: absorbed.LevelMeans
@@ -48,7 +50,7 @@ class _Within:
     z: Floats
 
     @classmethod
-    def of(cls, train: Training, codes: Codes) -> _Within:
+    def of(cls, train: Training, codes: Codes) -> Within:
         levels = absorbed.LevelMeans(codes, train.weights_or_ones())
         x = _others(train.predictors)
         centre = x.mean(axis=0)
@@ -72,19 +74,32 @@ def fit(method: Method, train: Training) -> AbsorbedFit:
     """Fit a regression to a training set whose largest factor has no columns."""
     family = method.family
     assert family is not None
-    rows = train.predictors
-    groups = rows.absorbed_levels()
-    within = _Within.of(train, groups.codes)
-    basis = within.basis
+    codes = train.predictors.absorbed_levels().codes
+    within = Within.of(train, codes)
     if family.is_linear:
         found = within.least_squares(train)
     else:
-        found = absorbed.maximise(glm_objective(family, within.z, train), groups.codes)
+        found = absorbed.maximise(glm_objective(family, within.z, train), codes)
+    return as_fit(AbsorbedFit, method, family, train, within, found)
+
+
+def as_fit(
+    kind: type[Fit],
+    method: Method,
+    family: Family,
+    train: Training,
+    within: Within,
+    found: absorbed.LevelEffects,
+) -> Fit:
+    """Make a fit of some ``kind`` from the effects that were ``found`` on the columns ``within`` levels."""
+    rows = train.predictors
+    groups = rows.absorbed_levels()
+    basis = within.basis
     shares = np.bincount(groups.codes, train.frequencies) / train.count
     effects = found.effects - basis.rotate(within.means) @ found.rotated_coef
     gaps = within.means[:, basis.aliased] - within.means[:, basis.kept] @ basis.relation
     linear = LinearPredictor(_other_columns(rows).names[1:], basis, found.rotated_coef)
-    return AbsorbedFit(
+    return kind(
         Estimates((linear,), doubts=_doubts(found, basis, rows), is_direct=True),
         family,
         factor=groups.name,
@@ -150,7 +165,7 @@ class AbsorbedFit(GlmFit):
 
     def coefficients(self) -> pd.Series:
         """Return them with the names and in the order that patsy would give the factor's own columns."""
-        slopes = self.listed_coefficients()
+        slopes = self.linear.coefficients()
         prefix = "T." if self.has_intercept else ""
         labels = [level if isinstance(level, str) else repr(level) for level in self.levels]
         names = [f"{self.factor}[{prefix}{label}]" for label in labels]
@@ -177,7 +192,7 @@ class AbsorbedFit(GlmFit):
         return np.sqrt(variances * self.pearson_dispersion(train))
 
     def span(self, train: Training) -> Floats:
-        return _Within.of(train, train.predictors.absorbed_levels().codes).z
+        return Within.of(train, train.predictors.absorbed_levels().codes).z
 
     def likelihood(self, train: Training) -> Likelihood:
         return replace(super().likelihood(train), absorbed=train.predictors.absorbed_levels().codes)
@@ -199,7 +214,7 @@ def leave_one_out(family: Family, request: AllFolds) -> ShortcutResult | None:
         return None
     codes = rows.predictors.absorbed_levels().codes
     weights = rows.weights_or_ones()
-    within = _Within.of(rows, codes)
+    within = Within.of(rows, codes)
     found = within.least_squares(rows)
     z = within.z
     totals = within.levels.totals[codes]

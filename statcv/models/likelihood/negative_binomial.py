@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statcv.models.glm.absorbed import AbsorbedFit, Within, as_fit
 from statcv.models.shared import diagnostics, restated
 from statcv.models.shared.estimates import Estimates
 from statcv.models.shared.glm_fit import GlmFit
 from statcv.models.shared.likelihood import doubts_about
 from statcv.models.shared.rotated import named_like, rotate
 from statcv.numerics.likelihoods.negative_binomial import NegativeBinomialObjective, family_with
+from statcv.numerics.solvers.absorbed import maximise_with_alpha
 from statcv.protocol.capabilities import Likelihood
 from statcv.protocol.method import FitControl, Method
 from statcv.protocol.training import Training
@@ -27,6 +29,7 @@ class NegativeBinomial(Method):
 
     accepts = frozenset({"offset", "exposure"})
     has_likelihood = True
+    absorbs = True
 
     def title(self, response: Response) -> str:
         return "negative binomial"
@@ -35,6 +38,11 @@ class NegativeBinomial(Method):
         return DISTRIBUTION
 
     def fit(self, train: Training, control: FitControl) -> NegativeBinomialFit:
+        if train.predictors.columns.absorbed_count:
+            codes = train.predictors.absorbed_levels().codes
+            within = Within.of(train, codes)
+            found, alpha = maximise_with_alpha(within.z, train.response.y, train.predictors.offset, codes)
+            return as_fit(AbsorbedCountsFit, self, family_with(alpha), train, within, found)
         design = rotate(train)
         objective = NegativeBinomialObjective(design.z, train.response.y, train.predictors.offset)
         optimum, alpha = objective.maximum(jointly=control.allow_shortcut)
@@ -75,7 +83,7 @@ class NegativeBinomialFit(GlmFit):
         return self.family.parameter or 0.0
 
     def likelihood(self, train: Training) -> Likelihood:
-        return replace(super().likelihood(train), parameters=self.linear.rotated_coef.size + 1)
+        return replace(super().likelihood(train), parameters=int(self.df(train)) + 1)
 
     def coefficients(self) -> pd.Series:
         return pd.concat([super().coefficients(), self._named_parameter("alpha", "dispersion", self.alpha)])
@@ -94,3 +102,14 @@ class NegativeBinomialFit(GlmFit):
             model._transparams = False
             rotated._transparams = False
         return restated.discrete(model, rotated, unrotation, parameters, self.estimates.is_regular)
+
+
+class AbsorbedCountsFit(NegativeBinomialFit, AbsorbedFit):
+    """A fitted negative binomial regression with an effect for each level of one factor."""
+
+    def listed_coefficients(self) -> pd.Series:
+        alpha = self._named_parameter("alpha", "dispersion", self.alpha)
+        return pd.concat([super().listed_coefficients(), alpha])
+
+    def results(self, train: Training) -> object:
+        return AbsorbedFit.results(self, train)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from statcv.base.arrays import Floats, Positions
+from statcv.base.arrays import Codes, Floats, Positions
 from statcv.models.shared.means import from_mean, needs_dispersion
 from statcv.models.shortcuts.full_design import FullDesign, LinearFits
 from statcv.models.shortcuts.removal import Removal, removals
@@ -42,7 +42,7 @@ def all_folds(family: Family, request: AllFolds) -> ShortcutResult | None:
     left = np.empty((len(sizes), len(splits)))
     exact = request.eligible.copy()
     probe = request.probe
-    moves = []
+    answers = np.empty((len(sizes), len(probe.folds), len(probe.rows)) if probe else (0, 0, 0))
     changes = []
     observations = None
     counts = np.empty(len(splits))
@@ -66,7 +66,8 @@ def all_folds(family: Family, request: AllFolds) -> ShortcutResult | None:
         if request.keep_fits:
             changes.append(-steps)
         if probe is not None:
-            moves.append([removal.probed(step, probe) for step, _ in fits])
+            own_folds = slice(*np.searchsorted(probe.folds, [removal.folds.start, removal.folds.stop]))
+            answers[:, own_folds] = [-removal.probed(step, probe) for step, _ in fits]
         if request.keep_coefficients:
             full.rotated_coefs.append(coef - steps)
     request.tick(int(exact.sum()))
@@ -75,18 +76,20 @@ def all_folds(family: Family, request: AllFolds) -> ShortcutResult | None:
         fitted += rows.predictors.offset
     dispersions = None if observations is None else left * weights.sum() / (counts - sizes[:, None])
 
-    def predicted(place: int, mean: Floats, folds: Positions) -> Prediction:
-        return from_mean(family, mean, 1.0 if dispersions is None else dispersions[place, folds])
+    def predicted(place: int, mean: Floats, folds: Positions, counts: Codes | int) -> Prediction:
+        if dispersions is None:
+            return from_mean(family, mean)
+        return from_mean(family, mean, dispersions[place, folds].repeat(counts))
 
-    means = fitted[splits.held] - change
+    means = np.subtract(fitted[splits.held], change, out=change)
+    held_out = [
+        predicted(place, mean, np.arange(len(splits)), splits.sizes) for place, mean in enumerate(means)
+    ]
     probed = []
-    held_out = [predicted(place, mean, splits.fold_of_held) for place, mean in enumerate(means)]
     if probe is not None:
+        answers += fitted[probe.rows]
         probed = [
-            predicted(
-                place, (fitted[probe.rows] - np.vstack(moved)).ravel(), probe.folds.repeat(len(probe.rows))
-            )
-            for place, moved in enumerate(zip(*moves, strict=True))
+            predicted(place, own.ravel(), probe.folds, len(probe.rows)) for place, own in enumerate(answers)
         ]
     training = from_mean(family, fitted, total * weights.sum() / (count - len(coef)))
     name = "hat values" if splits.one_row_each and splits.trains is None else "least-squares update"

@@ -52,7 +52,7 @@ class Clusters:
         self.entries = entries
         self.weights = weights
         self.serial = serial
-        self.codes = None if codes is None else np.unique(codes, return_inverse=True)[1]
+        self.codes = None if codes is None else _numbered(codes)
         totals = self._by_unit(weights)
         self.counted = slice(None) if totals.all() else totals > 0
         totals = totals[self.counted]
@@ -100,6 +100,37 @@ class Clusters:
             float(x) / self.count for x in (counted.sum(), counted @ centred, counted @ squares)
         )
         return shape(second, third, fourth, self.count)
+
+
+def _numbered(codes: Codes) -> Codes:
+    """Number the distinct codes from 0 in order. Codes that are so already need no copy."""
+    if len(codes) and codes.min() == 0 and codes.max() < len(codes) and np.bincount(codes).all():
+        return codes
+    return np.unique(codes, return_inverse=True)[1]
+
+
+def spreads_by_segment(loss: Floats, weights: Floats, segments: Codes) -> list[StandardError]:
+    """Return what `Clusters.spread` gives in each segment, for units with these mean losses and weights.
+
+    A segment whose units do not vary has a standard error of NaN.
+    """
+
+    def total(values: Floats) -> Floats:
+        return np.bincount(segments, values)
+
+    counts = np.bincount(segments)
+    weights = weights / total(weights)[segments]
+    means = total(weights * loss)
+    u = weights * (loss - means[segments]) / np.maximum(1 - weights, 1e-12)
+    errors = np.sqrt(total(u * u) * (counts - 1) / counts)
+    u = (u - (total(u) / counts)[segments]) / errors[segments]
+    second, third, fourth = (total(power) / counts for power in (u * u, u * u * u, (u * u) ** 2))
+    errors[~(errors * np.sqrt(second) > 1e3 * ROUNDING * np.abs(means))] = np.nan
+    by_segment = np.column_stack([means, errors, 1 / total(weights**2) - 1, second, third, fourth, counts])
+    return [
+        StandardError(mean, se, df, *(shape(*moments) if se > 0 else ()))
+        for mean, se, df, *moments in by_segment.tolist()
+    ]
 
 
 def shape(second: float, third: float, fourth: float, count: int) -> tuple[float, float, float]:

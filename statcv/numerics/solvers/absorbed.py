@@ -5,13 +5,14 @@ By the Frisch-Waugh-Lovell theorem, the other coefficients are those of the colu
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from statcv.base.arrays import Codes, Floats, blocks
 from statcv.numerics import newton
 from statcv.numerics.likelihoods.glm import GlmObjective
+from statcv.numerics.likelihoods.negative_binomial import NegativeBinomialLikelihood, family_with
 from statcv.numerics.linear.basis import cross_product
 
 _NEAR_THE_BOUND = 1e-9
@@ -53,7 +54,7 @@ class LevelEffects:
     """If some other coefficients are infinite, the directions in which their likelihood is flat."""
 
 
-def maximise(objective: GlmObjective, codes: Codes) -> LevelEffects:
+def maximise(objective: GlmObjective, codes: Codes, start: LevelEffects | None = None) -> LevelEffects:
     """Maximise a GLM's likelihood with an effect for each level, by Newton's method with step halving.
 
     The vanishing ridge of `newton` is on orthonormal columns, so it is a penalty on the mean square of the
@@ -68,9 +69,10 @@ def maximise(objective: GlmObjective, codes: Codes) -> LevelEffects:
     def value(linear: Floats) -> float:
         return float(share @ (rows.loss(linear + objective.offset) + penalty * linear**2 / 2))
 
-    coef = np.zeros(z.shape[1])
-    effects = _first_effects(objective, levels)
-    linear = effects[codes]
+    start = start or LevelEffects(np.zeros(z.shape[1]), _first_effects(objective, levels))
+    coef = start.rotated_coef
+    effects = start.effects
+    linear = z @ coef + effects[codes]
     reached = value(linear)
     if not np.isfinite(reached):
         raise objective.failure()
@@ -111,6 +113,24 @@ def maximise(objective: GlmObjective, codes: Codes) -> LevelEffects:
     if curvature <= newton.SEPARATED:
         flat = newton.flat_directions(hessian, objective.information)
     return LevelEffects(coef, effects, converged, bool(level_curvatures.min() <= newton.SEPARATED), flat)
+
+
+def maximise_with_alpha(
+    z: Floats, y: Floats, offset: Floats | None, codes: Codes
+) -> tuple[LevelEffects, float]:
+    """Fit a negative binomial model with an effect for each level, and its alpha, in turn."""
+    counts = NegativeBinomialLikelihood(y)
+    alpha = 0.0
+    found = None
+    for _ in range(newton.MOST_STEPS):
+        objective = GlmObjective(family_with(alpha), z, y, None, offset)
+        found = maximise(objective, codes, found)
+        before = alpha
+        alpha = counts.best_alpha(np.exp(z @ found.rotated_coef + found.effects[codes] + objective.offset))
+        if abs(alpha - before) <= 1e-9 * (1 + alpha):
+            return found, alpha
+    assert found is not None
+    return replace(found, converged=False), alpha
 
 
 def _first_effects(objective: GlmObjective, levels: LevelMeans) -> Floats:

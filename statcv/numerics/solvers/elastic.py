@@ -18,7 +18,10 @@ _MOST_SWEEPS = 100_000
 _FEW_COLUMNS = 100
 _NARROW = 200
 _SPARSE = 0.1
-"""With a smaller share of the lasso, a wide path may keep so many columns that descent is quicker."""
+"""With a smaller share of the lasso, a wide path may keep so many columns that descent is quicker.
+
+In least squares the share is that for a response of unit size, since the ridge part grows with its square.
+"""
 _WORST_CONDITION = 1e6
 _MOST_REWEIGHTINGS = 100
 _ALIASED = 1e-10
@@ -79,7 +82,8 @@ def _descend(
     """Solve the path by coordinate descent. ``alphas`` must be in decreasing order."""
     if l1_ratio == 1 and _FEW_COLUMNS < a.shape[1] <= len(a):  # Descent crawls if columns are nearly aliased.
         return lasso_path(a.T @ a, b @ a, alphas, start), True
-    if a.shape[1] > len(a) and l1_ratio >= _SPARSE and start is None:
+    is_sparse = l1_ratio >= _SPARSE * (l1_ratio + (1 - l1_ratio) * np.linalg.norm(b))
+    if a.shape[1] > len(a) and is_sparse and start is None:
         return _by_active_sets(a, b, alphas, l1_ratio)
     from sklearn.linear_model import enet_path
 
@@ -108,7 +112,7 @@ def _by_active_sets(a: Floats, b: Floats, alphas: Floats, l1_ratio: float) -> tu
     The search's tolerances are absolute, so it is given a target of length 1.
     """
     size = np.linalg.norm(b)
-    scale = l1_ratio / size + 1 - l1_ratio
+    scale = l1_ratio / size + (1 - l1_ratio)
     none = np.zeros(a.shape[1], dtype=bool)
     problem = SparseProblem(SquaredLoss(b / size), a, 0.0, l1_ratio / size / scale, none)
     found, converged = problem.path(alphas * scale, np.zeros((1, a.shape[1])))

@@ -17,7 +17,7 @@ def _on_units(run: Run) -> list[Note]:
     """Say what the standard errors assume of the rows, groups or times that are held out."""
     notes = []
     unit = run.scorer.splits.unit
-    if run.scorer.uncertainty.units(equal_weights=True)[0].count < 2:
+    if run.scorer.uncertainty.unit_count < 2:
         notes.append(Note(f"Only one {unit} is held out, which gives no standard error.", code="one_unit"))
     if unit == "row" and not run.control.inner_folds.plan.declares_independence:
         text = (

@@ -13,7 +13,7 @@ from statcv.models.glm.regression import RegressionFit
 from statcv.models.glm.robust import RobustFit
 from statcv.models.likelihood.beta import BetaFit
 from statcv.models.likelihood.multinomial import MultinomialFit
-from statcv.models.likelihood.negative_binomial import NegativeBinomialFit
+from statcv.models.likelihood.negative_binomial import AbsorbedCountsFit, NegativeBinomialFit
 from statcv.models.likelihood.ordinal import OrdinalFit
 from statcv.models.likelihood.zeros import TwoPartFit
 from statcv.models.shared.estimates import Estimates, LinearPredictor
@@ -47,6 +47,16 @@ ESTIMATES = record(
     Estimates, {"linear_predictors": _LINEAR.each().at("linear"), "other_parameters": ARRAY.at("extras")}
 )
 _GLM = {"estimates": ESTIMATES, "family": FAMILY, "dispersion": NUMBER}
+_LEVEL_EFFECTS = {
+    **_GLM,
+    "factor": TEXT,
+    "levels": LABELS,
+    "centre": ARRAY,
+    "effects": ARRAY,
+    "aliased_effects": ARRAY.at("gaps"),
+    "columns_before": WHOLE.at("place"),
+    "has_intercept": FLAG,
+}
 _CLASSES = {"estimates": ESTIMATES, "classes": LABELS, "present": POSITIONS}
 _BASELINE = record(
     BaselineHazard,
@@ -80,19 +90,8 @@ def _competing(fits: tuple[CoxFit, ...], **others: Any) -> CompetingFit:
 
 FITS: dict[str, Entry] = {
     "glm": entry(RegressionFit, {**_GLM, "statsmodels_class": TEXT.at("solver")}),
-    "glm_with_level_effects": entry(
-        AbsorbedFit,
-        {
-            **_GLM,
-            "factor": TEXT,
-            "levels": LABELS,
-            "centre": ARRAY,
-            "effects": ARRAY,
-            "aliased_effects": ARRAY.at("gaps"),
-            "columns_before": WHOLE.at("place"),
-            "has_intercept": FLAG,
-        },
-    ),
+    "glm_with_level_effects": entry(AbsorbedFit, _LEVEL_EFFECTS),
+    "negative_binomial_with_level_effects": entry(AbsorbedCountsFit, _LEVEL_EFFECTS),
     "negative_binomial": entry(NegativeBinomialFit, _GLM),
     "quantile": entry(QuantileFit, {"estimates": ESTIMATES, "q": NUMBER}),
     "robust": entry(RobustFit, {"estimates": ESTIMATES, "norm": TEXT}),
