@@ -90,7 +90,7 @@ def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
     n_jobs : int, default 1
         Processes for the folds that are refitted, as in joblib.
     progress : bool, optional
-        By default a bar appears on long runs in a terminal or notebook.
+        By default a bar appears after two seconds, in a terminal or notebook.
 
     Returns
     -------

@@ -23,7 +23,9 @@ _FEW_COLUMNS = 100
 """With no more columns than this, and more rows, it is quickest to have them all in play from the start."""
 _MOST_STEPS = 200
 _SETTLED = 1e-15
-"""A step that promises less than this share of the largest curvature is the last."""
+"""A step is the last if it, or clearly the next, promises less than this share of the largest curvature."""
+_SAFE = 1e-9
+"""One that promises less than this share cannot overshoot."""
 _SLOW = 0.02
 """The curvature is computed again once a step promises this share of what the one before did."""
 _NEAR = 0.95
@@ -207,13 +209,16 @@ class _Walker:
             step = self.quadratic.minimum(beta, gradient, bounds, ridges) - beta
             before = promised
             promised = step @ self.quadratic.hessian @ step + ridges @ step**2
-            converged = promised <= _SETTLED * self.quadratic.scale
+            scale = self.quadratic.scale
+            converged = promised <= _SETTLED * scale or (
+                0 < promised**2 <= _SETTLED * scale * before / 10 < np.inf
+            )
             if converged and not np.abs(step).max() > 1e-12:  # Rounding must not bring a column in.
                 break
             change = step.reshape(shape) @ self.x.T
             for _ in range(30):
                 eta = self.eta + change
-                reached = objective(beta + step, eta)
+                reached = value if promised < _SAFE * scale else objective(beta + step, eta)
                 if reached <= value + 1e-13 * abs(value):
                     break
                 step = step / 2
