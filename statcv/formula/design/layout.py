@@ -214,6 +214,6 @@ def _check_levels(name: str, count: int, n: int, is_absorbed: bool) -> None:
     if count > (MOST_ABSORBED if is_absorbed else MOST_LEVELS):
         raise StatcvError(
             f"{name} has {count:,} levels, and the limit is {MOST_LEVELS:,}, or {MOST_ABSORBED:,} for the "
-            "largest factor of OLS, a GLM or negbin if it is in no interaction. Merge its rare levels, make it "
-            "a random term, or leave it out and give it as groups=."
+            "largest factor of OLS, a GLM or negbin if it is in no interaction. Merge its rare levels, make "
+            "it a random term, or leave it out and give it as groups=."
         )
