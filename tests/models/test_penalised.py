@@ -178,3 +178,15 @@ def test_a_wide_lasso_does_not_depend_on_the_units_of_the_response(unit):
         statcv.tune(statcv.lasso("y ~ ."), data.assign(y=data.y * u), k=3).table for u in (1, unit)
     )
     assert (scaled.estimate / unit**2).tolist() == pytest.approx(plain.estimate.tolist(), rel=1e-7)
+
+
+@pytest.mark.parametrize("l1_ratio", [0.5, 1])
+def test_a_path_on_a_spectrum_converges_and_reaches_its_best_penalty(l1_ratio):
+    rng = np.random.default_rng(0)
+    bands = np.exp(-(np.subtract.outer(np.linspace(0, 1, 8), np.linspace(0, 1, 40)) ** 2) / 0.2)
+    amounts = rng.normal(size=(120, 8))
+    data = pd.DataFrame(amounts @ bands + rng.normal(0, 1e-4, (120, 40))).add_prefix("x")
+    data["y"] = amounts[:, 3] + rng.normal(0, 0.1, 120)
+    result = statcv.tune(statcv.elastic_net("y ~ .", l1_ratio=l1_ratio), data, k=3)
+    assert not any("converge" in note for note in result.notes)
+    assert result.table.estimate.min() < statcv.cv("y ~ .", data, k=3).estimate * 1.1

@@ -46,6 +46,7 @@ _OWN_PROBLEMS: dict[object, type[ClassesProblem | CoxProblem]] = {
     COX.key: CoxProblem,
 }
 """The families that are not a GLM's."""
+_LEAST_SHARE = 1e-7
 _ROWS_PROBED = 500
 _COLUMNS_PROBED = 100
 _SEPARATED = Diagnostic(
@@ -223,9 +224,14 @@ class ElasticNet(PathMethod):
         if not self.l1_ratio or not pull > 0:
             return self.along(ridge_path(information, n, x[:: probe_step(n)]))
         largest = pull / self.l1_ratio * (1 + 1e-9)
-        smallest = largest * (1e-2 if n <= p else 1e-4)
-        if self.l1_ratio < 1 and n > p:  # the ridge part does not scale with the response
-            smallest = min(smallest, ridge * 1e-6 / (1 - self.l1_ratio))
+        smallest = largest * 1e-2
+        if n > p:
+            # Where columns are nearly collinear, as those of a spectrum are, smaller penalties still matter.
+            is_linear = self.family is not None and self.family.is_linear
+            span = min(1e-4, _weakest_direction(x[:: probe_step(n)])) if is_linear else 1e-4
+            smallest = largest * max(span, _LEAST_SHARE)
+            if self.l1_ratio < 1:  # the ridge part does not scale with the response
+                smallest = min(smallest, ridge * 1e-2 * span / (1 - self.l1_ratio))
         return self.along(np.geomspace(largest, smallest, GRID_SIZE).tolist())
 
     def path_columns(self, train: Training, df: Floats) -> dict[str, Floats]:

@@ -12,11 +12,12 @@ from statcv.numerics.likelihoods.rows import SinglePredictorLikelihood
 from statcv.numerics.linear.basis import cross_product, triangle
 from statcv.numerics.linear.rotation import Searched, principal_axes
 from statcv.numerics.solvers.active_set import MeanLoss, SparseProblem, SquaredLoss
-from statcv.numerics.solvers.quadratic import lasso_path
+from statcv.numerics.solvers.quadratic import quadratic_path
 
 _MOST_SWEEPS = 100_000
 _FEW_COLUMNS = 100
-_NARROW = 200
+_SLOW_DESCENT = 1e3
+"""Descent crawls where the cross products have a larger condition number than this."""
 _SPARSE = 0.1
 """With a smaller share of the lasso, a wide path may keep so many columns that descent is quicker.
 
@@ -79,15 +80,17 @@ def _partialled(free: Floats, others: Floats) -> tuple[Floats, Floats, int]:
 def _descend(
     a: Floats, b: Floats, alphas: Floats, l1_ratio: float, start: Floats | None
 ) -> tuple[Floats, bool]:
-    """Solve the path by coordinate descent. ``alphas`` must be in decreasing order."""
-    if l1_ratio == 1 and _FEW_COLUMNS < a.shape[1] <= len(a):  # Descent crawls if columns are nearly aliased.
-        return lasso_path(a.T @ a, b @ a, alphas, start), True
+    """Solve a path that has a lasso part. ``alphas`` must be in decreasing order."""
+    if a.shape[1] <= len(a):
+        gram = a.T @ a
+        if (l1_ratio == 1 and len(gram) > _FEW_COLUMNS) or np.linalg.cond(gram) > _SLOW_DESCENT:
+            return quadratic_path(gram, b @ a, alphas, l1_ratio, start)
     is_sparse = l1_ratio >= _SPARSE * (l1_ratio + (1 - l1_ratio) * np.linalg.norm(b))
     if a.shape[1] > len(a) and is_sparse and start is None:
         return _by_active_sets(a, b, alphas, l1_ratio)
     from sklearn.linear_model import enet_path
 
-    is_narrow = a.shape[1] <= min(len(a), _NARROW)
+    is_narrow = a.shape[1] <= len(a)
     a = np.asfortranarray(a)
     b = np.ascontiguousarray(b)
     _, slopes, gaps = enet_path(

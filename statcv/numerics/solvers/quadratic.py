@@ -8,18 +8,30 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 from statcv.base.arrays import Floats, Positions
 
 _DAMPING = 1e-10
+_MOST_PASSES = 100
+_SETTLED = 1e-12
 
 
-def lasso_path(gram: Floats, pull: Floats, alphas: Floats, start: Floats | None) -> Floats:
-    """Solve a least-squares lasso from its cross products, at each of some falling ``alphas``."""
+def quadratic_path(
+    gram: Floats, pull: Floats, alphas: Floats, l1_ratio: float, start: Floats | None
+) -> tuple[Floats, bool]:
+    """Solve a least-squares elastic net from its cross products, at each of some falling ``alphas``."""
     quadratic = Quadratic(gram)
     beta = np.zeros(len(pull)) if start is None else start
     found = np.empty((len(alphas), len(pull)))
+    converged = True
     for position, alpha in enumerate(alphas):
-        for _ in range(2):  # The second pass takes out what the damping held back.
-            beta = quadratic.minimum(beta, gram @ beta - pull, np.full(len(pull), alpha), np.zeros(len(pull)))
+        bounds = np.full(len(pull), alpha * l1_ratio)
+        ridges = alpha - bounds
+        for _ in range(_MOST_PASSES):  # Each pass takes out some of what the damping held back.
+            step = quadratic.minimum(beta, gram @ beta - pull + ridges * beta, bounds, ridges) - beta
+            beta = beta + step
+            if step @ gram @ step <= _SETTLED * (beta @ gram @ beta):
+                break
+        else:
+            converged = False
         found[position] = beta
-    return found
+    return found, converged
 
 
 class Quadratic:
