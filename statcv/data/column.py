@@ -49,6 +49,16 @@ class Column:
     imputed: Mask | None = None
     """The rows whose value was missing, and has been filled."""
 
+    @cached_property
+    def kind(self) -> str:
+        """NumPy's letter for the kind of its values."""
+        return str(self.values.dtype.kind)
+
+    @cached_property
+    def is_single(self) -> bool:
+        """Whether it has one value for each row, as a matrix does not."""
+        return bool(self.values.ndim == 1)
+
     @property
     def was_missing(self) -> Mask:
         """The rows that had no value in the data, whether or not they have one now."""
@@ -58,7 +68,7 @@ class Column:
 
     @cached_property
     def missing(self) -> Mask:
-        if isinstance(self.values, pd.Series) and self.values.dtype.kind in "fi":
+        if self.kind in "fi" and self.is_single:
             return np.isnan(self.amounts)
         absent = np.asarray(pd.isna(self.values))
         if absent.ndim == 1:
@@ -77,16 +87,15 @@ class Column:
     @property
     def is_finite(self) -> bool:
         """Whether it is one column of numbers, none of which is missing or infinite."""
-        is_numbers = isinstance(self.values, pd.Series) and self.values.dtype.kind in "fi"
-        return is_numbers and bool(np.isfinite(self.amounts).all())
+        return self.kind in "fi" and self.is_single and bool(np.isfinite(self.amounts).all())
 
     @property
     def is_time(self) -> bool:
-        return self.values.dtype.kind in "mM"
+        return self.kind in "mM"
 
     @property
     def is_labels(self) -> bool:
-        return isinstance(self.values.dtype, pd.CategoricalDtype)
+        return self.kind == "O" and isinstance(self.values.dtype, pd.CategoricalDtype)
 
     def take(self, rows: Positions) -> Column:
         if isinstance(self.values, np.ndarray):
@@ -118,6 +127,23 @@ class Column:
                 f"{role} must be numbers, one per row, but {self.name!r} is not. Give a numeric column."
             )
         return self.values.to_numpy(dtype=float, na_value=np.nan)
+
+
+class BlockColumn(Column):
+    """One of many columns of plain numbers. Its Series costs more than most uses, so it is made on demand."""
+
+    _numbers: Any
+
+    @classmethod
+    def of(cls, name: str, numbers: Any, reading: Reading) -> Column:
+        column = cls.__new__(cls)
+        known = {"kind": numbers.dtype.kind, "is_single": True, "amounts": numbers.astype(float, copy=False)}
+        vars(column).update(known, name=name, reading=reading, _numbers=numbers)
+        return column
+
+    @cached_property
+    def values(self) -> Any:
+        return pd.Series(self._numbers, name=self.name, copy=False)
 
 
 def days(values: Any) -> Any:

@@ -14,7 +14,7 @@ import pandas as pd
 from statcv.base.arrays import Positions
 from statcv.base.errors import NamedRows, StatcvError, UnclearData, counted, listing, unknown
 from statcv.base.notes import Note, doubt
-from statcv.data.column import Column, clean
+from statcv.data.column import BlockColumn, Column, clean
 from statcv.data.containers import as_pandas
 from statcv.data.reading import Reading
 
@@ -84,9 +84,8 @@ class Frame:
             readings = {name: self._plain_reading(name) for name in own if name not in self._repeated}
             plain = {name: reading for name, reading in readings.items() if reading is not None}
             block = self.data.take([self.positions[name] for name in plain], axis=1).to_numpy(dtype)
-            copied = pd.DataFrame(np.array(block, order="F"), columns=list(plain), copy=False)
-            for (name, reading), (_, values) in zip(plain.items(), copied.items(), strict=True):
-                self._columns[name] = Column(name, values, reading=reading)
+            for name, numbers in zip(plain, np.array(block.T, order="C"), strict=True):
+                self._columns[name] = BlockColumn.of(name, numbers, plain[name])
 
     def _plain_reading(self, name: str) -> Reading | None:
         """Return the reading of a column of numbers that is to be taken as it stands, and otherwise None."""

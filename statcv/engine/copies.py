@@ -92,11 +92,11 @@ def _check_no_overlap(used: Sequence[Column], rows: Rows, test_from: int) -> Non
 def _values(columns: Sequence[Column], rows: Rows) -> list[Any]:
     found = []
     for column in columns:
-        values = rows.take(column).values
-        if values.ndim == 1:
-            found.append(values)
+        kept = rows.take(column)
+        if not kept.is_single:
+            found.extend(kept.values.T)
         else:
-            found.extend(values.T)
+            found.append(kept.amounts if kept.kind == "f" else kept.values)
     return found
 
 

@@ -17,7 +17,7 @@ from statcv.base.extras import library
 from statcv.base.notes import Note, doubt
 from statcv.data.checks.summaries import on_leaving_out
 from statcv.data.checks.totals import summary_rows
-from statcv.data.column import clean
+from statcv.data.column import Column, clean
 from statcv.data.containers import as_pandas, from_arrow
 from statcv.data.frame import DOUBTS, Frame
 from statcv.data.reading import Reading, plain_number
@@ -160,7 +160,7 @@ def _with_options(
         table = table.iloc[:-footer].copy()
     _apply_to_cells(table, labels, reading, doubts)
     frame = TypedFrame(table)
-    is_summary = summary_rows(frame, (values for _, values in table.items()))
+    is_summary = summary_rows(frame, (Column(str(name), values) for name, values in table.items()))
     if is_summary.any():
         doubts.append(on_leaving_out(frame.name_rows(np.flatnonzero(is_summary))))
         table = table[~is_summary].copy()

@@ -198,7 +198,7 @@ def bind_frame(model: FormulaModel, request: Request) -> Binding[tuple[ModelFram
         formula.keeps_span,
         formula.fixed_to_rows,
         column_names={key: column.name for key, column in formula.columns.items()},
-        dates=frozenset(key for key, column in formula.columns.items() if column.values.dtype.kind == "M"),
+        dates=frozenset(key for key, column in formula.columns.items() if column.kind == "M"),
         offset_columns={role: named.get(role) for role in _OFFSETS if role in vectors},
         response_columns=tuple(
             formula.columns[k].name for k in formula.response.columns if k not in predictors

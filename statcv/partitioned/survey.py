@@ -195,7 +195,7 @@ def check_totals(data: Any, sample: Frame, surveyed: Sums) -> None:
         return
     names = [name for name, dtype in data.dtypes.items() if dtype.kind in "OU" or str(name) in totals]
     whole = TypedFrame(stacked([part.compute() for part in data[names].to_delayed()]))
-    rows = np.flatnonzero(summary_rows(whole, [whole.column(name).values for name in totals]))
+    rows = np.flatnonzero(summary_rows(whole, [whole.column(name) for name in totals]))
     if len(rows):
         raise UnclearData(
             f"The data have a total or other summary of the rest in {whole.name_rows(rows)}. Drop it. If it "

@@ -81,6 +81,8 @@ def _is_nines(value: float) -> bool:
 
 
 def may_be_code(value: float) -> bool:
+    if abs(value) < 99 and value % 1:
+        return False
     is_digit = value in (7, 8, 9) or (-9 <= value <= -1 and value % 1 == 0)
     return is_digit or _is_nines(value) or bool(_OTHER_CODES.fullmatch(f"{value:.15g}"))
 

@@ -10,6 +10,7 @@ import pandas as pd
 from statcv.base.arrays import Floats, Mask
 from statcv.base.errors import UnclearData
 from statcv.data.checks.summaries import LAST_ROWS, find_summaries, names_a_summary
+from statcv.data.column import Column
 from statcv.data.frame import Frame
 from statcv.data.text.cells import Cells
 
@@ -18,9 +19,9 @@ _CLOSE = 2e-3
 
 def refuse_totals(frame: Frame) -> None:
     """Refuse a table with a row that summarises the others. The quick look is at the columns in use."""
-    names = [column.name for column in frame.used_columns if column.values.ndim == 1]
+    names = [column.name for column in frame.used_columns if column.is_single]
     for table in frame.tables:
-        looked_at = [table.column(name).values for name in names if name in table.positions]
+        looked_at = [table.column(name) for name in names if name in table.positions]
         rows = np.flatnonzero(summary_rows(table, looked_at))
         if len(rows):
             raise UnclearData(
@@ -29,7 +30,7 @@ def refuse_totals(frame: Frame) -> None:
             )
 
 
-def summary_rows(frame: Frame, looked_at: Iterable[pd.Series]) -> Mask:
+def summary_rows(frame: Frame, looked_at: Iterable[Column]) -> Mask:
     """Mark the rows that summarise others, and refuse a doubtful one."""
     none = np.zeros(frame.n, dtype=bool)
     if (
@@ -40,9 +41,7 @@ def summary_rows(frame: Frame, looked_at: Iterable[pd.Series]) -> Mask:
     ):
         return none
     labels = _labels_of_summaries(frame.data)
-    amounts = [
-        values.to_numpy(dtype=float, na_value=np.nan) for values in looked_at if values.dtype.kind in "iuf"
-    ]
+    amounts = [column.amounts for column in looked_at if column.kind in "iuf"]
     if not labels and not _may_have_summary(amounts, frame.n):
         return none
     numeric = [values for _, values in frame.data.items() if values.dtype.kind in "iuf"]

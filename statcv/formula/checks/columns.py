@@ -24,7 +24,7 @@ def check_columns(terms: Sequence[Expression], table: TermColumns, rows: Rows) -
             notes += check_text(*_without_gaps(table[key], rows))
     for key in dict.fromkeys(key for term in terms for key in term.quantities):
         column = table[key]
-        if column.values.dtype.kind in "ifM" and column.values.ndim == 1:
+        if column.kind in "ifM" and column.is_single:
             _check_codes(key, column, rows, terms)
     return notes
 

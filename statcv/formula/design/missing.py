@@ -126,8 +126,8 @@ def predictor_kinds(formula: BoundFormula, own: Mapping[str, object]) -> dict[st
     kinds = {}
     for key in (key for factor in formula.factors for key in factor.columns):
         column = formula.columns[key]
-        if key not in barred and column.name in own and column.values.ndim == 1:
-            is_number = column.values.dtype.kind in "iuf" and key not in as_labels
+        if key not in barred and column.name in own and column.is_single:
+            is_number = column.kind in "iuf" and key not in as_labels
             if column.is_time:
                 kinds[key] = DATE
             else:
