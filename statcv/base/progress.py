@@ -11,13 +11,9 @@ import itertools
 import sys
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
-
-import numpy as np
-
-from statcv.base.quiet import quietly
 
 Call = TypeVar("Call", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -58,6 +54,8 @@ class _Bar:
     def _draw(self, text: str, with_count: bool) -> None:
         with self._lock:
             if self._drawn is None:
+                from statcv.base.quiet import quietly  # it imports NumPy, which --help must not wait for
+
                 with quietly():
                     from tqdm.auto import tqdm
                 self._drawn = tqdm(desc=text, total=1, bar_format="{desc}", leave=bool(self.wanted))
@@ -100,7 +98,9 @@ def shown(label: str) -> Callable[[Call], Call]:
             if getattr(_own, "bar", None) is not None:
                 return function(*arguments, **keywords)
             wanted = keywords.get("progress", getattr(arguments[0], "_progress", None) if arguments else None)
-            _own.bar = bar = _Bar(label, bool(wanted) if isinstance(wanted, bool | np.bool_) else None)
+            _own.bar = bar = _Bar(
+                label, bool(wanted) if isinstance(wanted, Hashable) and wanted in (True, False) else None
+            )
             try:
                 return function(*arguments, **keywords)
             finally:

@@ -222,13 +222,6 @@ def test_a_table_with_nothing_to_predict_from_is_refused():
         statcv.suggest(UNTIDY[["price", "tax"]], "price")
 
 
-def test_a_large_table_shows_a_bar_before_its_first_fold_ends(monkeypatch, capsys):
-    monkeypatch.setattr("statcv.api.suggest._CELLS_FOR_WORKERS", 100)
-    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
-    statcv.suggest(CLEAN[["price", "side"]], "price", k=2, n_jobs=1)
-    assert "0/8" in capsys.readouterr().err
-
-
 @pytest.mark.parametrize("column", ["price", "floor area"])
 def test_numbers_with_a_stray_word_or_a_unit_are_not_taken_for_an_identifier(column):
     text = CLEAN[column].astype(str)

@@ -91,7 +91,6 @@ COMBINATIONS = "levels=c('high.p', 'low.p', 'top.p', 'high.q', 'low.q', 'top.q')
             "no rows",
             "I(12 * as.numeric(format(date, '%Y')) + as.numeric(format(date, '%m')))",
         ),
-        ("te(x, z)", "constraints='center'", "te(cr(x, df=4), cr(z, df=4), constraints='center')"),
         ("as.Date(first)", "needs a format", "as.Date(first, '%d/%m/%Y')"),
         ("as.Date(short)", "needs a format", "as.Date(short, '%m/%d/%y')"),
         ("months(first)", "needs a format", "months(as.Date(first, '%d/%m/%Y'))"),

@@ -66,6 +66,7 @@ def test_the_bar_moves_during_one_long_fit(tmp_path):
     [
         ("result.importance()", "without each term", "folds"),
         ("result.learning_curve()", "fewer rows", "sizes"),
+        ("statcv.cv(statcv.best_of([model, 'mpg ~ 1'], k=2), auto, k=2)", "Validating", "0/2 folds"),
         ("statcv.fit(model, auto)", "Fitting", "[00:"),
         ("statcv.write_report(result, folder / 'report.html')", "Writing", "[00:"),
     ],

@@ -29,7 +29,7 @@ def forecasts(
         for path in own:
             style = canvas.style(place, markersize=3 if len(path) == 1 else 0)
             (line,) = ax.plot(path.index, path, zorder=3 - place / 10, **style)
-        key.append((line, name))
+        key.append((line, label(name)))
     if observed.index.dtype.kind == "M":
         locator = dates.AutoDateLocator(minticks=3, maxticks=7, tz=observed.index.tz)
         ax.xaxis.set_major_locator(locator)
@@ -51,7 +51,7 @@ def by_horizon(tables: Mapping[str, pd.DataFrame], *, metric: str, ax: Axes | No
     key: canvas.LegendKey = []
     for place, (name, table) in enumerate(tables.items()):
         style = canvas.style(place, markersize=0 if len(table) > _MOST_MARKED else 4)
-        key.append((ax.plot(table.index, table["estimate"], **style)[0], name))
+        key.append((ax.plot(table.index, table["estimate"], **style)[0], label(name)))
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.set(xlabel="Steps ahead", ylabel=label(metric, 36, 3))
     canvas.legend(ax, key)

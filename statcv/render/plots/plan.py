@@ -64,7 +64,7 @@ def fold_map(
         }
         markersize = 8 if len(x) == 1 else 0.8 * size["markersize"]
         ax.plot(x, y, markersize=markersize, markeredgewidth=0, rasterized=size["rasterized"], **look)
-        key.append((Line2D([], [], **look), name))
+        key.append((Line2D([], [], **look), label(name)))
     stretch = 1 / max(np.cos(np.radians(np.mean(ax.get_ylim()))), 0.1) if lonlat else 1.0
     ax.locator_params(axis="x", nbins=4)
     ax.set_aspect(stretch, adjustable="datalim")
