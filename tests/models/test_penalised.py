@@ -190,3 +190,11 @@ def test_a_path_on_a_spectrum_converges_and_reaches_its_best_penalty(l1_ratio):
     result = statcv.tune(statcv.elastic_net("y ~ .", l1_ratio=l1_ratio), data, k=3)
     assert not any("converge" in note for note in result.notes)
     assert result.table.estimate.min() < statcv.cv("y ~ .", data, k=3).estimate * 1.1
+
+
+def test_a_wide_elastic_net_converges_on_collinear_columns_and_a_large_response():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(60, 70)).cumsum(axis=1).cumsum(axis=1)).add_prefix("x")
+    data["y"] = 1e5 * (data.x20 / data.x20.std() + rng.normal(size=60))
+    result = statcv.tune(statcv.elastic_net("y ~ ."), data, [1e3, 1, 1e-3, 1e-6], k=3)
+    assert not any("converge" in note for note in result.notes)

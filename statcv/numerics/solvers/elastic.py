@@ -23,6 +23,8 @@ _SPARSE = 0.1
 
 In least squares the share is that for a response of unit size, since the ridge part grows with its square.
 """
+_ALL_IN_PLAY = 1_000
+"""So many columns are still quick to solve for, even if a path keeps them all."""
 _WORST_CONDITION = 1e6
 _MOST_REWEIGHTINGS = 100
 _ALIASED = 1e-10
@@ -86,7 +88,7 @@ def _descend(
         if (l1_ratio == 1 and len(gram) > _FEW_COLUMNS) or np.linalg.cond(gram) > _SLOW_DESCENT:
             return quadratic_path(gram, b @ a, alphas, l1_ratio, start)
     is_sparse = l1_ratio >= _SPARSE * (l1_ratio + (1 - l1_ratio) * np.linalg.norm(b))
-    if a.shape[1] > len(a) and is_sparse and start is None:
+    if a.shape[1] > len(a) and (is_sparse or a.shape[1] <= _ALL_IN_PLAY) and start is None:
         return _by_active_sets(a, b, alphas, l1_ratio)
     from sklearn.linear_model import enet_path
 
@@ -167,7 +169,7 @@ class PenalisedProblem:
     @property
     def _keeps_few_columns(self) -> bool:
         """Say whether a solution needs not many more columns than rows, as a rotated ridge does not."""
-        return self.x.shape[1] <= len(self.x) or not 0 < self.l1_ratio < _SPARSE
+        return self.x.shape[1] <= max(len(self.x), _ALL_IN_PLAY) or not 0 < self.l1_ratio < _SPARSE
 
     def _by_active_sets(self, alphas: Floats, intercept: float, slopes: Floats) -> PenaltyPath:
         searched = Searched.of(self.x, self.free, self.l1_ratio)
