@@ -22,7 +22,8 @@ _FRAME = 0.2
 """The seconds before a bar appears by itself, and between two drawings of it."""
 _COUNTED = "{desc} {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} {unit} [{elapsed}]"
 _UNCOUNTED = "{desc} [{elapsed}]"
-_SWEEP = [f"[{'===':>{end}}{']':>{13 - end}}" for end in (*range(3, 12), *range(12, 3, -1))]
+_ROOM = 9
+"""The marker that shows movement sweeps to and fro over this many spaces."""
 _own = threading.local()
 """Its ``bar`` is that of the call which this thread is in."""
 
@@ -45,10 +46,12 @@ class _Bar:
             self._painter.start()
 
     def _paint(self) -> None:
-        frames = itertools.cycle(_SWEEP)
+        places = itertools.cycle([*range(_ROOM), *range(_ROOM, 0, -1)])
         wait = 0 if self.wanted else _PATIENCE
         while not self._ended.wait(wait):
-            self._draw(f"{self.label} {next(frames)}", self.is_counting)
+            place = next(places)
+            marker = " " * place + "===" + " " * (_ROOM - place)
+            self._draw(f"{self.label} [{marker}]", self.is_counting)
             wait = _FRAME
 
     def _draw(self, text: str, with_count: bool) -> None:
@@ -63,7 +66,9 @@ class _Bar:
             drawn = self._drawn
             drawn.desc = text
             drawn.bar_format = _COUNTED if with_count else _UNCOUNTED
-            drawn.n, drawn.total, drawn.unit = self.done, max(self.total, 1), self.unit
+            drawn.n = self.done
+            drawn.total = max(self.total, 1)
+            drawn.unit = self.unit
             drawn.refresh()
 
     def advance(self, count: int) -> None:
@@ -87,20 +92,14 @@ class _Bar:
 
 
 def shown(label: str) -> Callable[[Call], Call]:
-    """Give a function or method a bar, unless it is called by one that has its own.
-
-    The keyword ``progress`` decides whether it appears, or else the ``_progress`` of the first argument.
-    """
+    """Give a function or method a bar, unless it is called by one that has its own."""
 
     def decorate(function: Call) -> Call:
         @functools.wraps(function)
         def with_bar(*arguments: Any, **keywords: Any) -> Any:
             if getattr(_own, "bar", None) is not None:
                 return function(*arguments, **keywords)
-            wanted = keywords.get("progress", getattr(arguments[0], "_progress", None) if arguments else None)
-            _own.bar = bar = _Bar(
-                label, bool(wanted) if isinstance(wanted, Hashable) and wanted in (True, False) else None
-            )
+            _own.bar = bar = _Bar(label, _wanted(arguments, keywords))
             try:
                 return function(*arguments, **keywords)
             finally:
@@ -112,6 +111,21 @@ def shown(label: str) -> Callable[[Call], Call]:
     return decorate
 
 
+def _wanted(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool | None:
+    """Return a call's keyword ``progress``, or else the ``_progress`` of the result that it is made on.
+
+    A value that is no truth value gives None, and is refused later, with the other options.
+    """
+    given = None
+    if "progress" in keywords:
+        given = keywords["progress"]
+    elif arguments:
+        given = getattr(arguments[0], "_progress", None)
+    if isinstance(given, Hashable) and given in (True, False):
+        return bool(given)
+    return None
+
+
 @contextmanager
 def counted(total: int, unit: str) -> Iterator[Callable[[int], object]]:
     """Yield a function that counts finished steps. Inside another count it does nothing."""
@@ -119,7 +133,10 @@ def counted(total: int, unit: str) -> Iterator[Callable[[int], object]]:
     if bar is None or bar.is_counting:
         yield lambda count: None
         return
-    bar.done, bar.total, bar.unit, bar.is_counting = 0, total, unit, True
+    bar.done = 0
+    bar.total = total
+    bar.unit = unit
+    bar.is_counting = True
     try:
         yield bar.advance
     finally:

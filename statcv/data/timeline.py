@@ -102,10 +102,14 @@ class Timeline:
         earlier, later = self.pairs(units)
         return np.count_nonzero(self.steps[earlier] == self.steps[later]) / len(self.order)
 
+    def by_unit(self, units: Codes) -> Positions:
+        """Return the rows that have a time and a unit, one unit after another and earliest first."""
+        rows = self.order[units[self.order] >= 0]
+        return rows[np.argsort(units[rows], kind="stable")]
+
     def pairs(self, units: Codes) -> tuple[Positions, Positions]:
         """Return the rows that follow each other within their unit: the earlier ones, and the later."""
-        rows = self.order[units[self.order] >= 0]
-        rows = rows[np.argsort(units[rows], kind="stable")]
+        rows = self.by_unit(units)
         is_same = units[rows[1:]] == units[rows[:-1]]
         return rows[:-1][is_same], rows[1:][is_same]
 

@@ -57,9 +57,7 @@ class Forecast:
             self._responses[:, rows - self._start] = scale.inverse(own)
 
     def _complete_rows(self, frame: Frame) -> Positions:
-        encoder = self._model.encoder
-        columns = encoder.new_columns(frame)
-        gaps = [column.missing for key, column in columns.items() if key not in encoder.right_side.optional]
+        gaps = [column.missing for column in self._model.encoder.required_columns(frame)]
         return np.flatnonzero(~np.any(gaps, axis=0))
 
     def _frame(self, rows: Positions, responses: Floats) -> Frame:

@@ -90,9 +90,7 @@ class Splitter(Plan, Portable):
 
     def inner(self, k: int | None) -> Plan | None:
         if self._is_serial:
-            return Forward(
-                None, self.splitter.n_splits, self.splitter.gap, horizon=self.splitter.test_size
-            ).inner(k)
+            return self._as_forward.inner(k)
         return None
 
     def _split(self, structure: Structure) -> Splits:

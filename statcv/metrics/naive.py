@@ -30,8 +30,7 @@ class Past:
 
     @cached_property
     def _by_unit(self) -> Positions:
-        order = self.timeline.order[self.units[self.timeline.order] >= 0]
-        return order[np.argsort(self.units[order], kind="stable")]
+        return self.timeline.by_unit(self.units)
 
     def changes(self, steps_back: int) -> tuple[Codes, Codes, Floats]:
         """Return each known change over so many steps: the time before it, the time after, and its size."""

@@ -172,7 +172,9 @@ class Uncertainty:
     @property
     def unit_count(self) -> int:
         """The number of units in the first repeat, which does not depend on how they are weighed."""
-        return self.units(equal_weights=False not in self._units)[0].count
+        already_found = list(self._units.values())
+        repeats = already_found[0] if already_found else self.units(equal_weights=True)
+        return repeats[0].count
 
     def units(self, equal_weights: bool) -> list[Clusters]:
         """Return each repeat's units. Without ``equal_weights`` for the rows, the folds weigh alike."""

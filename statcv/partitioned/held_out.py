@@ -238,7 +238,7 @@ def prediction_table(observer: Observer, model: FoldModels, labels: Any, block: 
     if "error" in events:
         raise events["error"].value[1]
     back = np.argsort(np.concatenate(list(rows.values())))
-    prediction = predictions[0].map(lambda _, array: array[back])
+    prediction = predictions[0].take(back)
     given = observed.response.to_frame()
     columns = {
         "repeat": np.ones(len(back), dtype=int),

@@ -88,6 +88,7 @@ class Prediction:
         return Prediction(**{name: change(name, array) for name, array in self.arrays().items()})  # type: ignore[arg-type]
 
     def take(self, entries: slice | Positions) -> Prediction:
+        """The prediction for some of its entries."""
         return self.map(lambda _, array: array[entries])
 
     @staticmethod

@@ -245,5 +245,5 @@ def _as_guessing(scorer: Scorer, metric: MetricSpec, outcome: loop.Outcome) -> l
     is_ranked = metric.needs == "score" and scorer.score(metric, outcome.held_out, [1.0])[0].is_pooled
     if not (splits.one_row_each or is_ranked):
         return outcome
-    constant = outcome.training[0].map(lambda _, array: array[splits.held])
+    constant = outcome.training[0].take(splits.held)
     return replace(outcome, held_out=[constant])

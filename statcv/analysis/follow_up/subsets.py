@@ -79,17 +79,7 @@ def estimates_at_once(
     """
     scorer = model.info.scorer
     splits = scorer.splits
-    is_mean_loss = (
-        metric.builtin and metric.loss is not None and metric.form in ("mean", "root", "complement")
-    )
-    if (
-        not is_mean_loss
-        or metric.horizon is not None
-        or metric.weighting_influence
-        or splits.copies is not None
-    ):
-        return {}
-    if not scorer.weights.all() or not _has_rows_as_units(splits, codes):
+    if not (_is_plain_mean_loss(metric) and scorer.weights.all() and _has_rows_as_units(splits, codes)):
         return {}
     present, segments = np.unique(codes, return_inverse=True)
     pairs, units = np.unique(segments * len(splits.rows) + splits.held, return_inverse=True)
@@ -102,21 +92,26 @@ def estimates_at_once(
         like = estimate_on(model, metric, np.flatnonzero(segments == 0), model.estimate.size)
     inflation = math.sqrt(uncertainty.factor(like))
     values = of_mean_loss(metric, np.array([each.mean for each in spreads]))
+    counts = np.bincount(of_unit).tolist()
     found = {}
-    for code, count, value, spread in zip(
-        present.tolist(), np.bincount(of_unit), values, spreads, strict=True
-    ):
+    for code, count, value, spread in zip(present.tolist(), counts, values.tolist(), spreads, strict=True):
         if spread.se > 0:
-            score = replace(like, estimate=float(value))
-            found[code] = (
-                int(count),
-                uncertainty.with_spread(metric, score, replace(spread, se=inflation * spread.se)),
-            )
+            inflated = replace(spread, se=inflation * spread.se)
+            found[code] = count, uncertainty.with_spread(metric, replace(like, estimate=value), inflated)
     return found
+
+
+def _is_plain_mean_loss(metric: MetricSpec) -> bool:
+    """Say whether a metric depends only on the rows' mean loss, with no weights that were estimated."""
+    if not metric.builtin or metric.loss is None or metric.horizon is not None:
+        return False
+    return metric.form in ("mean", "root", "complement") and metric.weighting_influence is None
 
 
 def _has_rows_as_units(splits: Splits, codes: Codes) -> bool:
     """Say whether the rows of every code are independent, as they are taken to be within one group."""
+    if splits.is_table_of_counts:
+        return False
     if splits.unit != "group" or splits.units is None:
         return splits.unit == "row"
     group_of = np.zeros(codes.max() + 1, dtype=splits.units.dtype)

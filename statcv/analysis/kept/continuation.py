@@ -149,12 +149,11 @@ class _Continuation:
 
     def _check_predictors(self, frame: Frame) -> None:
         """Refuse future rows that lack a predictor, since the later forecasts rest on theirs."""
-        encoder = self.model.encoder
         lags = {lag.name: lag for lag in self.history.lags}
         is_future = self.times > self.history.last
-        for key, column in encoder.new_columns(frame).items():
+        for column in self.model.encoder.required_columns(frame):
             is_lacking = column.missing & is_future
-            if key in encoder.right_side.optional or not is_lacking.any():
+            if not is_lacking.any():
                 continue
             names = [column.name]
             if column.name in lags:

@@ -146,11 +146,14 @@ class Encoder:
             columns[role] = frame.column(name, where)
         return columns
 
+    def required_columns(self, frame: Frame) -> list[Column]:
+        """Return the columns of new data in which a row must have a value to be predicted."""
+        columns = self.new_columns(frame)
+        return [column for key, column in columns.items() if key not in self.right_side.optional]
+
     def new_design(self, frame: Frame) -> tuple[Design, Positions]:
         """Return the design of the new rows that are complete or may have gaps, and their positions."""
-        columns = self.new_columns(frame)
-        required = [column for key, column in columns.items() if key not in self.right_side.optional]
-        rows, _ = complete_rows(frame, required)
+        rows, _ = complete_rows(frame, self.required_columns(frame))
         return self.design_on(rows), rows.kept
 
     def design_on(self, rows: Rows) -> Design:

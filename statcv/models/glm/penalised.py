@@ -47,6 +47,7 @@ _OWN_PROBLEMS: dict[object, type[ClassesProblem | CoxProblem]] = {
 }
 """The families that are not a GLM's."""
 _LEAST_SHARE = 1e-7
+"""However collinear the columns, a lasso's path ends no lower than this share of its largest penalty."""
 _ROWS_PROBED = 500
 _COLUMNS_PROBED = 100
 _SEPARATED = Diagnostic(

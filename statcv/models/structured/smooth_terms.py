@@ -84,7 +84,11 @@ class SmoothTerm:
                 f"{self.name} smooths {count} columns, but s() takes one or two, and te() up to "
                 f"{_MOST_MARGINS}. Use te(), or add several smooths."
             )
-        usual = "cr" if self.is_tensor else "cc" if "period" in options else "tp"
+        usual = "tp"
+        if self.is_tensor:
+            usual = "cr"
+        elif "period" in options:
+            usual = "cc"
         kinds = [self._kind(kind) for kind in self._for_each("bs", usual)]
         if count > 1 and not self.is_tensor and kinds[0] != "tp":
             raise StatcvError(f"{self.name} of two columns is a thin plate. For other bases, use te().")

@@ -119,7 +119,7 @@ def learn(term: SmoothTerm, train: Training) -> tuple[Smooth, list[Diagnostic]]:
     rows = train.predictors
     x = term.x(rows)
     shares = np.full(len(x), 1 / len(x)) if train.frequencies is None else train.frequencies / train.count
-    make = _curve if term.is_curve else _tensor if term.is_tensor else _thin_plate
+    make = _curve if term.is_curve else _surface
     smooth, is_reduced = make(term, x, shares, term.is_centred(rows))
     groups = rows.groups(term.part)
     if groups is not None:
@@ -164,48 +164,48 @@ def _curve(term: SmoothTerm, x: Floats, shares: Floats, is_centred: bool) -> tup
     return curve, len(points) < margin.k
 
 
-def _tensor(term: SmoothTerm, x: Floats, shares: Floats, is_centred: bool) -> tuple[Smooth, bool]:
-    middle, half_range = np.transpose([margin.span(x[:, j]) for j, margin in enumerate(term.margins)])
-    scaled = (x - middle) / half_range
-    margins = []
-    for margin, column in zip(term.margins, scaled.T, strict=True):
-        points = _points(term, margin, column)
-        margins.append((points, margin.kind, min(margin.k, len(points))))
-    functions, penalties = Tensor.learn(margins)
+def _surface(term: SmoothTerm, x: Floats, shares: Floats, is_centred: bool) -> tuple[Smooth, bool]:
+    functions: ThinPlate | Tensor
+    if term.is_tensor:
+        middle, half_range = np.transpose([margin.span(x[:, j]) for j, margin in enumerate(term.margins)])
+        scaled = (x - middle) / half_range
+        functions, penalties, is_reduced = _tensor(term, scaled)
+    else:  # A thin plate is as smooth in every direction, so both columns have one unit.
+        middle = x.min(axis=0) / 2 + x.max(axis=0) / 2
+        unit = float(np.abs(x - middle).max()) or 1.0
+        half_range = np.full(2, unit)
+        scaled = (x - middle) / unit
+        functions, penalties, is_reduced = _thin_plate(term, scaled, unit)
+    columns = functions(scaled)
     surface = Surface(
         term=term,
         training_rows=len(x),
         penalties=penalties,
-        centre=_centre(functions(scaled), shares, is_centred),
+        centre=shares @ columns[:, 1:] if is_centred else np.zeros(columns.shape[1]),
         middle=middle,
         half_range=half_range,
         functions=functions,
     )
-    return surface, any(k < margin.k for (*_, k), margin in zip(margins, term.margins, strict=True))
+    return surface, is_reduced
 
 
-def _thin_plate(term: SmoothTerm, x: Floats, shares: Floats, is_centred: bool) -> tuple[Smooth, bool]:
+def _tensor(term: SmoothTerm, scaled: Floats) -> tuple[Tensor, Floats, bool]:
+    """Return the functions, their penalties, and whether too few distinct values made them fewer."""
+    margins = []
+    is_reduced = False
+    for margin, column in zip(term.margins, scaled.T, strict=True):
+        points = _points(term, margin, column)
+        margins.append((points, margin.kind, min(margin.k, len(points))))
+        is_reduced = is_reduced or len(points) < margin.k
+    functions, penalties = Tensor.learn(margins)
+    return functions, penalties, is_reduced
+
+
+def _thin_plate(term: SmoothTerm, scaled: Floats, unit: float) -> tuple[ThinPlate, Floats, bool]:
+    """Return the same as `_tensor`, for points that were divided by a ``unit``."""
     k = term.margins[0].k
-    middle = x.min(axis=0) / 2 + x.max(axis=0) / 2
-    unit = float(np.abs(x - middle).max()) or 1.0
-    scaled = (x - middle) / unit
     points = np.unique(scaled, axis=0)
     if len(points) < 4 or np.linalg.matrix_rank(points - points.mean(axis=0), 1e-8) < 2:
         raise FitError(f"the points of {term.name} lie on one line", "Smooth one of its columns.")
     functions, penalties = ThinPlate.learn(points, min(k, len(points)), unit)
-    surface = Surface(
-        term=term,
-        training_rows=len(x),
-        penalties=penalties,
-        centre=_centre(functions(scaled), shares, is_centred),
-        middle=middle,
-        half_range=np.full(2, unit),
-        functions=functions,
-    )
-    return surface, len(points) < k
-
-
-def _centre(columns: Floats, shares: Floats, is_centred: bool) -> Floats:
-    if is_centred:
-        return shares @ columns[:, 1:]
-    return np.zeros(columns.shape[1])
+    return functions, penalties, len(points) < k

@@ -125,12 +125,18 @@ def spreads_by_segment(loss: Floats, weights: Floats, segments: Codes) -> list[S
     errors = np.sqrt(total(u * u) * (counts - 1) / counts)
     u = (u - (total(u) / counts)[segments]) / errors[segments]
     second, third, fourth = (total(power) / counts for power in (u * u, u * u * u, (u * u) ** 2))
-    errors[~(errors * np.sqrt(second) > 1e3 * ROUNDING * np.abs(means))] = np.nan
-    by_segment = np.column_stack([means, errors, 1 / total(weights**2) - 1, second, third, fourth, counts])
-    return [
-        StandardError(mean, se, df, *(shape(*moments) if se > 0 else ()))
-        for mean, se, df, *moments in by_segment.tolist()
-    ]
+    does_vary = errors * np.sqrt(second) > 1e3 * ROUNDING * np.abs(means)
+    errors[~does_vary] = np.nan
+    df = 1 / total(weights**2) - 1
+    found = []
+    for mean, se, own_df, *moments in np.column_stack(
+        [means, errors, df, second, third, fourth, counts]
+    ).tolist():
+        if se > 0:
+            found.append(StandardError(mean, se, own_df, *shape(*moments)))
+        else:
+            found.append(StandardError(mean, se, own_df))
+    return found
 
 
 def shape(second: float, third: float, fourth: float, count: int) -> tuple[float, float, float]:

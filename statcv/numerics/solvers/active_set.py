@@ -23,7 +23,7 @@ _FEW_COLUMNS = 100
 """With no more columns than this, and more rows, it is quickest to have them all in play from the start."""
 _MOST_STEPS = 200
 _SETTLED = 1e-15
-"""A step is the last if it, or clearly the next, promises less than this share of the largest curvature."""
+"""A step is negligible if it promises less than this share of the largest curvature."""
 _SAFE = 1e-9
 """One that promises less than this share cannot overshoot."""
 _SLOW = 0.02
@@ -123,6 +123,14 @@ class SparseProblem:
         return found, converged
 
 
+def _is_last_step(promised: float, before: float, negligible: float) -> bool:
+    """Say whether a step promises a negligible gain, or the next clearly would if they shrink as they did."""
+    if promised <= negligible:
+        return True
+    is_first = before == np.inf
+    return not is_first and promised**2 <= negligible * before / 10
+
+
 class _Walker:
     """The solution at one penalty after another. ``gradient`` is the loss's, in all the columns."""
 
@@ -134,10 +142,13 @@ class _Walker:
         self.pull = np.abs(self.gradient).max(axis=0)
         self.quadratic: Quadratic | None = None
         rows, columns = problem.x.shape
-        self._always = problem.free | (columns <= min(_FEW_COLUMNS, rows) or not problem.l1_ratio)
-        self._play(self._always)
+        self._always_in_play = problem.free
+        if columns <= min(_FEW_COLUMNS, rows) or not problem.l1_ratio:
+            self._always_in_play = np.ones(columns, dtype=bool)
+        self._put_in_play(self._always_in_play)
 
-    def _play(self, columns: Mask) -> None:
+    def _put_in_play(self, columns: Mask) -> None:
+        """Search among these columns from now on, and no others."""
         self.in_play = columns
         self.places = np.flatnonzero(columns)
         if len(self.places) * len(self.eta) > MOST_IN_PLAY:
@@ -167,8 +178,9 @@ class _Walker:
         bound = alpha * problem.l1_ratio
         self._earlier_gradient = self.gradient
         if (self.pull[~self.in_play] > bound).any():
-            is_needed = self._always | self.coefficients.any(axis=0) | (self.pull > _FAR * bound)
-            self._play(self.in_play & is_needed | self._strongest(self.pull > _NEAR * bound))
+            is_needed = self._always_in_play | self.coefficients.any(axis=0) | (self.pull > _FAR * bound)
+            staying = self.in_play & is_needed
+            self._put_in_play(staying | self._strongest(self.pull > _NEAR * bound))
         while True:
             converged = self._newton(bound, alpha - bound)
             if self.in_play.all():
@@ -177,7 +189,7 @@ class _Walker:
             self.pull = np.abs(self.gradient).max(axis=0)
             if not (self.pull[~self.in_play] > bound * (1 + 1e-9)).any():
                 return converged
-            self._play(self.in_play | self._strongest(self.pull > _NEAR * bound))
+            self._put_in_play(self.in_play | self._strongest(self.pull > _NEAR * bound))
 
     def _strongest(self, columns: Mask) -> Mask:
         """Keep the columns that pull hardest, so that the number in play at most doubles."""
@@ -210,9 +222,7 @@ class _Walker:
             before = promised
             promised = step @ self.quadratic.hessian @ step + ridges @ step**2
             scale = self.quadratic.scale
-            converged = promised <= _SETTLED * scale or (
-                0 < promised**2 <= _SETTLED * scale * before / 10 < np.inf
-            )
+            converged = _is_last_step(promised, before, _SETTLED * scale)
             if converged and not np.abs(step).max() > 1e-12:  # Rounding must not bring a column in.
                 break
             change = step.reshape(shape) @ self.x.T

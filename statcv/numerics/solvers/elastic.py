@@ -67,7 +67,7 @@ def least_squares_path(
         slopes[smooth] = shrunk @ right[real]
     if not smooth.all():
         order = np.flatnonzero(~smooth)[np.argsort(-alphas[~smooth], kind="stable")]
-        slopes[order], converged = _descend(a, b, alphas[order], l1_ratio, start)
+        slopes[order], converged = _with_lasso_part(a, b, alphas[order], l1_ratio, start)
     return slopes, converged
 
 
@@ -79,20 +79,29 @@ def _partialled(free: Floats, others: Floats) -> tuple[Floats, Floats, int]:
     return rest, fitted, int(rank)
 
 
-def _descend(
+def _with_lasso_part(
     a: Floats, b: Floats, alphas: Floats, l1_ratio: float, start: Floats | None
 ) -> tuple[Floats, bool]:
-    """Solve a path that has a lasso part. ``alphas`` must be in decreasing order."""
-    if a.shape[1] <= len(a):
+    """Solve a path by the method that is quickest for its columns. ``alphas`` must be in decreasing order."""
+    rows, columns = a.shape
+    if columns <= rows:
         gram = a.T @ a
-        if (l1_ratio == 1 and len(gram) > _FEW_COLUMNS) or np.linalg.cond(gram) > _SLOW_DESCENT:
+        if (l1_ratio == 1 and columns > _FEW_COLUMNS) or np.linalg.cond(gram) > _SLOW_DESCENT:
             return quadratic_path(gram, b @ a, alphas, l1_ratio, start)
+        return _by_descent(a, b, alphas, l1_ratio, start, gram)
     is_sparse = l1_ratio >= _SPARSE * (l1_ratio + (1 - l1_ratio) * np.linalg.norm(b))
-    if a.shape[1] > len(a) and (is_sparse or a.shape[1] <= _ALL_IN_PLAY) and start is None:
+    if start is None and (is_sparse or columns <= _ALL_IN_PLAY):
         return _by_active_sets(a, b, alphas, l1_ratio)
+    return _by_descent(a, b, alphas, l1_ratio, start, None)
+
+
+def _by_descent(
+    a: Floats, b: Floats, alphas: Floats, l1_ratio: float, start: Floats | None, gram: Floats | None
+) -> tuple[Floats, bool]:
+    """Solve a path by coordinate descent. ``gram`` has the cross products of a design that is not wide."""
     from sklearn.linear_model import enet_path
 
-    is_narrow = a.shape[1] <= len(a)
+    is_narrow = gram is not None
     a = np.asfortranarray(a)
     b = np.ascontiguousarray(b)
     _, slopes, gaps = enet_path(
@@ -100,7 +109,7 @@ def _descend(
         b,
         l1_ratio=l1_ratio,
         alphas=alphas / len(a),  # scikit-learn divides the squared error by the number of rows
-        precompute=a.T @ a if is_narrow else False,
+        precompute=gram if is_narrow else False,
         Xy=b @ a if is_narrow else None,
         coef_init=None if start is None else start.copy(),
         check_input=False,
@@ -168,8 +177,9 @@ class PenalisedProblem:
 
     @property
     def _keeps_few_columns(self) -> bool:
-        """Say whether a solution needs not many more columns than rows, as a rotated ridge does not."""
-        return self.x.shape[1] <= max(len(self.x), _ALL_IN_PLAY) or not 0 < self.l1_ratio < _SPARSE
+        """Whether the columns in play stay few. A ridge's do, since it is rotated into one for each row."""
+        rows, columns = self.x.shape
+        return columns <= max(rows, _ALL_IN_PLAY) or self.l1_ratio == 0 or self.l1_ratio >= _SPARSE
 
     def _by_active_sets(self, alphas: Floats, intercept: float, slopes: Floats) -> PenaltyPath:
         searched = Searched.of(self.x, self.free, self.l1_ratio)

@@ -82,7 +82,10 @@ class Quadratic:
         return beta
 
     def _solve(self, active: Positions, ridges: Floats, targets: Floats) -> Floats:
-        """This calls LAPACK directly, since SciPy's checks cost more than the work on so small a matrix."""
+        """Solve the linear equations of the ``active`` coefficients, with the last factor if it still serves.
+
+        This calls LAPACK directly, since SciPy's checks cost more than the work on so small a matrix.
+        """
         if not len(active):
             return targets
         added = ridges[active]
