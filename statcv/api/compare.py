@@ -114,7 +114,7 @@ def _on_failures(failures: Mapping[str, str]) -> list[Note]:
 def compared(run: Run, metrics: Sequence[MetricSpec]) -> tuple[dict[str, CVResult], Floats]:
     """Return each model's result, and each pair's refitting error in the first metric, in that order."""
     refitting = refitting_of(run.scorer, metrics[0], run.bound)
-    outcomes = outcomes_of(run, refitting.probes)
+    outcomes = outcomes_of(run, metrics, refitting.probes)
     results = results_of(run, outcomes, metrics)
     first = {name: result._scores[0] for name, result in results.items()}
     return results, refitting.errors(

@@ -18,6 +18,7 @@ from statcv.engine.estimates import estimates_by_metric
 from statcv.engine.loop import Outcome
 from statcv.engine.options import Keywords, showing_options
 from statcv.engine.run import Run
+from statcv.metrics.bootstrap import Optimism
 from statcv.metrics.spec import MetricSpec
 from statcv.present.advice.plan import on_plan
 from statcv.present.score_notes import on_scores
@@ -113,15 +114,25 @@ def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
         (result,) = on_partitions.results_of(study, study.run.scoring.metrics).values()
     else:
         run = prepare_run({model.name(): model}, data, options)
-        (result,) = results_of(run, outcomes_of(run), run.scoring.metrics).values()
+        (result,) = results_of(run, outcomes_of(run, run.scoring.metrics), run.scoring.metrics).values()
     notes.warn(result._notes)
     return result
 
 
-def outcomes_of(run: Run, probes: Mapping[str, Probe] | None = None) -> dict[str, Outcome]:
-    """Run the study's models. Those that fail join its ``failures``, unless all do."""
+def outcomes_of(
+    run: Run, metrics: Sequence[MetricSpec], probes: Mapping[str, Probe] | None = None
+) -> dict[str, Outcome]:
+    """Run the models that ``metrics`` are to score. Those that fail join the ``failures``, unless all do."""
     asked = [probes[name] for name in run.bound] if probes else None
-    ran = loop.run(list(run.bound.values()), run.scorer.splits, run.control, spread=True, probes=asked)
+    optimisms = [Optimism(run.scorer, metrics)] * len(run.bound)
+    ran = loop.run(
+        list(run.bound.values()),
+        run.scorer.splits,
+        run.control,
+        spread=True,
+        probes=asked,
+        optimisms=optimisms,
+    )
     found = dict(zip(run.bound, ran, strict=True))
     run.failures.update({name: error for name, error in found.items() if isinstance(error, StatcvError)})
     outcomes = {name: outcome for name, outcome in found.items() if isinstance(outcome, Outcome)}

@@ -74,7 +74,9 @@ def validate(final: FinalModel, data: Any, given: Mapping[str, Any]) -> CVResult
             *_on_forecasts(kept, ahead),
         ],
     )
-    (result,) = results_of(run, outcomes_of(run), run.scoring.metrics, TEST_OF_KEPT_MODEL).values()
+    (result,) = results_of(
+        run, outcomes_of(run, run.scoring.metrics), run.scoring.metrics, TEST_OF_KEPT_MODEL
+    ).values()
     notes.warn(result._notes)
     return replace(result, engine="kept fit", _held_out=_Tested(**vars(result._winner), final=final))
 

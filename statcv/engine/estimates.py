@@ -54,8 +54,8 @@ def estimates(
         )
         found[position] = with_swing(scorer, metric, found[position], outcome.held_out[place])
         if scorer.splits.bootstrap:
-            probed = outcome.probed[place] if scorer.splits.bootstrap == "optimism" else None
-            found[position] = corrected(scorer, metric, found[position], training, probed)
+            optimism = outcome.optimism[place][metric.name] if scorer.splits.bootstrap == "optimism" else None
+            found[position] = corrected(scorer, metric, found[position], training, optimism)
     return found
 
 

@@ -18,10 +18,12 @@ from statcv.base.errors import FitError, StatcvError, counted
 from statcv.base.notes import Diagnostic, Note, gather
 from statcv.base.quiet import quietly
 from statcv.engine import workers
+from statcv.engine.adjustments import at_thresholds
 from statcv.engine.bound import BoundModel
 from statcv.engine.fit import FoldFit
 from statcv.engine.scoring import RunControl
 from statcv.folds.splits import Splits
+from statcv.metrics.bootstrap import Optimism
 from statcv.protocol.capabilities import Probe, ShortcutResult
 from statcv.responses.prediction import Prediction
 
@@ -44,6 +46,7 @@ class Refit:
     coefficients: pd.Series | None
     df: Floats
     probed: list[Prediction]
+    optimism: Floats | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,14 +63,38 @@ class Outcome:
     coefficients: pd.DataFrame | None
     probed: list[Prediction]
     """For each candidate, its predictions for a probe's rows, one fold after another."""
+    optimism: Sequence[Mapping[str, float]] = ()
+    """For each candidate of an optimism bootstrap, its mean optimism by metric."""
+
+    def at_thresholds(self, positive: int, thresholds: Sequence[float]) -> Outcome:
+        """Repeat each candidate for each threshold. The `Optimism` must have been given the same ones."""
+        decide = partial(at_thresholds, positive, thresholds)
+        return replace(
+            self,
+            held_out=decide(self.held_out),
+            training=decide(self.training),
+            probed=decide(self.probed),
+            df=self.df.repeat(max(len(thresholds), 1)),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    """One model, with how to fit it and what to ask of each fold's fit besides its held-out rows."""
+
+    model: BoundModel
+    control: RunControl
+    keep_coefficients: bool
+    probe: Probe | None
+    optimism: Optimism | None
 
 
 @dataclass
 class _Progress:
     """One model's folds so far."""
 
+    job: _Job
     remaining: list[int]
-    control: RunControl
     shortcut: ShortcutResult | None = None
     seconds: float = 0.0
     done: list[Refit] = field(default_factory=list)
@@ -82,20 +109,28 @@ def run(
     keep_coefficients: bool = False,
     spread: bool = False,
     probes: Sequence[Probe | None] | None = None,
+    optimisms: Sequence[Optimism] = (),
 ) -> list[Outcome | StatcvError]:
     """Each model's outcome, or the error that stopped it. ``spread`` applies ``n_jobs``.
 
     A model that cannot answer its one of the ``probes`` does not fail, but has nothing ``probed``.
+    The optimism bootstrap takes one of the ``optimisms`` for each model, and other folds ignore them.
     """
-    if splits.bootstrap == "optimism":
-        probes = [Probe(splits.rows, np.arange(len(splits)))] * len(models)
-    asked = list(zip(models, probes or [None] * len(models), strict=True))
+    measures_optimism = splits.bootstrap == "optimism" and bool(optimisms)
+    jobs = [
+        _Job(
+            model,
+            control,
+            keep_coefficients,
+            probes[place] if probes else None,
+            optimisms[place] if measures_optimism else None,
+        )
+        for place, model in enumerate(models)
+    ]
     options = control.scoring.options
-    one_fold = partial(_refit, splits, keep_coefficients)
     with progress.counted(len(models) * len(splits), "folds") as tick:
-        states = [_begin(model, splits, control, keep_coefficients, tick, probe) for model, probe in asked]
-        fits = [(*pair, state.control) for pair, state in zip(asked, states, strict=True)]
-        refit = partial(_refit_some, fits, splits, one_fold)
+        states = [_begin(job, splits, tick) for job in jobs]
+        refit = partial(_refit_some, [state.job for state in states], splits)
         count = workers.worker_count(options.n_jobs) if spread else 1
         tasks = _tasks(states, count)
         if count > 1 and len(tasks) > 1:
@@ -109,38 +144,25 @@ def run(
                 else:
                     states[which].done += result
                 tick(len(folds) - (ALL_ROWS in folds))
-    return [
-        state.error or _assemble(state, splits, probe)
-        for state, (_, probe) in zip(states, asked, strict=True)
-    ]
+    return [state.error or _assemble(state, splits) for state in states]
 
 
-def _begin(
-    model: BoundModel,
-    splits: Splits,
-    control: RunControl,
-    keep_coefficients: bool,
-    tick: Callable[[int], object],
-    probe: Probe | None,
-) -> _Progress:
+def _begin(job: _Job, splits: Splits, tick: Callable[[int], object]) -> _Progress:
     if splits.has_no_training_rows:
-        return _Progress([0], control)
+        return _Progress(job, [0])
     start = time.perf_counter()
-    if control.allow_shortcut:
-        with (
-            quietly(),
-            suppress(StatcvError, *_ARITHMETIC),
-        ):  # refitting says what is wrong, and where
-            way = model.shortcut(splits, control)
-            if way and (shortcut := way.all_folds(keep_coefficients, tick, probe)):
+    if job.control.allow_shortcut:
+        with quietly(), suppress(StatcvError, *_ARITHMETIC):  # refitting says what is wrong, and where
+            way = job.model.shortcut(splits, job.control)
+            if way and (shortcut := way.all_folds(job.keep_coefficients, tick, job.probe)):
                 left = np.flatnonzero(~shortcut.exact_folds).tolist()
                 if not shortcut.training:
                     left.append(ALL_ROWS)
-                return _Progress(left, control, shortcut, time.perf_counter() - start)
-            full_fit = model.warm_start(splits, control)
+                return _Progress(job, left, shortcut, time.perf_counter() - start)
+            full_fit = job.model.warm_start(splits, job.control)
             if full_fit is not None:
-                control = replace(control, start=full_fit)
-    return _Progress([*range(len(splits)), ALL_ROWS], control)
+                job = replace(job, control=replace(job.control, start=full_fit))
+    return _Progress(job, [*range(len(splits)), ALL_ROWS])
 
 
 def _tasks(states: list[_Progress], count: int) -> list[tuple[int, list[int]]]:
@@ -154,17 +176,13 @@ def _tasks(states: list[_Progress], count: int) -> list[tuple[int, list[int]]]:
 
 
 def _refit_some(
-    asked: Sequence[tuple[BoundModel, Probe | None, RunControl]],
-    splits: Splits,
-    one_fold: Callable[[BoundModel, Probe | None, RunControl, int], Refit],
-    which: int,
-    folds: Iterable[int],
+    jobs: Sequence[_Job], splits: Splits, which: int, folds: Iterable[int]
 ) -> list[Refit] | StatcvError:
     done = []
     for fold in folds:
         try:
             with quietly():
-                done.append(one_fold(*asked[which], fold))
+                done.append(_refit(jobs[which], splits, fold))
         except (StatcvError, *_ARITHMETIC) as error:
             return failure_in(
                 error, "the fit to all rows" if fold == ALL_ROWS else f"fold {splits.label(fold)}"
@@ -190,50 +208,44 @@ def failure_in(error: Exception, place: str) -> FitError:
     return failure
 
 
-def _refit(
-    splits: Splits,
-    keep_coefficients: bool,
-    model: BoundModel,
-    probe: Probe | None,
-    control: RunControl,
-    fold: int,
-) -> Refit:
+def _refit(job: _Job, splits: Splits, fold: int) -> Refit:
+    control = job.control
     train, test = (
         (splits.whole, splits.whole.rows) if fold == ALL_ROWS else (splits.training(fold), splits.test(fold))
     )
     start = time.perf_counter()
-    fit = model.fit(train, control)
+    fit = job.model.fit(train, control)
     fitted = time.perf_counter()
     if fold != ALL_ROWS and splits.origins is not None and splits.origins.are_fixed:
         predictions = fit.forecast(test, int(splits.origins.last[fold]), control.wanted)
     else:
         predictions = fit.predict(test, control.wanted)
     on_rows = [found.among(test) for prediction in predictions for found in prediction.diagnostics]
+    times = (fitted - start, time.perf_counter() - fitted)
+    optimism = None
+    if job.optimism is not None and fold != ALL_ROWS:
+        optimism = job.optimism.of_resample(fold, fit.predict(splits.rows, control.wanted))
     return Refit(
         fold,
         predictions
         if fold == ALL_ROWS
         else [prediction.map(lambda _, array: array) for prediction in predictions],
         [*fit.fitted.diagnostics, *on_rows],
-        (fitted - start, time.perf_counter() - fitted),
+        times,
         fit.fitted.is_direct,
         dict(fit.fitted.choice),
-        fit.fitted.coefficients() if keep_coefficients else None,
+        fit.fitted.coefficients() if job.keep_coefficients else None,
         np.asarray(fit.fitted.path_df(fit.train) if fold == ALL_ROWS else ()),
-        _probe(fit, probe.rows, splits, control) if probe is not None and fold in probe.folds else [],
+        _probe(fit, job.probe.rows, control) if job.probe is not None and fold in job.probe.folds else [],
+        optimism,
     )
 
 
-def _probe(fit: FoldFit, rows: Positions, splits: Splits, control: RunControl) -> list[Prediction]:
-    """Return a fit's predictions for the probed rows.
-
-    Only the optimism bootstrap needs these predictions for its estimate, and fails without them.
-    """
+def _probe(fit: FoldFit, rows: Positions, control: RunControl) -> list[Prediction]:
+    """Return a fit's predictions for the probed rows, or none if it cannot make them."""
     try:
         return [each.map(lambda _, array: array) for each in fit.predict(rows, control.wanted)]
     except (StatcvError, *_ARITHMETIC):
-        if splits.bootstrap == "optimism":
-            raise
         return []
 
 
@@ -257,7 +269,8 @@ def _overwrite(wholes: Sequence[Prediction], parts: Sequence[Prediction], entrie
             array[entries] = getattr(part, name)
 
 
-def _assemble(state: _Progress, splits: Splits, probe: Probe | None) -> Outcome:
+def _assemble(state: _Progress, splits: Splits) -> Outcome:
+    job = state.job
     shortcut = state.shortcut
     refits = [refit for refit in state.done if refit.fold != ALL_ROWS]
     found = [(refit.fold, diagnostic) for refit in refits for diagnostic in refit.diagnostics]
@@ -282,11 +295,21 @@ def _assemble(state: _Progress, splits: Splits, probe: Probe | None) -> Outcome:
     for refit in refits:
         times[refit.fold] = refit.times
     choices = [refit.choice for refit in refits] if any(refit.choice for refit in refits) else []
-    probed = _probed(shortcut, refits, probe)
-    notes = gather(found, splits.name, id_columns=state.control.scoring.options.id_columns)
+    probed = _probed(shortcut, refits, job.probe)
+    optimism = job.optimism.averaged([np.asarray(refit.optimism) for refit in refits]) if job.optimism else []
+    notes = gather(found, splits.name, id_columns=job.control.scoring.options.id_columns)
     engine = _engine(shortcut, refits)
     return Outcome(
-        held_out, training, df, times, notes, engine, choices, _coefficients(shortcut, refits), probed
+        held_out,
+        training,
+        df,
+        times,
+        notes,
+        engine,
+        choices,
+        _coefficients(shortcut, refits),
+        probed,
+        optimism,
     )
 
 

@@ -2,17 +2,60 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from statcv.base.arrays import Floats
+from statcv.base.errors import StatcvError
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scored import ScoredRows
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
-from statcv.responses.prediction import Prediction
+from statcv.responses.prediction import Adjustment, Prediction
 
 _MOST_SHIFTS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Optimism:
+    """The measure of how much better a resample's fit scores on its resample than on the original rows.
+
+    The fold loop applies it to each fit in turn, so that no predictions for all rows need be kept.
+    ``to_candidates`` turns a fit's predictions into those that are scored.
+    """
+
+    scorer: Scorer
+    metrics: Sequence[MetricSpec]
+    to_candidates: Adjustment = list
+
+    def of_resample(self, fold: int, predictions: list[Prediction]) -> Floats:
+        """Return the optimism of a fit's predictions for all rows, by candidate and metric."""
+        resample = self.scorer.splits.train(fold)
+        gaps = []
+        for prediction in self.to_candidates(predictions):
+            original = self.scorer.all_rows.with_prediction(prediction)
+            resampled = original.take(resample)
+            gaps.append([self._gap(metric, resampled, original) for metric in self.metrics])
+        return np.array(gaps)
+
+    def _gap(self, metric: MetricSpec, resampled: ScoredRows, original: ScoredRows) -> float:
+        try:
+            return self.scorer.value(metric, resampled) - self.scorer.value(metric, original)
+        except StatcvError:  # The fault is the metric's and not the model's, and scoring will name it.
+            return np.nan
+
+    def averaged(self, by_resample: Sequence[Floats]) -> list[dict[str, float]]:
+        """Return each candidate's mean optimism by metric.
+
+        As in rms, a resample that cannot give a metric is passed over.
+        """
+        names = [metric.name for metric in self.metrics]
+        return [
+            dict(zip(names, map(_mean_of_defined, by_metric), strict=True))
+            for by_metric in np.stack(by_resample, axis=-1)
+        ]
 
 
 def corrected(
@@ -20,16 +63,13 @@ def corrected(
     metric: MetricSpec,
     out_of_bag: MetricEstimate,
     training: Prediction,
-    probed: Prediction | None,
+    optimism: float | None,
 ) -> MetricEstimate:
-    """Return the bootstrap's corrected estimate.
-
-    ``probed`` has each resample's predictions for all rows. The interval moves with the estimate.
-    """
+    """Return the bootstrap's corrected estimate. The interval moves with it."""
     apparent = out_of_bag.training
     value = out_of_bag.estimate
-    if probed is not None:
-        value = apparent - _optimism(scorer, metric, probed)
+    if optimism is not None:
+        value = apparent - optimism
     elif scorer.splits.bootstrap == "632+":
         value = _point_632_plus(apparent, value, _no_information(scorer, metric, training))
     shift = value - out_of_bag.estimate
@@ -56,23 +96,10 @@ def optimism_flatters(
     return bool(sign * (score.estimate - blend) > score.se)
 
 
-def _optimism(scorer: Scorer, metric: MetricSpec, probed: Prediction) -> float:
-    """Return the mean optimism of the resamples' fits.
-
-    As in rms, a resample that cannot give the metric is passed over.
-    """
-    rows = scorer.splits.rows
-    gaps = []
-    for fold in range(len(scorer.splits)):
-        original = ScoredRows(
-            scorer.observed, rows, probed.take(slice(fold * len(rows), (fold + 1) * len(rows)))
-        )
-        gaps.append(
-            scorer.value(metric, original.take(scorer.splits.train(fold))) - scorer.value(metric, original)
-        )
-    defined = [gap for gap in gaps if not np.isnan(gap)]
-    if defined:
-        return float(np.mean(defined))
+def _mean_of_defined(values: Floats) -> float:
+    defined = values[~np.isnan(values)]
+    if len(defined):
+        return float(defined.mean())
     return np.nan
 
 
@@ -92,10 +119,7 @@ def _no_information(scorer: Scorer, metric: MetricSpec, training: Prediction) ->
         values.append(scorer.value(metric, ScoredRows(scorer.observed, paired, prediction)))
     if metric.form == "root":
         return float(np.sqrt(np.mean(np.square(values))))
-    defined = [value for value in values if not np.isnan(value)]
-    if defined:
-        return float(np.mean(defined))
-    return np.nan
+    return _mean_of_defined(np.array(values))
 
 
 def _point_632_plus(apparent: float, out_of_bag: float, no_information: float) -> float:

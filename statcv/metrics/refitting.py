@@ -70,9 +70,6 @@ class Refitting:
         self.probes = {name: probes[each] for name, each in is_costly.items()}
 
     def _probe(self, is_costly: bool) -> Probe:
-        splits = self.scorer.splits
-        if splits.bootstrap == "optimism":  # which has every fit predict every row in any case
-            return Probe(splits.rows, np.arange(len(splits)))
         samples = [each for each in (self.small, None if is_costly else self.large) if each]
         rows, folds = zip(*((each.rows, each.folds) for each in samples), strict=True)
         return Probe(np.unique(np.concatenate(rows)), np.unique(np.concatenate(folds)))

@@ -11,7 +11,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from statcv.base.arrays import Codes, Floats, Mask, Positions
+from statcv.base.arrays import Codes, Floats, Mask, Positions, constant, large_blocks
 from statcv.metrics.censoring import Censoring, CensoringModel
 from statcv.responses.classes import Classes
 from statcv.responses.measured import Measured
@@ -108,6 +108,10 @@ class Observed:
             return np.ones(len(self.index))
         return weights
 
+    @cached_property
+    def is_unweighted(self) -> bool:
+        return bool((self.weights == 1).all())
+
     @property
     def decision(self) -> Decision:
         return Decision(self.positive, self.threshold)
@@ -144,9 +148,11 @@ class ScoredRows:
         return ScoredRows(self.observed, self.rows[entries], prediction, counts, folds, self.only_class)
 
     def with_prediction(self, prediction: Prediction) -> ScoredRows:
-        """The same rows for another candidate. All candidates share one copy of the responses and weights."""
+        """The same rows for another candidate. They share the weights, and the responses if those are few."""
         other = ScoredRows(self.observed, self.rows, prediction, self.counts, self.folds)
-        vars(other).update(y=self.y, weights=self.weights)
+        vars(other).update(weights=self.weights)
+        if len(large_blocks(len(self.rows))) == 1:
+            vars(other).update(y=self.y)
         return other
 
     @property
@@ -160,10 +166,11 @@ class ScoredRows:
 
     @cached_property
     def weights(self) -> Floats:
-        weights = self.observed.weights[self.rows]
-        if self.counts is None:
-            return weights
-        return weights * self.counts
+        if self.counts is not None:
+            return self.observed.weights[self.rows] * self.counts
+        if self.observed.is_unweighted:
+            return constant(1.0, len(self.rows))
+        return self.observed.weights[self.rows]
 
     @property
     def event(self) -> Mask:

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from statcv.base.arrays import Codes, Floats, Positions
+from statcv.base.arrays import Codes, Floats, Positions, excess_by_code, large_blocks
 from statcv.base.quiet import quietly
 from statcv.folds.splits import Splits
 from statcv.metrics import blocks, influence, undefined
@@ -54,7 +54,8 @@ class Scorer:
     @cached_property
     def folds(self) -> Codes | None:
         """Each entry's fold, since the risk scores of censored times are comparable only within one."""
-        return self.splits.fold_of_held
+        count = len(self.splits)
+        return np.arange(count, dtype=np.min_scalar_type(-count)).repeat(self.splits.sizes)
 
     def scored(self, prediction: Prediction) -> ScoredRows:
         scored = ScoredRows(self.observed, self.splits.held, prediction, self.counts, self.folds)
@@ -77,7 +78,7 @@ class Scorer:
                 if loss is None:
                     score = self._from_values(metric, each, values, pool, size)
                 else:
-                    by_repeat = np.add.reduceat(self.weights * loss, self._repeat_bounds[:-1])
+                    by_repeat = self._weighted_sums(loss, self._repeat_bounds)
                     parts = self._with_weighting(metric, each, loss, pool)
                     is_rate = metric.is_rate or (not metric.builtin and bool(np.isin(loss, (0, 1)).all()))
                     score = self._from_losses(
@@ -85,6 +86,11 @@ class Scorer:
                     )
                 found.append(self.uncertainty.with_interval(metric, score))
             return found
+
+    def _weighted_sums(self, loss: Floats, bounds: Positions) -> Floats:
+        """Return the weighted sum of the held-out entries' losses between each two ``bounds``."""
+        is_weighted = self.counts is not None or not self.observed.is_unweighted
+        return np.add.reduceat(self.weights * loss if is_weighted else loss, bounds[:-1])
 
     @cached_property
     def fold_totals(self) -> Totals:
@@ -226,7 +232,7 @@ class Scorer:
 
         ``kept`` has the position in the data of each row that the run uses.
         """
-        excess: Floats = np.bincount(self.splits.held, self.weights * (score.parts - score.parts.min()))
+        excess = excess_by_code(self.splits.held, self.weights, score.parts, score.parts.min())
         total = excess.sum()
         copies = self.splits.copies
         excess = excess if copies is None else excess / np.maximum(copies.frequencies[: len(excess)], 1)
@@ -236,7 +242,7 @@ class Scorer:
         """Each row's loss. Rounding error is no loss, or two exact fits would be told apart by it."""
         if metric.loss is None:
             return None
-        loss = metric.loss(scored)
+        loss = _losses(metric, scored)
         if self._is_rounding(metric, loss):
             return np.zeros_like(loss)
         if self._has_weightless_rows:
@@ -259,7 +265,7 @@ class Scorer:
     def _by_fold(self, metric: MetricSpec, scored: ScoredRows, loss: Floats | None) -> Floats:
         splits = self.splits
         if loss is not None:
-            return self.fold_totals.metric(metric, np.add.reduceat(self.weights * loss, splits.bounds[:-1]))
+            return self.fold_totals.metric(metric, self._weighted_sums(loss, splits.bounds))
         are_sites = splits.unit == "group" and splits.sizes.mean() >= ROWS_OF_A_SITE
         is_shown = not self._has_no_fold_values(metric) or (metric.builtin and are_sites)
         if not is_shown or (splits.one_row_each and metric.builtin):
@@ -384,6 +390,18 @@ class Scorer:
 
     def _mean_over_folds(self, by_fold: Floats) -> float:
         return float(np.mean([np.nanmean(by_fold[folds]) for folds in self.splits.repeats]))
+
+
+def _losses(metric: MetricSpec, scored: ScoredRows) -> Floats:
+    """Return each entry's loss. Many are taken a block at a time, but a user's function sees them all."""
+    assert metric.loss is not None
+    parts = large_blocks(len(scored.rows))
+    if len(parts) <= 1 or not metric.builtin:
+        return metric.loss(scored)
+    losses = np.empty(len(scored.rows))
+    for block in parts:
+        losses[block] = metric.loss(scored.take(block))
+    return losses
 
 
 def _value(metric: MetricSpec, scored: ScoredRows) -> float:

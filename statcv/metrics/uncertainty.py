@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from statcv.base.arrays import Floats
+from statcv.base.arrays import Floats, constant
 from statcv.folds.splits import Splits
 from statcv.metrics.estimate import Difference, MetricEstimate
 from statcv.metrics.spec import MetricSpec
@@ -179,15 +179,24 @@ class Uncertainty:
     def units(self, equal_weights: bool) -> list[Clusters]:
         """Return each repeat's units. Without ``equal_weights`` for the rows, the folds weigh alike."""
         if equal_weights not in self._units:
-            splits = self.splits
-            weights = self.weights
-            if not equal_weights:
-                weights = weights / np.add.reduceat(weights, splits.bounds[:-1])[splits.fold_of_held]
             self._units[equal_weights] = [
-                self._clusters(entries, weights[entries] / weights[entries].sum())
-                for entries in map(splits.entries, splits.repeats)
+                self._clusters(self.splits.entries(folds), self._shares(folds, equal_weights))
+                for folds in self.splits.repeats
             ]
         return self._units[equal_weights]
+
+    def _shares(self, folds: slice, equal_weights: bool) -> Floats:
+        """Return each held-out entry's share of the estimate from one repeat's ``folds``."""
+        entries = self.splits.entries(folds)
+        weights = self.weights[entries]
+        if equal_weights and weights.min() == weights.max():
+            return constant(weights[0] / weights.sum(), len(weights))
+        if equal_weights:
+            return weights / weights.sum()
+        totals = np.add.reduceat(weights, self.splits.bounds[folds] - entries.start)
+        shares = np.repeat(1 / (totals * len(totals)), self.splits.sizes[folds])
+        shares *= weights
+        return shares
 
     def _clusters(self, entries: slice, weights: Floats) -> Clusters:
         """Return the independent units of some held-out entries.

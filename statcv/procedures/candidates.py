@@ -5,18 +5,20 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from statcv.base.errors import FitError, StatcvError
 from statcv.base.notes import Note
 from statcv.engine import loop
-from statcv.engine.adjustments import ByThreshold
+from statcv.engine.adjustments import at_thresholds
 from statcv.engine.bound import BoundModel
 from statcv.engine.default_metrics import has_dominant_class
 from statcv.engine.estimates import estimates_by_metric
 from statcv.engine.loop import Outcome
 from statcv.engine.scoring import RunControl
 from statcv.folds.splits import Subset
+from statcv.metrics.bootstrap import Optimism
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
@@ -90,11 +92,15 @@ def evaluate(
     rows = scorer.splits.whole
     must_see_rare_class = not metrics[0].is_rate and has_dominant_class(scorer)
     branches = [_along_path(branch, rows, control, must_see_rare_class) for branch in branches]
-    ready = [branch.model for branch in branches if isinstance(branch.model, BoundModel)]
-    outcomes = dict(zip(ready, loop.run(ready, scorer.splits, control, spread=spread), strict=True))
-    for branch in branches:
-        if isinstance(branch.model, BoundModel) and isinstance(outcome := outcomes[branch.model], Outcome):
-            outcomes[branch.model] = _at_thresholds(outcome, branch.thresholds, control.positive)
+    ready = {branch.model: branch.thresholds for branch in branches if isinstance(branch.model, BoundModel)}
+    optimisms = [
+        Optimism(scorer, metrics, partial(at_thresholds, control.positive, cuts)) for cuts in ready.values()
+    ]
+    found = loop.run(list(ready), scorer.splits, control, spread=spread, optimisms=optimisms)
+    outcomes = {
+        model: outcome.at_thresholds(control.positive, cuts) if isinstance(outcome, Outcome) else outcome
+        for (model, cuts), outcome in zip(ready.items(), found, strict=True)
+    }
     candidates = [
         candidate
         for branch in branches
@@ -110,19 +116,6 @@ def evaluate(
     for place, *scores in zip(fitted, *by_metric, strict=True):
         candidates[place] = replace(candidates[place], scores=tuple(scores))
     return Evaluation(candidates, ", ".join(dict.fromkeys(outcome.engine for outcome in ran)), scorer)
-
-
-def _at_thresholds(outcome: Outcome, thresholds: tuple[float, ...], positive: int) -> Outcome:
-    """Repeat each candidate for each threshold, with the classes that it then predicts."""
-    if not thresholds:
-        return outcome
-    held_out, training, probed = (
-        [ByThreshold(positive, cut)([each])[0] for each in predictions for cut in thresholds]
-        for predictions in (outcome.held_out, outcome.training, outcome.probed)
-    )
-    return replace(
-        outcome, held_out=held_out, training=training, probed=probed, df=outcome.df.repeat(len(thresholds))
-    )
 
 
 def _along_path(branch: Branch, rows: Subset, control: RunControl, must_see_rare_class: bool) -> Branch:

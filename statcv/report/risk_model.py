@@ -17,6 +17,7 @@ from statcv.api.results.validation import CVResult
 from statcv.base.errors import StatcvError
 from statcv.engine import loop
 from statcv.engine.estimates import estimates
+from statcv.metrics.bootstrap import Optimism
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.spec import MetricSpec
 from statcv.present import words
@@ -103,7 +104,7 @@ def _scores(result: AnyResult, metrics: Sequence[MetricSpec]) -> tuple[list[Metr
     found = {score.label: score for score in own}
     lacking = [metric for metric in metrics if metric.label not in found]
     needs_correction = bool(lacking) and scorer.splits.bootstrap in ("optimism", "632+")
-    outcome = _resampled_again(winner) if needs_correction else None
+    outcome = _resampled_again(winner, lacking) if needs_correction else None
     for metric in lacking:
         if outcome is None:
             (found[metric.label],) = scorer.score(metric, [winner.prediction], [winner.estimate.size])
@@ -112,12 +113,13 @@ def _scores(result: AnyResult, metrics: Sequence[MetricSpec]) -> tuple[list[Metr
     return [found[metric.label] for metric in metrics], needs_correction and outcome is None
 
 
-def _resampled_again(winner: HeldOutModel) -> loop.Outcome | None:
+def _resampled_again(winner: HeldOutModel, metrics: Sequence[MetricSpec]) -> loop.Outcome | None:
     """Repeat the bootstrap of a model that is quick to fit, since a result keeps only what it held out."""
     if winner.bound is None or winner.bound.fit_count > 1:
         return None
     run = winner.info.live("another fit")
-    (outcome,) = loop.run([winner.bound], winner.info.scorer.splits, run.control)
+    scorer = winner.info.scorer
+    (outcome,) = loop.run([winner.bound], scorer.splits, run.control, optimisms=[Optimism(scorer, metrics)])
     return None if isinstance(outcome, StatcvError) else outcome
 
 

@@ -79,7 +79,7 @@ def tests_of(cell, data, options):
         {name: complete(each) for name, each in models.items()}, data, {**options, "metric": names}
     )
     refitting = refitting_of(run.scorer, run.scoring.metrics[0], run.bound)
-    outcomes = outcomes_of(run, refitting.probes)
+    outcomes = outcomes_of(run, run.scoring.metrics, refitting.probes)
     probed = {name: outcome.probed for name, outcome in outcomes.items()}
     if run.failures:
         raise RuntimeError(f"A model failed in {cell.name!r}: {run.failures}")

@@ -1,6 +1,9 @@
 """The bootstrap against literal loops and R's rms."""
 
+import tracemalloc
+
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from click.testing import CliRunner
@@ -9,6 +12,7 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import statcv
 from statcv.api.replay import Replay
+from statcv.base import arrays
 from statcv.cli import main
 from statcv.folds import bootstrap
 
@@ -62,6 +66,50 @@ def test_the_optimism_of_auc_equals_a_literal_loop():
     assert statcv.cv("vote ~ age + income", data, folds=bootstrap(5), metric="auc").estimate == pytest.approx(
         expected
     )
+
+
+def test_the_optimism_at_each_threshold_equals_a_literal_loop():
+    data = VOTES.assign(dole=(VOTES.vote == "Dole") * 1.0)[["age", "income", "dole"]]
+    samples = resamples(data, bootstrap(5))
+
+    def error(train, test, cut):
+        flagged = smf.logit("dole ~ age + income", train).fit(disp=False).predict(test) > cut
+        return (flagged != test.dole).mean()
+
+    cuts = [0.3, 0.45]
+    expected = [
+        error(data, data, cut)
+        - np.mean([error(rows, rows, cut) - error(rows, data, cut) for rows in samples])
+        for cut in cuts
+    ]
+    model = statcv.logit("dole ~ age + income")
+    found = statcv.tune(model, data, grid={"threshold": cuts}, folds=bootstrap(5, "optimism"), metric="mer")
+    np.testing.assert_allclose(found.table.sort_values("threshold").estimate, expected)
+
+
+@pytest.mark.parametrize("options", [{}, {"score_weights": "year"}, {"groups": "year"}])
+def test_scoring_in_blocks_changes_no_number(monkeypatch, options):
+    def table():
+        metrics = ["mse", "r2", "mae"]
+        formulas = ["mpg ~ weight", "mpg ~ horsepower"]
+        result = statcv.compare(formulas, AUTO, folds=bootstrap(6), metric=metrics, **options)
+        return result.table.select_dtypes("number")
+
+    whole = table()
+    monkeypatch.setattr(arrays, "_LARGE_BLOCK", 17)
+    np.testing.assert_allclose(table(), whole, 1e-10)
+
+
+def test_memory_is_a_few_numbers_for_each_held_out_row(monkeypatch):
+    monkeypatch.setattr(arrays, "_LARGE_BLOCK", 10_000)
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(10_000, 2)), columns=["x", "y"])
+    statcv.cv("y ~ x", data.head(50), folds=bootstrap(2))
+    tracemalloc.start()
+    statcv.cv("y ~ x", data, folds=bootstrap(100))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    held_out = 100 * len(data) / np.e
+    assert peak < 5.5 * 8 * held_out
 
 
 def test_it_agrees_with_rms_to_within_the_noise_of_resampling():

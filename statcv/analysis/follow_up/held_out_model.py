@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -15,11 +15,12 @@ from statcv.analysis.run_info import RunInfo
 from statcv.base.arrays import Codes, Floats, Positions
 from statcv.base.errors import StatcvError
 from statcv.engine import loop
-from statcv.engine.adjustments import ByThreshold
+from statcv.engine.adjustments import at_thresholds
 from statcv.engine.bound import BoundModel
 from statcv.engine.estimates import estimates
 from statcv.engine.guessing import naive_forecast, threshold_for_guessing
 from statcv.folds.splits import Splits
+from statcv.metrics.bootstrap import Optimism
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scored import ScoredRows
 from statcv.metrics.scoring import Scorer
@@ -189,10 +190,19 @@ class HeldOutModel:
             self.info.scorer if splits is None else run.scoring.scorer(run.scorer.observed.response, splits)
         )
         control = replace(run.control, wanted=frozenset({self.metric.needs}))
-        (outcome,) = loop.run([model], scorer.splits, control, spread=model.fit_count > 1, probes=[probe])
+        is_guess = bool(model.response.classes) and not terms_of(model)
+        threshold = threshold_for_guessing(scorer, self.metric) if is_guess else None
+        thresholds = () if threshold is None else (threshold,)
+        positive = scorer.observed.positive
+        optimism = Optimism(scorer, [self.metric], partial(at_thresholds, positive, thresholds))
+        (outcome,) = loop.run(
+            [model], scorer.splits, control, spread=model.fit_count > 1, probes=[probe], optimisms=[optimism]
+        )
         if isinstance(outcome, StatcvError):
             raise outcome
-        if model.response.classes and not terms_of(model):
+        if thresholds:
+            outcome = outcome.at_thresholds(positive, thresholds)
+        elif is_guess:
             outcome = _as_guessing(scorer, self.metric, outcome)
         (estimate,) = estimates(scorer, self.metric, [outcome], with_training=False)
         return HeldOutModel(
@@ -231,15 +241,6 @@ def _as_guessing(scorer: Scorer, metric: MetricSpec, outcome: loop.Outcome) -> l
     the fit to all rows, which is constant, stands in for the folds' fits.
     """
     splits = scorer.splits
-    threshold = threshold_for_guessing(scorer, metric)
-    if threshold is not None:
-        decide = ByThreshold(scorer.observed.positive, threshold)
-        return replace(
-            outcome,
-            held_out=decide(outcome.held_out),
-            training=decide(outcome.training),
-            probed=decide(outcome.probed),
-        )
     if splits.trains is not None or len(splits) == 1 or metric.needs not in ("prediction", "score"):
         return outcome
     is_ranked = metric.needs == "score" and scorer.score(metric, outcome.held_out, [1.0])[0].is_pooled

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from statcv.base.arrays import Codes, Floats
+from statcv.base.arrays import Codes, Floats, constant, excess_by_code
 
 _LARGEST_SHARE = 0.9
 ROUNDING = 1e-13
@@ -53,7 +53,7 @@ class Clusters:
         self.weights = weights
         self.serial = serial
         self.codes = None if codes is None else _numbered(codes)
-        totals = self._by_unit(weights)
+        totals = self._by_unit(constant(1.0, len(weights)), 0.0)
         self.counted = slice(None) if totals.all() else totals > 0
         totals = totals[self.counted]
         self.copies = None if copies is None else copies[self.counted]
@@ -62,14 +62,15 @@ class Clusters:
         self.jackknife = 1 / np.maximum(1 - each, 1e-12) / (1 if self.copies is None else self.copies)
         self.df = 1 / float(totals @ each) - 1
 
-    def _by_unit(self, values: Floats) -> Floats:
+    def _by_unit(self, values: Floats, level: float) -> Floats:
+        """Return for each unit the weighted sum of what its entries' ``values`` have above a ``level``."""
         if self.codes is None:
-            return values
-        return np.bincount(self.codes, values)
+            return self.weights * (values - level)
+        return excess_by_code(self.codes, self.weights, values, level)
 
     def influences(self, loss: Floats, mean: float) -> Floats:
         """Return the amount by which the mean falls when each unit is left out."""
-        return self._by_unit(self.weights * (loss[self.entries] - mean))[self.counted] * self.jackknife
+        return self._by_unit(loss[self.entries], mean)[self.counted] * self.jackknife
 
     def spread(self, loss: Floats) -> StandardError:
         mean = float(self.weights @ loss[self.entries])
