@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from itertools import pairwise, takewhile
+from functools import cached_property
+from itertools import chain, pairwise, takewhile
 
 import numpy as np
 import pandas as pd
@@ -45,9 +45,11 @@ def _expanded(rows: Positions, frequencies: Floats | None) -> Positions:
     return np.repeat(rows, np.ceil(frequencies * min(1, MOST_EXPANDED / frequencies.sum())).astype(int))
 
 
-@cache
-def _no_numbers(width: int) -> Numbers:
-    return Numbers(np.empty((width, 0)))
+def _shares(value: Levels, train: Positions, frequencies: Floats | None) -> dict[object, float]:
+    """Return the frequency of each level that the training rows have."""
+    counts = np.bincount(value.codes[train] + 1, frequencies)[1:]  # the first counts the gaps
+    total = counts.sum()
+    return {value.levels[code]: counts[code] / total for code in np.flatnonzero(counts)}
 
 
 def _filled(design: Design, imputation: Imputation) -> Design:
@@ -86,25 +88,15 @@ class Encoder:
             )
             design = _filled(design, imputation)
         memory = Memory(expanded)
-        relearned = {}
-        shares = {}
-        forms: dict[int, Value] = {}
-        for position, value in design.values.items():
-            factor = right_side.factors[position]
-            if factor.stateful or (imputation and right_side.gaps.intersection(factor.columns)):
-                relearned[position] = evaluate_around_gaps(factor, design.table, memory)
-            own = relearned.get(position, value)
-            if isinstance(own, Numbers):
-                forms[position] = _no_numbers(len(own.columns))
-                continue
-            forms[position] = replace(own, codes=np.arange(0))
-            counts = np.bincount(own.codes[train] + 1, frequencies)[1:]  # the first counts the gaps
-            total = counts.sum()
-            shares[position] = {own.levels[j]: counts[j] / total for j in np.flatnonzero(counts)}
-        encoder = cls(right_side, replace(memory, train=None), forms, shares, imputation)
+        relearned = {
+            position: evaluate_around_gaps(right_side.factors[position], design.table, memory)
+            for position in right_side.learning
+            if position in design.values
+        }
         if relearned:
             design = replace(design, values=design.values | relearned)
-        return encoder, design
+        shares = {p: _shares(value, train, frequencies) for p, value in design.categorical.items()}
+        return cls(right_side, replace(memory, train=None), design.forms, shares, imputation), design
 
     def with_terms(self, terms: Sequence[Term]) -> Encoder:
         side = self.right_side.with_terms(terms)
@@ -180,11 +172,14 @@ class Encoder:
     @cached_property
     def layout(self) -> Layout:
         side = self.right_side
-        forms = {position: self.forms[position] for term in side.terms for position in term}
-        seen = {position: tuple(self.shares[position]) for position in forms if position in self.shares}
-        key = (side.terms, *(len(v.columns) if isinstance(v, Numbers) else seen[p] for p, v in forms.items()))
-        one_hot = side.coding == "indicators"
-        layout = side.layouts.get(key) or lay_out(side.terms, side.names, forms, seen, one_hot)
+        used = set(chain.from_iterable(side.terms))
+        seen = {position: tuple(shares) for position, shares in self.shares.items() if position in used}
+        learned = (self.forms[position] for position in side.learning if position in used)
+        key = (side.terms, *seen.values(), *(len(v.columns) for v in learned if isinstance(v, Numbers)))
+        layout = side.layouts.get(key)
+        if layout is None:
+            forms = {position: self.forms[position] for term in side.terms for position in term}
+            layout = lay_out(side.terms, side.names, forms, seen, one_hot=side.coding == "indicators")
         if len(side.layouts) < _LAYOUTS_KEPT:
             side.layouts[key] = layout
         return layout

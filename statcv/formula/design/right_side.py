@@ -26,6 +26,7 @@ from statcv.formula.functions.values import (
     Value,
     evaluate,
     evaluate_around_gaps,
+    on_no_rows,
     shared_value,
 )
 from statcv.protocol.training import Part, Term
@@ -47,6 +48,14 @@ class Design:
     index: pd.Index
     data: pd.DataFrame | None
     zero_offset: Floats | None = None
+
+    @cached_property
+    def forms(self) -> dict[int, Value]:
+        return {position: on_no_rows(value) for position, value in self.values.items()}
+
+    @cached_property
+    def categorical(self) -> dict[int, Levels]:
+        return {position: value for position, value in self.values.items() if isinstance(value, Levels)}
 
     @cached_property
     def plain(self) -> tuple[Positions, Floats] | None:
@@ -115,7 +124,17 @@ class RightSide:
         """The positions of the factors that only label clusters or strata, and so get no columns."""
         return {p.group for p in self.parts if p.role in ("random", "strata") and p.group is not None}
 
-    @property
+    @cached_property
+    def learning(self) -> list[int]:
+        """The positions of the factors that depend on the training rows, through knots or filled gaps."""
+        filled = self.gaps if self.missing.fills else frozenset()
+        return [
+            position
+            for position, factor in enumerate(self.factors)
+            if factor.stateful or not filled.isdisjoint(factor.columns)
+        ]
+
+    @cached_property
     def is_fixed(self) -> bool:
         """Whether every training set that has all the levels gives the same columns."""
         return not self.gaps and not any(self.factors[position].stateful for position in self.used)
@@ -128,6 +147,8 @@ class RightSide:
     @property
     def unsteady(self) -> set[int]:
         """The positions of the factors that make the span depend on the training rows, as splines do."""
+        if not self.learning:
+            return set()
         present = {frozenset(term) for term in self.terms}
         return {
             position

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,18 @@ class Levels(Portable):
 Value = Numbers | Levels
 
 
+def on_no_rows(value: Value) -> Value:
+    """Return the form of a factor's value: its width or its levels."""
+    if isinstance(value, Levels):
+        return replace(value, codes=np.arange(0))
+    return _no_numbers(len(value.columns))
+
+
+@cache
+def _no_numbers(width: int) -> Numbers:
+    return Numbers(np.empty((width, 0)))
+
+
 def evaluate(expression: Expression, table: TermColumns, memory: Memory, rows: Rows | None = None) -> Value:
     """Evaluate a factor and check it. ``rows`` names the rows at fault."""
     try:
@@ -66,7 +79,7 @@ def evaluate_around_gaps(
 
     ``form`` is its value on no rows, which is needed if no row has them all.
     """
-    if expression.bare_column and table[expression.code].is_finite:
+    if _is_plain(expression, table):
         return Numbers(table[expression.code].amounts[None])
     gaps = [table[key].missing for key in expression.needs_values if table[key].missing.any()]
     if not gaps:
@@ -92,8 +105,15 @@ def evaluate_around_gaps(
     return Numbers(columns)
 
 
+def _is_plain(expression: Expression, table: TermColumns) -> bool:
+    """Say whether a factor is a column of finite numbers, which is its own value."""
+    return bool(expression.bare_column) and table[expression.code].is_finite
+
+
 def shared_value(factor: Expression, table: TermColumns, rows: Rows) -> Value:
     """Evaluate a factor or response once for all the models in a run that have it."""
+    if _is_plain(factor, table):
+        return Numbers(table[factor.code].amounts[None])
     inputs = {**factor.values, **factor.stateful, **{key: table[key] for key in factor.columns}}
     key = (factor.code, *sorted((name, id(value)) for name, value in inputs.items()))
     if key not in rows.shared:

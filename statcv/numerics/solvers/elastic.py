@@ -220,7 +220,7 @@ class PenalisedProblem:
             gram = cross_product(self.x, weights) - weights.sum() * np.outer(centre, centre)
             square = as_square(gram, (weights * (target - level)) @ self.x)
         root = np.sqrt(weights)
-        a, b = square or ((self.x - centre) * root[:, None], (target - level) * root)
+        a, b = square or (_centred_and_weighted(self.x, centre, root), (target - level) * root)
         slopes, converged = least_squares_path(a, b, alphas, self.l1_ratio, self.free, start)
         return PenaltyPath(level - slopes @ centre, slopes, converged)
 
@@ -255,11 +255,16 @@ class PenalisedProblem:
         return intercept, slopes, False
 
 
+def _centred_and_weighted(x: Floats, centre: Floats | float, root_weights: Floats) -> Floats:
+    a = x - centre
+    a *= root_weights[:, None]
+    return a
+
+
 def degrees_of_freedom(problem: PenalisedProblem, weights: Floats, slopes: Floats, ridges: Floats) -> Floats:
     """Return the trace of the hat matrix on the columns in use, for each row of ``slopes``."""
     centre = weights @ problem.x / weights.sum() if problem.has_intercept else 0.0
-    a = problem.x - centre
-    a *= np.sqrt(weights)[:, None]
+    a = _centred_and_weighted(problem.x, centre, np.sqrt(weights))
     if len(a) > a.shape[1] > 0:
         a = triangle(a)
     return hat_trace(a, slopes, ridges, problem.free) + problem.has_intercept
