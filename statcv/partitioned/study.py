@@ -29,7 +29,7 @@ from statcv.engine.run import Run, each
 from statcv.formula.design.binding import BoundFormula, bind
 from statcv.formula.model import FormulaModel
 from statcv.metrics.custom import read_metrics
-from statcv.models.glm.penalised import probe_step
+from statcv.models.glm.penalty_grid import probe_step
 from statcv.partitioned import refusals, survey
 from statcv.partitioned.blocks import Dealer, RowBlock
 from statcv.partitioned.column_types import ColumnTypes

@@ -21,7 +21,8 @@ from statcv.engine.loop import ALL_ROWS, Outcome, failure_in
 from statcv.formula.design.encoder import Encoder
 from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.spec import MetricSpec
-from statcv.models.glm.penalised import GRID_SIZE, ElasticNet, ridge_path
+from statcv.models.glm.penalised import ElasticNet
+from statcv.models.glm.penalty_grid import GRID_SIZE, ridge_path
 from statcv.models.shared.means import needs_dispersion
 from statcv.partitioned import refusals
 from statcv.partitioned.designs import training

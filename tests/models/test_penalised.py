@@ -198,3 +198,37 @@ def test_a_wide_elastic_net_converges_on_collinear_columns_and_a_large_response(
     data["y"] = 1e5 * (data.x20 / data.x20.std() + rng.normal(size=60))
     result = statcv.tune(statcv.elastic_net("y ~ ."), data, [1e3, 1, 1e-3, 1e-6], k=3)
     assert not any("converge" in note for note in result.notes)
+
+
+def test_a_wide_elastic_net_of_a_large_response_equals_scikit_learns():
+    x, data = simulate("gaussian", 30, 1200)
+    y = 1000 * data.y
+    z = StandardScaler().fit_transform(x)
+    reference = ElasticNet(50, l1_ratio=0.5, tol=1e-13, max_iter=10**5).fit(z, y)
+    fit = statcv.fit(statcv.elastic_net("y ~ .", 50), data.drop(columns=["w", "o"]).assign(y=y))
+    slopes = fit.coefficients.to_numpy()[1:] * x.std(axis=0)
+    assert np.count_nonzero(slopes) > 10 * len(x)
+    assert slopes == pytest.approx(reference.coef_, abs=1e-7)
+
+
+def test_the_size_of_a_wide_logistic_ridge_is_the_trace_of_its_hat_matrix():
+    x, data = simulate("binomial", 30, 60)
+    data = data.drop(columns=["w", "o"])
+    result = statcv.tune(statcv.ridge("y ~ ."), data, [0.3], k=2)
+    params = result.fit().params.to_numpy()
+    chance = expit(params[0] + x @ params[1:])
+    z = np.column_stack([np.ones(30), StandardScaler().fit_transform(x)])
+    information = z.T @ (z * (chance * (1 - chance))[:, None]) / 30
+    hat = np.linalg.solve(information + np.diag([0] + [0.3] * 60), information)
+    assert result.table.df[0] == pytest.approx(np.trace(hat))
+
+
+@pytest.mark.parametrize("kind", [statcv.ridge, statcv.lasso, statcv.elastic_net])
+def test_the_automatic_grid_reaches_the_weak_directions_of_a_wide_spectrum(kind):
+    rng = np.random.default_rng(0)
+    peaks = np.exp(-(np.subtract.outer([0.3, 0.5, 0.6], np.linspace(0, 1, 120)) ** 2) / 0.02)
+    amounts = rng.normal(size=(40, 3))
+    baseline = rng.normal(0, 300, size=(40, 1))
+    data = pd.DataFrame(baseline + amounts @ peaks + rng.normal(0, 1e-3, (40, 120))).add_prefix("x")
+    table = statcv.tune(kind("y ~ ."), data.assign(y=amounts[:, 1] + baseline[:, 0] / 300), k=5).table
+    assert table.estimate.min() < 0.01  # To fit the baseline alone leaves an MSE of 1.

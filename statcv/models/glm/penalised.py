@@ -15,6 +15,7 @@ from statcv.base.errors import FitError, StatcvError, listing
 from statcv.base.notes import Diagnostic, Note
 from statcv.formula.model import formula_model
 from statcv.models.glm.penalised_classes import ClassesProblem
+from statcv.models.glm.penalty_grid import probe_step, ridge_path, sparse_path
 from statcv.models.shared import diagnostics
 from statcv.models.shared.means import family_outputs, from_linear_predictor, needs_dispersion
 from statcv.models.shared.standardised import PenalisedResults, Standardised
@@ -31,7 +32,6 @@ from statcv.protocol.training import Columns, Predictors, Training
 from statcv.responses.prediction import Prediction
 from statcv.responses.response import Response
 
-GRID_SIZE = 50
 _FAMILY_NAMES = {
     "gaussian": "Gaussian",
     "binomial": "logistic",
@@ -46,10 +46,6 @@ _OWN_PROBLEMS: dict[object, type[ClassesProblem | CoxProblem]] = {
     COX.key: CoxProblem,
 }
 """The families that are not a GLM's."""
-_LEAST_SHARE = 1e-7
-"""However collinear the columns, a lasso's path ends no lower than this share of its largest penalty."""
-_ROWS_PROBED = 500
-_COLUMNS_PROBED = 100
 _SEPARATED = Diagnostic(
     "Separation in {folds}: the unpenalised terms, {items}, fit some training rows perfectly, so predictions "
     "there are overconfident. Penalise those terms, or merge rare levels.",
@@ -220,20 +216,12 @@ class ElasticNet(PathMethod):
         if len(train.response.present_classes()) == 1:
             return self.along([1.0])  # rows of one class give the same fit at every penalty
         x, pull, information = self._at_infinity(train)
-        n, p = x.shape
-        ridge = _largest_ridge(information, n, p)
+        n = len(x)
+        probed = x[:: probe_step(n)]
         if not self.l1_ratio or not pull > 0:
-            return self.along(ridge_path(information, n, x[:: probe_step(n)]))
-        largest = pull / self.l1_ratio * (1 + 1e-9)
-        smallest = largest * 1e-2
-        if n > p:
-            # Where columns are nearly collinear, as those of a spectrum are, smaller penalties still matter.
-            is_linear = self.family is not None and self.family.is_linear
-            span = min(1e-4, _weakest_direction(x[:: probe_step(n)])) if is_linear else 1e-4
-            smallest = largest * max(span, _LEAST_SHARE)
-            if self.l1_ratio < 1:  # the ridge part does not scale with the response
-                smallest = min(smallest, ridge * 1e-2 * span / (1 - self.l1_ratio))
-        return self.along(np.geomspace(largest, smallest, GRID_SIZE).tolist())
+            return self.along(ridge_path(information, n, probed))
+        is_linear = self.family is not None and self.family.is_linear
+        return self.along(sparse_path(pull, information, n, probed, self.l1_ratio, is_linear))
 
     def path_columns(self, train: Training, df: Floats) -> dict[str, Floats]:
         return {"df": df}
@@ -251,29 +239,6 @@ class Lasso(ElasticNet):
 
     penalty = "lasso"
     tunable = ("alpha",)
-
-
-def probe_step(n: int) -> int:
-    """Return the step between those of ``n`` rows that show `ridge_path` how collinear the columns are."""
-    return 1 + n // _ROWS_PROBED
-
-
-def ridge_path(information: float, n: int, probed: Floats) -> list[float]:
-    """Return the automatic penalties, from the null model's mean information and some standardised rows."""
-    largest = _largest_ridge(information, n, probed.shape[1])
-    span = 1e-5 if n <= probed.shape[1] else min(1e-7, 1e-5 * _weakest_direction(probed))
-    return np.geomspace(largest, largest * span, GRID_SIZE).tolist()
-
-
-def _largest_ridge(information: float, n: int, p: int) -> float:
-    return 1e3 * information * max(1.0, p / n)
-
-
-def _weakest_direction(x: Floats) -> float:
-    """Estimate the least variance in any direction of ``x``. A ridge penalty matters down to about that."""
-    probed = x[:, :: 1 + x.shape[1] // _COLUMNS_PROBED]
-    variances = np.linalg.eigvalsh(probed.T @ probed / len(probed))
-    return float(variances[variances > 1e-10].min(initial=1.0))
 
 
 @dataclass(eq=False, kw_only=True)

@@ -28,6 +28,8 @@ _SAFE = 1e-9
 """One that promises less than this share cannot overshoot."""
 _SLOW = 0.02
 """The curvature is computed again once a step promises this share of what the one before did."""
+_ONWARD = np.array([1.0, -5.0, 10.0, -10.0, 5.0])
+"""The weights of five evenly spaced values that give the next value of the polynomial through them."""
 _NEAR = 0.95
 _FAR = 0.7
 """A column comes into play when its gradient is near to the penalty, and goes out when it is far again."""
@@ -116,11 +118,20 @@ class SparseProblem:
         converged = True
         order = np.argsort(-alphas, kind="stable")
         for count, position in enumerate(order):
-            if count >= 2:
+            recent = order[max(count - len(_ONWARD), 0) : count + 1]
+            if count >= len(_ONWARD) and not self.l1_ratio and _are_even(alphas[recent]):
+                walker.follow_curve(found[recent[:-1]])
+            elif count >= 2:
                 walker.look_ahead(found[order[count - 2]], *alphas[order[count - 2 : count + 1]])
             converged = walker.move_to(float(alphas[position])) and converged
             found[position] = walker.coefficients
         return found, converged
+
+
+def _are_even(alphas: Floats) -> bool:
+    """Say whether some falling penalties are close, and evenly spaced in their logarithms."""
+    ratios = alphas[1:] / alphas[:-1]
+    return bool(ratios.min() > 0.5 and np.ptp(ratios) < 1e-6)
 
 
 def _is_last_step(promised: float, before: float, negligible: float) -> bool:
@@ -159,6 +170,14 @@ class _Walker:
         self.x = self.problem.x.T[self.places].T
         self.quadratic = None
 
+    def _start_from(self, in_play: Floats) -> None:
+        self.coefficients[:, self.places] = in_play
+        self.eta = in_play @ self.x.T + self.problem.offset
+
+    def follow_curve(self, recent: Floats) -> None:
+        """Carry a ridge's coefficients, which change smoothly, along the polynomial through the last few."""
+        self._start_from(np.tensordot(_ONWARD, recent, 1))
+
     def look_ahead(self, earlier: Floats, earlier_alpha: float, last_alpha: float, alpha: float) -> None:
         """Carry the coefficients on along the line through the last two solutions, short of zero."""
         if not 0 < last_alpha - alpha <= earlier_alpha - last_alpha:
@@ -168,8 +187,7 @@ class _Walker:
         ahead = last + (last - earlier[:, self.places]) * length
         if self.problem.l1_ratio:
             ahead[ahead * last <= 0] = 0.0
-        self.coefficients[:, self.places] = ahead
-        self.eta = ahead @ self.x.T + self.problem.offset
+        self._start_from(ahead)
         self.pull = np.abs(self.gradient + (self.gradient - self._earlier_gradient) * length).max(axis=0)
 
     def move_to(self, alpha: float) -> bool:
@@ -220,7 +238,7 @@ class _Walker:
             gradient = problem.loss.gradient(self.x, self.eta).ravel() + ridges * beta
             step = self.quadratic.minimum(beta, gradient, bounds, ridges) - beta
             before = promised
-            promised = step @ self.quadratic.hessian @ step + ridges @ step**2
+            promised = step @ self.quadratic.times(step) + ridges @ step**2
             scale = self.quadratic.scale
             converged = _is_last_step(promised, before, _SETTLED * scale)
             if converged and not np.abs(step).max() > 1e-12:  # Rounding must not bring a column in.

@@ -1,16 +1,17 @@
-"""Elastic-net paths: a linear ridge in closed form, and the rest by active sets or coordinate descent."""
+"""Elastic-net paths: a linear ridge in closed form, and the rest by the method that suits their shape."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 from statcv.base.arrays import Floats, Mask
 from statcv.numerics.likelihoods.rows import SinglePredictorLikelihood
 from statcv.numerics.linear.basis import cross_product, triangle
 from statcv.numerics.linear.rotation import Searched, principal_axes
+from statcv.numerics.solvers import residuals
 from statcv.numerics.solvers.active_set import MeanLoss, SparseProblem, SquaredLoss
 from statcv.numerics.solvers.quadratic import quadratic_path
 
@@ -19,12 +20,10 @@ _FEW_COLUMNS = 100
 _SLOW_DESCENT = 1e3
 """Descent crawls where the cross products have a larger condition number than this."""
 _SPARSE = 0.1
-"""With a smaller share of the lasso, a wide path may keep so many columns that descent is quicker.
+"""With a smaller share of the lasso, a wide path may keep far more columns than there are rows.
 
 In least squares the share is that for a response of unit size, since the ridge part grows with its square.
 """
-_ALL_IN_PLAY = 1_000
-"""So many columns are still quick to solve for, even if a path keeps them all."""
 _WORST_CONDITION = 1e6
 _MOST_REWEIGHTINGS = 100
 _ALIASED = 1e-10
@@ -89,19 +88,17 @@ def _with_lasso_part(
         if (l1_ratio == 1 and columns > _FEW_COLUMNS) or np.linalg.cond(gram) > _SLOW_DESCENT:
             return quadratic_path(gram, b @ a, alphas, l1_ratio, start)
         return _by_descent(a, b, alphas, l1_ratio, start, gram)
-    is_sparse = l1_ratio >= _SPARSE * (l1_ratio + (1 - l1_ratio) * np.linalg.norm(b))
-    if start is None and (is_sparse or columns <= _ALL_IN_PLAY):
+    if l1_ratio >= _SPARSE * (l1_ratio + (1 - l1_ratio) * np.linalg.norm(b)):
         return _by_active_sets(a, b, alphas, l1_ratio)
-    return _by_descent(a, b, alphas, l1_ratio, start, None)
+    return residuals.path(a, b, alphas, l1_ratio, start)
 
 
 def _by_descent(
-    a: Floats, b: Floats, alphas: Floats, l1_ratio: float, start: Floats | None, gram: Floats | None
+    a: Floats, b: Floats, alphas: Floats, l1_ratio: float, start: Floats | None, gram: Floats
 ) -> tuple[Floats, bool]:
-    """Solve a path by coordinate descent. ``gram`` has the cross products of a design that is not wide."""
+    """Solve a path by coordinate descent on the cross products, ``gram``."""
     from sklearn.linear_model import enet_path
 
-    is_narrow = gram is not None
     a = np.asfortranarray(a)
     b = np.ascontiguousarray(b)
     _, slopes, gaps = enet_path(
@@ -109,11 +106,11 @@ def _by_descent(
         b,
         l1_ratio=l1_ratio,
         alphas=alphas / len(a),  # scikit-learn divides the squared error by the number of rows
-        precompute=gram if is_narrow else False,
-        Xy=b @ a if is_narrow else None,
+        precompute=gram,
+        Xy=b @ a,
         coef_init=None if start is None else start.copy(),
         check_input=False,
-        tol=1e-12 if is_narrow else 1e-8,
+        tol=1e-12,
         max_iter=_MOST_SWEEPS,
         random_state=0,  # unused in cyclic descent, but drawn from the global generator if left out
     )
@@ -179,7 +176,7 @@ class PenalisedProblem:
     def _keeps_few_columns(self) -> bool:
         """Whether the columns in play stay few. A ridge's do, since it is rotated into one for each row."""
         rows, columns = self.x.shape
-        return columns <= max(rows, _ALL_IN_PLAY) or self.l1_ratio == 0 or self.l1_ratio >= _SPARSE
+        return columns <= rows or self.l1_ratio == 0 or self.l1_ratio >= _SPARSE
 
     def _by_active_sets(self, alphas: Floats, intercept: float, slopes: Floats) -> PenaltyPath:
         searched = Searched.of(self.x, self.free, self.l1_ratio)
@@ -275,26 +272,32 @@ def hat_trace(a: Floats, slopes: Floats, ridges: Floats, free: Mask) -> Floats:
     if free.any():
         rest, _, rank = _partialled(a[:, free], a[:, ~free])
         return rank + hat_trace(rest, slopes[:, ~free], ridges, free[~free])
-    spectra: dict[bytes, Floats] = {}
+    fits_by_columns: dict[bytes, list[int]] = {}
+    for position, is_active in enumerate(slopes != 0):
+        fits_by_columns.setdefault(is_active.tobytes(), []).append(position)
     traces = np.empty(len(slopes))
-    for position, (active, ridge) in enumerate(zip(slopes != 0, ridges, strict=True)):
-        if active.tobytes() not in spectra:
-            spectra[active.tobytes()] = _spectrum(a[:, active], ridges.min(), ridges.max())
-        values = spectra[active.tobytes()]
-        traces[position] = (values / (values + ridge)).sum()
+    for fits in fits_by_columns.values():
+        is_active = slopes[fits[0]] != 0
+        traces[fits] = _traces(a if is_active.all() else a[:, is_active], ridges[fits])
     return traces
 
 
-def _spectrum(a: Floats, least_ridge: float, most_ridge: float) -> Floats:
-    """Return the eigenvalues of ``a'a`` that are not zero, as exactly as such ridges need them."""
+def _traces(a: Floats, ridges: Floats) -> Floats:
+    """Return the trace of the hat matrix of these columns under each ridge, by the quickest exact way."""
     if not a.size:
-        return np.zeros(0)
+        return np.zeros(len(ridges))
     gram = a.T @ a if a.shape[1] <= len(a) else a @ a.T
-    if least_ridge > _NEGLIGIBLE * np.trace(gram):
-        return np.linalg.eigvalsh(gram).clip(0)
-    if not most_ridge:  # Only their number matters.
+    is_clear = ridges.min() > _NEGLIGIBLE * np.trace(gram)
+    if is_clear and len(ridges) == 1:
+        factor = dpotrf(gram + ridges[0] * np.eye(len(gram)))[0]
+        return len(gram) - ridges * np.square(dtrtri(factor)[0]).sum()
+    if not ridges.any():  # The trace is then the rank.
         factor, failure = dpotrf(gram)
         if not failure and factor.diagonal().min() ** 2 > _NEGLIGIBLE * gram.diagonal().max():
-            return np.ones(len(gram))
-    values = np.linalg.svd(a, compute_uv=False) ** 2
-    return values[values > 1e-20 * values.max()]
+            return np.full(len(ridges), len(gram))
+    if is_clear:
+        values = np.linalg.eigvalsh(gram).clip(0)
+    else:
+        values = np.linalg.svd(a, compute_uv=False) ** 2
+        values = values[values > 1e-20 * values.max()]
+    return (values / (values + ridges[:, None])).sum(axis=1)

@@ -10,6 +10,8 @@ from statcv.base.arrays import Floats, Positions
 _DAMPING = 1e-10
 _MOST_PASSES = 100
 _SETTLED = 1e-12
+_FEW_ENTERING = 10
+_LARGE = 200
 
 
 def quadratic_path(
@@ -32,6 +34,14 @@ def quadratic_path(
             converged = False
         found[position] = beta
     return found, converged
+
+
+def _strongest(candidates: Positions, pulls: Floats, active: int) -> Positions:
+    """Choose the coefficients that come in. Collinear columns all pull at once, though few will stay."""
+    most = max(_FEW_ENTERING, active // 2)
+    if len(candidates) <= most:
+        return candidates
+    return candidates[np.argsort(-pulls[candidates], kind="stable")[:most]]
 
 
 class Quadratic:
@@ -64,6 +74,7 @@ class Quadratic:
                 entering = ((np.abs(slope) > limits) & (signs == 0)).nonzero()[0]
                 if is_solved and not len(entering):
                     break
+                entering = _strongest(entering, np.abs(slope), int(np.count_nonzero(signs)))
                 signs[entering] = -np.sign(slope[entering])
             active = np.logical_or(signs, is_free).nonzero()[0]
             move = self._solve(active, ridges, -(slope + bounds * signs)[active])
@@ -78,8 +89,15 @@ class Quadratic:
                 leaving = active[crossing[room == room.min()]]
                 beta[leaving] = signs[leaving] = 0.0
             moved = beta - at
-            slope = gradient + self.hessian @ moved + ridges * moved
+            slope = gradient + self.times(moved) + ridges * moved
         return beta
+
+    def times(self, vector: Floats) -> Floats:
+        """Return the Hessian times a vector, passing over its zeros where they are many."""
+        if len(vector) < _LARGE or 4 * np.count_nonzero(vector) > len(vector):
+            return self.hessian @ vector
+        used = vector.nonzero()[0]
+        return vector[used] @ self.hessian[used]
 
     def _solve(self, active: Positions, ridges: Floats, targets: Floats) -> Floats:
         """Solve the linear equations of the ``active`` coefficients, with the last factor if it still serves.
