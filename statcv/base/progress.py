@@ -51,7 +51,8 @@ class _Bar:
         while not self._ended.wait(wait):
             place = next(places)
             marker = " " * place + "===" + " " * (_ROOM - place)
-            self._draw(f"{self.label} [{marker}]", self.is_counting)
+            # A full bar would mislead while the fit to all rows is still to come.
+            self._draw(f"{self.label} [{marker}]", self.is_counting and self.done < self.total)
             wait = _FRAME
 
     def _draw(self, text: str, with_count: bool) -> None:

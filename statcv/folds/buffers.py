@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from statcv.base.arrays import Codes, Mask, Positions
+from statcv.folds.training_sets import TrainingSets
 from statcv.numerics.geometry import Points
 
 
 @dataclass(frozen=True, eq=False)
-class Buffered(Sequence):
+class Buffered(TrainingSets):
     """Fold ``i`` trains on the ``rows`` that are further than ``distance`` from all of its ``tests``.
 
     Each set is found when it is needed, so that many take no more memory than one.
@@ -21,9 +22,12 @@ class Buffered(Sequence):
     points: Points
     distance: float
     tests: Sequence[Positions]
-    sizes: Codes
+    counts: Codes
+    """The number of rows in each set."""
     rows: Positions
     """The number by which each point is known."""
+
+    are_mutual = True
 
     @classmethod
     def of(cls, points: Points, distance: float, tests: Sequence[Positions]) -> Buffered:
@@ -40,17 +44,19 @@ class Buffered(Sequence):
     def __getitem__(self, fold: int) -> Positions:  # type: ignore[override]
         return np.delete(self.rows, self.points.near(self.tests[fold], self.distance))
 
-    def excluded(self, fold: int) -> Positions:
+    def sizes(self) -> Codes:
+        return self.counts
+
+    def excluded(self, fold: int, rows: Positions) -> Positions:
         return self.rows[self.points.near(self.tests[fold], self.distance)]
 
-    def starved(self, codes: Codes) -> Mask:
-        """Return the folds whose training rows lack one of the levels in ``codes``."""
+    def starved(self, codes: Codes, rows: Positions) -> Mask:
         totals = np.bincount(codes[self.rows])
         is_starved = np.zeros(len(self), dtype=bool)
-        for fold in np.flatnonzero(len(self.rows) - self.sizes >= totals[totals > 0].min()).tolist():
-            levels, counts = np.unique(codes[self.excluded(fold)], return_counts=True)
+        for fold in np.flatnonzero(len(self.rows) - self.counts >= totals[totals > 0].min()).tolist():
+            levels, counts = np.unique(codes[self.excluded(fold, rows)], return_counts=True)
             is_starved[fold] = (counts == totals[levels]).any()
         return is_starved
 
-    def renumbered(self, rows: Positions) -> Buffered:
-        return replace(self, rows=rows[self.rows])
+    def renumbered(self, numbers: Positions) -> Buffered:
+        return replace(self, rows=numbers[self.rows])

@@ -139,11 +139,11 @@ class Spatial(Plan):
 
     def _buffered(self, points: Points, tests: list[Positions]) -> Buffered:
         trains = Buffered.of(points, self.buffer, tests)
-        if not trains.sizes.all():
+        if not trains.sizes().all():
             units = "kilometres" if self.lonlat else "the units of the coordinates"
             raise StatcvError(
                 f"A buffer of {self.buffer:,.6g} leaves no training rows in fold "
-                f"{trains.sizes.argmin() + 1}. It is in {units}. Use a smaller buffer, or more folds."
+                f"{trains.sizes().argmin() + 1}. It is in {units}. Use a smaller buffer, or more folds."
             )
         return trains
 

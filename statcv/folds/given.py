@@ -22,6 +22,7 @@ from statcv.folds.by_time import Forward
 from statcv.folds.origins import Origins
 from statcv.folds.plan import Plan, Structure
 from statcv.folds.splits import Splits
+from statcv.folds.training_sets import Listed
 
 _REFUSALS = (ValueError, IndexError, TypeError, AssertionError)
 _TestsAndTrains = tuple[list[Positions], tuple[Positions, ...] | None]
@@ -102,7 +103,9 @@ class Splitter(Plan, Portable):
         with quietly():
             tests, trains = _tests_and_trains(splitter, name, structure)
         description = f"{len(tests):,} from {name}{structure.manner()}"
-        splits = Splits.from_lists(description, structure.n, tests, trains)
+        splits = Splits.from_lists(
+            description, structure.n, tests, None if trains is None else Listed(trains)
+        )
         if self._is_serial:
             return replace(splits, unit="time", origins=self._origins(splits, structure))
         if trains is None:

@@ -11,11 +11,9 @@ import numpy as np
 
 from statcv.base.arrays import Codes, Floats, Mask, Positions
 from statcv.base.errors import StatcvError, listing
-from statcv.folds.buffers import Buffered
 from statcv.folds.origins import Origins
 from statcv.folds.outline import Folds
-from statcv.folds.resamples import Resamples
-from statcv.folds.windows import Windows
+from statcv.folds.training_sets import TrainingSets, without
 
 MOST_HELD_OUT = 200_000_000
 """The greatest number of held-out predictions in one run, which is rows times repeats."""
@@ -50,7 +48,7 @@ class Splits(Folds):
     rows: Positions
     held: Positions
     bounds: Positions
-    trains: Sequence[Positions] | None = None
+    trains: TrainingSets | None = None
     units: Codes | None = None
     """The group, time or row of each held-out entry. It is None if a repeat's entries are independent."""
     copies: Copies | None = None
@@ -76,7 +74,9 @@ class Splits(Folds):
         )
 
     @classmethod
-    def from_lists(cls, description: str, n: int, tests: Sequence[Positions], trains: Any = None) -> Splits:
+    def from_lists(
+        cls, description: str, n: int, tests: Sequence[Positions], trains: TrainingSets | None = None
+    ) -> Splits:
         """Build the splits from lists of held-out rows, which may overlap and need not cover all rows."""
         held = np.concatenate(tests)
         bounds = np.concatenate([[0], np.cumsum([len(test) for test in tests])])
@@ -110,15 +110,9 @@ class Splits(Folds):
 
     @property
     def train_sizes(self) -> Codes:
-        if isinstance(self.trains, Windows):
-            return self.trains.stops - self.trains.starts
-        if isinstance(self.trains, Buffered):
-            return self.trains.sizes
-        if isinstance(self.trains, Resamples):
-            return np.array([times.sum(dtype=np.intp) for times in self.trains.times])
         if self.trains is None:
             return len(self.rows) - self.sizes
-        return np.array([len(t) for t in self.trains])
+        return self.trains.sizes()
 
     @property
     def one_row_each(self) -> bool:
@@ -188,7 +182,7 @@ class Splits(Folds):
     @cached_property
     def train_on_each_other(self) -> bool:
         last = self.repeats[0].stop - 1
-        if self.trains is None or isinstance(self.trains, Buffered) or not last:
+        if self.trains is None or self.trains.are_mutual or not last:
             return last > 0
         return any(
             np.isin(self.test(fold), self.trains[0]).any() and np.isin(self.test(0), self.trains[fold]).any()
@@ -202,12 +196,10 @@ class Splits(Folds):
         return self.held[self.bounds[fold] : self.bounds[fold + 1]]
 
     def train(self, fold: int) -> Positions:
-        if isinstance(self.trains, Resamples):
-            return self.trains[fold]
         if self.trains is not None:
-            return np.sort(self.trains[fold])
+            return self.trains.in_order(fold)
         if self.copies is None:
-            return self._without(self.test(fold))
+            return without(self.rows, self.test(fold))
         return self.training(fold).rows
 
     def trained(self, fold: int) -> Mask:
@@ -227,35 +219,18 @@ class Splits(Folds):
         """Return the rows that a fold does not train on."""
         if self.trains is None:
             return self.test(fold)
-        if isinstance(self.trains, Buffered):
-            return self.trains.excluded(fold)
-        return self._without(self.trains[fold])
-
-    def _without(self, rows: Positions) -> Positions:
-        keep = np.ones(self.rows[-1] + 1, dtype=bool)
-        keep[rows] = False
-        return self.rows[keep[self.rows]]
+        return self.trains.excluded(fold, self.rows)
 
     def renumbered(self, rows: Positions) -> Splits:
         """Return the same folds with the rows renumbered. ``rows`` gives the new numbers, which increase."""
-        trains = self.trains
-        if isinstance(trains, Windows):
-            trains = replace(trains, order=rows[trains.order])
-        elif isinstance(trains, Buffered):
-            trains = trains.renumbered(rows)
-        elif isinstance(trains, Resamples):
-            trains = replace(trains, rows=rows[trains.rows])
-        elif trains is not None:
-            trains = tuple(rows[train] for train in trains)
+        trains = None if self.trains is None else self.trains.renumbered(rows)
         return replace(self, rows=rows[self.rows], held=rows[self.held], trains=trains, local=self)
 
     def starved(self, codes: Codes) -> Mask:
         """Return the folds whose training rows lack one of the levels in ``codes``."""
-        if isinstance(self.trains, Windows | Buffered):
-            return self.trains.starved(codes)
-        total = np.bincount(codes[self.rows])
         if self.trains is not None:
-            return np.array([len(np.unique(codes[train])) < np.count_nonzero(total) for train in self.trains])
+            return self.trains.starved(codes, self.rows)
+        total = np.bincount(codes[self.rows])
         if self.copies is not None:
             total = np.bincount(codes[self.rows], self.copies.frequencies)
             pairs, which = np.unique(self.fold_of_held * len(total) + codes[self.held], return_inverse=True)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from statcv.base.arrays import Codes, Mask, Positions
+from statcv.folds.training_sets import TrainingSets
 
 
 @dataclass(frozen=True, eq=False)
-class Windows(Sequence):
+class Windows(TrainingSets):
     """The training sets of forward folds. Fold ``i`` trains on the rows ``order[starts[i]:stops[i]]``.
 
     Many such sets take no more memory than one. Neither ``starts`` nor ``stops`` ever falls.
@@ -27,8 +27,13 @@ class Windows(Sequence):
     def __getitem__(self, fold: int) -> Positions:  # type: ignore[override]
         return self.order[self.starts[fold] : self.stops[fold]]
 
-    def starved(self, codes: Codes) -> Mask:
-        """Return the windows that lack one of the levels in ``codes``."""
+    def renumbered(self, numbers: Positions) -> Windows:
+        return replace(self, order=numbers[self.order])
+
+    def sizes(self) -> Codes:
+        return self.stops - self.starts
+
+    def starved(self, codes: Codes, rows: Positions) -> Mask:
         codes = codes[self.order]
         by_level = np.argsort(codes, kind="stable")
         is_same = np.diff(codes[by_level]) == 0

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from statcv.analysis.run_info import RunInfo
 from statcv.analysis.sources import SAVED_RUN
-from statcv.base.arrays import Positions
 from statcv.folds.buffers import Buffered
 from statcv.folds.origins import Origins
 from statcv.folds.splits import Copies, Splits
+from statcv.folds.training_sets import Listed, TrainingSets
 from statcv.folds.windows import Windows
 from statcv.metrics.censoring import CensoringModel
 from statcv.metrics.scored import Observed
@@ -135,7 +134,7 @@ def _write_splits(splits: Splits) -> Json:
     }
 
 
-def _write_trains(trains: Sequence[Positions]) -> Json:
+def _write_trains(trains: TrainingSets) -> Json:
     if isinstance(trains, Windows):
         return {
             "order": trains.order.tolist(),
@@ -147,7 +146,7 @@ def _write_trains(trains: Sequence[Positions]) -> Json:
     return [train.tolist() for train in trains]
 
 
-def _read_trains(folds: Json, points: Points | None) -> Sequence[Positions] | None:
+def _read_trains(folds: Json, points: Points | None) -> TrainingSets | None:
     written = folds["training"]
     if written is None:
         return None
@@ -156,7 +155,7 @@ def _read_trains(folds: Json, points: Points | None) -> Sequence[Positions] | No
         return Buffered.of(points, written["buffer"], tests)
     if isinstance(written, dict):
         return Windows(*(read_positions(written[key]) for key in ("order", "start", "stop")))
-    return tuple(map(read_positions, written))
+    return Listed([read_positions(train) for train in written])
 
 
 def _read_splits(written: Json, n: int, points: Points | None) -> Splits:

@@ -165,7 +165,7 @@ def test_the_windows_that_lack_a_level(codes, width):
     codes, stops = np.array(codes), np.arange(1, len(codes) + 1)
     windows = Windows(np.arange(len(codes))[::-1], np.maximum(stops - width, 0), stops)
     lacking = [set(codes[windows[fold]]) != set(codes) for fold in range(len(windows))]
-    assert windows.starved(codes).tolist() == lacking
+    assert windows.starved(codes, np.arange(len(codes))).tolist() == lacking
 
 
 @pytest.mark.parametrize("terms", [[(1, 0), (), (2,), (0,)], [(2,), (0, 1, 2), (1,)], [()]])

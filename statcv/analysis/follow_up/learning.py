@@ -15,6 +15,7 @@ from statcv.base.errors import StatcvError
 from statcv.base.notes import doubt, warn
 from statcv.folds.plan import Structure
 from statcv.folds.splits import Copies, Splits
+from statcv.folds.training_sets import Listed
 
 _SHARES = (0.1, 0.2, 0.35, 0.5, 0.75)
 
@@ -56,7 +57,7 @@ def _thinned(splits: Splits, structure: Structure, share: float) -> Splits:
         priority = _priority(structure, train, is_forward, np.random.default_rng([structure.seed, fold]))
         distinct = np.unique(priority)
         trains.append(train[priority <= distinct[math.ceil(share * len(distinct)) - 1]])
-    return replace(splits, trains=tuple(trains), local=None)
+    return replace(splits, trains=Listed(trains), local=None)
 
 
 def _priority(
