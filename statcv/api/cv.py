@@ -124,14 +124,14 @@ def outcomes_of(
 ) -> dict[str, Outcome]:
     """Run the models that ``metrics`` are to score. Those that fail join the ``failures``, unless all do."""
     asked = [probes[name] for name in run.bound] if probes else None
-    optimisms = [Optimism(run.scorer, metrics)] * len(run.bound)
+    optimism = Optimism(run.scorer, metrics)
     ran = loop.run(
         list(run.bound.values()),
         run.scorer.splits,
         run.control,
         spread=True,
         probes=asked,
-        optimisms=optimisms,
+        optimism=optimism,
     )
     found = dict(zip(run.bound, ran, strict=True))
     run.failures.update({name: error for name, error in found.items() if isinstance(error, StatcvError)})

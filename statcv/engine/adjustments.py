@@ -5,7 +5,6 @@ Each is a small record that is called on one prediction per candidate, so that a
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from statcv.responses.prediction import Prediction
@@ -21,15 +20,6 @@ class ByThreshold:
     def __call__(self, predictions: list[Prediction]) -> list[Prediction]:
         unsettled = [replace(each, is_settled=None) for each in predictions]
         return [each.with_settled_labels(each.classify(self.positive, self.threshold)) for each in unsettled]
-
-
-def at_thresholds(
-    positive: int, thresholds: Sequence[float], predictions: list[Prediction]
-) -> list[Prediction]:
-    """Repeat each prediction for each of any ``thresholds``, with the classes that it then predicts."""
-    if not thresholds:
-        return predictions
-    return [ByThreshold(positive, cut)([each])[0] for each in predictions for cut in thresholds]
 
 
 @dataclass(frozen=True)

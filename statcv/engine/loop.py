@@ -18,7 +18,7 @@ from statcv.base.errors import FitError, StatcvError, counted
 from statcv.base.notes import Diagnostic, Note, gather
 from statcv.base.quiet import quietly
 from statcv.engine import workers
-from statcv.engine.adjustments import at_thresholds
+from statcv.engine.adjustments import ByThreshold
 from statcv.engine.bound import BoundModel
 from statcv.engine.fit import FoldFit
 from statcv.engine.scoring import RunControl
@@ -46,7 +46,7 @@ class Refit:
     coefficients: pd.Series | None
     df: Floats
     probed: list[Prediction]
-    optimism: Floats | None
+    optimism: Floats | StatcvError | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,17 +66,6 @@ class Outcome:
     optimism: Sequence[Mapping[str, float]] = ()
     """For each candidate of an optimism bootstrap, its mean optimism by metric."""
 
-    def at_thresholds(self, positive: int, thresholds: Sequence[float]) -> Outcome:
-        """Repeat each candidate for each threshold. The `Optimism` must have been given the same ones."""
-        decide = partial(at_thresholds, positive, thresholds)
-        return replace(
-            self,
-            held_out=decide(self.held_out),
-            training=decide(self.training),
-            probed=decide(self.probed),
-            df=self.df.repeat(max(len(thresholds), 1)),
-        )
-
 
 @dataclass(frozen=True, eq=False)
 class _Job:
@@ -87,6 +76,14 @@ class _Job:
     keep_coefficients: bool
     probe: Probe | None
     optimism: Optimism | None
+    thresholds: Sequence[float]
+
+    def at_thresholds(self, predictions: list[Prediction]) -> list[Prediction]:
+        """Repeat each prediction for each of any thresholds, with the classes that it then predicts."""
+        if not self.thresholds:
+            return predictions
+        steps = [ByThreshold(self.control.positive, cut) for cut in self.thresholds]
+        return [step([each])[0] for each in predictions for step in steps]
 
 
 @dataclass
@@ -109,21 +106,23 @@ def run(
     keep_coefficients: bool = False,
     spread: bool = False,
     probes: Sequence[Probe | None] | None = None,
-    optimisms: Sequence[Optimism] = (),
+    thresholds: Sequence[Sequence[float]] | None = None,
+    optimism: Optimism | None = None,
 ) -> list[Outcome | StatcvError]:
     """Each model's outcome, or the error that stopped it. ``spread`` applies ``n_jobs``.
 
     A model that cannot answer its one of the ``probes`` does not fail, but has nothing ``probed``.
-    The optimism bootstrap takes one of the ``optimisms`` for each model, and other folds ignore them.
+    Each of a model's ``thresholds`` makes a candidate of each of its own. ``optimism`` is measured only
+    under that kind of bootstrap, whose outcomes cannot be scored without it.
     """
-    measures_optimism = splits.bootstrap == "optimism" and bool(optimisms)
     jobs = [
         _Job(
             model,
             control,
             keep_coefficients,
             probes[place] if probes else None,
-            optimisms[place] if measures_optimism else None,
+            optimism if splits.bootstrap == "optimism" else None,
+            thresholds[place] if thresholds else (),
         )
         for place, model in enumerate(models)
     ]
@@ -224,7 +223,8 @@ def _refit(job: _Job, splits: Splits, fold: int) -> Refit:
     times = (fitted - start, time.perf_counter() - fitted)
     optimism = None
     if job.optimism is not None and fold != ALL_ROWS:
-        optimism = job.optimism.of_resample(fold, fit.predict(splits.rows, control.wanted))
+        on_all_rows = job.at_thresholds(fit.predict(splits.rows, control.wanted))
+        optimism = job.optimism.of_resample(fold, on_all_rows)
     return Refit(
         fold,
         predictions
@@ -295,21 +295,18 @@ def _assemble(state: _Progress, splits: Splits) -> Outcome:
     for refit in refits:
         times[refit.fold] = refit.times
     choices = [refit.choice for refit in refits] if any(refit.choice for refit in refits) else []
-    probed = _probed(shortcut, refits, job.probe)
-    optimism = job.optimism.averaged([np.asarray(refit.optimism) for refit in refits]) if job.optimism else []
-    notes = gather(found, splits.name, id_columns=job.control.scoring.options.id_columns)
-    engine = _engine(shortcut, refits)
+    by_resample = [refit.optimism for refit in refits if refit.optimism is not None]
     return Outcome(
-        held_out,
-        training,
-        df,
-        times,
-        notes,
-        engine,
-        choices,
-        _coefficients(shortcut, refits),
-        probed,
-        optimism,
+        held_out=job.at_thresholds(held_out),
+        training=job.at_thresholds(training),
+        df=np.repeat(df, len(job.thresholds) or 1),
+        times=times,
+        notes=gather(found, splits.name, id_columns=job.control.scoring.options.id_columns),
+        engine=_engine(shortcut, refits),
+        choices=choices,
+        coefficients=_coefficients(shortcut, refits),
+        probed=job.at_thresholds(_probed(shortcut, refits, job.probe)),
+        optimism=job.optimism.averaged(by_resample) if job.optimism else (),
     )
 
 

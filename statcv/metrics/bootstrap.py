@@ -13,7 +13,7 @@ from statcv.metrics.estimate import MetricEstimate
 from statcv.metrics.scored import ScoredRows
 from statcv.metrics.scoring import Scorer
 from statcv.metrics.spec import MetricSpec
-from statcv.responses.prediction import Adjustment, Prediction
+from statcv.responses.prediction import Prediction
 
 _MOST_SHIFTS = 300
 
@@ -23,38 +23,42 @@ class Optimism:
     """The measure of how much better a resample's fit scores on its resample than on the original rows.
 
     The fold loop applies it to each fit in turn, so that no predictions for all rows need be kept.
-    ``to_candidates`` turns a fit's predictions into those that are scored.
     """
 
     scorer: Scorer
     metrics: Sequence[MetricSpec]
-    to_candidates: Adjustment = list
 
-    def of_resample(self, fold: int, predictions: list[Prediction]) -> Floats:
-        """Return the optimism of a fit's predictions for all rows, by candidate and metric."""
+    def of_resample(self, fold: int, predictions: list[Prediction]) -> Floats | StatcvError:
+        """Return the optimism of a fit's predictions for all rows, by candidate and metric.
+
+        A metric's refusal is returned and not raised, since the fold loop would blame the model for it.
+        """
         resample = self.scorer.splits.train(fold)
+        value = self.scorer.value
         gaps = []
-        for prediction in self.to_candidates(predictions):
+        for prediction in predictions:
             original = self.scorer.all_rows.with_prediction(prediction)
             resampled = original.take(resample)
-            gaps.append([self._gap(metric, resampled, original) for metric in self.metrics])
+            try:
+                gaps.append([value(metric, resampled) - value(metric, original) for metric in self.metrics])
+            except StatcvError as refusal:
+                return refusal
         return np.array(gaps)
 
-    def _gap(self, metric: MetricSpec, resampled: ScoredRows, original: ScoredRows) -> float:
-        try:
-            return self.scorer.value(metric, resampled) - self.scorer.value(metric, original)
-        except StatcvError:  # The fault is the metric's and not the model's, and scoring will name it.
-            return np.nan
+    def averaged(self, by_resample: Sequence[Floats | StatcvError]) -> list[dict[str, float]]:
+        """Return each candidate's mean optimism by metric, or raise the first refusal.
 
-    def averaged(self, by_resample: Sequence[Floats]) -> list[dict[str, float]]:
-        """Return each candidate's mean optimism by metric.
-
-        As in rms, a resample that cannot give a metric is passed over.
+        As in rms, a resample in which a metric is undefined is passed over.
         """
+        gaps = []
+        for found in by_resample:
+            if isinstance(found, StatcvError):
+                raise found
+            gaps.append(found)
         names = [metric.name for metric in self.metrics]
         return [
             dict(zip(names, map(_mean_of_defined, by_metric), strict=True))
-            for by_metric in np.stack(by_resample, axis=-1)
+            for by_metric in np.stack(gaps, axis=-1)
         ]
 
 

@@ -55,7 +55,8 @@ class Scorer:
     def folds(self) -> Codes | None:
         """Each entry's fold, since the risk scores of censored times are comparable only within one."""
         count = len(self.splits)
-        return np.arange(count, dtype=np.min_scalar_type(-count)).repeat(self.splits.sizes)
+        smallest_signed = np.min_scalar_type(-count)  # A bootstrap has many entries, and few folds.
+        return np.arange(count, dtype=smallest_signed).repeat(self.splits.sizes)
 
     def scored(self, prediction: Prediction) -> ScoredRows:
         scored = ScoredRows(self.observed, self.splits.held, prediction, self.counts, self.folds)

@@ -5,13 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 from statcv.base.errors import FitError, StatcvError
 from statcv.base.notes import Note
 from statcv.engine import loop
-from statcv.engine.adjustments import at_thresholds
 from statcv.engine.bound import BoundModel
 from statcv.engine.default_metrics import has_dominant_class
 from statcv.engine.estimates import estimates_by_metric
@@ -93,14 +91,15 @@ def evaluate(
     must_see_rare_class = not metrics[0].is_rate and has_dominant_class(scorer)
     branches = [_along_path(branch, rows, control, must_see_rare_class) for branch in branches]
     ready = {branch.model: branch.thresholds for branch in branches if isinstance(branch.model, BoundModel)}
-    optimisms = [
-        Optimism(scorer, metrics, partial(at_thresholds, control.positive, cuts)) for cuts in ready.values()
-    ]
-    found = loop.run(list(ready), scorer.splits, control, spread=spread, optimisms=optimisms)
-    outcomes = {
-        model: outcome.at_thresholds(control.positive, cuts) if isinstance(outcome, Outcome) else outcome
-        for (model, cuts), outcome in zip(ready.items(), found, strict=True)
-    }
+    found = loop.run(
+        list(ready),
+        scorer.splits,
+        control,
+        spread=spread,
+        thresholds=list(ready.values()),
+        optimism=Optimism(scorer, metrics),
+    )
+    outcomes = dict(zip(ready, found, strict=True))
     candidates = [
         candidate
         for branch in branches

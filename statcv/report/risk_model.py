@@ -119,7 +119,7 @@ def _resampled_again(winner: HeldOutModel, metrics: Sequence[MetricSpec]) -> loo
         return None
     run = winner.info.live("another fit")
     scorer = winner.info.scorer
-    (outcome,) = loop.run([winner.bound], scorer.splits, run.control, optimisms=[Optimism(scorer, metrics)])
+    (outcome,) = loop.run([winner.bound], scorer.splits, run.control, optimism=Optimism(scorer, metrics))
     return None if isinstance(outcome, StatcvError) else outcome
 
 

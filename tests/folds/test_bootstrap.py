@@ -112,6 +112,17 @@ def test_memory_is_a_few_numbers_for_each_held_out_row(monkeypatch):
     assert peak < 5.5 * 8 * held_out
 
 
+def test_a_metric_that_fails_only_on_a_resamples_own_rows_is_not_passed_over():
+    def loss(observed, predicted):
+        if len(observed) == len(AUTO) and len(set(observed)) < AUTO.mpg.nunique():
+            raise ValueError("no copies")
+        return (observed - predicted) ** 2
+
+    metric = statcv.Metric(loss, greater_is_better=False, per_row=True)
+    with pytest.raises(statcv.StatcvError, match=r"^The metric .*no copies"):
+        statcv.cv("mpg ~ weight", AUTO, folds=bootstrap(5), metric=metric)
+
+
 def test_it_agrees_with_rms_to_within_the_noise_of_resampling():
     # validate(lrm(vote ~ self_lr + age + income + tv_news + dole_lr + clinton_lr), B = 4000)
     formula = "vote ~ self_lr + age + income + tv_news + dole_lr + clinton_lr"

@@ -232,3 +232,36 @@ def test_the_automatic_grid_reaches_the_weak_directions_of_a_wide_spectrum(kind)
     data = pd.DataFrame(baseline + amounts @ peaks + rng.normal(0, 1e-3, (40, 120))).add_prefix("x")
     table = statcv.tune(kind("y ~ ."), data.assign(y=amounts[:, 1] + baseline[:, 0] / 300), k=5).table
     assert table.estimate.min() < 0.01  # To fit the baseline alone leaves an MSE of 1.
+
+
+def spectra(seed, n):
+    """Smooth curves of 100 points, whose fourth band is the signal."""
+    rng = np.random.default_rng(seed)
+    bands = np.exp(-(np.subtract.outer(np.linspace(0, 1, 8), np.linspace(0, 1, 100)) ** 2) / 0.2)
+    amounts = rng.normal(size=(n, 8))
+    curves = amounts @ bands + rng.normal(0, 3, (n, 1)) + rng.normal(0, 1e-4, (n, 100))
+    return pd.DataFrame(curves).add_prefix("x"), amounts[:, 3]
+
+
+@pytest.mark.parametrize("n", [70, 150])
+@pytest.mark.parametrize("kind", [statcv.ridge, statcv.lasso])
+@pytest.mark.parametrize("family", ["binomial", "poisson", "cox"])
+def test_the_automatic_path_of_a_glm_on_a_spectrum_converges_and_beats_its_null_model(family, kind, n):
+    data, signal = spectra(0, n)
+    if family == "cox":
+        model, data = kind("Surv(y, event) ~ ."), data.assign(y=np.exp(signal), event=1)
+    else:
+        y = 1 * (signal > 0) if family == "binomial" else np.exp(3 + signal / 2).round()
+        model, data = kind("y ~ .", family=family), data.assign(y=y)
+    result = statcv.tune(model, data, k=3)
+    assert not any("converge" in note for note in result.notes)
+    assert np.isfinite(result.table.estimate).all()
+    assert result.best["alpha"] < result.table.alpha.max() / 10
+
+
+def test_a_vanishing_penalty_on_wide_rows_with_copies_fits_their_means():
+    curves, signal = spectra(0, 20)
+    noise = np.random.default_rng(1).normal(0, 0.1, 20)
+    data = pd.concat([curves.assign(y=1e4 * (signal + sign * noise)) for sign in (1, -1)], ignore_index=True)
+    fit = statcv.fit(statcv.elastic_net("y ~ .", 1e-16), data)
+    assert fit.predict(curves).to_numpy() == pytest.approx(1e4 * signal, abs=100)

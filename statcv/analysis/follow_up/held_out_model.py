@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -15,7 +15,6 @@ from statcv.analysis.run_info import RunInfo
 from statcv.base.arrays import Codes, Floats, Positions
 from statcv.base.errors import StatcvError
 from statcv.engine import loop
-from statcv.engine.adjustments import at_thresholds
 from statcv.engine.bound import BoundModel
 from statcv.engine.estimates import estimates
 from statcv.engine.guessing import naive_forecast, threshold_for_guessing
@@ -192,17 +191,18 @@ class HeldOutModel:
         control = replace(run.control, wanted=frozenset({self.metric.needs}))
         is_guess = bool(model.response.classes) and not terms_of(model)
         threshold = threshold_for_guessing(scorer, self.metric) if is_guess else None
-        thresholds = () if threshold is None else (threshold,)
-        positive = scorer.observed.positive
-        optimism = Optimism(scorer, [self.metric], partial(at_thresholds, positive, thresholds))
         (outcome,) = loop.run(
-            [model], scorer.splits, control, spread=model.fit_count > 1, probes=[probe], optimisms=[optimism]
+            [model],
+            scorer.splits,
+            control,
+            spread=model.fit_count > 1,
+            probes=[probe],
+            thresholds=None if threshold is None else [[threshold]],
+            optimism=Optimism(scorer, [self.metric]),
         )
         if isinstance(outcome, StatcvError):
             raise outcome
-        if thresholds:
-            outcome = outcome.at_thresholds(positive, thresholds)
-        elif is_guess:
+        if is_guess and threshold is None:
             outcome = _as_guessing(scorer, self.metric, outcome)
         (estimate,) = estimates(scorer, self.metric, [outcome], with_training=False)
         return HeldOutModel(

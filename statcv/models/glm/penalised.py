@@ -218,9 +218,9 @@ class ElasticNet(PathMethod):
         x, pull, information = self._at_infinity(train)
         n = len(x)
         probed = x[:: probe_step(n)]
-        if not self.l1_ratio or not pull > 0:
-            return self.along(ridge_path(information, n, probed))
         is_linear = self.family is not None and self.family.is_linear
+        if not self.l1_ratio or not pull > 0:
+            return self.along(ridge_path(information, n, probed, is_linear))
         return self.along(sparse_path(pull, information, n, probed, self.l1_ratio, is_linear))
 
     def path_columns(self, train: Training, df: Floats) -> dict[str, Floats]:

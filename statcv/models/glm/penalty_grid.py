@@ -11,12 +11,22 @@ import numpy as np
 from statcv.base.arrays import Floats
 
 GRID_SIZE = 50
-_LEAST_SHARE = 1e-7
-"""However collinear the columns, a lasso's path ends no lower than this share of its largest penalty."""
-_LEAST_SHARE_OF_GLM = 1e-4
-"""A GLM's ends no lower than this, since its fit comes ever nearer to separation."""
-_WELL_BELOW = 0.1
-"""A ridge of this share of the least variance shrinks no direction by more than a tenth."""
+_LARGEST_RIDGE = 1e3
+"""A ridge of this many times the information leaves almost no slope."""
+_TALL_RIDGE_SPAN = 1e-7
+_WIDE_RIDGE_SPAN = 1e-5
+_TALL_LASSO_SPAN = 1e-4
+_WIDE_LASSO_SPAN = 1e-2
+"""The smallest penalty over the largest, for columns that are not collinear."""
+_LEAST_LINEAR_SPAN = 1e-7
+_LEAST_GLM_SPAN = 1e-4
+"""A lasso's span is never below these. A GLM's fit may come ever nearer to separation, so it stops sooner."""
+_LEAST_GLM_RIDGE = 1e-6
+"""For that reason a GLM's ridge ends no lower than this share of its information."""
+_TALL_MARGIN = 0.01
+_WIDE_MARGIN = 0.1
+"""A ridge ends at these shares of the least variance, where it hardly shrinks even that direction."""
+_NO_VARIANCE = 1e-10
 _ROWS_PROBED = 500
 _COLUMNS_PROBED = 100
 
@@ -26,31 +36,30 @@ def probe_step(n: int) -> int:
     return 1 + n // _ROWS_PROBED
 
 
-def ridge_path(information: float, n: int, probed: Floats) -> list[float]:
+def ridge_path(information: float, n: int, probed: Floats, is_linear: bool) -> list[float]:
     """Return a ridge's penalties, from the null model's mean information and some standardised rows."""
     p = probed.shape[1]
-    largest = 1e3 * information * max(1.0, p / n)
-    if n > p:
-        smallest = largest * min(1e-7, 1e-5 * _weakest_direction(probed, n))
-    else:
-        smallest = min(1e-5 * largest, _WELL_BELOW * information * _weakest_direction(probed, n))
-    return np.geomspace(largest, smallest, GRID_SIZE).tolist()
+    span, margin = (_TALL_RIDGE_SPAN, _TALL_MARGIN) if n > p else (_WIDE_RIDGE_SPAN, _WIDE_MARGIN)
+    largest = _LARGEST_RIDGE * max(1.0, p / n)
+    smallest = min(largest * span, margin * _weakest_direction(probed, n))
+    if not is_linear:
+        smallest = max(smallest, _LEAST_GLM_RIDGE)
+    return np.geomspace(largest * information, smallest * information, GRID_SIZE).tolist()
 
 
 def sparse_path(
     pull: float, information: float, n: int, probed: Floats, l1_ratio: float, is_linear: bool
 ) -> list[float]:
     """Return the penalties of a lasso or elastic net. ``pull`` is the null model's largest gradient."""
-    is_tall = n > probed.shape[1]
     largest = pull / l1_ratio * (1 + 1e-9)
     weakest = _weakest_direction(probed, n)
-    span = min(1e-4 if is_tall else 1e-2, weakest)
-    span = max(span, _LEAST_SHARE if is_linear else _LEAST_SHARE_OF_GLM)
+    span = min(_TALL_LASSO_SPAN if n > probed.shape[1] else _WIDE_LASSO_SPAN, weakest)
+    span = max(span, _LEAST_LINEAR_SPAN if is_linear else _LEAST_GLM_SPAN)
     smallest = largest * span
     if l1_ratio < 1:  # The ridge part does not scale with the response, but it must end small too.
-        least_ridge = 10 * information * span
+        least_ridge = _LARGEST_RIDGE * _TALL_MARGIN * information * span
         if is_linear:
-            least_ridge = min(least_ridge, _WELL_BELOW * weakest)
+            least_ridge = min(least_ridge, _WIDE_MARGIN * weakest)
         smallest = min(smallest, least_ridge / (1 - l1_ratio))
     return np.geomspace(largest, smallest, GRID_SIZE).tolist()
 
@@ -63,4 +72,4 @@ def _weakest_direction(probed: Floats, n: int) -> float:
     else:
         products = probed @ probed.T
     variances = np.linalg.eigvalsh(products / len(probed))
-    return float(variances[variances > 1e-10].min(initial=1.0))
+    return float(variances[variances > _NO_VARIANCE].min(initial=1.0))

@@ -22,10 +22,11 @@ MOST_IN_PLAY = 10_000
 _FEW_COLUMNS = 100
 """With no more columns than this, and more rows, it is quickest to have them all in play from the start."""
 _MOST_STEPS = 200
+_MOST_HALVINGS = 60
 _SETTLED = 1e-15
 """A step is negligible if it promises less than this share of the largest curvature."""
 _SAFE = 1e-9
-"""One that promises less than this share cannot overshoot."""
+"""One that promises less than this share cannot overshoot, unless it is long where the loss is flat."""
 _SLOW = 0.02
 """The curvature is computed again once a step promises this share of what the one before did."""
 _ONWARD = np.array([1.0, -5.0, 10.0, -10.0, 5.0])
@@ -184,10 +185,13 @@ class _Walker:
             return
         length = (last_alpha - alpha) / (earlier_alpha - last_alpha)
         last = self.coefficients[:, self.places]
-        ahead = last + (last - earlier[:, self.places]) * length
+        move = (last - earlier[:, self.places]) * length
+        along_the_line = np.linalg.norm(move @ self.x.T)
         if self.problem.l1_ratio:
-            ahead[ahead * last <= 0] = 0.0
-        self._start_from(ahead)
+            move = np.where((last + move) * last > 0, move, -last)
+        # Where one collinear column has taken another's place, to carry on only one of them leads far astray.
+        if np.linalg.norm(move @ self.x.T) <= 2 * along_the_line:
+            self._start_from(last + move)
         self.pull = np.abs(self.gradient + (self.gradient - self._earlier_gradient) * length).max(axis=0)
 
     def move_to(self, alpha: float) -> bool:
@@ -244,9 +248,10 @@ class _Walker:
             if converged and not np.abs(step).max() > 1e-12:  # Rounding must not bring a column in.
                 break
             change = step.reshape(shape) @ self.x.T
-            for _ in range(30):
+            is_safe = promised < _SAFE * scale and np.abs(change).max() < 1
+            for _ in range(_MOST_HALVINGS):
                 eta = self.eta + change
-                reached = value if promised < _SAFE * scale else objective(beta + step, eta)
+                reached = value if is_safe else objective(beta + step, eta)
                 if reached <= value + 1e-13 * abs(value):
                     break
                 step = step / 2

@@ -24,6 +24,10 @@ _SPARSE = 0.1
 
 In least squares the share is that for a response of unit size, since the ridge part grows with its square.
 """
+_ALL_IN_PLAY = 1_000
+"""So many columns are still quick to solve for, even if a path keeps them all."""
+_LEAST_RIDGE = 1e-15
+"""A search on the residuals divides by the ridge, which must exceed this share of the sum of squares."""
 _WORST_CONDITION = 1e6
 _MOST_REWEIGHTINGS = 100
 _ALIASED = 1e-10
@@ -88,7 +92,8 @@ def _with_lasso_part(
         if (l1_ratio == 1 and columns > _FEW_COLUMNS) or np.linalg.cond(gram) > _SLOW_DESCENT:
             return quadratic_path(gram, b @ a, alphas, l1_ratio, start)
         return _by_descent(a, b, alphas, l1_ratio, start, gram)
-    if l1_ratio >= _SPARSE * (l1_ratio + (1 - l1_ratio) * np.linalg.norm(b)):
+    is_sparse = l1_ratio >= _SPARSE * (l1_ratio + (1 - l1_ratio) * np.linalg.norm(b))
+    if is_sparse or alphas[-1] * (1 - l1_ratio) < _LEAST_RIDGE * np.vdot(a, a):
         return _by_active_sets(a, b, alphas, l1_ratio)
     return residuals.path(a, b, alphas, l1_ratio, start)
 
@@ -176,7 +181,7 @@ class PenalisedProblem:
     def _keeps_few_columns(self) -> bool:
         """Whether the columns in play stay few. A ridge's do, since it is rotated into one for each row."""
         rows, columns = self.x.shape
-        return columns <= rows or self.l1_ratio == 0 or self.l1_ratio >= _SPARSE
+        return columns <= max(rows, _ALL_IN_PLAY) or self.l1_ratio == 0 or self.l1_ratio >= _SPARSE
 
     def _by_active_sets(self, alphas: Floats, intercept: float, slopes: Floats) -> PenaltyPath:
         searched = Searched.of(self.x, self.free, self.l1_ratio)

@@ -36,7 +36,7 @@ def quadratic_path(
     return found, converged
 
 
-def _strongest(candidates: Positions, pulls: Floats, active: int) -> Positions:
+def _admitted(candidates: Positions, pulls: Floats, active: int) -> Positions:
     """Choose the coefficients that come in. Collinear columns all pull at once, though few will stay."""
     most = max(_FEW_ENTERING, active // 2)
     if len(candidates) <= most:
@@ -74,7 +74,7 @@ class Quadratic:
                 entering = ((np.abs(slope) > limits) & (signs == 0)).nonzero()[0]
                 if is_solved and not len(entering):
                     break
-                entering = _strongest(entering, np.abs(slope), int(np.count_nonzero(signs)))
+                entering = _admitted(entering, np.abs(slope), int(np.count_nonzero(signs)))
                 signs[entering] = -np.sign(slope[entering])
             active = np.logical_or(signs, is_free).nonzero()[0]
             move = self._solve(active, ridges, -(slope + bounds * signs)[active])
