@@ -121,7 +121,7 @@ class SparseProblem:
         for count, position in enumerate(order):
             recent = order[max(count - len(_ONWARD), 0) : count + 1]
             if count >= len(_ONWARD) and not self.l1_ratio and _are_even(alphas[recent]):
-                walker.follow_curve(found[recent[:-1]])
+                walker.follow_curve(found[recent[:-1]], alphas[position])
             elif count >= 2:
                 walker.look_ahead(found[order[count - 2]], *alphas[order[count - 2 : count + 1]])
             converged = walker.move_to(float(alphas[position])) and converged
@@ -144,12 +144,13 @@ def _is_last_step(promised: float, before: float, negligible: float) -> bool:
 
 
 class _Walker:
-    """The solution at one penalty after another. ``gradient`` is the loss's, in all the columns."""
+    """The solution at one penalty after another. ``gradient`` is that of the ``loss``, in all the columns."""
 
     def __init__(self, problem: SparseProblem, start: Floats) -> None:
         self.problem = problem
         self.coefficients = start.copy()
         self.eta = start @ problem.x.T + problem.offset
+        self.loss = problem.loss.value(self.eta)
         self.gradient = self._earlier_gradient = problem.loss.gradient(problem.x, self.eta)
         self.pull = np.abs(self.gradient).max(axis=0)
         self.quadratic: Quadratic | None = None
@@ -169,15 +170,31 @@ class _Walker:
                 "larger alpha or l1_ratio, or fewer columns."
             )
         self.x = self.problem.x.T[self.places].T
+        self._is_penalised = np.tile(~self.problem.free[self.places], len(self.eta))
         self.quadratic = None
 
-    def _start_from(self, in_play: Floats) -> None:
-        self.coefficients[:, self.places] = in_play
-        self.eta = in_play @ self.x.T + self.problem.offset
+    def _penalty(self, in_play: Floats, alpha: float) -> float:
+        """Return the penalty of the coefficients of the columns in play."""
+        shrunk = in_play.ravel()[self._is_penalised]
+        l1_ratio = self.problem.l1_ratio
+        return alpha * (l1_ratio * float(np.abs(shrunk).sum()) + (1 - l1_ratio) * float(shrunk @ shrunk) / 2)
 
-    def follow_curve(self, recent: Floats) -> None:
+    def _start_from(self, guess: Floats, alpha: float) -> None:
+        """Begin the next search at a guess, unless it is worse than the last solution.
+
+        It can be far worse where one collinear column has just taken another's place.
+        """
+        eta = guess @ self.x.T + self.problem.offset
+        loss = self.problem.loss.value(eta)
+        last = self.coefficients[:, self.places]
+        if loss + self._penalty(guess, alpha) <= self.loss + self._penalty(last, alpha):
+            self.coefficients[:, self.places] = guess
+            self.eta = eta
+            self.loss = loss
+
+    def follow_curve(self, recent: Floats, alpha: float) -> None:
         """Carry a ridge's coefficients, which change smoothly, along the polynomial through the last few."""
-        self._start_from(np.tensordot(_ONWARD, recent, 1))
+        self._start_from(np.tensordot(_ONWARD, recent, 1), alpha)
 
     def look_ahead(self, earlier: Floats, earlier_alpha: float, last_alpha: float, alpha: float) -> None:
         """Carry the coefficients on along the line through the last two solutions, short of zero."""
@@ -185,13 +202,10 @@ class _Walker:
             return
         length = (last_alpha - alpha) / (earlier_alpha - last_alpha)
         last = self.coefficients[:, self.places]
-        move = (last - earlier[:, self.places]) * length
-        along_the_line = np.linalg.norm(move @ self.x.T)
+        ahead = last + (last - earlier[:, self.places]) * length
         if self.problem.l1_ratio:
-            move = np.where((last + move) * last > 0, move, -last)
-        # Where one collinear column has taken another's place, to carry on only one of them leads far astray.
-        if np.linalg.norm(move @ self.x.T) <= 2 * along_the_line:
-            self._start_from(last + move)
+            ahead[ahead * last <= 0] = 0.0
+        self._start_from(ahead, alpha)
         self.pull = np.abs(self.gradient + (self.gradient - self._earlier_gradient) * length).max(axis=0)
 
     def move_to(self, alpha: float) -> bool:
@@ -204,7 +218,7 @@ class _Walker:
             staying = self.in_play & is_needed
             self._put_in_play(staying | self._strongest(self.pull > _NEAR * bound))
         while True:
-            converged = self._newton(bound, alpha - bound)
+            converged = self._newton(alpha)
             if self.in_play.all():
                 return converged
             self.gradient = problem.loss.gradient(problem.x, self.eta)
@@ -221,20 +235,14 @@ class _Walker:
         strongest[new[np.argsort(-self.pull[new], kind="stable")[:most]]] = True
         return strongest
 
-    def _newton(self, l1: float, l2: float) -> bool:
+    def _newton(self, alpha: float) -> bool:
         problem = self.problem
         shape = (len(self.eta), self.x.shape[1])
         if not shape[1]:
             return True
-        is_penalised = np.tile(~problem.free[self.places], shape[0])
-        bounds = l1 * is_penalised
-        ridges = l2 * is_penalised
-
-        def objective(beta: Floats, eta: Floats) -> float:
-            return float(problem.loss.value(eta) + bounds @ np.abs(beta) + ridges @ beta**2 / 2)
-
+        bounds = alpha * problem.l1_ratio * self._is_penalised
+        ridges = alpha * self._is_penalised - bounds
         beta = self.coefficients[:, self.places].ravel()
-        value = objective(beta, self.eta)
         promised = np.inf
         converged = False
         for _ in range(_MOST_STEPS):
@@ -247,22 +255,27 @@ class _Walker:
             converged = _is_last_step(promised, before, _SETTLED * scale)
             if converged and not np.abs(step).max() > 1e-12:  # Rounding must not bring a column in.
                 break
-            change = step.reshape(shape) @ self.x.T
-            is_safe = promised < _SAFE * scale and np.abs(change).max() < 1
-            for _ in range(_MOST_HALVINGS):
-                eta = self.eta + change
-                reached = value if is_safe else objective(beta + step, eta)
-                if reached <= value + 1e-13 * abs(value):
-                    break
-                step = step / 2
-                change = change / 2
-                self.quadratic = None
-            beta = beta + step
-            self.eta = eta
-            value = reached
+            beta = self._advance(beta, step, alpha, is_small=promised < _SAFE * scale)
             if converged:
                 break
             if promised > _SLOW * before:
                 self.quadratic = None
         self.coefficients[:, self.places] = beta.reshape(shape)
         return bool(converged)
+
+    def _advance(self, beta: Floats, step: Floats, alpha: float, is_small: bool) -> Floats:
+        """Take a step from the coefficients ``beta``, halved until it does no harm, and return its end."""
+        change = step.reshape(len(self.eta), -1) @ self.x.T
+        is_safe = is_small and np.abs(change).max() < 1
+        value = np.inf if is_safe else self.loss + self._penalty(beta, alpha)
+        for _ in range(_MOST_HALVINGS):
+            eta = self.eta + change
+            loss = self.problem.loss.value(eta)
+            if is_safe or loss + self._penalty(beta + step, alpha) <= value + 1e-13 * abs(value):
+                break
+            step = step / 2
+            change = change / 2
+            self.quadratic = None
+        self.eta = eta
+        self.loss = loss
+        return beta + step

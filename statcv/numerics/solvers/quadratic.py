@@ -7,9 +7,11 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 
 from statcv.base.arrays import Floats, Positions
 
-_DAMPING = 1e-10
+_DAMPING = 1e-12
 _MOST_PASSES = 100
 _SETTLED = 1e-12
+_ROUNDING = 1e-18
+"""Large coefficients of collinear columns cancel, and rounding then leaves steps of up to this share."""
 _FEW_ENTERING = 10
 _LARGE = 200
 
@@ -28,7 +30,8 @@ def quadratic_path(
         for _ in range(_MOST_PASSES):  # Each pass takes out some of what the damping held back.
             step = quadratic.minimum(beta, gram @ beta - pull + ridges * beta, bounds, ridges) - beta
             beta = beta + step
-            if step @ gram @ step <= _SETTLED * (beta @ gram @ beta):
+            negligible = _SETTLED * (beta @ gram @ beta) + _ROUNDING * quadratic.scale * (beta @ beta)
+            if step @ gram @ step <= negligible:
                 break
         else:
             converged = False
