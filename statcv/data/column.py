@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -84,7 +85,14 @@ class Column:
         values = days(self.values) if self.is_time else self.values
         return values.to_numpy(dtype=float, na_value=np.nan)
 
-    @property
+    @cached_property
+    def extremes(self) -> tuple[float, float]:
+        """The least and the greatest of its `amounts`, which are NaN if all are missing."""
+        return float(np.fmin.reduce(self.amounts, initial=np.nan)), float(
+            np.fmax.reduce(self.amounts, initial=np.nan)
+        )
+
+    @cached_property
     def is_finite(self) -> bool:
         """Whether it is one column of numbers, none of which is missing or infinite."""
         return self.kind in "fi" and self.is_single and bool(np.isfinite(self.amounts).all())
@@ -135,11 +143,26 @@ class BlockColumn(Column):
     _numbers: Any
 
     @classmethod
-    def of(cls, name: str, numbers: Any, reading: Reading) -> Column:
-        column = cls.__new__(cls)
-        known = {"kind": numbers.dtype.kind, "is_single": True, "amounts": numbers.astype(float, copy=False)}
-        vars(column).update(known, name=name, reading=reading, _numbers=numbers)
-        return column
+    def of_block(cls, readings: Mapping[str, Reading], block: Any) -> Iterator[Column]:
+        """Yield a column for each row of a block, with the facts that are quicker to find for all at once."""
+        amounts = block.astype(float, copy=False)
+        missing = np.isnan(amounts)
+        is_finite = np.isfinite(amounts).all(axis=1).tolist()
+        least, greatest = (end.reduce(amounts, axis=1, initial=np.nan).tolist() for end in (np.fmin, np.fmax))
+        for place, (name, reading) in enumerate(readings.items()):
+            column = cls.__new__(cls)
+            vars(column).update(
+                name=name,
+                reading=reading,
+                kind=block.dtype.kind,
+                is_single=True,
+                amounts=amounts[place],
+                missing=missing[place],
+                is_finite=is_finite[place],
+                extremes=(least[place], greatest[place]),
+                _numbers=block[place],
+            )
+            yield column
 
     @cached_property
     def values(self) -> Any:

@@ -84,8 +84,8 @@ class Frame:
             readings = {name: self._plain_reading(name) for name in own if name not in self._repeated}
             plain = {name: reading for name, reading in readings.items() if reading is not None}
             block = self.data.take([self.positions[name] for name in plain], axis=1).to_numpy(dtype)
-            for name, numbers in zip(plain, np.array(block.T, order="C"), strict=True):
-                self._columns[name] = BlockColumn.of(name, numbers, plain[name])
+            for column in BlockColumn.of_block(plain, np.array(block.T, order="C")):
+                self._columns[column.name] = column
 
     def _plain_reading(self, name: str) -> Reading | None:
         """Return the reading of a column of numbers that is to be taken as it stands, and otherwise None."""

@@ -265,3 +265,8 @@ def test_a_vanishing_penalty_on_wide_rows_with_copies_fits_their_means():
     data = pd.concat([curves.assign(y=1e4 * (signal + sign * noise)) for sign in (1, -1)], ignore_index=True)
     fit = statcv.fit(statcv.elastic_net("y ~ .", 1e-16), data)
     assert fit.predict(curves).to_numpy() == pytest.approx(1e4 * signal, abs=100)
+
+
+def test_a_square_design_is_not_taken_for_a_spectrum():
+    table = statcv.tune(statcv.lasso("y ~ ."), simulate("gaussian", 60, 58)[1], k=2).table
+    assert table.alpha.min() > table.alpha.max() / 1000

@@ -31,11 +31,11 @@ _NO_DATES = {
 _TEN_YEARS = 3_653
 
 
-def codes_among(values: Floats) -> list[float]:
+def codes_among(column: Column) -> list[float]:
     """Return the values, at either end of a column, that are codes for a missing value."""
-    if not len(values) or not any(may_be_code(float(end.reduce(values))) for end in (np.fmin, np.fmax)):
+    if not any(map(may_be_code, column.extremes)):
         return []
-    values = values[np.isfinite(values)]
+    values = column.amounts[np.isfinite(column.amounts)]
     distinct, counts = np.unique(values, return_counts=True)
     found = []
     for sign in (-1, 1):

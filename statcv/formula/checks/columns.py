@@ -47,7 +47,7 @@ def _check_codes(key: str, column: Column, rows: Rows, terms: Sequence[Expressio
     if column.is_time:
         codes = missing_codes.dates_among(days(column.values.dt.tz_localize(None)).to_numpy())
     else:
-        codes = missing_codes.codes_among(column.amounts)
+        codes = missing_codes.codes_among(column)
     if not codes:
         return
     written = " ".join(term.name for term in terms if key in term.columns)

@@ -53,7 +53,10 @@ def sparse_path(
     """Return the penalties of a lasso or elastic net. ``pull`` is the null model's largest gradient."""
     largest = pull / l1_ratio * (1 + 1e-9)
     weakest = _weakest_direction(probed, n)
-    span = min(_TALL_LASSO_SPAN if n > probed.shape[1] else _WIDE_LASSO_SPAN, weakest)
+    if n > probed.shape[1]:
+        span = min(_TALL_LASSO_SPAN, weakest)
+    else:
+        span = min(_WIDE_LASSO_SPAN, _WIDE_MARGIN * weakest)
     span = max(span, _LEAST_LINEAR_SPAN if is_linear else _LEAST_GLM_SPAN)
     smallest = largest * span
     if l1_ratio < 1:  # The ridge part does not scale with the response, but it must end small too.
@@ -65,11 +68,14 @@ def sparse_path(
 
 
 def _weakest_direction(probed: Floats, n: int) -> float:
-    """Estimate the least variance in any direction of ``n`` rows. A penalty matters down to about that."""
-    if n > probed.shape[1]:
-        some = probed[:, :: 1 + probed.shape[1] // _COLUMNS_PROBED]
-        products = some.T @ some
-    else:
-        products = probed @ probed.T
-    variances = np.linalg.eigvalsh(products / len(probed))
-    return float(variances[variances > _NO_VARIANCE].min(initial=1.0))
+    """Estimate the least variance in any direction of ``n`` rows. A penalty matters down to about that.
+
+    In a wide design a few directions may be weak by chance, so there the first decile is taken.
+    """
+    is_tall = n > probed.shape[1]
+    some = probed[:, :: 1 + probed.shape[1] // _COLUMNS_PROBED] if is_tall else probed.T
+    variances = np.linalg.eigvalsh(some.T @ some / len(probed))
+    variances = variances[variances > _NO_VARIANCE]
+    if not len(variances):
+        return 1.0
+    return min(1.0, float(np.quantile(variances, 0.0 if is_tall else 0.1)))

@@ -253,6 +253,10 @@ class _Walker:
             promised = step @ self.quadratic.times(step) + ridges @ step**2
             scale = self.quadratic.scale
             converged = _is_last_step(promised, before, _SETTLED * scale)
+            if isinstance(
+                problem.loss, SquaredLoss
+            ):  # Its step is exact, but for what the damping held back.
+                converged = converged or self.quadratic.damping * (step @ step) <= _SETTLED * scale
             if converged and not np.abs(step).max() > 1e-12:  # Rounding must not bring a column in.
                 break
             beta = self._advance(beta, step, alpha, is_small=promised < _SAFE * scale)

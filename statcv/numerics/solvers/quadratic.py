@@ -53,7 +53,7 @@ class Quadratic:
     def __init__(self, hessian: Floats) -> None:
         self.hessian = hessian
         self.scale = float(hessian.diagonal().max())
-        self._damping = _DAMPING * self.scale + np.finfo(float).tiny
+        self.damping = _DAMPING * self.scale + np.finfo(float).tiny
         self._key = b""
         self._factor = hessian
 
@@ -63,7 +63,7 @@ class Quadratic:
         With the coefficients' signs fixed the problem is linear. Each pass solves that, and moves towards
         the solution until a coefficient reaches zero. Then those that the gradient calls for come in.
         """
-        ridges = ridges + self._damping
+        ridges = ridges + self.damping
         is_free = bounds == 0
         if is_free.all():
             return at - self._solve(np.arange(len(at)), ridges, gradient)
