@@ -78,4 +78,4 @@ def _weakest_direction(probed: Floats, n: int) -> float:
     variances = variances[variances > _NO_VARIANCE]
     if not len(variances):
         return 1.0
-    return min(1.0, float(np.quantile(variances, 0.0 if is_tall else 0.1)))
+    return min(1.0, float(np.quantile(variances, 0.0 if is_tall else 0.1, method="lower")))
