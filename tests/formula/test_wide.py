@@ -1,5 +1,7 @@
 """Plain columns of a wide table go through the formula layer as one block, and give what they do singly."""
 
+import gc
+
 import numpy as np
 import pandas as pd
 import patsy
@@ -41,3 +43,14 @@ def test_wide_new_rows_keep_their_checks():
         assert final.predict(new).notna().tolist() == [True, False, False, False]
     with pytest.raises(statcv.StatcvError, match="-999"):
         statcv.fit("y ~ .", DATA).predict(new)
+
+
+@pytest.mark.parametrize("is_enabled", [True, False])
+def test_a_refused_formula_leaves_the_garbage_collector_as_it_was(auto, is_enabled):
+    (gc.enable if is_enabled else gc.disable)()
+    try:
+        with pytest.raises(statcv.StatcvError, match="wieght"):
+            statcv.cv("mpg ~ wieght", auto)
+        assert gc.isenabled() == is_enabled
+    finally:
+        gc.enable()

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Collection
+import gc
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -86,11 +88,28 @@ def bind(
     """
     try:
         scope = Scope(Spelling(formula, frame))
-        return _bind(scope, Inspector(scope, timeline), reserved, carried, roles, cause)
+        with _collector_paused():
+            return _bind(scope, Inspector(scope, timeline), reserved, carried, roles, cause)
     except RecursionError:
         raise StatcvError(
             "A term of the formula is too long or too deeply nested to be read. Compute it as a column."
         ) from None
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Hold off Python's search for cycles of garbage.
+
+    Thousands of columns make so many small objects that it would walk all those of the process, which takes
+    longer than to bind the formula.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _bind(

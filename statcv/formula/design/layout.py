@@ -49,14 +49,14 @@ class Layout:
     @cached_property
     def plain(self) -> tuple[Positions, Positions, tuple[CodedTerm, ...]]:
         """The columns that are each one numeric factor, those factors' positions, and the other terms."""
-        plain, others = [], []
+        columns, positions, others = [], [], []
         for block in self.blocks:
             if len(block.factors) == 1 == block.stop - block.start and not block.contrasts:
-                plain.append((block.start, block.factors[0]))
+                columns.append(block.start)
+                positions.append(block.factors[0])
             else:
                 others.append(block)
-        columns, positions = np.array(plain, dtype=np.intp).reshape(-1, 2).T
-        return columns, positions, tuple(others)
+        return np.array(columns, dtype=np.intp), np.array(positions, dtype=np.intp), tuple(others)
 
 
 class _StandIn:

@@ -170,14 +170,16 @@ class _Walker:
                 "larger alpha or l1_ratio, or fewer columns."
             )
         self.x = self.problem.x.T[self.places].T
-        self._is_penalised = np.tile(~self.problem.free[self.places], len(self.eta))
+        self._is_penalised = np.tile(1.0 - self.problem.free[self.places], len(self.eta))
         self.quadratic = None
 
     def _penalty(self, in_play: Floats, alpha: float) -> float:
         """Return the penalty of the coefficients of the columns in play."""
-        shrunk = in_play.ravel()[self._is_penalised]
+        sizes = np.abs(in_play.ravel())
         l1_ratio = self.problem.l1_ratio
-        return alpha * (l1_ratio * float(np.abs(shrunk).sum()) + (1 - l1_ratio) * float(shrunk @ shrunk) / 2)
+        if l1_ratio < 1:
+            sizes *= l1_ratio + (1 - l1_ratio) / 2 * sizes
+        return alpha * float(sizes @ self._is_penalised)
 
     def _start_from(self, guess: Floats, alpha: float) -> None:
         """Begin the next search at a guess, unless it is worse than the last solution.
