@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
-from scipy.optimize import brentq
 
 from statcv.base.arrays import Floats, Mask
 
@@ -76,6 +75,7 @@ class _Search:
 
     def _length(self, step: Floats, change: Floats, lasso: float, ridge: float) -> float:
         """Return the share of a step to take: all of it, or else about as much as minimises the dual loss."""
+        from scipy.optimize import brentq
 
         def slope_at(length: float) -> float:
             shrunk = _shrunk(self.pulls + length * change, lasso)
