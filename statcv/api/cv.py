@@ -114,8 +114,15 @@ def cv(model: Any, data: Any = None, **options: Unpack[Keywords]) -> CVResult:
         (result,) = on_partitions.results_of(study, study.run.scoring.metrics).values()
     else:
         run = prepare_run({model.name(): model}, data, options)
-        (result,) = results_of(run, outcomes_of(run, run.scoring.metrics), run.scoring.metrics).values()
+        result = result_of(run)
     notes.warn(result._notes)
+    return result
+
+
+def result_of(run: Run, source: Source = IN_MEMORY) -> CVResult:
+    """Validate the only model of a run, by the run's own metrics."""
+    metrics = run.scoring.metrics
+    (result,) = results_of(run, outcomes_of(run, metrics), metrics, source).values()
     return result
 
 

@@ -10,7 +10,7 @@ from statcv.analysis.follow_up.held_out_model import HeldOutModel
 from statcv.analysis.kept.drift import are_training_rows, on_drift
 from statcv.analysis.kept.model import KeptModel, pickled_without
 from statcv.analysis.sources import TEST_OF_KEPT_MODEL
-from statcv.api.cv import outcomes_of, results_of
+from statcv.api.cv import result_of
 from statcv.api.results.final import FinalModel
 from statcv.api.results.validation import CVResult
 from statcv.base import notes
@@ -74,9 +74,7 @@ def validate(final: FinalModel, data: Any, given: Mapping[str, Any]) -> CVResult
             *_on_forecasts(kept, ahead),
         ],
     )
-    (result,) = results_of(
-        run, outcomes_of(run, run.scoring.metrics), run.scoring.metrics, TEST_OF_KEPT_MODEL
-    ).values()
+    result = result_of(run, TEST_OF_KEPT_MODEL)
     notes.warn(result._notes)
     return replace(result, engine="kept fit", _held_out=_Tested(**vars(result._winner), final=final))
 

@@ -88,9 +88,8 @@ class Column:
     @cached_property
     def extremes(self) -> tuple[float, float]:
         """The least and the greatest of its `amounts`, which are NaN if all are missing."""
-        return float(np.fmin.reduce(self.amounts, initial=np.nan)), float(
-            np.fmax.reduce(self.amounts, initial=np.nan)
-        )
+        least, greatest = _extremes(self.amounts)
+        return float(least), float(greatest)
 
     @cached_property
     def is_finite(self) -> bool:
@@ -148,7 +147,7 @@ class BlockColumn(Column):
         amounts = block.astype(float, copy=False)
         missing = np.isnan(amounts)
         is_finite = np.isfinite(amounts).all(axis=1).tolist()
-        least, greatest = (end.reduce(amounts, axis=1, initial=np.nan).tolist() for end in (np.fmin, np.fmax))
+        least, greatest = _extremes(amounts)
         for place, (name, reading) in enumerate(readings.items()):
             column = cls.__new__(cls)
             vars(column).update(
@@ -159,7 +158,7 @@ class BlockColumn(Column):
                 amounts=amounts[place],
                 missing=missing[place],
                 is_finite=is_finite[place],
-                extremes=(least[place], greatest[place]),
+                extremes=(float(least[place]), float(greatest[place])),
                 _numbers=block[place],
             )
             yield column
@@ -167,6 +166,13 @@ class BlockColumn(Column):
     @cached_property
     def values(self) -> Any:
         return pd.Series(self._numbers, name=self.name, copy=False)
+
+
+def _extremes(amounts: Floats) -> tuple[Floats, Floats]:
+    """Return the least and the greatest along the last axis, passing over missing values."""
+    least = np.fmin.reduce(amounts, axis=-1, initial=np.nan)
+    greatest = np.fmax.reduce(amounts, axis=-1, initial=np.nan)
+    return least, greatest
 
 
 def days(values: Any) -> Any:

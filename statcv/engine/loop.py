@@ -112,8 +112,8 @@ def run(
     """Each model's outcome, or the error that stopped it. ``spread`` applies ``n_jobs``.
 
     A model that cannot answer its one of the ``probes`` does not fail, but has nothing ``probed``.
-    Each of a model's ``thresholds`` makes a candidate of each of its own. ``optimism`` is measured only
-    under that kind of bootstrap, whose outcomes cannot be scored without it.
+    Where a model has ``thresholds``, each of its candidates is repeated for each of them. The optimism
+    bootstrap cannot be scored without an ``optimism``, and other folds ignore it.
     """
     jobs = [
         _Job(

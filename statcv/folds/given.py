@@ -25,7 +25,7 @@ from statcv.folds.splits import Splits
 from statcv.folds.training_sets import Listed
 
 _REFUSALS = (ValueError, IndexError, TypeError, AssertionError)
-_TestsAndTrains = tuple[list[Positions], tuple[Positions, ...] | None]
+_TestsAndTrains = tuple[list[Positions], Listed | None]
 """Each fold's held-out rows, and its training rows unless those are always all the others."""
 
 
@@ -103,9 +103,7 @@ class Splitter(Plan, Portable):
         with quietly():
             tests, trains = _tests_and_trains(splitter, name, structure)
         description = f"{len(tests):,} from {name}{structure.manner()}"
-        splits = Splits.from_lists(
-            description, structure.n, tests, None if trains is None else Listed(trains)
-        )
+        splits = Splits.from_lists(description, structure.n, tests, trains)
         if self._is_serial:
             return replace(splits, unit="time", origins=self._origins(splits, structure))
         if trains is None:
@@ -162,7 +160,7 @@ def _among_complete_rows(pairs: Iterable[Any], place: Positions, n: int) -> _Tes
     if not listed_trains:
         return tests, None
     trains = [listed_trains.get(fold, np.delete(np.arange(n), test)) for fold, test in enumerate(tests)]
-    return tests, tuple(trains)
+    return tests, Listed(trains)
 
 
 def _as_repeats(splits: Splits) -> Splits:

@@ -143,8 +143,7 @@ class Fits:
             x = self.readers[key].on(self.study.dealer.block(frame, 0), encoder)[1].matrix()
             centre, spread = problem.scaling
             standardised = (x[:, encoder.has_intercept :] - centre) / spread
-            is_linear = model.family is not None and model.family.is_linear
-            path = ridge_path(information, problem.moments.count, standardised, is_linear)
+            path = ridge_path(information, problem.moments.count, standardised, model.method.is_linear)
             self.models[key] = replace(model, method=model.method.along(path))
 
     def fold_models(self, key: ModelKey, thresholds: tuple[float, ...]) -> FoldModels:

@@ -235,10 +235,9 @@ class HeldOutModel:
 def _as_guessing(scorer: Scorer, metric: MetricSpec, outcome: loop.Outcome) -> loop.Outcome:
     """Return the outcome of a model without predictors, as the guess that it stands for.
 
-    With no predictors, the training rows' shares lean away from the classes that were held out.
-
-    That makes classes predicted for single rows, or ranks pooled over folds, far worse than guessing. There
-    the fit to all rows, which is constant, stands in for the folds' fits.
+    With no predictors, the training rows' shares lean away from the classes that were held out. That makes
+    classes predicted for single rows, or ranks pooled over folds, far worse than guessing. There the fit to
+    all rows, which is constant, stands in for the folds' fits.
     """
     splits = scorer.splits
     if splits.trains is not None or len(splits) == 1 or metric.needs not in ("prediction", "score"):

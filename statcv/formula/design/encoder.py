@@ -174,8 +174,9 @@ class Encoder:
         side = self.right_side
         used = set(chain.from_iterable(side.terms))
         seen = {position: tuple(shares) for position, shares in self.shares.items() if position in used}
-        learned = (self.forms[position] for position in side.learning if position in used)
-        key = (side.terms, *seen.values(), *(len(v.columns) for v in learned if isinstance(v, Numbers)))
+        learned = [self.forms[position] for position in side.learning if position in used]
+        widths = [len(form.columns) for form in learned if isinstance(form, Numbers)]
+        key = (side.terms, *seen.values(), *widths)  # Nothing else differs between training sets.
         layout = side.layouts.get(key)
         if layout is None:
             forms = {position: self.forms[position] for term in side.terms for position in term}

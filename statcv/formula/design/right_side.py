@@ -51,6 +51,7 @@ class Design:
 
     @cached_property
     def forms(self) -> dict[int, Value]:
+        """Each factor's value on no rows, which keeps only its width or its levels."""
         return {position: on_no_rows(value) for position, value in self.values.items()}
 
     @cached_property

@@ -17,7 +17,8 @@ def refuse_two_codings(
     terms: Sequence[FactorSet], is_factor: Callable[[str], bool], show: Callable[[str], str]
 ) -> None:
     """Refuse terms such as ``x:z + x:g``, in which R leaves the first level of ``g`` without a slope."""
-    if not 1 < max(map(len, terms), default=0) <= _MOST_CROSSED:
+    longest = max(map(len, terms), default=0)
+    if longest < 2 or longest > _MOST_CROSSED:
         return
     narrower = _narrower_in_r(terms, is_factor)
     if not narrower:

@@ -72,6 +72,10 @@ class ElasticNet(PathMethod):
             )
 
     @property
+    def is_linear(self) -> bool:
+        return self.family is not None and self.family.is_linear
+
+    @property
     def _is_multinomial(self) -> bool:
         return self.family is not None and self.family.key == _MULTINOMIAL.key
 
@@ -173,9 +177,8 @@ class ElasticNet(PathMethod):
         return replace(_SEPARATED, items=self.unpenalised or ())
 
     def all_folds(self, request: AllFolds) -> ShortcutResult | None:
-        is_linear = self.family is not None and self.family.is_linear
         free = self._free(request.rows.predictors.columns)
-        if is_linear:
+        if self.is_linear:
             return penalised.all_folds(self.alphas, self.l1_ratio, free, request)
         return None
 
@@ -218,10 +221,9 @@ class ElasticNet(PathMethod):
         x, pull, information = self._at_infinity(train)
         n = len(x)
         probed = x[:: probe_step(n)]
-        is_linear = self.family is not None and self.family.is_linear
         if not self.l1_ratio or not pull > 0:
-            return self.along(ridge_path(information, n, probed, is_linear))
-        return self.along(sparse_path(pull, information, n, probed, self.l1_ratio, is_linear))
+            return self.along(ridge_path(information, n, probed, self.is_linear))
+        return self.along(sparse_path(pull, information, n, probed, self.l1_ratio, self.is_linear))
 
     def path_columns(self, train: Training, df: Floats) -> dict[str, Floats]:
         return {"df": df}

@@ -73,9 +73,14 @@ def _weakest_direction(probed: Floats, n: int) -> float:
     In a wide design a few directions may be weak by chance, so there the first decile is taken.
     """
     is_tall = n > probed.shape[1]
-    some = probed[:, :: 1 + probed.shape[1] // _COLUMNS_PROBED] if is_tall else probed.T
-    variances = np.linalg.eigvalsh(some.T @ some / len(probed))
+    if is_tall:
+        some = probed[:, :: 1 + probed.shape[1] // _COLUMNS_PROBED]
+        products = some.T @ some
+    else:  # The rows' cross products have the same eigenvalues as the columns', and are fewer.
+        products = probed @ probed.T
+    variances = np.linalg.eigvalsh(products / len(probed))
     variances = variances[variances > _NO_VARIANCE]
     if not len(variances):
         return 1.0
-    return min(1.0, float(np.quantile(variances, 0.0 if is_tall else 0.1, method="lower")))
+    weakest = variances.min() if is_tall else np.quantile(variances, 0.1, method="lower")
+    return min(1.0, float(weakest))

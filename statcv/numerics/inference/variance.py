@@ -53,7 +53,8 @@ class Clusters:
         self.weights = weights
         self.serial = serial
         self.codes = None if codes is None else _numbered(codes)
-        totals = self._by_unit(constant(1.0, len(weights)), 0.0)
+        ones = constant(1.0, len(weights))
+        totals = self._by_unit(ones, level=0.0)  # Each unit's weight is its weighted sum of ones.
         self.counted = slice(None) if totals.all() else totals > 0
         totals = totals[self.counted]
         self.copies = None if copies is None else copies[self.counted]

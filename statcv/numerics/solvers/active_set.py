@@ -16,7 +16,7 @@ from statcv.base.arrays import Floats, Mask
 from statcv.base.errors import StatcvError
 from statcv.numerics.likelihoods.rows import RowLikelihood
 from statcv.numerics.linear.basis import cross_product
-from statcv.numerics.solvers.quadratic import Quadratic
+from statcv.numerics.solvers.quadratic import Quadratic, strongest
 
 MOST_IN_PLAY = 10_000
 _FEW_COLUMNS = 100
@@ -177,9 +177,10 @@ class _Walker:
         """Return the penalty of the coefficients of the columns in play."""
         sizes = np.abs(in_play.ravel())
         l1_ratio = self.problem.l1_ratio
+        penalty = l1_ratio * (sizes @ self._is_penalised)
         if l1_ratio < 1:
-            sizes *= l1_ratio + (1 - l1_ratio) / 2 * sizes
-        return alpha * float(sizes @ self._is_penalised)
+            penalty += (1 - l1_ratio) * (sizes**2 @ self._is_penalised) / 2
+        return alpha * float(penalty)
 
     def _start_from(self, guess: Floats, alpha: float) -> None:
         """Begin the next search at a guess, unless it is worse than the last solution.
@@ -233,9 +234,9 @@ class _Walker:
         """Keep the columns that pull hardest, so that the number in play at most doubles."""
         new = np.flatnonzero(columns & ~self.in_play)
         most = max(_FEW_COLUMNS // 2, len(self.places))
-        strongest = np.zeros(len(columns), dtype=bool)
-        strongest[new[np.argsort(-self.pull[new], kind="stable")[:most]]] = True
-        return strongest
+        is_kept = np.zeros(len(columns), dtype=bool)
+        is_kept[strongest(new, self.pull, most)] = True
+        return is_kept
 
     def _newton(self, alpha: float) -> bool:
         problem = self.problem
@@ -255,10 +256,9 @@ class _Walker:
             promised = step @ self.quadratic.times(step) + ridges @ step**2
             scale = self.quadratic.scale
             converged = _is_last_step(promised, before, _SETTLED * scale)
-            if isinstance(
-                problem.loss, SquaredLoss
-            ):  # Its step is exact, but for what the damping held back.
-                converged = converged or self.quadratic.damping * (step @ step) <= _SETTLED * scale
+            if isinstance(problem.loss, SquaredLoss):
+                held_back = self.quadratic.damping * (step @ step)  # The step is otherwise exact.
+                converged = converged or held_back <= _SETTLED * scale
             if converged and not np.abs(step).max() > 1e-12:  # Rounding must not bring a column in.
                 break
             beta = self._advance(beta, step, alpha, is_small=promised < _SAFE * scale)

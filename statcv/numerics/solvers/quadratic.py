@@ -13,7 +13,9 @@ _SETTLED = 1e-12
 _ROUNDING = 1e-18
 """Large coefficients of collinear columns cancel, and rounding then leaves steps of up to this share."""
 _FEW_ENTERING = 10
+"""Collinear columns all pull at once, though few will stay. So they come in by small batches."""
 _LARGE = 200
+"""With fewer coefficients than this, a whole product is quicker than to pass over the zeros."""
 
 
 def quadratic_path(
@@ -39,9 +41,8 @@ def quadratic_path(
     return found, converged
 
 
-def _admitted(candidates: Positions, pulls: Floats, active: int) -> Positions:
-    """Choose the coefficients that come in. Collinear columns all pull at once, though few will stay."""
-    most = max(_FEW_ENTERING, active // 2)
+def strongest(candidates: Positions, pulls: Floats, most: int) -> Positions:
+    """Return at ``most`` so many of the candidates, which are those with the largest ``pulls``."""
     if len(candidates) <= most:
         return candidates
     return candidates[np.argsort(-pulls[candidates], kind="stable")[:most]]
@@ -74,10 +75,12 @@ class Quadratic:
         is_solved = False
         for count in range(10 * len(beta) + 10):
             if is_solved or not count:
-                entering = ((np.abs(slope) > limits) & (signs == 0)).nonzero()[0]
+                pulls = np.abs(slope)
+                entering = ((pulls > limits) & (signs == 0)).nonzero()[0]
                 if is_solved and not len(entering):
                     break
-                entering = _admitted(entering, np.abs(slope), int(np.count_nonzero(signs)))
+                most = max(_FEW_ENTERING, int(np.count_nonzero(signs)) // 2)
+                entering = strongest(entering, pulls, most)
                 signs[entering] = -np.sign(slope[entering])
             active = np.logical_or(signs, is_free).nonzero()[0]
             move = self._solve(active, ridges, -(slope + bounds * signs)[active])

@@ -34,6 +34,7 @@ def path(a: Floats, b: Floats, alphas: Floats, l1_ratio: float, start: Floats | 
 
 
 def _shrunk(pulls: Floats, lasso: float) -> Floats:
+    """Move each pull towards zero by the lasso's penalty, and no further. This is soft thresholding."""
     return pulls - np.clip(pulls, -lasso, lasso)
 
 
